@@ -1,0 +1,25 @@
+// Nest 12 ships only ES modules, which Jest cannot load on Node 20, so they are compiled with our code.
+const esmOnlyPackages = ['@nestjs', 'path-to-regexp', 'file-type', 'cookie', 'content-disposition'];
+
+export default {
+  rootDir: '..',
+  roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
+  testRegex: '\\.spec\\.ts$',
+  testTimeout: 60_000,
+  testEnvironmentOptions: { customExportConditions: ['source', 'node'] },
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  transformIgnorePatterns: [`/node_modules/(?!${esmOnlyPackages.join('|')})`],
+  transform: {
+    '\\.[jt]s$': [
+      '@swc/jest',
+      {
+        module: { type: 'commonjs' },
+        jsc: {
+          target: 'es2022',
+          parser: { syntax: 'typescript', decorators: true },
+          transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
+        },
+      },
+    ],
+  },
+};
