@@ -1,0 +1,99 @@
+import { readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { startMysql } from '../../apps/cli/src/servers/mysql.js';
+import { startRedis } from '../../apps/cli/src/servers/redis.js';
+import { openDatabase } from '../support/database.js';
+import { spawnNode } from '../support/paybelt-process.js';
+import { isAlive } from '../support/processes.js';
+import { startTestRedis } from '../support/servers.js';
+import { startProxy } from '../support/tcp-proxy.js';
+import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
+import { until } from '../support/until.js';
+import { useServers } from '../support/use-servers.js';
+
+const folder = makeTempFolder('servers');
+afterAll(() => removeFolder(folder));
+
+describe('the private Redis', () => {
+  const servers = useServers();
+
+  it('is durable, bounded, on loopback and closed to other users', async () => {
+    const settings = {
+      appendonly: 'yes',
+      appendfsync: 'always',
+      'maxmemory-policy': 'noeviction',
+      bind: '127.0.0.1',
+    };
+    for (const [name, value] of Object.entries({ ...settings, maxmemory: 2 ** 30 })) {
+      expect(await servers.redis.command('CONFIG', 'GET', name)).toBe(`${name}\n${value}`);
+    }
+    await expect(servers.redis.command('AUTH', 'wrong')).rejects.toThrow('WRONGPASS');
+    expect(statSync(dirname(servers.redis.logFile)).mode & 0o777).toBe(0o700);
+    expect(readFileSync(`/proc/${servers.redis.pid}/cmdline`, 'utf8')).not.toContain(servers.redis.password);
+  });
+
+  it('keeps its data and its address over kill -9', async () => {
+    await servers.redis.command('SET', 'kept', 'yes');
+    await servers.redis.restart();
+    expect(await servers.redis.command('GET', 'kept')).toBe('yes');
+  });
+
+  it('says why it did not start', async () => {
+    await expect(startTestRedis({ port: servers.redis.port })).rejects.toThrow(
+      /did not start.*already in use/s,
+    );
+  });
+
+  it('takes extra arguments', async () => {
+    const redis = await startRedis({ dir: join(folder, 'a b'), args: ['--appendfsync', 'no'] });
+    expect(await redis.command('CONFIG', 'GET', 'appendfsync')).toBe('appendfsync\nno');
+    await redis.stop();
+  });
+
+  it('ends, even when frozen, once its parent is killed', async () => {
+    const script = `
+      const { startRedis } = await import('${process.cwd()}/dist/apps/cli/src/servers/redis.js');
+      const redis = await startRedis({ dir: '${folder}/orphan' });
+      redis.freeze();
+      console.log('pid', redis.pid);`;
+    const parent = spawnNode('-', [], {}, { nodeArgs: ['--input-type=module', '-e', script] });
+    const pid = Number((await parent.untilOutput(/pid (\d+)\n/))[1]);
+    expect(isAlive(pid)).toBe(true);
+    await parent.kill();
+    await until(() => !isAlive(pid));
+  });
+
+  it('can be reached through a proxy that loses the reply to a commit', async () => {
+    await servers.database.query('CREATE TABLE t (n INT)');
+    const proxy = await startProxy(servers.database.url);
+    proxy.after(/INSERT/, () => proxy.dropReplies());
+    const insert = openDatabase(proxy.url).query('INSERT INTO t VALUES (1)');
+    await until(() => servers.database.count('t'));
+    proxy.heal();
+    await expect(insert).rejects.toThrow(/lost|ECONNRESET/);
+    expect(await openDatabase(proxy.url).count('t')).toBe(1);
+    await proxy.close();
+  });
+});
+
+describe('the private MySQL', () => {
+  it('runs from a long path with spaces, admits no stranger, and keeps its rows over kill -9', async () => {
+    const mysql = await startMysql({ dir: join(folder, 'my données '.repeat(12), 'mysql') });
+    try {
+      const database = openDatabase(mysql.url);
+      await database.query(
+        'CREATE TABLE t AS SELECT @@max_allowed_packet AS packet, @@bind_address AS address',
+      );
+      await mysql.restart();
+      expect(await database.query('SELECT * FROM t')).toEqual([
+        { packet: `${2 ** 27}`, address: '127.0.0.1' },
+      ]);
+      for (const user of ['root', 'paybelt', 'nobody']) {
+        const stranger = openDatabase(`mysql://${user}@127.0.0.1:${mysql.port}/`);
+        await expect(stranger.query('SELECT 1')).rejects.toThrow('Access denied');
+      }
+    } finally {
+      await mysql.stop();
+    }
+  }, 180_000);
+});
