@@ -1,3 +1,5 @@
+import { jsc } from './support/swc-options.mjs';
+
 // Nest 12 ships only ES modules, which Jest cannot load on Node 20, so they are compiled with our code.
 const esmOnlyPackages = ['@nestjs', 'path-to-regexp', 'file-type', 'cookie', 'content-disposition'];
 
@@ -12,17 +14,5 @@ export default {
   testEnvironmentOptions: { customExportConditions: ['source', 'node'] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   transformIgnorePatterns: [`/node_modules/(?!${esmOnlyPackages.join('|')})`],
-  transform: {
-    '\\.[jt]s$': [
-      '@swc/jest',
-      {
-        module: { type: 'commonjs' },
-        jsc: {
-          target: 'es2022',
-          parser: { syntax: 'typescript', decorators: true },
-          transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
-        },
-      },
-    ],
-  },
+  transform: { '\\.[jt]s$': ['@swc/jest', { jsc, module: { type: 'commonjs' } }] },
 };

@@ -1,0 +1,33 @@
+// BullMQ as someone who has profiled it would set it up.
+import type { DefaultJobOptions, QueueOptions, WorkerOptions } from 'bullmq';
+
+/** With auto-pipelining, the calls of one event-loop turn share a write and an fsync. */
+export function connection(redisUrl: string) {
+  const { hostname, port, password } = new URL(redisUrl);
+  return {
+    host: hostname,
+    port: Number(port),
+    password,
+    enableAutoPipelining: true,
+    maxRetriesPerRequest: null,
+  };
+}
+
+export const jobOptions: DefaultJobOptions = {
+  removeOnComplete: true,
+  attempts: 10,
+  backoff: { type: 'exponential', delay: 1000 },
+};
+
+/** The event stream cannot be turned off, only kept short. */
+export function queueOptions(redisUrl: string): QueueOptions {
+  return {
+    connection: connection(redisUrl),
+    defaultJobOptions: jobOptions,
+    streams: { events: { maxLen: 100 } },
+  };
+}
+
+export function workerOptions(redisUrl: string, concurrency = 300): WorkerOptions {
+  return { connection: connection(redisUrl), concurrency };
+}
