@@ -1,0 +1,69 @@
+import { hash } from 'node:crypto';
+
+// A payment's id is a hash of its idempotency key, followed by a hash of the key and the payment. The
+// first part is the id of its message and the second the fingerprint, so one marker in Redis tells a
+// replay from a conflict, and the unique column makes a repeat harmless long after the marker is gone.
+// Ids are stored, so none of this can change.
+const PREFIX = 'pay_';
+const KEY_DIGITS = 24;
+const FINGERPRINT_DIGITS = 16;
+const PAYMENT_ID = /^pay_[0-9a-f]{40}$/;
+
+export interface IdParts {
+  keyHash: string;
+  fingerprint: string;
+}
+
+export function hashKey(key: string): string {
+  return hash('sha256', key).slice(0, KEY_DIGITS);
+}
+
+export function deriveIdParts(key: string, canonicalPayment: string): IdParts {
+  const keyHash = hashKey(key);
+  return { keyHash, fingerprint: hash('sha256', keyHash + canonicalPayment).slice(0, FINGERPRINT_DIGITS) };
+}
+
+export function joinId({ keyHash, fingerprint }: IdParts): string {
+  return PREFIX + keyHash + fingerprint;
+}
+
+export function splitId(id: string): IdParts {
+  const digits = idDigits(id);
+  return { keyHash: digits.slice(0, KEY_DIGITS), fingerprint: digits.slice(KEY_DIGITS) };
+}
+
+/** The id that the text spells, in any letter case, or undefined. */
+export function parseId(text: string): string | undefined {
+  const id = text.trim().toLowerCase();
+  return PAYMENT_ID.test(id) ? id : undefined;
+}
+
+export function idDigits(id: string): string {
+  return id.slice(PREFIX.length);
+}
+
+export function idToBytes(id: string): Buffer {
+  return Buffer.from(idDigits(id), 'hex');
+}
+
+export function idFromBytes(bytes: Buffer): string {
+  return PREFIX + bytes.toString('hex');
+}
+
+/** The first and last id that a key can have. */
+export function idRangeOfKey(key: string): [first: string, last: string] {
+  const keyHash = hashKey(key);
+  const ending = (digit: string): string =>
+    joinId({ keyHash, fingerprint: digit.repeat(FINGERPRINT_DIGITS) });
+  return [ending('0'), ending('f')];
+}
+
+// No client's key holds a line break, so these two never meet one.
+
+export function keyAtPosition(batchKey: string, position: number): string {
+  return `${batchKey}\n${position}`;
+}
+
+export function keyOfPlainMessage(messageId: string): string {
+  return `\n${messageId}`;
+}

@@ -1,0 +1,119 @@
+import { randomUUID } from 'node:crypto';
+import type { MigrationInterface, QueryRunner } from 'typeorm';
+
+const TABLE_OPTIONS =
+  'ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_general_ci';
+const STATUS = `ENUM('recorded', 'pending', 'succeeded', 'failed', 'needs_review') NOT NULL`;
+const ROWS_PER_STEP = 20_000;
+
+const FIRST_COLUMNS = [
+  'payment_id BIGINT NOT NULL AUTO_INCREMENT',
+  'payment_date DATETIME NULL',
+  'first_name VARCHAR(50) NULL',
+  'last_name VARCHAR(50) NULL',
+  'payment_mode VARCHAR(255) NULL',
+  'payment_ref_no VARCHAR(255) NULL',
+  'amount DECIMAL(17, 4) NULL',
+];
+
+const ADDED_COLUMNS = [
+  'id BINARY(20) NULL',
+  `status ${STATUS} DEFAULT 'recorded'`,
+  'status_reason VARCHAR(500) NULL',
+  'currency CHAR(3) CHARACTER SET ascii NULL',
+  'metadata TEXT NULL',
+  'provider VARCHAR(32) CHARACTER SET ascii NULL',
+  'payment_method VARCHAR(255) NULL',
+  'provider_id VARBINARY(255) NULL',
+  'charge_started_at DATETIME(3) NULL',
+  'revision INT UNSIGNED NOT NULL DEFAULT 0',
+];
+
+/**
+ * A new database takes the same way as an adopted one, from a table of seven columns. DDL commits by
+ * itself, so each step can be repeated after a crash.
+ */
+export class CreatePayments1798761600000 implements MigrationInterface {
+  readonly name = 'CreatePayments1798761600000';
+  readonly transaction = false;
+
+  async up(runner: QueryRunner): Promise<void> {
+    await runner.query(
+      `CREATE TABLE IF NOT EXISTS payments (${FIRST_COLUMNS.join(', ')}, PRIMARY KEY (payment_id)) ${TABLE_OPTIONS}`,
+    );
+    if (!(await hasAny(runner, `SHOW COLUMNS FROM payments LIKE 'revision'`))) await addColumns(runner);
+    if (!(await hasAny(runner, `SHOW INDEX FROM payments WHERE Key_name = 'by_id'`))) {
+      await giveIds(runner);
+      // No index on the date alone: the few ranges of by_status serve for it, and each index slows intake.
+      await runner.query(`ALTER TABLE payments
+        MODIFY id BINARY(20) NOT NULL,
+        ADD UNIQUE INDEX by_id (id),
+        ADD INDEX by_status (status, payment_date, payment_id),
+        ADD INDEX by_reference (payment_ref_no, payment_date, payment_id),
+        ADD INDEX by_mode (payment_mode, payment_date, payment_id),
+        ADD INDEX by_provider_id (provider_id)`);
+    }
+    await runner.query(`CREATE TABLE IF NOT EXISTS payment_events (
+      payment_id BIGINT NOT NULL,
+      revision INT UNSIGNED NOT NULL,
+      happened_at DATETIME(3) NOT NULL,
+      entry TEXT NOT NULL,
+      PRIMARY KEY (payment_id, revision)
+    ) ${TABLE_OPTIONS}`);
+    await runner.query(`CREATE TABLE IF NOT EXISTS payment_totals (
+      day DATE NOT NULL,
+      currency CHAR(3) CHARACTER SET ascii NOT NULL,
+      status ${STATUS},
+      slot TINYINT UNSIGNED NOT NULL,
+      payments BIGINT NOT NULL,
+      amount DECIMAL(38, 4) NOT NULL,
+      PRIMARY KEY (day, currency, status, slot),
+      INDEX by_status (status)
+    ) ${TABLE_OPTIONS}`);
+    await runner.query(`REPLACE INTO payment_totals
+      SELECT DATE(payment_date), '', 'recorded', 0, COUNT(*), COALESCE(SUM(amount), 0)
+      FROM payments WHERE payment_date >= '1000-01-01' GROUP BY 1`);
+  }
+
+  down(): Promise<void> {
+    return Promise.reject(new Error('Payments are never dropped: restore a backup instead'));
+  }
+}
+
+/** The old columns are restated, since a narrower type or character set would spoil new payments. */
+async function addColumns(runner: QueryRunner): Promise<void> {
+  const wouldRound = await hasAny(
+    runner,
+    'SELECT 1 FROM payments WHERE amount <> CAST(amount AS DECIMAL(17, 4)) LIMIT 1',
+  );
+  if (wouldRound) {
+    throw new Error(
+      'The existing payments table has amounts that DECIMAL(17,4) cannot hold, so it was left as it is',
+    );
+  }
+  const changes = [
+    ...FIRST_COLUMNS.map((column) => `MODIFY ${column}`),
+    ...ADDED_COLUMNS.map((column) => `ADD ${column}`),
+  ];
+  await runner.query(`ALTER TABLE payments ${TABLE_OPTIONS}, ${changes.join(', ')}`);
+}
+
+async function giveIds(runner: QueryRunner): Promise<void> {
+  const salt = randomUUID();
+  let from: string | undefined = '-9223372036854775808';
+  while (from !== undefined) {
+    const [next] = (await runner.query(
+      `SELECT CAST(payment_id AS CHAR) AS bound FROM payments
+       WHERE payment_id >= ${from} ORDER BY payment_id LIMIT 1 OFFSET ${ROWS_PER_STEP}`,
+    )) as ({ bound: string } | undefined)[];
+    await runner.query(
+      `UPDATE payments SET id = UNHEX(LEFT(SHA2(CONCAT('${salt}', payment_id), 256), 40))
+       WHERE id IS NULL AND payment_id >= ${from} ${next ? `AND payment_id < ${next.bound}` : ''}`,
+    );
+    from = next?.bound;
+  }
+}
+
+async function hasAny(runner: QueryRunner, sql: string): Promise<boolean> {
+  return ((await runner.query(sql)) as unknown[]).length > 0;
+}
