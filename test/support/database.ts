@@ -27,6 +27,7 @@ export function openDatabase(url: string): TestDatabase {
   async function query<Row>(sql: string, values?: unknown[]): Promise<Row[]> {
     const connection = await createConnection({
       uri: url,
+      allowPublicKeyRetrieval: true,
       charset: 'utf8mb4',
       timezone: 'Z',
       dateStrings: true,

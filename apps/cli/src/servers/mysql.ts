@@ -64,7 +64,8 @@ export async function startMysql(options: MysqlOptions): Promise<PrivateMysql> {
     url,
     port,
     password,
-    probe: async () => (await createConnection(url)).end(),
+    // Without TLS, MySQL 8 has the client fetch its public key, which no one can swap on loopback.
+    probe: async () => (await createConnection({ uri: url, allowPublicKeyRetrieval: true })).end(),
   }).start();
 }
 

@@ -54,10 +54,22 @@ export class PrivateServer {
     const logStart = fstatSync(log).size;
     this.child = spawnTethered(command, args, { cwd: dir, stdout: log, stderr: log });
     closeSync(log);
-    if (await this.answers()) return this;
-    await this.kill();
-    const lastLines = readFileSync(this.logFile).subarray(logStart).toString().trim().split('\n').slice(-12);
-    throw new Error(`${name} did not start. From ${this.logFile}:\n${lastLines.join('\n')}`);
+    try {
+      await this.untilItAnswers();
+      return this;
+    } catch (cause) {
+      await this.kill();
+      const lastLines = readFileSync(this.logFile)
+        .subarray(logStart)
+        .toString()
+        .trim()
+        .split('\n')
+        .slice(-12);
+      const reason = (cause as Error).message.trim();
+      throw new Error(`${name} did not start: ${reason}\nFrom ${this.logFile}:\n${lastLines.join('\n')}`, {
+        cause,
+      });
+    }
   }
 
   async restart(): Promise<void> {
@@ -84,17 +96,18 @@ export class PrivateServer {
     this.child.kill('SIGCONT');
   }
 
-  private async answers(): Promise<boolean> {
+  private async untilItAnswers(): Promise<void> {
     const deadline = Date.now() + START_TIMEOUT_MS;
-    for (let pause = 10; this.running && Date.now() < deadline; pause = Math.min(pause * 1.5, 100)) {
+    for (let pause = 10; ; pause = Math.min(pause * 1.5, 100)) {
       await sleep(pause);
+      if (!this.running)
+        throw new Error(`it ended with ${this.child.signalCode ?? `code ${this.child.exitCode}`}.`);
       try {
         await this.plan.probe();
-        return true;
-      } catch {
-        continue;
+        return;
+      } catch (error) {
+        if (Date.now() > deadline) throw error;
       }
     }
-    return false;
   }
 }
