@@ -1,0 +1,32 @@
+import type { ProducerOptions } from '../options.js';
+import { RedisLink } from '../redis/link.js';
+import { Registry } from '../redis/registry.js';
+import { Broadcaster } from './broadcaster.js';
+import { Producer } from './producer.js';
+import { Scheduler } from './scheduler.js';
+import { Subscriptions } from './subscriptions.js';
+
+/** The parts that a client and a server both need, on one link to Redis. */
+export class Engine {
+  readonly link: RedisLink;
+  readonly registry: Registry;
+  readonly producer: Producer;
+  readonly subscriptions: Subscriptions;
+  readonly broadcaster: Broadcaster;
+  readonly scheduler: Scheduler;
+
+  constructor(options: ProducerOptions) {
+    this.link = new RedisLink(options);
+    this.registry = new Registry(this.link, options.shards);
+    this.producer = new Producer(this.link, this.registry, options);
+    this.subscriptions = new Subscriptions(this.link, this.registry);
+    this.broadcaster = new Broadcaster(this.link, this.producer, this.subscriptions);
+    this.scheduler = new Scheduler(this.link, this.producer);
+  }
+
+  /** What was handed over before this call is still sent. */
+  async close(): Promise<void> {
+    await Promise.all([this.broadcaster.drained(), this.producer.drained()]);
+    this.link.close();
+  }
+}

@@ -1,0 +1,200 @@
+import type { EventEmitter } from 'node:events';
+import { asError, DependencyDownError, HandlerTimeoutError, MessageTooLargeError } from '../errors.js';
+import { type Detail, Outcome } from '../redis/claim.js';
+import { decode, FORMAT_VERSION } from '../redis/envelope.js';
+import { Call } from './call.js';
+import { Delivery } from './delivery.js';
+import { deadLetter, retryOrBury } from './failure.js';
+import type { Claim, Ledger } from './ledger.js';
+import type { Listener, WorkerEvents } from './listener.js';
+
+const NEWER_FORMAT_SNOOZE_MS = 5000;
+const OUTAGE_PAUSE_MS = { first: 100, max: 1000 };
+const MOST_IN_ONE_CLAIM = 1000;
+
+/** Calls a listener on claimed messages, within its concurrency and timeout, and decides each one's outcome. */
+export class Runner {
+  /** While a dependency is down, nothing is claimed before this time. */
+  restUntil = 0;
+  private restMs = 0;
+  /** In order of their start, and so of their timeouts. */
+  private readonly running = new Set<Call>();
+  private waiting: Delivery[][] = [];
+  private bytes = 0;
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly listener: Listener,
+    private readonly ledger: Ledger,
+    private readonly maxMessageBytes: number,
+    private readonly events: EventEmitter<WorkerEvents>,
+    private readonly onProgress: () => void,
+  ) {}
+
+  get isIdle(): boolean {
+    return this.running.size === 0;
+  }
+
+  get bytesFree(): number {
+    return this.listener.settings.maxBytes - this.bytes;
+  }
+
+  /** How many more messages could start now. */
+  get room(): number {
+    const { concurrency, batch = 1 } = this.listener.settings;
+    if (this.waiting.length > 0 || this.bytesFree <= 0) return 0;
+    return Math.min((concurrency - this.running.size) * batch, Math.max(batch, MOST_IN_ONE_CLAIM));
+  }
+
+  accept(claim: Claim, elements: Buffer[]): void {
+    const { batch = 1 } = this.listener.settings;
+    let group: Delivery[] = [];
+    elements.forEach((element, place) => {
+      const delivery = this.open(element, claim, place);
+      if (!delivery) return;
+      this.bytes += element.length;
+      // What has failed before runs alone, so that a message which hangs costs its batch one attempt at most.
+      const alone = delivery.attempt > 1;
+      if (group.length === 0 || alone) this.waiting.push((group = []));
+      group.push(delivery);
+      if (group.length === batch || alone) group = [];
+    });
+    this.startWaiting();
+  }
+
+  /** Others have these claims now. The calls keep their slots until they end, but their outcomes count no more. */
+  abortLost(lost: Claim[]): void {
+    for (const call of this.running) {
+      if (lost.includes(call.deliveries[0].claim)) call.abort(new Error('The lease on the message was lost'));
+    }
+    this.giveBackWaiting((claim) => lost.includes(claim));
+  }
+
+  /** Returns every message unfinished, without using an attempt. */
+  abandon(): void {
+    clearTimeout(this.timer);
+    for (const call of this.running) {
+      this.running.delete(call);
+      call.abort(new Error('The server is shutting down'));
+      for (const delivery of call.deliveries) this.record(delivery, Outcome.returned);
+    }
+    this.giveBackWaiting();
+  }
+
+  giveBackWaiting(which: (claim: Claim) => boolean = () => true): void {
+    for (const delivery of this.waiting.flat())
+      if (which(delivery.claim)) this.record(delivery, Outcome.returned);
+    this.waiting = this.waiting.filter(([{ claim }]) => !which(claim));
+  }
+
+  private open(element: Buffer, claim: Claim, place: number): Delivery | undefined {
+    let id = '';
+    try {
+      const envelope = decode(element);
+      id = envelope.id;
+      const size = element.length - envelope.bodyStart;
+      if (envelope.kind === 'p' && size > this.maxMessageBytes)
+        throw new MessageTooLargeError(size, this.maxMessageBytes);
+      if (envelope.version === FORMAT_VERSION) return new Delivery(envelope, element, claim, place);
+      // A rolling deploy: a newer replica will understand it.
+      this.ledger.record(claim, place, { snooze: NEWER_FORMAT_SNOOZE_MS });
+    } catch (thrown) {
+      const error = asError(thrown);
+      this.ledger.record(claim, place, deadLetter(error));
+      this.events.emit('deadLetter', { queue: this.listener.name, id, error });
+    }
+    return undefined;
+  }
+
+  private startWaiting(): void {
+    if (this.waiting.length === 0) return;
+    for (const deliveries of this.waiting.splice(0, this.listener.settings.concurrency - this.running.size)) {
+      const call = new Call(deliveries);
+      this.running.add(call);
+      this.listener.handle(call).then(
+        () => this.end(call),
+        (thrown) => this.end(call, asError(thrown)),
+      );
+    }
+    this.timer ??= setTimeout(() => this.timeOut(), this.listener.settings.timeout).unref();
+  }
+
+  // One timer serves all calls: it is set for the oldest.
+  private timeOut(): void {
+    const { timeout } = this.listener.settings;
+    for (const call of this.running) {
+      const left = call.startedAt + timeout - performance.now();
+      if (left > 0) {
+        this.timer = setTimeout(() => this.timeOut(), Math.ceil(left)).unref();
+        return;
+      }
+      const error = new HandlerTimeoutError(`The listener did not finish within ${timeout} ms`);
+      call.abort(error);
+      this.end(call, error, false);
+    }
+    this.timer = undefined;
+  }
+
+  private end(call: Call, error?: Error, maySplit = true): void {
+    if (!this.running.delete(call)) return;
+    const { deliveries } = call;
+    const undecided =
+      error && maySplit && !(error instanceof DependencyDownError) ? deliveries.filter(isUndecided) : [];
+    const split = undecided.length > 1;
+    if (split) {
+      const copies = undecided.map((delivery) => delivery.copy());
+      this.waiting.unshift(copies.slice(0, copies.length >> 1), copies.slice(copies.length >> 1));
+    }
+
+    let [concluded, failed] = [0, 0];
+    let outage: Error | undefined;
+    for (const delivery of deliveries) {
+      if (split && isUndecided(delivery)) continue;
+      const decision = delivery.decision ?? error;
+      if (decision instanceof DependencyDownError) outage = decision;
+      else if (decision instanceof Error) failed++;
+      concluded++;
+      this.record(delivery, this.outcomeOf(delivery, decision));
+    }
+    if (outage) this.rest(outage);
+    else this.restMs = 0;
+
+    if (concluded > 0 && this.events.listenerCount('handled') > 0) {
+      const durationMs = performance.now() - call.startedAt;
+      this.events.emit('handled', { queue: this.listener.name, messages: concluded, failed, durationMs });
+    }
+    this.startWaiting();
+    this.onProgress();
+  }
+
+  private outcomeOf(delivery: Delivery, decision: Detail | Error | undefined): string | Detail {
+    if (decision === undefined) {
+      const { fingerprint, orderKey } = delivery.envelope;
+      return fingerprint === undefined && orderKey === undefined ? Outcome.dropped : Outcome.finished;
+    }
+    if (decision instanceof DependencyDownError) return Outcome.returned;
+    if (!(decision instanceof Error)) return decision;
+    const detail = retryOrBury(decision, delivery.attempt, this.listener.settings);
+    if ('failure' in detail && this.ledger.has(delivery.claim.id)) {
+      this.events.emit('deadLetter', { queue: this.listener.name, id: delivery.id, error: decision });
+    }
+    return detail;
+  }
+
+  private rest(error: Error): void {
+    this.giveBackWaiting();
+    if (performance.now() < this.restUntil) return;
+    if (this.restMs === 0) this.events.emit('outage', { queue: this.listener.name, error });
+    this.restMs = Math.min(OUTAGE_PAUSE_MS.max, Math.max(OUTAGE_PAUSE_MS.first, this.restMs * 2));
+    this.restUntil = performance.now() + this.restMs;
+  }
+
+  private record(delivery: Delivery, outcome: string | Detail): void {
+    this.bytes -= delivery.element.length;
+    this.ledger.record(delivery.claim, delivery.place, outcome);
+  }
+}
+
+function isUndecided({ decision }: Delivery): boolean {
+  return decision === undefined;
+}

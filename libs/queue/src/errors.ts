@@ -1,0 +1,65 @@
+import { inspect } from 'node:util';
+
+/** Redis did not confirm in time. The operation may or may not have happened; repeat it under the same id. */
+export class QueueUnavailableError extends Error {
+  override name = 'QueueUnavailableError';
+}
+
+/** Redis is near its memory limit and took nothing. Listeners keep draining, so this passes. */
+export class QueueFullError extends QueueUnavailableError {
+  override name = 'QueueFullError';
+}
+
+/** The server or the URL is set up in a way that waiting cannot mend. */
+export class RedisRefusedError extends Error {
+  override name = 'RedisRefusedError';
+}
+
+export class MessageTooLargeError extends Error {
+  override name = 'MessageTooLargeError';
+
+  constructor(bytes: number, limit: number) {
+    super(`The message has ${bytes} bytes; the limit (maxMessageBytes) is ${limit}`);
+  }
+}
+
+/** The id is already known with another fingerprint. `index` is the message's place in the call. */
+export class IdConflictError extends Error {
+  override name = 'IdConflictError';
+
+  constructor(
+    readonly id: string,
+    readonly index: number,
+  ) {
+    super(`The id "${id}" already belongs to a message with another fingerprint`);
+  }
+}
+
+export class ReplyTimeoutError extends Error {
+  override name = 'ReplyTimeoutError';
+}
+
+export class HandlerTimeoutError extends Error {
+  override name = 'HandlerTimeoutError';
+}
+
+/** Thrown by a listener: trying again cannot help, so the message becomes a dead letter at once. */
+export class PermanentError extends Error {
+  override name = 'PermanentError';
+}
+
+/** Thrown by a listener: the fault is not the message's, so it goes back without using an attempt. */
+export class DependencyDownError extends Error {
+  override name = 'DependencyDownError';
+}
+
+export function asError(thrown: unknown): Error {
+  if (thrown instanceof Error) return thrown;
+  // An error from another realm (a VM context, Jest) or a plain object that a filter made.
+  const { name, message, stack } = Object(thrown) as Partial<Error>;
+  const text = typeof thrown === 'string' ? thrown : inspect(thrown, { breakLength: Infinity });
+  return Object.assign(new Error(typeof message === 'string' ? message : text), {
+    name: typeof name === 'string' ? name : 'Error',
+    stack,
+  });
+}

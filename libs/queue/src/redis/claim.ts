@@ -1,0 +1,236 @@
+import { wasPlain } from './envelope.js';
+import type { Shard } from './keys.js';
+import { type Holder, leaseRequest, LEASES } from './leases.js';
+import type { RedisLink } from './link.js';
+import { LARGE_MESSAGE_BYTES } from './push.js';
+import { shardArguments, shardScript } from './shard-script.js';
+
+// A claim is two hash fields: its messages, packed, and one letter for each of them. Settling a message
+// counts only while its letter is still open, which fences off a consumer that outlived its lease and
+// makes it safe to repeat a settlement whose reply was lost.
+export const OPEN = '.';
+export const Outcome = {
+  /** Done, with no id to remember and no order key to pass on, so Redis need not unpack it. */
+  dropped: 'a',
+  finished: 'f',
+  returned: 'r',
+  detailed: 'x',
+} as const;
+
+export type Detail =
+  { snooze: number } | { snoozeUntil: number } | { retry: number } | { label: string; failure: string };
+
+export interface Settlement {
+  claim: number;
+  /** A letter for each message. Where they run out, the rest are returned. */
+  outcomes: string;
+  /** By place in the claim, from 1. */
+  details?: Record<number, Detail>;
+}
+
+export interface ClaimRequest {
+  settlements: Settlement[];
+  /** How many claims the consumer believes it holds once these are settled. */
+  holding: number;
+  claim: number;
+  count: number;
+  bytes: number;
+  /** Take the first suspect instead, unless it has crashed more often than this. */
+  suspectUpTo?: number;
+  /** Starts the ids that plain elements get. */
+  idPrefix: string;
+  newestLeft: boolean;
+  window: number;
+  limit: number;
+  rate?: { max: number; per: number };
+}
+
+export interface ClaimReply {
+  elements: Buffer[];
+  /** Whether another claim would get messages now. */
+  more: boolean;
+  /** Milliseconds until a timer is due, the rate limit lifts or ids expire; -1 for never. */
+  wakeIn: number;
+  /** How often the first suspect has crashed; 0 without one. */
+  suspectCrashes: number;
+  now: number;
+  /** The claims that Redis has for this consumer, when their number is not the expected one. */
+  actualClaims?: number[];
+}
+
+const SETTLE = String.raw`
+local completed = 0
+
+local function apply(outcome, element, detail, fallback_id)
+  if outcome == '${Outcome.finished}' then return finish(element:match(LABELS)) end
+  if outcome ~= '${Outcome.detailed}' then
+    returning[#returning + 1] = element
+    return
+  end
+  local m = parse(element, fallback_id)
+  -- It ran to an end, so the crashes that it was part of were not its doing.
+  m.crashes = ''
+  if detail.snooze or detail.snoozeUntil then m.snoozes = plus_one(m.snoozes) else m.attempts = plus_one(m.attempts) end
+  if detail.failure then bury(m, detail.label, detail.failure)
+  else postpone(m, detail.snoozeUntil or due_after(detail.snooze or detail.retry)) end
+end
+
+local function settle(claim, outcomes, details)
+  local states = call('HGET', held, claim)
+  if not states then return end
+  if #outcomes == #states and not outcomes:find('[^${Outcome.dropped}]') then
+    completed = completed + #outcomes
+    return call('HDEL', held, claim, claim .. ':messages')
+  end
+  local elements, after = nil, {}
+  for i = 1, #states do
+    local state, outcome = states:sub(i, i), outcomes:sub(i, i)
+    if state == '${OPEN}' and outcome ~= '${OPEN}' then
+      state = '-'
+      if outcome == '${Outcome.dropped}' or outcome == '${Outcome.finished}' then completed = completed + 1 end
+      if outcome ~= '${Outcome.dropped}' then
+        elements = elements or cmsgpack.unpack(call('HGET', held, claim .. ':messages'))
+        local detailed = outcome == '${Outcome.detailed}'
+        apply(outcome, elements[i], detailed and details[tostring(i)], detailed and request.idPrefix .. claim .. '.' .. i)
+      end
+    end
+    after[i] = state
+  end
+  states = table.concat(after)
+  if states:find('${OPEN}', 1, true) then call('HSET', held, claim, states)
+  else call('HDEL', held, claim, claim .. ':messages') end
+end
+
+for _, settlement in ipairs(request.settlements) do settle(settlement.claim, settlement.outcomes, settlement.details) end
+if completed > 0 then call('HINCRBY', meta, 'completed', completed) end
+`;
+
+const PROMOTE = String.raw`
+local function bytes_to_count(bytes) return math.max(1, math.floor(bytes / (largest or ${LARGE_MESSAGE_BYTES}))) end
+
+local due = next_due()
+if due and due <= now then
+  local most = largest and bytes_to_count(2 ^ 26) or 1000
+  local due_ids = call('ZRANGE', timers, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)
+  for i, member in ipairs(due_ids) do due_ids[i] = split_ticket(member) end
+  for i, stored in ipairs(get_all(delayed, due_ids)) do
+    local element = split_ticket(stored)
+    local _, _, key = element:match(LABELS)
+    admit(element, due_ids[i], key)
+  end
+  call('ZREMRANGEBYRANK', timers, 0, #due_ids - 1)
+  each_chunk('HDEL', delayed, due_ids)
+  due = next_due()
+end
+commit()
+`;
+
+const TAKE = String.raw`
+-- The rate limit is a sliding window over a log of claims, so no span of that length ever sees more.
+local allowed, rate_lifts = paused and 0 or math.huge, nil
+if request.rate and not paused then
+  local spent = tonumber(call('HGET', meta, 'spent') or 0)
+  while spent > 0 do
+    local at, count = cmsgpack.unpack(call('LINDEX', rate, 0))
+    rate_lifts = at + request.rate.per + 1
+    if rate_lifts > now then break end
+    call('LPOP', rate)
+    spent, rate_lifts = call('HINCRBY', meta, 'spent', -count), nil
+  end
+  allowed = request.rate.max - spent
+end
+
+local function first_suspect_crashes()
+  local element = call('LINDEX', suspects, 0)
+  return element and tonumber(parse(element).crashes) or 0
+end
+
+local taken, wanted = {}, math.min(request.count, allowed)
+if request.suspectUpTo then
+  if wanted > 0 and first_suspect_crashes() <= request.suspectUpTo then taken[1] = call('LPOP', suspects) or nil end
+else
+  local room, adopted, chunk = request.bytes, 0, math.min(wanted, bytes_to_count(request.bytes))
+  while chunk > 0 do
+    local popped = call(newest_left and 'RPOP' or 'LPOP', list, chunk) or {}
+    for _, element in ipairs(popped) do
+      if room <= 0 then returning[#returning + 1] = element
+      else
+        local a, b, c = element:byte(1, 3)
+        if a ~= 1 or b ~= 80 or c ~= 66 then
+          element = wrap_plain(element, request.idPrefix .. request.claim .. '.' .. (#taken + 1))
+          adopted = adopted + 1
+          if #element > tonumber(largest or ${LARGE_MESSAGE_BYTES}) then
+            largest = #element
+            call('HSET', meta, 'largest', largest)
+          end
+        end
+        taken[#taken + 1] = element
+        room = room - #element
+      end
+    end
+    chunk = #popped == chunk and room > 0 and math.min(wanted - #taken, bytes_to_count(room)) or 0
+  end
+  commit()
+  if adopted > 0 then call('HINCRBY', meta, 'enqueued', adopted) end
+end
+
+if #taken > 0 then
+  call('HSET', held, request.claim, ('${OPEN}'):rep(#taken), request.claim .. ':messages', cmsgpack.pack(taken))
+  if request.rate then
+    call('RPUSH', rate, cmsgpack.pack(now, #taken))
+    call('HINCRBY', meta, 'spent', #taken)
+    rate_lifts = rate_lifts or now + request.rate.per + 1
+  end
+end
+`;
+
+const SETTLE_AND_CLAIM = shardScript(
+  ['allow-oom'],
+  String.raw`${LEASES}
+-- Producers' scripts read these too.
+if tonumber(window) ~= request.window or tonumber(limit) ~= request.limit or (not newest_left) == request.newestLeft then
+  window, limit, newest_left = request.window, request.limit, request.newestLeft
+  call('HSET', meta, 'window', window, 'limit', limit, 'newestLeft', 1)
+  if not newest_left then call('HDEL', meta, 'newestLeft') end
+end
+${SETTLE}${PROMOTE}${TAKE}
+local claims = call('HLEN', held) / 2
+if claims > 0 then renew_lease(request.consumer) else call('HDEL', holders, request.consumer) end
+local as_expected = claims == request.holding + math.min(#taken, 1)
+if largest and claims == 0 and call('EXISTS', list, timers, lanes, holders) == 0 then call('HDEL', meta, 'largest') end
+
+wake_consumers()
+local wake_at = math.min(due or math.huge, rate_lifts or math.huge, forget_ids() or math.huge)
+return {
+  taken,
+  allowed > #taken and call('EXISTS', list) or 0,
+  wake_at == math.huge and -1 or math.max(0, wake_at - now),
+  allowed > #taken and first_suspect_crashes() or 0,
+  now,
+  not as_expected and call('HKEYS', held),
+}
+`,
+);
+
+type RawReply = [Buffer[], number, number, number, number, Buffer[] | null];
+
+/** One round trip settles what is done, moves due timers to the list and takes the next messages. */
+export function settleAndClaim(
+  link: RedisLink,
+  shard: Shard,
+  holder: Holder,
+  request: ClaimRequest,
+): Promise<ClaimReply> {
+  return link.run(shard.list, async (primary, deadline) => {
+    const [elements, more, wakeIn, suspectCrashes, now, fields] = await primary.evaluate<RawReply>(
+      SETTLE_AND_CLAIM,
+      [...shard.keys, shard.heldBy(holder.consumer)],
+      shardArguments(link, shard, Object.assign(leaseRequest(link, shard, primary.runId, holder), request)),
+      true,
+    );
+    // A failover that forgot the id given to a plain element would deliver it again as a new message.
+    if (link.address.waitsForReplicas && elements.some(wasPlain)) await primary.replicate(deadline);
+    const actualClaims = fields?.map((field) => Number(field.toString())).filter(Number.isInteger);
+    return { elements, more: more === 1, wakeIn, suspectCrashes, now, actualClaims };
+  });
+}

@@ -1,0 +1,126 @@
+import { isIP } from 'node:net';
+import { Redis, type RedisOptions } from 'ioredis';
+import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
+import type { Endpoint, RedisAddress } from './address.js';
+
+const WATCHDOG_TICK_MS = 250;
+const TICKS_BETWEEN_PINGS = 8;
+const SENTINEL_TIMEOUT_MS = 500;
+const BAD_CREDENTIALS = /^(WRONGPASS|NOAUTH|NOPERM)|DB index is out of range|certificate/i;
+
+export type Argument = string | number | Buffer;
+
+/** An error reply. Unlike ioredis's own it does not carry the command's arguments, which hold payloads. */
+export class RedisReplyError extends Error {
+  override name = 'RedisReplyError';
+  readonly code = this.message.split(' ', 1)[0];
+}
+
+/**
+ * One socket, used until it fails and then thrown away. ioredis's reconnection stays off, because it
+ * resends unanswered commands and sends queued ones long after their callers gave up.
+ */
+export class Connection {
+  private unanswered = 0;
+  private silentTicks = 0;
+  private ticks = 0;
+  private bytesRead = 0;
+
+  private constructor(
+    readonly redis: Redis,
+    private readonly timeout: number,
+  ) {
+    const watchdog = setInterval(() => this.watch(), WATCHDOG_TICK_MS).unref();
+    redis.once('end', () => clearInterval(watchdog));
+  }
+
+  static async open(address: RedisAddress, endpoint: Endpoint, timeout: number): Promise<Connection> {
+    const redis = new Redis(ioredisOptions(address, endpoint, timeout));
+    let failure: Error | undefined;
+    redis.on('error', (error: Error) => (failure ??= error));
+    const giveUp = setTimeout(() => hangUp(redis), timeout);
+    try {
+      await redis.connect();
+      if (failure && BAD_CREDENTIALS.test(failure.message)) throw failure;
+      return new Connection(redis, timeout);
+    } catch (error) {
+      hangUp(redis);
+      const { message, code } = (failure ?? error) as NodeJS.ErrnoException;
+      throw BAD_CREDENTIALS.test(message)
+        ? new RedisRefusedError(`Redis refused the connection: ${message}`)
+        : new QueueUnavailableError(`Redis cannot be reached: ${message || code}`);
+    } finally {
+      clearTimeout(giveUp);
+    }
+  }
+
+  async send<Reply>(command: string, args: Argument[], binary = false): Promise<Reply> {
+    this.unanswered++;
+    try {
+      return (await (binary
+        ? this.redis.callBuffer(command, args)
+        : this.redis.call(command, args))) as Reply;
+    } catch (error) {
+      const { name, message } = error as Error;
+      throw name === 'ReplyError'
+        ? new RedisReplyError(message)
+        : new QueueUnavailableError('The connection to Redis was lost before it answered');
+    } finally {
+      this.unanswered--;
+    }
+  }
+
+  close(): void {
+    hangUp(this.redis);
+  }
+
+  // Silence is counted in ticks, not by the clock, so that a blocked event loop is not taken for a dead server.
+  private watch(): void {
+    const { bytesRead } = this.redis.stream;
+    this.silentTicks = this.unanswered > 0 && bytesRead === this.bytesRead ? this.silentTicks + 1 : 0;
+    this.bytesRead = bytesRead;
+    if (this.silentTicks * WATCHDOG_TICK_MS > this.timeout) this.close();
+    else if (++this.ticks % TICKS_BETWEEN_PINGS === 0) this.send('ping', []).catch(() => this.close());
+  }
+}
+
+function hangUp(redis: Redis): void {
+  // Disconnecting an ended client would arm a timer that keeps the process alive.
+  if (redis.status === 'end') return;
+  redis.disconnect();
+  redis.stream?.destroy();
+}
+
+function ioredisOptions(address: RedisAddress, endpoint: Endpoint, timeout: number): RedisOptions {
+  const { username, password, db, tls, sentinel } = address;
+  const shared: RedisOptions = {
+    username,
+    password,
+    db,
+    protocol: 2,
+    lazyConnect: true,
+    connectTimeout: timeout,
+    disconnectTimeout: 0,
+    retryStrategy: null,
+    enableOfflineQueue: false,
+    autoResendUnfulfilledCommands: false,
+    disableClientInfo: true,
+  };
+  if (!sentinel) {
+    const servername = isIP(endpoint.host) ? undefined : endpoint.host;
+    return { ...shared, ...endpoint, enableReadyCheck: false, tls: tls && { ...tls, servername } };
+  }
+  return {
+    ...shared,
+    tls,
+    name: sentinel.name,
+    sentinels: [...address.endpoints],
+    sentinelUsername: sentinel.username,
+    sentinelPassword: sentinel.password,
+    sentinelTLS: tls,
+    enableTLSForSentinelMode: tls !== undefined,
+    sentinelCommandTimeout: SENTINEL_TIMEOUT_MS,
+    sentinelRetryStrategy: () => null,
+    failoverDetector: true,
+  };
+}

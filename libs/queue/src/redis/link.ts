@@ -1,0 +1,229 @@
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Redis } from 'ioredis';
+import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
+import { type ConnectionOptions, DEFAULT_TIMEOUT_MS } from '../options.js';
+import { type Endpoint, nameOf, parseAddress, type RedisAddress } from './address.js';
+import { RedisReplyError } from './connection.js';
+import { REGISTRY_KEY } from './keys.js';
+import { Primary } from './primary.js';
+import { SlotMap } from './slot-map.js';
+
+const RETRY_PAUSE_MS = 100;
+/** Redis ran nothing, and will take the command once a migration, a load or a disk problem is over. */
+const NOT_NOW = ['ASK', 'TRYAGAIN', 'CLUSTERDOWN', 'LOADING', 'BUSY', 'MISCONF', 'NOREPLICAS'];
+/** Redis ran nothing, because it is no longer the primary. */
+const DEMOTED = ['READONLY', 'MASTERDOWN'];
+
+export type LinkStatus = 'connected' | 'reconnecting' | 'disconnected';
+
+interface Subscription {
+  /** Decides which primary is subscribed to, since a script sees only its own server's subscribers. */
+  key: string;
+  onMessage(text: string): void;
+  primary?: Primary;
+}
+
+interface Attempt {
+  deadline: number;
+  obstacle: string;
+  abandoned: boolean;
+}
+
+/** The way to whichever primary owns a key, on any topology, through restarts and failovers. */
+export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Error] }> {
+  readonly address: RedisAddress;
+  readonly timeout: number;
+  status: LinkStatus = 'disconnected';
+  private readonly slots?: SlotMap;
+  private readonly primaries = new Map<string, Primary>();
+  private readonly openings = new Map<string, Promise<Primary>>();
+  private readonly subscriptions = new Map<string, Subscription>();
+  private mending?: Promise<void>;
+  private mendTimer?: NodeJS.Timeout;
+  private lastTrouble?: string;
+  private closed = false;
+
+  constructor({ url, timeout = DEFAULT_TIMEOUT_MS }: ConnectionOptions) {
+    super();
+    this.address = parseAddress(url);
+    this.timeout = timeout;
+    if (this.address.topology === 'cluster') this.slots = new SlotMap(this.address, timeout);
+  }
+
+  /** Tries once and says how it went. After a failure the link keeps trying by itself until it is closed. */
+  connect(): Promise<void> {
+    this.mending = (this.mending ?? Promise.resolve()).catch(() => undefined).then(() => this.mend());
+    return this.mending;
+  }
+
+  /**
+   * Runs `work` on the key's primary. It is repeated only when Redis is known to have run nothing, so a
+   * lost reply is an error, never a second write.
+   */
+  run<Result>(
+    key: string,
+    work: (primary: Primary, deadline: number) => Promise<Result>,
+    deadline = performance.now() + this.timeout,
+  ): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const attempt: Attempt = { deadline, obstacle: 'Redis did not answer in time', abandoned: false };
+      const abandon = (): void => {
+        attempt.abandoned = true;
+        reject(new QueueUnavailableError(attempt.obstacle));
+      };
+      // Replies that arrived while the event loop was blocked are read before an immediate runs.
+      const timer = setTimeout(
+        () => setImmediate(abandon),
+        Math.max(1, Math.round(deadline - performance.now())),
+      );
+      void this.persist(key, work, attempt)
+        .then(resolve, reject)
+        .finally(() => clearTimeout(timer));
+    });
+  }
+
+  /** The key's primary, if it is connected now. */
+  primaryOf(key: string): Primary | undefined {
+    const endpoint = this.endpointOf(key);
+    return endpoint && this.primaries.get(nameOf(endpoint));
+  }
+
+  unwrap(): Redis {
+    const primary = this.primaryOf(REGISTRY_KEY);
+    if (!primary) throw new QueueUnavailableError('There is no connection to Redis now');
+    return primary.redis;
+  }
+
+  async endpoints(): Promise<Endpoint[]> {
+    await this.slots?.refresh();
+    return this.slots?.primaries() ?? this.address.endpoints.slice(0, 1);
+  }
+
+  /** Channels know no database numbers, so the name carries it. */
+  channel(name: string): string {
+    return this.address.db === 0 ? name : `${this.address.db}/${name}`;
+  }
+
+  /** Takes effect with the next `connect()`, and is renewed after every reconnection. */
+  subscribe(key: string, channel: string, onMessage: (text: string) => void = () => undefined): void {
+    this.subscriptions.set(channel, { key, onMessage });
+  }
+
+  close(): void {
+    this.closed = true;
+    clearTimeout(this.mendTimer);
+    for (const primary of this.primaries.values()) primary.close();
+    this.setStatus('disconnected');
+  }
+
+  private async persist<Result>(
+    key: string,
+    work: (primary: Primary, deadline: number) => Promise<Result>,
+    attempt: Attempt,
+  ): Promise<Result> {
+    while (!attempt.abandoned && !this.closed) {
+      const primary = this.primaryOf(key);
+      try {
+        if (primary) return await work(primary, attempt.deadline);
+        await this.reach(key);
+      } catch (error) {
+        if (error instanceof RedisRefusedError)
+          throw new QueueUnavailableError(error.message, { cause: error });
+        if (primary) await this.recoverFrom(error, primary);
+        attempt.obstacle = (error as Error).message;
+      }
+    }
+    throw new QueueUnavailableError('The connection to Redis has been closed');
+  }
+
+  /** Returns when the command can be sent again, and throws when it cannot. */
+  private async recoverFrom(error: unknown, primary: Primary): Promise<void> {
+    if (!(error instanceof RedisReplyError)) throw error;
+    if (error.code === 'OOM') throw new QueueFullError('Redis is at its memory limit');
+    if (DEMOTED.includes(error.code)) primary.close();
+    else if (error.code === 'MOVED') {
+      await this.slots?.refresh().catch(() => sleep(RETRY_PAUSE_MS));
+      this.mendSoon();
+    } else if (NOT_NOW.includes(error.code)) await sleep(RETRY_PAUSE_MS);
+    else throw error;
+  }
+
+  private endpointOf(key: string): Endpoint | undefined {
+    return this.slots ? this.slots.ownerOf(key) : this.address.endpoints[0];
+  }
+
+  private async reach(key: string): Promise<Primary> {
+    try {
+      if (!this.endpointOf(key)) await this.slots?.refresh();
+      const endpoint = this.endpointOf(key);
+      if (!endpoint) throw new QueueUnavailableError('No primary of the Cluster serves this queue');
+      return this.primaries.get(nameOf(endpoint)) ?? (await this.open(endpoint));
+    } catch (error) {
+      if (error instanceof RedisRefusedError) throw error;
+      await sleep(RETRY_PAUSE_MS);
+      if (!this.closed) await this.slots?.refresh().catch(() => undefined);
+      throw error;
+    }
+  }
+
+  private open(endpoint: Endpoint): Promise<Primary> {
+    const name = nameOf(endpoint);
+    const opening =
+      this.openings.get(name) ??
+      Primary.open(this.address, endpoint, this.timeout, {
+        message: (channel, text) => this.subscriptions.get(channel)?.onMessage(text),
+        closed: () => {
+          this.primaries.delete(name);
+          this.setStatus('reconnecting');
+          this.mendSoon();
+        },
+      })
+        .then((primary) => {
+          this.primaries.set(name, primary);
+          if (this.closed) primary.close();
+          else if (this.status !== 'connected') this.mendSoon();
+          return primary;
+        })
+        .finally(() => this.openings.delete(name));
+    this.openings.set(name, opening);
+    return opening;
+  }
+
+  private async mend(): Promise<void> {
+    if (this.closed) throw new QueueUnavailableError('The connection to Redis has been closed');
+    const astray = [...this.subscriptions].filter(
+      ([, { key, primary }]) => !primary?.isOpen || primary !== this.primaryOf(key),
+    );
+    const outcomes = await Promise.allSettled([
+      this.reach(REGISTRY_KEY),
+      ...astray.map(async ([channel, subscription]) => {
+        const primary = await this.reach(subscription.key);
+        await primary.subscribe([channel]);
+        subscription.primary = primary;
+      }),
+    ]);
+    const failure = outcomes.find((outcome) => outcome.status === 'rejected')?.reason as Error | undefined;
+    this.setStatus(failure ? 'reconnecting' : 'connected');
+    if (failure && failure.message !== this.lastTrouble && !this.closed) this.emit('trouble', failure);
+    this.lastTrouble = failure?.message;
+    if (!failure) return;
+    this.mendSoon();
+    throw failure;
+  }
+
+  private mendSoon(): void {
+    if (this.closed) return;
+    this.mendTimer ??= setTimeout(() => {
+      this.mendTimer = undefined;
+      this.connect().catch(() => undefined);
+    }, RETRY_PAUSE_MS);
+  }
+
+  private setStatus(status: LinkStatus): void {
+    const next = this.closed ? 'disconnected' : status;
+    if (next === this.status) return;
+    this.status = next;
+    this.emit('status', next);
+  }
+}

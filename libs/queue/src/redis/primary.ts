@@ -1,0 +1,166 @@
+import type { Redis } from 'ioredis';
+import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
+import { type Endpoint, nameOf, type RedisAddress } from './address.js';
+import { type Argument, Connection, RedisReplyError } from './connection.js';
+import type { Script } from './script.js';
+import { memoryOf, onlineReplicas, readInfo, readServerFacts, type ServerFacts } from './server-facts.js';
+
+/** The rest of `maxmemory` is left for claims, retries and follow-ups, so that a backlog can drain. */
+const INTAKE_SHARE_OF_MEMORY = 0.9;
+const MEMORY_READING_LIFE_MS = 100;
+const REPLICA_WAIT_STEP_MS = 100;
+
+export interface PrimaryEvents {
+  message(channel: string, text: string): void;
+  closed(primary: Primary): void;
+}
+
+/** One checked primary, for as long as its connections last. */
+export class Primary {
+  readonly runId: string;
+  isOpen = true;
+  private subscriber?: Promise<Connection>;
+  private readonly loadedScripts = new Set<Script>();
+  private replicas: number;
+  private memory: { usedMemory: number; maxMemory: number };
+  private memoryReadAt = performance.now();
+
+  private constructor(
+    private readonly commands: Connection,
+    private readonly connect: () => Promise<Connection>,
+    private readonly waitsForReplicas: boolean,
+    private readonly events: PrimaryEvents,
+    facts: ServerFacts,
+  ) {
+    this.runId = facts.runId;
+    this.replicas = facts.replicas;
+    this.memory = facts;
+    commands.redis.once('end', () => this.close());
+  }
+
+  static async open(
+    address: RedisAddress,
+    endpoint: Endpoint,
+    timeout: number,
+    events: PrimaryEvents,
+  ): Promise<Primary> {
+    const connect = (): Promise<Connection> => Connection.open(address, endpoint, timeout);
+    const commands = await connect();
+    try {
+      const facts = await readServerFacts(commands, address);
+      if (facts.problems.length > 0) {
+        throw new RedisRefusedError(
+          `Redis at ${nameOf(endpoint)} could lose messages: ${facts.problems.join('; ')}. ` +
+            'To run on it all the same, add ?durability=none to the URL.',
+        );
+      }
+      if (!facts.servesWrites) {
+        throw new QueueUnavailableError(`Redis at ${nameOf(endpoint)} is a replica or is still loading`);
+      }
+      return new Primary(commands, connect, address.waitsForReplicas, events, facts);
+    } catch (error) {
+      commands.close();
+      if (!(error instanceof RedisReplyError)) throw error;
+      const Failure = ['NOAUTH', 'NOPERM'].includes(error.code) ? RedisRefusedError : QueueUnavailableError;
+      throw new Failure(`Redis at ${nameOf(endpoint)} refused the connection: ${error.message}`);
+    }
+  }
+
+  get redis(): Redis {
+    return this.commands.redis;
+  }
+
+  send<Reply>(command: string, args: Argument[]): Promise<Reply> {
+    return this.commands.send(command, args);
+  }
+
+  async evaluate<Reply>(script: Script, keys: string[], args: Argument[], binary = false): Promise<Reply> {
+    const loaded = this.loadedScripts.has(script);
+    this.loadedScripts.add(script);
+    const head: Argument[] = [loaded ? script.sha : script.source, keys.length];
+    try {
+      return await this.commands.send(loaded ? 'evalsha' : 'eval', head.concat(keys, args), binary);
+    } catch (error) {
+      if (!(error instanceof RedisReplyError && error.code === 'NOSCRIPT')) throw error;
+      this.loadedScripts.delete(script);
+      return this.evaluate(script, keys, args, binary);
+    }
+  }
+
+  /** Resolves once every connected replica, and at least one, has all that this connection wrote. */
+  async replicate(deadline: number): Promise<void> {
+    while (this.waitsForReplicas) {
+      const [confirmed, info] = await Promise.all([
+        this.send<number>('wait', [Math.max(1, this.replicas), REPLICA_WAIT_STEP_MS]).catch(noConfirmation),
+        readInfo(this.commands, 'replication'),
+      ]);
+      if (info.role !== 'master') {
+        this.close();
+        throw new QueueUnavailableError('The primary was replaced before its replicas confirmed');
+      }
+      this.replicas = onlineReplicas(info);
+      if (confirmed >= Math.max(1, this.replicas)) return;
+      if (performance.now() + REPLICA_WAIT_STEP_MS >= deadline) {
+        // A primary that has lost its replicas may have been voted out, so the next call looks it up again.
+        if (this.replicas === 0) this.close();
+        throw new QueueUnavailableError(
+          `${confirmed} of ${this.replicas} connected replicas confirmed; all of them, and at least one, must`,
+        );
+      }
+    }
+  }
+
+  /** Throws when intake has to stop. A push waits for a fresh reading only while memory looks full. */
+  async reserveMemory(bytes: number): Promise<void> {
+    if (performance.now() - this.memoryReadAt > MEMORY_READING_LIFE_MS && !this.looksFull(bytes)) {
+      this.memoryReadAt = performance.now();
+      setImmediate(() => void this.readMemory().catch(() => this.close()));
+    }
+    if (this.looksFull(bytes)) await this.readMemory();
+    if (this.looksFull(bytes)) throw new QueueFullError('Redis is near its memory limit');
+    this.memory.usedMemory += bytes;
+  }
+
+  async subscribe(channels: string[]): Promise<void> {
+    this.subscriber ??= this.openSubscriber();
+    await (await this.subscriber).send('subscribe', channels);
+  }
+
+  close(): void {
+    if (!this.isOpen) return;
+    this.isOpen = false;
+    this.commands.close();
+    this.subscriber?.then(
+      (subscriber) => subscriber.close(),
+      () => undefined,
+    );
+    this.events.closed(this);
+  }
+
+  private looksFull(bytes: number): boolean {
+    const { usedMemory, maxMemory } = this.memory;
+    return maxMemory > 0 && usedMemory + bytes > maxMemory * INTAKE_SHARE_OF_MEMORY;
+  }
+
+  private async readMemory(): Promise<void> {
+    this.memory = memoryOf(await readInfo(this.commands, 'memory'));
+  }
+
+  private async openSubscriber(): Promise<Connection> {
+    try {
+      const subscriber = await this.connect();
+      subscriber.redis.on('message', (channel: string, text: string) => this.events.message(channel, text));
+      subscriber.redis.once('end', () => this.close());
+      if (!this.isOpen) subscriber.close();
+      return subscriber;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+}
+
+// The write has happened, so no error of WAIT's may pass for a refusal that is safe to repeat.
+function noConfirmation(error: Error): never {
+  throw new QueueUnavailableError(`Redis did not confirm replication: ${error.message}`);
+}
