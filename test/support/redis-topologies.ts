@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import slotOf from 'cluster-key-slot';
+import { freePort } from '../../apps/cli/src/servers/free-port.js';
 import { type PrivateRedis, startTestRedis, type TestRedisOptions } from './servers.js';
 import { until } from './until.js';
 
@@ -11,6 +12,8 @@ export interface TopologyOptions {
   maxMemory?: string;
   /** For every data server, as lines of redis.conf. */
   config?: string[];
+  /** Paths of a self-signed certificate and its key. Only redis-cli then uses the plain ports. */
+  tls?: { certificate: string; key: string };
 }
 
 const FAILURE_DETECTION_MS = 1000;
@@ -24,6 +27,7 @@ export class RedisTopology {
   readonly servers: PrivateRedis[] = [];
   readonly sentinels: PrivateRedis[] = [];
   readonly password = randomBytes(16).toString('hex');
+  private readonly tlsPorts = new Map<PrivateRedis, number>();
 
   constructor(
     readonly name: TopologyName,
@@ -31,15 +35,20 @@ export class RedisTopology {
   ) {}
 
   async start() {
-    const { replicas = 1 } = this.options;
-    const hosts = (servers: PrivateRedis[]) => servers.map(({ port }) => `127.0.0.1:${port}`).join();
-    if (this.name === 'single') this.url = (await this.addServer()).url;
+    const { replicas = 1, tls } = this.options;
+    const urlOf = (kind: string, servers: PrivateRedis[], path = '', query: string[] = []) => {
+      const hosts = servers.map((server) => `127.0.0.1:${this.portOf(server)}`).join();
+      const parameters = [...query, ...(tls ? [`ca=${tls.certificate}`] : [])].join('&');
+      return `redis${tls ? 's' : ''}${kind}://:${this.password}@${hosts}${path}${parameters && '?'}${parameters}`;
+    };
+    if (this.name === 'single') this.url = urlOf('', [await this.addServer()]);
     else if (this.name === 'sentinel') {
       const primary = await this.addServer();
-      for (let i = 0; i < replicas; i++) await this.addServer([`replicaof 127.0.0.1 ${primary.port}`]);
+      for (let i = 0; i < replicas; i++)
+        await this.addServer([`replicaof 127.0.0.1 ${this.portOf(primary)}`]);
       await this.untilReplicated(primary, replicas);
       for (let i = 0; i < 3; i++) this.sentinels.push(await this.startSentinel(primary));
-      this.url = `redis+sentinel://:${this.password}@${hosts(this.sentinels)}/main?sentinelPassword=${this.password}`;
+      this.url = urlOf('+sentinel', this.sentinels, '/main', [`sentinelPassword=${this.password}`]);
     } else {
       const primaries = [await this.addServer(), await this.addServer(), await this.addServer()];
       for (const [i, primary] of primaries.entries()) {
@@ -48,7 +57,7 @@ export class RedisTopology {
         await primary.command('CLUSTER', 'ADDSLOTSRANGE', first, next - 1);
       }
       await this.addReplicas(primaries);
-      this.url = `redis+cluster://:${this.password}@${hosts(this.servers)}`;
+      this.url = urlOf('+cluster', this.servers);
     }
     return this;
   }
@@ -81,7 +90,9 @@ export class RedisTopology {
                 );
                 const usable = known.match(/^flags\nslave$[^]*?^master-link-status\nok$/gm);
                 return (
-                  Number(port) === primaries[0].port && peers?.length === 2 && usable?.length === replicas
+                  Number(port) === this.portOf(primaries[0]) &&
+                  peers?.length === 2 &&
+                  usable?.length === replicas
                 );
               });
         return (await Promise.all(views)).every(Boolean);
@@ -105,7 +116,7 @@ export class RedisTopology {
 
   async replicasOf(primary: PrivateRedis) {
     const info = await primary.command('INFO', 'replication');
-    return this.servers.filter(({ port }) => info.includes(`port=${port},state=online`));
+    return this.servers.filter((server) => info.includes(`port=${this.portOf(server)},state=online`));
   }
 
   /** Cluster only. The new primary has replicas and no slots. */
@@ -147,7 +158,6 @@ export class RedisTopology {
       'cluster-replica-validity-factor 0',
     ];
     const options: TestRedisOptions = {
-      password: this.password,
       maxMemory,
       config: [
         ...QUICK_REPLICATION,
@@ -156,7 +166,7 @@ export class RedisTopology {
         ...lines,
       ],
     };
-    const server = await startTestRedis(options);
+    const server = await this.startRedis(options);
     this.servers.push(server);
     return server;
   }
@@ -169,7 +179,9 @@ export class RedisTopology {
     }
     for (const [i, server] of this.servers.entries()) {
       await Promise.all(
-        this.servers.slice(0, i).map(({ port }) => server.command('CLUSTER', 'MEET', '127.0.0.1', port)),
+        this.servers
+          .slice(0, i)
+          .map((other) => server.command('CLUSTER', 'MEET', '127.0.0.1', this.portOf(other))),
       );
     }
     for (const [primary, replica] of pairs) {
@@ -181,12 +193,39 @@ export class RedisTopology {
 
   private startSentinel(primary: PrivateRedis) {
     const config = [
-      `sentinel monitor main 127.0.0.1 ${primary.port} 2`,
+      `sentinel monitor main 127.0.0.1 ${this.portOf(primary)} 2`,
       `sentinel auth-pass main ${this.password}`,
       `sentinel down-after-milliseconds main ${FAILURE_DETECTION_MS}`,
       'sentinel failover-timeout main 3000',
     ];
-    return startTestRedis({ sentinel: true, password: this.password, config });
+    return this.startRedis({ sentinel: true, config });
+  }
+
+  private async startRedis({ config = [], ...options }: TestRedisOptions) {
+    const { tls } = this.options;
+    const tlsPort = tls && (await freePort({ clusterBus: true }));
+    const tlsLines = tls
+      ? [
+          `tls-port ${tlsPort}`,
+          `tls-cert-file ${tls.certificate}`,
+          `tls-key-file ${tls.key}`,
+          `tls-ca-cert-file ${tls.certificate}`,
+          'tls-auth-clients no',
+          'tls-replication yes',
+          'tls-cluster yes',
+        ]
+      : [];
+    const server = await startTestRedis({
+      ...options,
+      password: this.password,
+      config: [...tlsLines, ...config],
+    });
+    if (tlsPort) this.tlsPorts.set(server, tlsPort);
+    return server;
+  }
+
+  private portOf(server: PrivateRedis) {
+    return this.tlsPorts.get(server) ?? server.port;
   }
 
   private async untilReplicated(primary: PrivateRedis, replicas: number, timeout = 30_000) {

@@ -1,0 +1,53 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { lastValueFrom } from 'rxjs';
+import { QueueRecord } from '#queue';
+import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
+import { until } from '../support/until.js';
+import { freshName, TOPOLOGY, useQueues } from './support/use-queues.js';
+
+const folder = makeTempFolder('tls');
+const [certificate, key] = ['certificate.pem', 'key.pem'].map((name) => join(folder, name));
+execFileSync(
+  'openssl',
+  [
+    ...'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test'.split(' '),
+    ...['-addext', 'subjectAltName=IP:127.0.0.1,DNS:localhost', '-out', certificate, '-keyout', key],
+  ],
+  { stdio: 'ignore' },
+);
+afterAll(() => removeFolder(folder));
+
+const [, documentedRules] = /^ACL SETUSER app on >\S+ (.*)$/m.exec(
+  readFileSync('libs/queue/docs/redis.md', 'utf8'),
+)!;
+const queues = useQueues(TOPOLOGY, {
+  tls: { certificate, key },
+  config: [`user app on >p@ss/word ${documentedRules}`],
+});
+const userUrl = () => queues.topology.url.replace(/\/\/[^@]*@/, `//app:${encodeURIComponent('p@ss/word')}@`);
+
+it('works over TLS as the documented ACL user', async () => {
+  const [queue, exchange, url] = [freshName(), freshName(), userUrl()];
+  expect(url).toMatch(/^rediss/);
+  const client = queues.connect({ url });
+  const received = await queues.collect(queue, { exchange, rateLimit: { max: 100, per: 10 } }, { url });
+  await queues.listen('failing', () => Promise.reject(new Error('no')), { exchange, attempts: 1 }, { url });
+  await queues.collect('own', { exchange, private: true }, { url });
+  await client.enqueue(queue, new QueueRecord(1, { id: 'a', orderKey: 'k', delay: 1 }));
+  await client.broadcast(exchange, '', 2);
+  await client.schedule(queue, 'beat', { every: 20 }, 3);
+  await until(() => new Set(received).size === 3);
+  await client.unschedule(queue, 'beat');
+  await client.inspector.untilIdle([queue, 'failing']);
+  expect(await client.inspector.replay('failing', { all: true })).toBe(1);
+  await expect(lastValueFrom(client.send(queue, 4))).rejects.toMatchObject({ status: 'error' });
+  await client.unbind(exchange, 'failing', { purge: true });
+  for (const server of queues.topology.servers) expect(await server.command('ACL', 'LOG')).toBe('');
+});
+
+it('does not trust a certificate that the URL gives no authority for', async () => {
+  const url = userUrl().replace(/ca=[^&]*&?/, '');
+  await expect(queues.connect({ url }).connect()).rejects.toThrow(/certificate/);
+});

@@ -1,0 +1,126 @@
+import { type ListenerOptions, QueueRecord, type RedisQueueServerOptions } from '#queue';
+import { type PaybeltProcess, spawnNode } from '../support/paybelt-process.js';
+import { until } from '../support/until.js';
+import type { Task } from './support/replica.js';
+import { freshName, range, useQueues } from './support/use-queues.js';
+
+const queues = useQueues();
+const replicas: PaybeltProcess[] = [];
+afterEach(() => Promise.all(replicas.splice(0).map((replica) => replica.kill())));
+
+function spawnReplica(
+  names: string | string[],
+  listener: ListenerOptions = {},
+  server: Partial<RedisQueueServerOptions> = {},
+) {
+  const plan = { queues: names, listener, server: { url: queues.topology.url, ...server }, obeys: true };
+  replicas.push(spawnNode('dist/test/queue/support/replica.js', [JSON.stringify(plan)]));
+  return replicas.at(-1)!;
+}
+
+const namesOf = (tasks: Task[]) => tasks.map(({ name }) => name);
+
+it('hands the messages of a killed replica on long before its lease ends, in order and under the same ids', async () => {
+  const queue = freshName();
+  await queues.client.command(queue, 'RPUSH', queue, JSON.stringify({ name: 'plain', act: 'hang' }));
+  const ordered = ['first', 'second'].map(
+    (name) => new QueueRecord({ name, act: 'hang' }, { orderKey: 'k' }),
+  );
+  await queues.client.enqueueAll(queue, ordered);
+  const victim = spawnReplica(queue, {}, { lease: 600_000 });
+  await victim.untilOutput(/start plain\nstart first/);
+  const [held] = await queues.keysLike(`${queue}}:held`);
+  const claimed = (await queues.client.command<string[]>(held, 'HVALS', held)).join();
+
+  const seen: [string, number, boolean][] = [];
+  await queues.listen(queue, ({ name }, { message }) =>
+    seen.push([name, message.attempt, claimed.includes(message.id)]),
+  );
+  await victim.kill();
+  await queues.idle(queue);
+  expect(seen).toEqual([
+    ['plain', 1, true],
+    ['first', 1, true],
+    ['second', 1, false],
+  ]);
+});
+
+it('does not redeliver from a replica that blocks its event loop for longer than every timeout but the lease', async () => {
+  const queue = freshName();
+  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 2500 });
+  const blocked = spawnReplica(queue, {}, { timeout: 1000 });
+  await blocked.untilOutput(/start heavy/);
+  const other = await queues.collect(queue);
+  await queues.idle(queue);
+  expect([other, blocked.output.match(/start heavy/g)?.length]).toEqual([[], 1]);
+});
+
+it('takes over from a frozen replica after its lease, and ignores that replica’s late ack', async () => {
+  const queue = freshName();
+  await queues.client.enqueue(queue, new QueueRecord({ name: 'a', act: 'hang' }, { id: 'a' }));
+  const frozen = spawnReplica(queue, {}, { lease: 300 });
+  await frozen.untilOutput(/start a/);
+  frozen.freeze();
+  const taken: Task[] = [];
+  await queues.listen(queue, (task: Task) => new Promise(() => taken.push(task)));
+  await until(() => taken.length === 1);
+  frozen.thaw();
+  await frozen.untilOutput(/aborted a\nend a/);
+  await frozen.stop();
+  expect(await queues.stats(queue)).toMatchObject({ active: 1, completed: 0 });
+  expect(await queues.client.lookup(queue, 'a')).toMatchObject({ state: 'waiting' });
+});
+
+it('dead-letters a message that kills its process, but neither its batch-mates nor a neighbour in another queue', async () => {
+  const [queue, neighbour] = [freshName(), freshName()];
+  const tasks = range(30).map((n) => ({ name: `t${n}`, act: n === 11 ? 'die' : undefined }));
+  await queues.client.enqueue(neighbour, { name: 'slow', act: 'wait', ms: 300 });
+  await queues.client.enqueueAll(queue, tasks);
+  let deaths = 0;
+  const supervise = (): void =>
+    void spawnReplica([neighbour, queue], { batch: 30, maxCrashes: 3 }).exited.then(
+      () => replicas.length > 0 && ++deaths && supervise(),
+    );
+  supervise();
+  await queues.client.inspector.untilIdle([queue, neighbour], { timeout: 50_000 });
+  expect((await queues.client.inspector.deadLetters(queue)).letters).toMatchObject([
+    { error: { name: 'CrashError' }, preview: JSON.stringify(tasks[11]) },
+  ]);
+  expect([deaths, await queues.stats(queue), await queues.stats(neighbour)]).toMatchObject([
+    3,
+    { completed: 29 },
+    { completed: 1, dead: 0 },
+  ]);
+});
+
+it('drains on SIGTERM with no redelivery', async () => {
+  const queue = freshName();
+  await queues.client.enqueueAll(
+    queue,
+    range(4).map((n) => ({ name: `t${n}`, act: 'wait', ms: 700 })),
+  );
+  const leaving = spawnReplica(queue, { concurrency: 2 });
+  await leaving.untilOutput(/start t1/);
+  await leaving.stop();
+  const rest = await queues.collect<Task>(queue);
+  await queues.idle(queue);
+  const ended = [...leaving.output.matchAll(/end (\w+)/g)].map(([, name]) => name);
+  expect([...ended, ...namesOf(rest)]).toEqual(['t0', 't1', 't2', 't3']);
+});
+
+it.each(['a publisher', 'another subscriber'])(
+  'has %s remove the private subscription of a killed instance',
+  async (who) => {
+    const [exchange, name] = [freshName(), freshName('private')];
+    const victim = spawnReplica(name, { exchange, private: true });
+    await victim.untilOutput(/listening/);
+    await queues.client.broadcast(exchange, '', { name: 'a', act: 'hang' });
+    await victim.untilOutput(/start a/);
+    await victim.kill();
+    if (who === 'a publisher')
+      await until(async () => (await queues.client.broadcast(exchange, '', {})).queues.length === 0);
+    else await queues.collect(freshName(), { exchange });
+    await until(async () => (await queues.client.inspector.bindings(exchange)).every(({ owner }) => !owner));
+    expect(await queues.keysLike(name)).toEqual([]);
+  },
+);

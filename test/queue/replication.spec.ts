@@ -1,0 +1,94 @@
+import { QueueRecord, QueueUnavailableError } from '#queue';
+import { until } from '../support/until.js';
+import { ascending, freshName, range, useQueues } from './support/use-queues.js';
+
+/** Emits under ids, retrying as a careful producer would, until told to stop. */
+function keepEmitting(queues: ReturnType<typeof useQueues>, queue: string, shards?: Record<string, number>) {
+  const client = queues.connect({ shards });
+  const load = { count: 0, stop: false };
+  const done = (async () => {
+    for (; !load.stop; load.count += 20) {
+      const records = range(20)
+        .map((i) => load.count + i)
+        .map((n) => new QueueRecord(n, { id: `id${n}`, orderKey: `k${n % 10}` }));
+      await until(() => client.enqueueAll(queue, records), { timeout: 40_000 });
+    }
+  })();
+  return {
+    async more() {
+      const from = load.count;
+      await until(() => load.count > from + 200, { timeout: 40_000 });
+    },
+    async stop() {
+      load.stop = true;
+      await done;
+      return load.count;
+    },
+  };
+}
+
+function expectAllInOrder(received: number[], count: number) {
+  const firstDeliveries = [...new Set(received)];
+  expect(ascending(firstDeliveries)).toEqual(range(count));
+  for (const key of range(10)) {
+    const ofKey = firstDeliveries.filter((n) => n % 10 === key);
+    expect(ofKey).toEqual(ascending(ofKey));
+  }
+}
+
+describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
+  const queues = useQueues(name, { replicas: name === 'sentinel' ? 2 : 1 });
+  afterEach(() => queues.topology.untilHealthy());
+
+  it('an emit fails, for a duplicate too, while a connected replica does not have it', async () => {
+    const [queue, client] = [freshName(), queues.connect({ timeout: 400 })];
+    await until(() => client.enqueue(queue, 0));
+    const [replica] = await queues.topology.replicasOf(await queues.topology.primaryOf(queue));
+    replica.freeze();
+    const record = new QueueRecord(1, { id: 'a' });
+    try {
+      await expect(client.enqueue(queue, record)).rejects.toThrow(QueueUnavailableError);
+      await expect(client.enqueue(queue, record)).rejects.toThrow(QueueUnavailableError);
+    } finally {
+      replica.thaw();
+    }
+    expect(await until(() => client.enqueue(queue, record))).toMatchObject({ duplicate: true });
+  });
+
+  if (name === 'cluster') {
+    it('a new primary takes over shards under load with nothing lost or doubled', async () => {
+      const queue = freshName('moving');
+      const shards = { [queue]: 4 };
+      const received = await queues.collect<number>(queue, {}, { shards });
+      const primary = await queues.topology.addPrimary();
+      const load = keepEmitting(queues, queue, shards);
+      await load.more();
+      for (const key of (await queues.keysLike(`${queue}*meta`)).slice(1)) {
+        await queues.topology.moveSlotOf(key, primary);
+        await load.more();
+      }
+      const count = await load.stop();
+      await queues.idle(queue);
+      expect(await primary.command('KEYS', `*${queue}*`)).not.toBe('');
+      expect(received).toHaveLength(count);
+      expectAllInOrder(received, count);
+    });
+  }
+
+  it('a failover under load loses nothing and keeps the order', async () => {
+    const queue = freshName();
+    const received = await queues.collect<number>(queue);
+    const load = keepEmitting(queues, queue);
+    await load.more();
+    const primary = await queues.topology.primaryOf(queue);
+    await primary.kill();
+    // With one replica for each primary, intake waits for the old primary to come back as a replica.
+    await until(() => queues.topology.primaryOf(queue), { timeout: 30_000, interval: 100 });
+    if (name === 'sentinel') await load.more();
+    await primary.restart();
+    await load.more();
+    const count = await load.stop();
+    await queues.idle(queue);
+    expectAllInOrder(received, count);
+  });
+});
