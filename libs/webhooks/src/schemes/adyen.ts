@@ -64,7 +64,10 @@ function readNotification(body: Buffer): Notification {
   const items = notification?.notificationItems;
   const fits = Array.isArray(items) && items.length > 0 && items.length <= MAX_ITEMS;
   if (!fits || !items.every((entry) => entry?.NotificationRequestItem instanceof Object)) {
-    throw new Rejection('malformed', `An Adyen webhook must be JSON with 1 to ${MAX_ITEMS} notificationItems`);
+    throw new Rejection(
+      'malformed',
+      `An Adyen webhook must be JSON with 1 to ${MAX_ITEMS} notificationItems`,
+    );
   }
   return notification as Notification;
 }
@@ -95,7 +98,8 @@ function signedText(item: Item): string {
 function asText(value: unknown): string {
   if (value == null) return '';
   const plain = isLosslessNumber(value) ? value.value : value;
-  if (typeof plain === 'object') throw new Rejection('malformed', 'A signed field of an item is not text or a number');
+  if (typeof plain === 'object')
+    throw new Rejection('malformed', 'A signed field of an item is not text or a number');
   return String(plain);
 }
 

@@ -48,14 +48,18 @@ export function hmacScheme(rules: HmacRules): Scheme {
 export function checkSignatures(signatures: Buffer[], keys: Buffer[], digest: (key: Buffer) => Buffer): void {
   for (const key of keys) {
     const expected = digest(key);
-    if (signatures.some((given) => given.length === expected.length && timingSafeEqual(given, expected))) return;
+    if (signatures.some((given) => given.length === expected.length && timingSafeEqual(given, expected)))
+      return;
   }
   throw new Rejection('signature', "The signature does not match the source's secret");
 }
 
 function checkTimestamp(timestamp: string, now: number): void {
   if (!(Math.abs(Math.floor(now / 1000) - Number(timestamp)) <= TOLERANCE_SECONDS)) {
-    throw new Rejection('timestamp', `The timestamp is more than ${TOLERANCE_SECONDS} s from the server's clock`);
+    throw new Rejection(
+      'timestamp',
+      `The timestamp is more than ${TOLERANCE_SECONDS} s from the server's clock`,
+    );
   }
 }
 

@@ -17,13 +17,18 @@ export const stripe = hmacScheme({
 
 export const github = hmacScheme({
   encoding: 'hex',
-  read: (request) => ({ signatures: labelled(requiredHeader(request, 'x-hub-signature-256'), ',', 'sha256=') }),
+  read: (request) => ({
+    signatures: labelled(requiredHeader(request, 'x-hub-signature-256'), ',', 'sha256='),
+  }),
   write: (signature, { id, type }) => ({
     'x-hub-signature-256': `sha256=${signature}`,
     'x-github-delivery': id,
     'x-github-event': type,
   }),
-  identify: (request) => ({ id: header(request, 'x-github-delivery'), type: header(request, 'x-github-event') }),
+  identify: (request) => ({
+    id: header(request, 'x-github-delivery'),
+    type: header(request, 'x-github-event'),
+  }),
   sample: () => ({ action: 'test' }),
 });
 
@@ -67,7 +72,10 @@ export const paystack = hmacScheme({
   encoding: 'hex',
   read: (request) => ({ signatures: [requiredHeader(request, 'x-paystack-signature')] }),
   write: (signature) => ({ 'x-paystack-signature': signature }),
-  identify: ({ body }) => ({ id: createHash('sha256').update(body).digest('hex'), type: textField(body, 'event') }),
+  identify: ({ body }) => ({
+    id: createHash('sha256').update(body).digest('hex'),
+    type: textField(body, 'event'),
+  }),
   sample: (id, type) => ({ event: type, data: { reference: id } }),
 });
 
@@ -75,7 +83,10 @@ export const razorpay = hmacScheme({
   encoding: 'hex',
   read: (request) => ({ signatures: [requiredHeader(request, 'x-razorpay-signature')] }),
   write: (signature, { id }) => ({ 'x-razorpay-signature': signature, 'x-razorpay-event-id': id }),
-  identify: (request) => ({ id: header(request, 'x-razorpay-event-id'), type: textField(request.body, 'event') }),
+  identify: (request) => ({
+    id: header(request, 'x-razorpay-event-id'),
+    type: textField(request.body, 'event'),
+  }),
   sample: (_id, type) => ({ entity: 'event', event: type, payload: {} }),
 });
 

@@ -32,13 +32,7 @@ export interface Scheme {
 }
 
 export type RejectionReason =
-  | 'signature'
-  | 'timestamp'
-  | 'missing_header'
-  | 'malformed'
-  | 'too_large'
-  | 'too_slow'
-  | 'busy';
+  'signature' | 'timestamp' | 'missing_header' | 'malformed' | 'browser' | 'too_large' | 'too_slow' | 'busy';
 
 /** Its message is logged and sent back, so it never quotes the request. */
 export class Rejection extends Error {

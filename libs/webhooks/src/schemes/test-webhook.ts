@@ -20,7 +20,12 @@ export interface TestWebhook {
 
 /** A request as the provider would send it. */
 export function signTestWebhook(options: TestWebhookOptions): TestWebhook {
-  const { secret = '', type = 'test', id = `test_${randomBytes(12).toString('hex')}`, at = new Date() } = options;
+  const {
+    secret = '',
+    type = 'test',
+    id = `test_${randomBytes(12).toString('hex')}`,
+    at = new Date(),
+  } = options;
   const name = asSchemeName(options.scheme);
   if (!name) throw new Error(`The scheme must be one of ${SCHEME_NAMES.join(', ')}`);
   if (!secret && name !== 'none') throw new Error(`The scheme ${name} needs a secret`);

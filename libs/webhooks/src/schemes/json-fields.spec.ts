@@ -1,0 +1,45 @@
+import fc from 'fast-check';
+import { rawField, textField } from './json-fields.js';
+
+const field = (json: string, name = 'id') => textField(Buffer.from(json), name);
+
+describe('reading one field of a JSON body', () => {
+  it('agrees with JSON.parse on any object, however it is indented', () => {
+    const names = fc.oneof(fc.constantFrom('id', 'type', 'i', 'idx', '"id":'), fc.string());
+    fc.assert(
+      fc.property(
+        fc.dictionary(names, fc.jsonValue()),
+        fc.constantFrom('', '\t', '\r\n '),
+        (object, indent) => {
+          const json = JSON.stringify(object, null, indent);
+          const raw = rawField(Buffer.from(json), 'id');
+          expect(raw && JSON.parse(raw.toString())).toEqual(JSON.parse(json).id);
+        },
+      ),
+      { seed: 1, numRuns: 500 },
+    );
+  });
+
+  it('never throws on text that is not JSON', () => {
+    const pieces = fc.array(fc.constantFrom('{', '}', '[', ']', '"', '\\', ':', ',', '"id"', '1', 'x'));
+    fc.assert(
+      fc.property(pieces, (parts) => ['string', 'undefined'].includes(typeof field(`{${parts.join('')}`))),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+
+  it.each([
+    ['{"id":820982911946154508}', '820982911946154508'],
+    ['\ufeff{"id":"a"}', 'a'],
+    ['{"\\u0069d":"caf\\u00e9"}', 'café'],
+    ['{"data":{"id":"inner"},"id":"outer"}', 'outer'],
+    ['{"data":[{"id":"inner"}]}', undefined],
+    ['[{"id":"a"}]', undefined],
+    ['{"id":null}', undefined],
+    ['id=a', undefined],
+  ])('reads %s', (json, expected) => expect(field(json)).toBe(expected));
+
+  it('reads past any depth of nesting', () => {
+    expect(field(`{"a":${'['.repeat(1e6)}${']'.repeat(1e6)},"id":"x"}`)).toBe('x');
+  });
+});

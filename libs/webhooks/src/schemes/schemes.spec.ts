@@ -1,0 +1,198 @@
+import { execFileSync } from 'node:child_process';
+import { Paddle } from '@paddle/paddle-node-sdk';
+import fc from 'fast-check';
+import Razorpay from 'razorpay';
+import { Webhook } from 'standardwebhooks';
+import Stripe from 'stripe';
+import type { Rejection } from './scheme.js';
+import { SCHEME_NAMES, type SchemeName, SCHEMES } from './schemes.js';
+import { signTestWebhook } from './test-webhook.js';
+
+// Hex digits are base64 too, so these suit every scheme.
+const [SECRET, OLDER, WRONG] = ['0a1b', '2c3d', '4e5f'].map((digits) => digits.repeat(8));
+const NOW = Math.floor(Date.now() / 1000);
+
+function verify(
+  name: SchemeName,
+  headers: Record<string, string>,
+  body: string | Buffer,
+  secrets = [SECRET],
+) {
+  const scheme = SCHEMES[name];
+  try {
+    return scheme.verify({ headers, body: Buffer.from(body) }, secrets.map(scheme.key), NOW * 1000);
+  } catch (error) {
+    return (error as Rejection).reason ?? error;
+  }
+}
+
+/** In a process of its own, since Jest cannot load this package. */
+function signAsGithub(secret: string, payload: string) {
+  const code = `import('@octokit/webhooks-methods').then((sdk) => sdk.sign(...process.argv.slice(1))).then(console.log)`;
+  return execFileSync(process.execPath, ['-e', code, secret, payload], { encoding: 'utf8' }).trim();
+}
+
+function openssl(text: string, { algorithm = 'sha256', key = `key:${SECRET}` } = {}) {
+  return execFileSync('openssl', ['dgst', `-${algorithm}`, '-mac', 'HMAC', '-macopt', key, '-binary'], {
+    input: text,
+  });
+}
+
+describe("against the providers' own code", () => {
+  const body =
+    '{"id":"evt_1", "type":"a.b","event":"c.d","event_id":"ntf_1","event_type":"e.f","name":"Zoë 😀"}';
+
+  it.each(['webhook', 'svix'])('standard, with %s- headers and several signatures', (prefix) => {
+    const signature = new Webhook(`whsec_${SECRET}`).sign('msg_1', new Date(NOW * 1000), body);
+    const headers = {
+      [`${prefix}-id`]: 'msg_1',
+      [`${prefix}-timestamp`]: `${NOW}`,
+      [`${prefix}-signature`]: `v1a,AAAA v1,AAAA ${signature}`,
+    };
+    expect(verify('standard', headers, body, [`whsec_${SECRET}`])).toEqual([{ id: 'msg_1', type: 'a.b' }]);
+    expect(verify('standard', { ...headers, [`${prefix}-id`]: 'msg_2' }, body)).toBe('signature');
+  });
+
+  it('stripe, with several signatures, and never by a v0 one', () => {
+    const list = Stripe.webhooks.generateTestHeaderString({ payload: body, secret: SECRET, timestamp: NOW });
+    const several = list.replace(',', ',v1=00,');
+    expect(verify('stripe', { 'stripe-signature': several }, body)).toEqual([{ id: 'evt_1', type: 'a.b' }]);
+    expect(verify('stripe', { 'stripe-signature': list.replace('v1=', 'v0=') }, body)).toBe('signature');
+  });
+
+  it.each([body, 'payload=%7B%7D'])('github: %s', (payload) => {
+    const headers = {
+      'x-hub-signature-256': signAsGithub(SECRET, payload),
+      'x-github-delivery': 'd1',
+      'x-github-event': 'push',
+    };
+    expect(verify('github', headers, payload)).toEqual([{ id: 'd1', type: 'push' }]);
+  });
+
+  it('razorpay', () => {
+    const { headers } = signTestWebhook({ scheme: 'razorpay', secret: SECRET, body, id: 'r1' });
+    expect(Razorpay.validateWebhookSignature(body, headers['x-razorpay-signature'], SECRET)).toBe(true);
+    expect(verify('razorpay', headers, body)).toEqual([{ id: 'r1', type: 'c.d' }]);
+  });
+
+  it('paddle', async () => {
+    const { headers } = signTestWebhook({ scheme: 'paddle', secret: SECRET, body });
+    const { webhooks } = new Paddle('unused');
+    expect(await webhooks.isSignatureValid(body, SECRET, headers['paddle-signature'])).toBe(true);
+    expect(verify('paddle', headers, body)).toEqual([{ id: 'ntf_1', type: 'e.f' }]);
+  });
+});
+
+describe('against OpenSSL', () => {
+  it('shopify', () => {
+    const body = '{"id":820982911946154508}';
+    const headers = {
+      'x-shopify-hmac-sha256': openssl(body).toString('base64'),
+      'x-shopify-webhook-id': 'w1',
+      'x-shopify-topic': 'orders/create',
+    };
+    expect(verify('shopify', headers, body)).toEqual([{ id: 'w1', type: 'orders/create' }]);
+  });
+
+  it.each([
+    [
+      '{"type":"event_callback","event":{"type":"app_mention"},"event_id":"Ev1"}',
+      { id: 'Ev1', type: 'app_mention' },
+    ],
+    ['command=%2Fpay&text=', {}],
+  ])('slack: %s', (body, identity) => {
+    const headers = {
+      'x-slack-signature': `v0=${openssl(`v0:${NOW}:${body}`).toString('hex')}`,
+      'x-slack-request-timestamp': `${NOW}`,
+    };
+    expect(verify('slack', headers, body)).toEqual([identity]);
+  });
+
+  it('paystack, whose deliveries are told apart by their bodies', () => {
+    const [first, again, other] = [1, 1, 2].map((id) => {
+      const body = `{"event":"charge.success","data":{"id":${id}}}`;
+      const signature = openssl(body, { algorithm: 'sha512' }).toString('hex');
+      return verify('paystack', { 'x-paystack-signature': signature }, body);
+    });
+    expect(first).toEqual([{ id: expect.any(String), type: 'charge.success' }]);
+    expect(again).toEqual(first);
+    expect(other).not.toEqual(first);
+  });
+
+  describe('adyen', () => {
+    const item = (code: string, signedCode = code) => {
+      const signed = `881::Shop:order:7:9007199254740993:EUR:${signedCode}:true`;
+      const signature = openssl(signed, { key: `hexkey:${SECRET}` }).toString('base64');
+      return `{"NotificationRequestItem":{"additionalData":{"hmacSignature":"${signature}"},"pspReference":"881",
+        "merchantAccountCode":"Shop","merchantReference":"order:7","eventCode":"${code}","success":"true",
+        "amount":{"currency":"EUR","value":9007199254740993}}}`;
+    };
+    const verifyItems = (...items: string[]) =>
+      verify('adyen', {}, `{"notificationItems":[${items.join()}]}`);
+
+    it('finds a delivery in each item', () => {
+      expect(verifyItems(item('AUTHORISATION'), item('CAPTURE'))).toMatchObject([
+        { type: 'AUTHORISATION' },
+        { type: 'CAPTURE' },
+      ]);
+    });
+
+    it('refuses all items if one is not what was signed', () => {
+      expect(verifyItems(item('AUTHORISATION'), item('CAPTURE', 'REFUND'))).toBe('signature');
+      expect(verifyItems(item('AUTHORISATION'), '{"NotificationRequestItem":{}}')).toBe('missing_header');
+    });
+
+    it.each([
+      '',
+      'null',
+      '{"NotificationRequestItem":null}',
+      '{"NotificationRequestItem":{"additionalData":{"hmacSignature":""},"success":{"toString":1}}}',
+      '['.repeat(100_000),
+    ])('refuses a body of another shape (%#)', (items) => expect(verifyItems(items)).toBe('malformed'));
+  });
+});
+
+describe.each(SCHEME_NAMES.filter((name) => name !== 'none'))('%s', (scheme) => {
+  const signed = (secret: string, age = 0) =>
+    signTestWebhook({ scheme, secret, type: 'some.type', at: new Date((NOW - age) * 1000) });
+
+  it('takes the current and the older secret, and no other', () => {
+    for (const secret of [SECRET, OLDER]) {
+      const { headers, body, deliveryId } = signed(secret);
+      expect(verify(scheme, headers, body, [SECRET, OLDER])).toEqual([{ id: deliveryId, type: 'some.type' }]);
+    }
+    const { headers, body } = signed(WRONG);
+    expect(verify(scheme, headers, body, [SECRET, OLDER])).toBe('signature');
+  });
+
+  if (scheme === 'adyen') return;
+
+  it('notices a change to any byte of the body', () => {
+    const { headers, body } = signed(SECRET);
+    for (let at = 0; at < body.length; at++) {
+      expect(verify(scheme, headers, Buffer.from(body.with(at, body[at] ^ 1)))).toBe('signature');
+    }
+  });
+
+  it('names a missing header, and rejects any other signature without crashing', () => {
+    const { headers, body } = signed(SECRET);
+    expect(verify(scheme, {}, body)).toBe('missing_header');
+    const name = Object.keys(headers).find((key) => /signature|hmac/.test(key))!;
+    fc.assert(
+      fc.property(fc.integer({ min: 1, max: headers[name].length - 3 }), (length) => {
+        expect(verify(scheme, { ...headers, [name]: headers[name].slice(0, length) }, body)).toBe(
+          'signature',
+        );
+      }),
+      { seed: 1, numRuns: 30 },
+    );
+  });
+
+  if (!['standard', 'stripe', 'slack', 'paddle'].includes(scheme)) return;
+
+  it.each([1, -1])('allows 300 seconds of skew and no more (%d)', (direction) => {
+    const [inTime, late] = [signed(SECRET, 300 * direction), signed(SECRET, 301 * direction)];
+    expect(verify(scheme, inTime.headers, inTime.body)).toHaveLength(1);
+    expect(verify(scheme, late.headers, late.body)).toBe('timestamp');
+  });
+});
