@@ -1,0 +1,31 @@
+import { Controller, Get } from '@nestjs/common';
+import { ApiOkResponse, ApiTags } from '@nestjs/swagger';
+import { Keyless, Problem, Readiness, type ReadinessReport, RedisQueueClient } from '#platform';
+
+@ApiTags('Health')
+@Controller('health')
+export class HealthController {
+  constructor(
+    private readonly readiness: Readiness,
+    queue: RedisQueueClient,
+  ) {
+    readiness.require('redis', () => queue.ping());
+  }
+
+  @Get('live')
+  @Keyless()
+  @ApiOkResponse({ description: 'The process answers.' })
+  live(): { status: 'live' } {
+    return { status: 'live' };
+  }
+
+  @Get('ready')
+  @Keyless()
+  @ApiOkResponse({ description: 'Payments can be accepted. That takes Redis, and not MySQL.' })
+  async ready(): Promise<ReadinessReport> {
+    const report = await this.readiness.report();
+    if (report.status === 'ready') return report;
+    const detail = report.checks.redis === 'up' ? 'The gateway is stopping' : 'Redis is unreachable or full';
+    throw new Problem(503, detail, { headers: { 'retry-after': '1' } });
+  }
+}

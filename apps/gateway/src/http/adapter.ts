@@ -1,0 +1,31 @@
+import { randomBytes } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import type { FastifyError, FastifyReply } from 'fastify';
+import { Problem } from '#platform';
+import { MAX_BODY_MIB, MAX_PATH_PARAMETER, REQUEST_TIMEOUT_MS } from './limits.js';
+import { refuseConnection, sendProblem } from './problems.js';
+
+const USABLE_REQUEST_ID = /^[\w.:=-]{1,128}$/;
+
+export function createAdapter(): FastifyAdapter {
+  const prefix = `req_${randomBytes(6).toString('hex')}`;
+  let count = 0;
+  return new FastifyAdapter({
+    // Express-style middleware would cost every request a pass through its router.
+    skipMiddie: true,
+    bodyLimit: MAX_BODY_MIB * 2 ** 20,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_PATH_PARAMETER },
+    // A request that arrives during the drain is served, and told to close its connection.
+    return503OnClosing: false,
+    forceCloseConnections: 'idle',
+    genReqId: ({ headers }: IncomingMessage) => {
+      const given = headers['x-request-id'];
+      return typeof given === 'string' && USABLE_REQUEST_ID.test(given) ? given : `${prefix}${++count}`;
+    },
+    clientErrorHandler: refuseConnection,
+    frameworkErrors: (error: FastifyError, _: unknown, reply: unknown) =>
+      sendProblem(reply as FastifyReply, new Problem(error.statusCode ?? 400, error.message)),
+  });
+}

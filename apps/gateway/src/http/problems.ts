@@ -1,0 +1,95 @@
+import { STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException, Logger } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import {
+  DependencyDownError,
+  JsonError,
+  MessageTooLargeError,
+  Problem,
+  QueueFullError,
+  QueueUnavailableError,
+  RedisRefusedError,
+} from '#platform';
+import { MAX_BODY_MIB } from './limits.js';
+
+const CONTENT_TYPE = 'application/problem+json';
+const logger = new Logger('Gateway');
+
+// Fastify's own words for these leave out what to do.
+const FASTIFY_DETAILS: Record<string, string> = {
+  FST_ERR_CTP_BODY_TOO_LARGE: `The body is larger than ${MAX_BODY_MIB} MiB`,
+  FST_ERR_CTP_INVALID_MEDIA_TYPE: 'Send the body as JSON, with "Content-Type: application/json"',
+};
+
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  catch(error: unknown, host: ArgumentsHost): void {
+    sendProblem(host.switchToHttp().getResponse<FastifyReply>(), error);
+  }
+}
+
+export function sendProblem(reply: FastifyReply, error: unknown): void {
+  const { id, method, routeOptions } = reply.request;
+  const known = asProblem(error);
+  if (!known) logger.error('A request failed', { request_id: id, method, route: routeOptions.url, error });
+  if (reply.raw.headersSent) return void reply.raw.destroy();
+  const problem = known ?? new Problem(500, 'Something went wrong; the log has more under this request_id');
+  void reply
+    .code(problem.status)
+    .removeHeader('content-disposition')
+    .headers({ ...problem.headers, 'content-type': CONTENT_TYPE })
+    // As bytes, to which Fastify adds no charset: this media type has none.
+    .send(Buffer.from(documentOf(problem, id)));
+}
+
+/** For what Node refuses before there is a request. */
+export function refuseConnection(error: NodeJS.ErrnoException, socket: Duplex): void {
+  if (error.code === 'ECONNRESET' || !socket.writable) return void socket.destroy();
+  const problem =
+    error.code === 'HPE_HEADER_OVERFLOW'
+      ? new Problem(431, 'The URL and headers are larger than 16 KiB')
+      : error.code === 'ERR_HTTP_REQUEST_TIMEOUT'
+        ? new Problem(408, 'The request took too long to arrive')
+        : new Problem(400, `The request is not valid HTTP (${error.code})`);
+  const body = documentOf(problem);
+  const head = `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nConnection: close`;
+  socket.end(
+    `${head}\r\nContent-Type: ${CONTENT_TYPE}\r\nContent-Length: ${body.length}\r\n\r\n${body}`,
+    () => socket.destroy(),
+  );
+}
+
+function documentOf({ status, message, errors }: Problem, requestId?: string): string {
+  const title = STATUS_CODES[status];
+  return JSON.stringify({
+    type: 'about:blank',
+    title,
+    status,
+    detail: message,
+    errors,
+    request_id: requestId,
+  });
+}
+
+function asProblem(error: unknown): Problem | undefined {
+  if (error instanceof Problem) return error;
+  if (error instanceof JsonError) return new Problem(400, error.message);
+  if (error instanceof MessageTooLargeError) return new Problem(413, error.message);
+  if (error instanceof QueueFullError) return retryLater('The queue is full; try again later', 5);
+  if (error instanceof QueueUnavailableError || error instanceof RedisRefusedError) {
+    return retryLater(
+      'Redis did not confirm, so the outcome is unknown; retry with the same Idempotency-Key',
+    );
+  }
+  if (error instanceof DependencyDownError) return retryLater(error.message);
+  if (error instanceof HttpException) {
+    const { code = '' } = Object(error.cause) as { code?: string };
+    return new Problem(error.getStatus(), FASTIFY_DETAILS[code] ?? error.message);
+  }
+  return undefined;
+}
+
+function retryLater(detail: string, seconds = 1): Problem {
+  return new Problem(503, detail, { headers: { 'retry-after': String(seconds) } });
+}

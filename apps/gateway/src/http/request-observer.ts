@@ -1,0 +1,60 @@
+import { Injectable, Logger } from '@nestjs/common';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { logLevel, Metrics, MonitoringServer, Settings } from '#platform';
+
+/** Names, times and logs requests. What is switched off adds no hook. */
+@Injectable()
+export class RequestObserver {
+  private readonly logger = new Logger('Request');
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly metrics: Metrics,
+    private readonly monitoring: MonitoringServer,
+  ) {}
+
+  attach(fastify: FastifyInstance): void {
+    fastify.addHook('onRequest', (request, reply, done) => {
+      void reply.header('x-request-id', request.id);
+      done();
+    });
+    if (this.monitoring.isOn) this.timeRequests(fastify);
+    if (logLevel(this.settings) === 'debug') {
+      fastify.addHook('onResponse', (request, reply, done) => {
+        this.log(request, reply);
+        done();
+      });
+    }
+  }
+
+  private timeRequests(fastify: FastifyInstance): void {
+    const durations = this.metrics.histogram(
+      'paybelt_http_request_duration_seconds',
+      'Time from the start of a request to the end of its answer',
+      ['method', 'route', 'status'],
+    );
+    fastify.addHook('onResponse', (request, reply, done) => {
+      const labels = { method: request.method, route: routeOf(request), status: reply.statusCode };
+      durations.observe(labels, reply.elapsedTime / 1000);
+      done();
+    });
+  }
+
+  // The route and not the URL, whose query may hold what an operator searched for.
+  private log(request: FastifyRequest, reply: FastifyReply): void {
+    const place = `${String(reply.getHeader('location'))} ${request.url.split('?')[0]}`;
+    this.logger.debug('Answered', {
+      request_id: request.id,
+      payment_id: /\bpay_[0-9a-f]{40}\b/.exec(place)?.[0],
+      key: request.operator,
+      method: request.method,
+      route: routeOf(request),
+      status: reply.statusCode,
+      duration_ms: Math.round(reply.elapsedTime * 10) / 10,
+    });
+  }
+}
+
+function routeOf(request: FastifyRequest): string {
+  return request.routeOptions.url ?? 'unknown';
+}

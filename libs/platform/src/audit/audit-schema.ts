@@ -1,0 +1,54 @@
+import { Column, Entity, type MigrationInterface, PrimaryColumn, type QueryRunner } from 'typeorm';
+
+/** One change asked for through the admin API. */
+@Entity('audit_entries')
+export class AuditEntry {
+  /** Begins with the time, so the key's order is the order of events. */
+  @PrimaryColumn('char', { length: 28 })
+  id!: string;
+
+  @Column('datetime', { precision: 3 })
+  at!: Date;
+
+  @Column('varchar', { length: 32 })
+  operator!: string;
+
+  @Column('varchar', { length: 10 })
+  method!: string;
+
+  @Column('text')
+  path!: string;
+
+  @Column('text', { nullable: true })
+  body!: string | null;
+
+  @Column('varchar', { length: 128 })
+  request_id!: string;
+
+  /** The answer's HTTP status: null while the change runs, or if the gateway died meanwhile. */
+  @Column('smallint', { nullable: true })
+  status!: number | null;
+}
+
+class CreateAuditEntries1798761500000 implements MigrationInterface {
+  readonly name = 'CreateAuditEntries1798761500000';
+
+  async up(runner: QueryRunner): Promise<void> {
+    await runner.query(`CREATE TABLE IF NOT EXISTS audit_entries (
+      id CHAR(28) CHARACTER SET ascii COLLATE ascii_bin NOT NULL PRIMARY KEY,
+      at DATETIME(3) NOT NULL,
+      operator VARCHAR(32) NOT NULL,
+      method VARCHAR(10) NOT NULL,
+      path TEXT NOT NULL,
+      body TEXT NULL,
+      request_id VARCHAR(128) NOT NULL,
+      status SMALLINT NULL
+    ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4`);
+  }
+
+  down(): Promise<void> {
+    return Promise.reject(new Error('The audit record is never dropped'));
+  }
+}
+
+export const auditSchema = { entities: [AuditEntry], migrations: [CreateAuditEntries1798761500000] };

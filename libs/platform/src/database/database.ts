@@ -1,0 +1,162 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Logger, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import type { DataSource, EntityManager } from 'typeorm';
+import { DependencyDownError } from '#queue';
+import { SettingError } from '../settings.js';
+import { MIGRATIONS_TABLE } from './data-source.js';
+import { isDeadlock, isOutage, refusalOf } from './failures.js';
+import { Session } from './session.js';
+
+export interface CallOptions {
+  /** For the whole call, the wait for a connection included, in milliseconds. */
+  timeout?: number;
+}
+
+type Work<Result> = (manager: EntityManager) => Promise<Result>;
+
+const DEADLOCK_TRIES = 5;
+const FIRST_CONTACT_MS = 1500;
+const CONNECT_QUERY_MS = 5000;
+const NOT_MIGRATED = 'the schema is out of date: run "paybelt migrate"';
+
+/**
+ * The way to MySQL. It connects when it can, bounds every call, repeats work that lost a deadlock, and
+ * turns whatever is not the caller's fault into a DependencyDownError.
+ */
+export class Database implements OnModuleInit, OnApplicationShutdown {
+  private readonly logger = new Logger(Database.name);
+  private readonly sessions = new Set<Session>();
+  private connecting?: Promise<void>;
+  private connected = false;
+  private started = false;
+  private closed = false;
+  private warnedAt = -Infinity;
+
+  constructor(
+    private readonly dataSource: DataSource,
+    private readonly defaultTimeout: number,
+  ) {}
+
+  /** A server that is down does not stop the start; one that refuses the login does. */
+  async onModuleInit(): Promise<void> {
+    await this.query('SELECT 1', [], { timeout: FIRST_CONTACT_MS }).catch((error: Error) => {
+      const refusal = refusalOf(error.cause);
+      if (refusal) throw new SettingError('DATABASE_URL', refusal);
+      this.logger.warn(error.message);
+    });
+    this.started = true;
+  }
+
+  onApplicationShutdown(): void {
+    this.closed = true;
+    for (const session of this.sessions) session.drop();
+  }
+
+  query<Result = Record<string, unknown>[]>(
+    sql: string,
+    values?: unknown[],
+    options?: CallOptions,
+  ): Promise<Result> {
+    return this.run((manager) => manager.query<Result>(sql, values), options);
+  }
+
+  transaction<Result>(work: Work<Result>, options?: CallOptions): Promise<Result> {
+    return this.run((manager) => manager.transaction(work), options);
+  }
+
+  /** Runs `work` on one connection, and again after a deadlock. After any error it is rolled back. */
+  async run<Result>(
+    work: Work<Result>,
+    { timeout = this.defaultTimeout }: CallOptions = {},
+  ): Promise<Result> {
+    const deadline = performance.now() + timeout;
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.attempt(work, deadline);
+      } catch (error) {
+        if (!isDeadlock(error) || tries === DEADLOCK_TRIES) throw isOutage(error) ? this.down(error) : error;
+        await sleep(Math.random() * 10 * tries);
+      }
+    }
+  }
+
+  /** Resolves only if rows could be stored now. */
+  async checkWritable(): Promise<void> {
+    const [{ read_only }] = await this.query('SELECT @@read_only AS read_only', [], { timeout: 2000 });
+    if (!['0', 'OFF'].includes(String(read_only))) throw this.down('it is read-only');
+  }
+
+  private attempt<Result>(work: Work<Result>, deadline: number): Promise<Result> {
+    const session = new Session(this.dataSource);
+    this.sessions.add(session);
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        session.drop();
+        reject(this.down('it did not answer in time'));
+      }, deadline - performance.now());
+      void this.use(session, work)
+        .then(resolve, reject)
+        .finally(() => {
+          clearTimeout(timer);
+          this.sessions.delete(session);
+        });
+    });
+  }
+
+  private async use<Result>(session: Session, work: Work<Result>): Promise<Result> {
+    try {
+      if (!this.connected) await (this.connecting ??= this.connect());
+      await session.open();
+    } catch (error) {
+      session.drop();
+      throw this.down(error);
+    }
+    try {
+      return await work(session.runner.manager);
+    } catch (error) {
+      if (isOutage(error) && !isDeadlock(error)) session.drop();
+      else await session.undo().catch(() => session.drop());
+      throw error;
+    } finally {
+      session.release();
+    }
+  }
+
+  // Nothing may touch a half-migrated table: it can lack the unique key that prevents doubles.
+  private async connect(): Promise<void> {
+    const { dataSource } = this;
+    // These queries are outside any session, so a silent server needs another way to end them.
+    dataSource.setOptions({ enableQueryTimeout: true, maxQueryExecutionTime: CONNECT_QUERY_MS });
+    try {
+      if (!this.closed && !dataSource.isInitialized) await dataSource.initialize();
+      if (this.closed) return await dataSource.destroy();
+      const done = await dataSource.query<{ name: string }[]>(`SELECT name FROM ${MIGRATIONS_TABLE}`);
+      const names = dataSource.migrations.map((migration) => migration.name ?? migration.constructor.name);
+      if (!names.every((name) => done.some((row) => row.name === name))) throw new SchemaBehind();
+      dataSource.setOptions({ enableQueryTimeout: false });
+      this.connected = true;
+    } finally {
+      this.connecting = undefined;
+    }
+  }
+
+  private down(cause: unknown): DependencyDownError {
+    const reason = typeof cause === 'string' ? cause : reasonOf(cause);
+    const error = new DependencyDownError(`MySQL is unavailable: ${reason}`, { cause });
+    // An outage fails thousands of calls, and one line in ten seconds says as much.
+    if (this.started && !this.closed && performance.now() - this.warnedAt > 10_000) {
+      this.warnedAt = performance.now();
+      this.logger.warn(error.message);
+    }
+    return error;
+  }
+}
+
+class SchemaBehind extends Error {
+  readonly code = 'SCHEMA_BEHIND';
+}
+
+function reasonOf(error: unknown): string {
+  const { code = 'the connection was lost' } = error as { code?: string };
+  return ['SCHEMA_BEHIND', 'ER_NO_SUCH_TABLE', 'ER_BAD_DB_ERROR'].includes(code) ? NOT_MIGRATED : code;
+}

@@ -1,0 +1,56 @@
+import { QueryFailedError } from 'typeorm';
+
+interface DriverError extends Error {
+  code?: string;
+  errno?: number;
+  sqlState?: string;
+}
+
+const DEADLOCK = 1213;
+
+// The server answers, but nothing that a caller sends could succeed.
+const SERVER_CANNOT_WORK = new Set(
+  Object.values({
+    outOfDiskOrMemory: [3, 1021, 1030, 1037, 1041, 1114, 1135, 1180, 1598],
+    outOfConnections: [1040, 1203, 1226],
+    shuttingDownOrKilled: [1047, 1053, 1158, 1159, 1160, 1161, 1317, 1927, 3169, 4031],
+    readOnly: [1036, 1290, 1792, 1836, 1874],
+    notMigrated: [1049, 1054, 1146],
+    notPermitted: [1044, 1045, 1142, 1143, 1665],
+    contended: [1205, DEADLOCK, 1969, 3024, 3101],
+  }).flat(),
+);
+
+const WRONG_LOGIN = /ACCESS_DENIED|PUBLIC_KEY_RETRIEVAL|SECURE_TRANSPORT|HANDSHAKE_NO_SSL|AUTH_MODE/;
+const WRONG_CERTIFICATE = /certificate|altnames/i;
+
+export function isDeadlock(error: unknown): boolean {
+  return driverErrorOf(error)?.errno === DEADLOCK;
+}
+
+/** An error without a SQL state never reached the server, or lost it. */
+export function isOutage(error: unknown): boolean {
+  const cause = driverErrorOf(error);
+  if (!cause) return false;
+  return cause.sqlState === undefined ? 'fatal' in cause : SERVER_CANNOT_WORK.has(cause.errno ?? 0);
+}
+
+/** MySQL refused the values themselves, so trying again cannot help. */
+export function isDataError(error: unknown): boolean {
+  const { sqlState = '', errno = 0 } = driverErrorOf(error) ?? {};
+  return sqlState.startsWith('22') || [1048, 1265, 1366].includes(errno);
+}
+
+/** For an error from connecting: what is wrong with DATABASE_URL, if waiting cannot mend it. */
+export function refusalOf(error: unknown): string | undefined {
+  const { code = '', message = '' } = Object(error) as Partial<DriverError>;
+  if (code.includes('PUBLIC_KEY')) {
+    return 'this server needs ?ssl=true, or ?allowPublicKeyRetrieval=true on a network that you trust';
+  }
+  const isRefusal = WRONG_LOGIN.test(code) || WRONG_CERTIFICATE.test(message);
+  return isRefusal ? `cannot log in: ${message}` : undefined;
+}
+
+function driverErrorOf(error: unknown): DriverError | undefined {
+  return error instanceof QueryFailedError ? (error.driverError as DriverError) : undefined;
+}

@@ -1,0 +1,14 @@
+import { SettingError, type Settings } from '../settings.js';
+
+export function bindHost(settings: Settings): string {
+  return settings.text('HOST') ?? '127.0.0.1';
+}
+
+/** Blames the setting that kept a server from listening. */
+export function explainBindError(portSetting: string): (error: NodeJS.ErrnoException) => never {
+  return (error) => {
+    if (error.syscall === undefined) throw error;
+    const isPort = error.code === 'EADDRINUSE' || error.code === 'EACCES';
+    throw new SettingError(isPort ? portSetting : 'HOST', error.message);
+  };
+}

@@ -1,0 +1,135 @@
+import type { Type } from '@nestjs/common';
+import { getMetadataStorage, IsArray, type ValidationArguments, ValidationTypes } from 'class-validator';
+import { LosslessNumber } from 'lossless-json';
+
+export interface FieldError {
+  /** A JSON Pointer into the input. */
+  pointer: string;
+  detail: string;
+}
+
+type Fields = Record<string, unknown>;
+type Metadata = ReturnType<ReturnType<typeof getMetadataStorage>['getTargetValidationMetadatas']>[number];
+/** Returns the complaint, if there is one. */
+type Check = (object: Fields, value: unknown) => string | undefined;
+
+interface Field {
+  name: string;
+  conditions: ((object: Fields, value: unknown) => boolean)[];
+  checks: Check[];
+  items?: Type;
+}
+
+const MAX_ERRORS = 100;
+const ITEMS = Symbol('items');
+const plans = new Map<Type, { fields: Field[]; names: Set<string> }>();
+
+/** An array whose items are each checked as this DTO. */
+export function NestedArray(items: () => Type): PropertyDecorator {
+  return (target, property) => {
+    IsArray()(target, property);
+    Reflect.defineMetadata(ITEMS, items, target, property);
+  };
+}
+
+/**
+ * Checks parsed JSON against a class-validator DTO, and refuses unknown fields. class-validator's own
+ * executor searches its metadata again for every object, which costs more than all the checks; here the
+ * same validators are looked up once.
+ */
+export function validateDto(dto: Type, value: unknown): FieldError[] {
+  const errors: FieldError[] = [];
+  collectErrors(dto, value, '', errors);
+  return errors;
+}
+
+export function isDto(type: Type): boolean {
+  return planOf(type).fields.length > 0;
+}
+
+function collectErrors(dto: Type, value: unknown, pointer: string, errors: FieldError[]): void {
+  if (
+    typeof value !== 'object' ||
+    value === null ||
+    Array.isArray(value) ||
+    value instanceof LosslessNumber
+  ) {
+    errors.push({ pointer, detail: 'must be a JSON object' });
+    return;
+  }
+  const object = value as Fields;
+  const { fields, names } = planOf(dto);
+  for (const name in object) {
+    if (names.has(name)) continue;
+    if (errors.length >= MAX_ERRORS) return;
+    const shown = name.slice(0, 100);
+    const token = shown.replaceAll('~', '~0').replaceAll('/', '~1');
+    errors.push({ pointer: `${pointer}/${token}`, detail: `${shown} is not a known field` });
+  }
+  for (const field of fields) {
+    const detail = complaintAbout(field, object);
+    if (detail !== undefined) errors.push({ pointer: `${pointer}/${field.name}`, detail });
+    else if (field.items) {
+      const items = (object[field.name] ?? []) as unknown[];
+      for (let index = 0; index < items.length && errors.length < MAX_ERRORS; index++) {
+        collectErrors(field.items, items[index], `${pointer}/${field.name}/${index}`, errors);
+      }
+    }
+  }
+}
+
+function complaintAbout({ name, conditions, checks }: Field, object: Fields): string | undefined {
+  const value = object[name];
+  for (const applies of conditions) if (!applies(object, value)) return undefined;
+  for (const check of checks) {
+    const complaint = check(object, value);
+    if (complaint !== undefined) return value === undefined ? `${name} is required` : complaint;
+  }
+  return undefined;
+}
+
+function planOf(dto: Type): { fields: Field[]; names: Set<string> } {
+  let plan = plans.get(dto);
+  if (!plan) {
+    const storage = getMetadataStorage();
+    const byField = storage.groupByPropertyName(storage.getTargetValidationMetadatas(dto, '', false, false));
+    const fields = Object.entries(byField).map(([name, rules]) => compileField(dto, name, rules));
+    plans.set(dto, (plan = { fields, names: new Set(Object.keys(byField)) }));
+  }
+  return plan;
+}
+
+function compileField(dto: Type, name: string, rules: Metadata[]): Field {
+  const items = (Reflect.getMetadata(ITEMS, dto.prototype as object, name) as (() => Type) | undefined)?.();
+  const field: Field = { name, conditions: [], checks: [], items };
+  for (const rule of rules) {
+    if (rule.type === ValidationTypes.CONDITIONAL_VALIDATION) field.conditions.push(rule.constraints[0]);
+    else if (rule.constraintCls) field.checks.push(compileCheck(dto, rule));
+    else if (rule.type !== ValidationTypes.WHITELIST) {
+      throw new TypeError(`${dto.name}.${name}: ${rule.type} is not supported; use @NestedArray`);
+    }
+  }
+  return field;
+}
+
+function compileCheck(dto: Type, rule: Metadata): Check {
+  const [{ instance: validator, async }] = getMetadataStorage().getTargetValidatorConstraints(
+    rule.constraintCls,
+  );
+  const { propertyName: property, constraints, each, validateIf } = rule;
+  if (async) throw new TypeError(`${dto.name}.${property}: an asynchronous validator is not supported`);
+  const targetName = dto.name;
+  return (object, value) => {
+    if (validateIf && !validateIf(object, value)) return undefined;
+    const args: ValidationArguments = { targetName, property, object, value, constraints };
+    const isValid =
+      each && Array.isArray(value)
+        ? value.every((item) => validator.validate(item, args))
+        : validator.validate(value, args);
+    if (isValid) return undefined;
+    const message = rule.message ?? validator.defaultMessage?.(args) ?? '$property is not valid';
+    return (typeof message === 'string' ? message : message(args))
+      .replace(/\$constraint(\d)/g, (_, place: string) => [constraints[Number(place) - 1]].flat().join(', '))
+      .replaceAll('$property', property);
+  };
+}

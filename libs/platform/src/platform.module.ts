@@ -1,0 +1,77 @@
+import {
+  type DynamicModule,
+  Global,
+  Logger,
+  Module,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+} from '@nestjs/common';
+import { TypeOrmModule } from '@nestjs/typeorm';
+import { DataSource } from 'typeorm';
+import { RedisQueueClient } from '#queue';
+import { dataSourceOptions, type Schema } from './database/data-source.js';
+import { Database } from './database/database.js';
+import { Metrics } from './monitoring/metrics.js';
+import { MonitoringServer } from './monitoring/monitoring-server.js';
+import { Readiness } from './monitoring/readiness.js';
+import { queueConnection, type QueueLayout, stopIfRefused } from './queue/connection.js';
+import { Settings } from './settings.js';
+
+export interface PlatformOptions {
+  role: keyof typeof ROLES;
+  settings: Settings;
+  schemas: Schema[];
+  layout: QueueLayout;
+}
+
+const ROLES = {
+  // A client must have its answer within 3 s, and intake stops before Redis is full.
+  gateway: { databaseTimeout: 2500, multipleStatements: false, whenFull: 'refuse' },
+  // Follow-ups must get through for a backlog to drain.
+  processor: { databaseTimeout: 20_000, multipleStatements: true, whenFull: 'overflow' },
+} as const;
+
+/** What both apps stand on. */
+@Global()
+@Module({})
+export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
+  static forRoot({ role, settings, schemas, layout }: PlatformOptions): DynamicModule {
+    const { databaseTimeout, multipleStatements, whenFull } = ROLES[role];
+    const connection = queueConnection(settings, layout);
+    const typeorm = dataSourceOptions(settings, schemas, { multipleStatements });
+    const providers = [
+      { provide: Settings, useValue: settings },
+      {
+        provide: Database,
+        inject: [DataSource],
+        useFactory: (dataSource: DataSource) => new Database(dataSource, databaseTimeout),
+      },
+      { provide: RedisQueueClient, useFactory: () => new RedisQueueClient({ ...connection, whenFull }) },
+      Metrics,
+      Readiness,
+      MonitoringServer,
+    ];
+    return {
+      module: PlatformModule,
+      // Database connects it, so that the start does not depend on MySQL.
+      imports: [TypeOrmModule.forRoot({ ...typeorm, manualInitialization: true })],
+      providers,
+      exports: providers,
+    };
+  }
+
+  constructor(private readonly queue: RedisQueueClient) {}
+
+  async onModuleInit(): Promise<void> {
+    const logger = new Logger('Redis');
+    await this.queue.connect().catch((error: Error) => {
+      stopIfRefused(error);
+      logger.warn(error.message);
+    });
+    this.queue.on('error', (error) => logger.warn(error.message));
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await this.queue.close();
+  }
+}

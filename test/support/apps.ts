@@ -1,0 +1,127 @@
+import type { INestApplicationContext, INestMicroservice, ModuleMetadata } from '@nestjs/common';
+import type { AsyncMicroserviceOptions } from '@nestjs/microservices';
+import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import { Test, type TestingModuleBuilder } from '@nestjs/testing';
+import { paymentsSchema } from '#payments';
+import { type Environment, JsonLogger, migrate, Settings } from '#platform';
+import { webhooksSchema } from '#webhooks';
+import { GatewayModule } from '../../apps/gateway/src/gateway.module.js';
+import { createAdapter } from '../../apps/gateway/src/http/adapter.js';
+import { GATEWAY_OPTIONS, serve } from '../../apps/gateway/src/start.js';
+import { ProcessorModule } from '../../apps/processor/src/processor.module.js';
+import { consume, PROCESSOR_OPTIONS } from '../../apps/processor/src/start.js';
+import { ADMIN_KEY, API_KEY } from './keys.js';
+import type { TestServers } from './use-servers.js';
+
+export interface BootOptions extends Pick<ModuleMetadata, 'imports' | 'controllers' | 'providers'> {
+  customize?: (builder: TestingModuleBuilder) => TestingModuleBuilder;
+  /** Receives each log line. Nest has one logger for a process, so the app booted last decides. */
+  log?: (line: string) => void;
+}
+
+export interface RequestOptions {
+  /** An object is sent as JSON; text and bytes as they are. */
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** By default the admin key under /admin and the API key elsewhere; null sends none. */
+  key?: string | null;
+}
+
+export interface TestResponse {
+  status: number;
+  headers: Record<string, string>;
+  /** Parsed, if it is JSON. */
+  body: any;
+  text: string;
+}
+
+interface TestApp<App> {
+  app: App;
+  get: INestApplicationContext['get'];
+  close(): Promise<void>;
+}
+
+export type TestProcessor = TestApp<INestMicroservice>;
+
+export interface TestGateway extends TestApp<NestFastifyApplication> {
+  url: string;
+  request(method: string, path: string, options?: RequestOptions): Promise<TestResponse>;
+}
+
+export function migrateDatabase(env: Environment) {
+  return migrate(new Settings(env), [paymentsSchema, webhooksSchema]);
+}
+
+export async function bootGateway(
+  env: Environment,
+  { keyless, ...options }: BootOptions & { keyless?: boolean } = {},
+): Promise<TestGateway> {
+  const keys = keyless ? {} : { API_KEYS: API_KEY, ADMIN_KEYS: ADMIN_KEY };
+  const module = await compile({ PORT: '0', ...keys, ...env }, options, (settings) =>
+    GatewayModule.forRoot(settings, { keyless }),
+  );
+  const app = module.createNestApplication<NestFastifyApplication>(createAdapter(), GATEWAY_OPTIONS);
+  const { url, close } = await serve(app);
+  return { app, url, close, get: module.get.bind(module), request: (...args) => request(url, ...args) };
+}
+
+export async function bootProcessor(env: Environment, options: BootOptions = {}): Promise<TestProcessor> {
+  const module = await compile(env, options, (settings) => ProcessorModule.forRoot(settings));
+  const app = module.createNestMicroservice<AsyncMicroserviceOptions>(PROCESSOR_OPTIONS);
+  const { close } = await consume(app);
+  return { app, close, get: module.get.bind(module) };
+}
+
+/** A migrated database, a gateway and a processor for one file or describe block. Call it after useServers(). */
+export function useApps(
+  servers: Pick<TestServers, 'env'>,
+  options: {
+    env?: Environment | (() => Environment);
+    gateway?: BootOptions & { keyless?: boolean };
+    processor?: BootOptions | false;
+  } = {},
+) {
+  const apps = {} as { gateway: TestGateway; processor: TestProcessor; env: Environment };
+  beforeAll(async () => {
+    apps.env = { ...servers.env, ...(typeof options.env === 'function' ? options.env() : options.env) };
+    await migrateDatabase(apps.env);
+    if (options.processor !== false) apps.processor = await bootProcessor(apps.env, options.processor);
+    apps.gateway = await bootGateway(apps.env, options.gateway);
+  });
+  afterAll(async () => {
+    await apps.gateway?.close();
+    await apps.processor?.close();
+  });
+  return apps;
+}
+
+export async function request(
+  url: string,
+  method: string,
+  path: string,
+  { body, headers, key = path.startsWith('/admin') ? ADMIN_KEY : API_KEY }: RequestOptions = {},
+): Promise<TestResponse> {
+  const sent = new Headers(headers);
+  if (key !== null && !sent.has('authorization')) sent.set('authorization', `Bearer ${key}`);
+  if (body !== undefined && !sent.has('content-type')) sent.set('content-type', 'application/json');
+  const payload = typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body);
+  const response = await fetch(url + path, { method, headers: sent, body: payload, redirect: 'manual' });
+  const text = await response.text();
+  const isJson = text !== '' && /json/.test(response.headers.get('content-type') ?? '');
+  return {
+    status: response.status,
+    headers: Object.fromEntries(response.headers),
+    body: isJson ? JSON.parse(text) : text,
+    text,
+  };
+}
+
+async function compile(
+  env: Environment,
+  { customize = (builder) => builder, log, imports = [], ...extras }: BootOptions,
+  root: (settings: Settings) => NonNullable<ModuleMetadata['imports']>[number],
+) {
+  const settings = new Settings({ LOG_LEVEL: log ? 'info' : (process.env.LOG_LEVEL ?? 'silent'), ...env });
+  const builder = Test.createTestingModule({ ...extras, imports: [root(settings), ...imports] });
+  return customize(builder.setLogger(new JsonLogger(settings, log))).compile();
+}
