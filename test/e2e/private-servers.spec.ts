@@ -90,7 +90,8 @@ describe('the private MySQL', () => {
       ]);
       for (const user of ['root', 'paybelt', 'nobody']) {
         const stranger = openDatabase(`mysql://${user}@127.0.0.1:${mysql.port}/`);
-        await expect(stranger.query('SELECT 1')).rejects.toThrow('Access denied');
+        // MySQL answers an unknown user with a decoy plugin, which may be one that is turned off.
+        await expect(stranger.query('SELECT 1')).rejects.toThrow(/Access denied|is not loaded/);
       }
     } finally {
       await mysql.stop();

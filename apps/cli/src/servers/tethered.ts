@@ -19,6 +19,8 @@ export interface TetherOptions {
   env?: NodeJS.ProcessEnv;
   stdout: 'pipe' | 'inherit' | number;
   stderr: 'pipe' | 'inherit' | number;
+  /** Opens Node's message channel. */
+  ipc?: boolean;
 }
 
 /**
@@ -26,8 +28,8 @@ export interface TetherOptions {
  * reaches only us, and we choose the order in which things stop.
  */
 export function spawnTethered(command: string, args: string[], options: TetherOptions): ChildProcess {
-  const { cwd, env, stdout, stderr } = options;
-  const stdio: StdioOptions = ['ignore', stdout, stderr, 'pipe'];
+  const { cwd, env, stdout, stderr, ipc } = options;
+  const stdio: StdioOptions = ['ignore', stdout, stderr, 'pipe', ipc ? 'ipc' : 'ignore'];
   const child = spawn('/bin/sh', ['-c', TETHER, 'tether', command, ...args], {
     cwd,
     env,

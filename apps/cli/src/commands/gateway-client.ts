@@ -1,0 +1,112 @@
+import { request } from 'undici';
+import { loadSettings, type Settings } from '#platform/settings';
+import { CommandError, EXIT, type OutputOptions } from '../terminal/output.js';
+import { DataDir } from '../up/data-dir.js';
+
+export interface GatewayOptions extends OutputOptions {
+  url?: string;
+}
+
+export interface QueueStats {
+  queue: string;
+  waiting: number;
+  delayed: number;
+  active: number;
+  dead: number;
+  oldest_age_ms: number | null;
+  paused: boolean;
+  consumers: { id: string; active: number }[];
+}
+
+interface Call {
+  body?: string | Buffer;
+  headers?: Record<string, string>;
+  /** Milliseconds; 0 waits for as long as it takes. */
+  timeout?: number;
+}
+
+/** How the operator's commands reach a running gateway. Keys come from the settings, never from the command line. */
+export class GatewayClient {
+  readonly settings: Settings = loadSettings();
+  readonly url: string;
+
+  constructor({ url }: GatewayOptions) {
+    this.url = url ?? defaultUrl(this.settings);
+  }
+
+  async queues(): Promise<QueueStats[]> {
+    return (await this.get<{ data: QueueStats[] }>('/admin/queues')).data;
+  }
+
+  get<T>(path: string, query: Record<string, string | number | undefined> = {}): Promise<T> {
+    const given = Object.entries(query).flatMap(([name, value]): [string, string][] =>
+      value === undefined ? [] : [[name, `${value}`]],
+    );
+    return this.callWithKey('GET', given.length ? `${path}?${new URLSearchParams(given)}` : path, {});
+  }
+
+  post<T>(path: string, body: unknown, { headers, timeout }: Call = {}): Promise<T> {
+    const json = { 'content-type': 'application/json', ...headers };
+    return this.callWithKey('POST', path, { body: JSON.stringify(body), headers: json, timeout });
+  }
+
+  /** Sends no key, and takes any status for an answer. */
+  async call(
+    method: 'GET' | 'POST',
+    path: string,
+    call: Call = {},
+  ): Promise<{ status: number; text: string }> {
+    const { body, headers, timeout = 10_000 } = call;
+    try {
+      const response = await request(this.url + path, {
+        method,
+        body,
+        headers,
+        headersTimeout: timeout,
+        bodyTimeout: timeout,
+      });
+      return { status: response.statusCode, text: await response.body.text() };
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      throw new CommandError(
+        `No answer from a gateway at ${this.url} (${code ?? message}). Start one, or name it with --url.`,
+        EXIT.unreachable,
+      );
+    }
+  }
+
+  private async callWithKey<T>(method: 'GET' | 'POST', path: string, call: Call): Promise<T> {
+    const admin = path.startsWith('/admin');
+    const [key] = [...(admin ? [] : this.settings.list('API_KEYS')), ...this.settings.list('ADMIN_KEYS')];
+    const headers = { ...call.headers, ...(key && { authorization: `Bearer ${key}` }) };
+    const { status, text } = await this.call(method, path, { ...call, headers });
+    if (status < 300) return JSON.parse(text) as T;
+    if (status === 401 || status === 403 || (status === 404 && path === '/admin/queues')) {
+      const setting = admin ? 'ADMIN_KEYS' : 'API_KEYS';
+      throw new Error(
+        `The gateway answered ${status}. Set ${setting} to a key that the gateway has in its ${setting}.`,
+      );
+    }
+    throw new Error(`The gateway answered ${status}: ${problemDetail(text)}`);
+  }
+}
+
+export function problemDetail(text: string): string {
+  try {
+    const { detail, errors = [] } = JSON.parse(text) as {
+      detail: string;
+      errors?: { pointer: string; detail: string }[];
+    };
+    return [detail, ...errors.map((error) => `${error.pointer}: ${error.detail}`)].join('; ');
+  } catch {
+    return text.slice(0, 200);
+  }
+}
+
+function defaultUrl(settings: Settings): string {
+  const port = settings.integer('PORT', { max: 65_535 });
+  const ofUp = port ? undefined : new DataDir(settings).readState()?.gatewayUrl;
+  const listening = settings.text('HOST') ?? '0.0.0.0';
+  const host = ['0.0.0.0', '::'].includes(listening) ? '127.0.0.1' : listening;
+  return ofUp ?? `http://${host.includes(':') ? `[${host}]` : host}:${port ?? 8080}`;
+}

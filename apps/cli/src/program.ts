@@ -1,0 +1,102 @@
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { httpUrl, positiveInteger } from './terminal/arguments.js';
+import { EXIT } from './terminal/output.js';
+
+const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
+
+const EPILOGUE = `
+Settings come from the environment and from .env. The operator's commands use the first of ADMIN_KEYS.
+
+Exit codes: 0 done, 1 failed or found a problem, 2 wrong usage, 3 no answer from the gateway.`;
+
+/** Each command loads its own code when it runs, so that none waits for, or holds in memory, another's. */
+export function buildProgram(): Command {
+  const program = new Command('paybelt')
+    .description('Payment and webhook intake that never loses or doubles a payment.')
+    .version(version)
+    .addHelpText('after', EPILOGUE)
+    .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT.usage));
+  addRunCommands(program.commandsGroup('Run:'));
+  addOperatorCommands(program.commandsGroup('Operate:'));
+  addTrialCommands(program.commandsGroup('Try:'));
+  return program;
+}
+
+function addRunCommands(program: Command): void {
+  program
+    .command('up')
+    .description('run everything on this machine: Redis, MySQL, a gateway and a processor')
+    .option('--install', "install Redis and MySQL from the system's packages if they are missing")
+    .action(async (options) => (await import('./up/up.js')).up(options));
+  withJson(program.command('migrate'))
+    .description('create or upgrade the schema in DATABASE_URL')
+    .action(async (options) => (await import('./commands/migrate.js')).migrate(options));
+  program
+    .command('gateway')
+    .description('run one replica of the HTTP gateway')
+    .action(async () => (await import('./commands/replica.js')).runGateway());
+  program
+    .command('processor')
+    .description('run one replica of the processor')
+    .action(async () => (await import('./commands/replica.js')).runProcessor());
+}
+
+function addOperatorCommands(program: Command): void {
+  withGateway(program.command('status'))
+    .description('show whether the queues keep up; fails if one needs attention')
+    .action(async (options) => (await import('./commands/status.js')).status(options));
+  withGateway(program.command('payment'))
+    .description('look up a payment and its timeline')
+    .argument('<query>', 'an id, reference, idempotency key or provider id')
+    .action(async (query, options) => (await import('./commands/payment.js')).payment(query, options));
+  addDeadLetterCommands(
+    program.command('dead-letters').description('list, replay or discard failed messages'),
+  );
+  withJson(program.command('key'))
+    .description('make a key for API_KEYS, ADMIN_KEYS or SECRETS_KEY')
+    .action(async (options) => (await import('./commands/key.js')).key(options));
+}
+
+function addDeadLetterCommands(parent: Command): void {
+  const load = (): Promise<typeof import('./commands/dead-letters.js')> =>
+    import('./commands/dead-letters.js');
+  withGateway(parent.command('causes', { isDefault: true }))
+    .description('count the dead letters of all queues by cause (the default)')
+    .action(async (options) => (await load()).listCauses(options));
+  withGateway(parent.command('list <queue>'))
+    .description("show a queue's dead letters, newest first")
+    .option('--cause <cause>', 'only those of one cause')
+    .option('--limit <count>', 'how many to show', positiveInteger, 20)
+    .option('--cursor <cursor>', 'go on from an earlier page')
+    .action(async (queue, options) => (await load()).listLetters(queue, options));
+
+  const settling = (action: 'replay' | 'discard'): Command =>
+    withGateway(parent.command(`${action} <queue> [ids...]`))
+      .option('--cause <cause>', 'all of one cause')
+      .option('--all', 'all of the queue')
+      .action(async (queue, ids, options) => (await load()).settle(action, queue, ids, options));
+  settling('replay').description('put dead letters back in their queue');
+  settling('discard').description('delete dead letters for ever').option('--yes', 'confirm the loss');
+}
+
+function addTrialCommands(program: Command): void {
+  withGateway(program.command('demo'))
+    .description('send made-up payments, to see the console at work')
+    .option('--count <count>', 'how many', positiveInteger, 1000)
+    .option('--rate <count>', 'how many a second', positiveInteger, 100)
+    .option('--force', 'also to a gateway that asks for keys; none is then charged')
+    .action(async (options) => (await import('./commands/demo.js')).demo(options));
+}
+
+function withJson(command: Command): Command {
+  return command.option('--json', 'print JSON');
+}
+
+function withGateway(command: Command): Command {
+  return withJson(command).option(
+    '--url <url>',
+    'the gateway (default: HOST and PORT, or the running `up`)',
+    httpUrl,
+  );
+}

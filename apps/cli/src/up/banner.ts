@@ -1,0 +1,37 @@
+import { findBinary } from '../servers/binaries.js';
+
+export interface Running {
+  url: string;
+  keyless: boolean;
+  simulated: boolean;
+  dataDir: string;
+  /** The MySQL client's options, if the database is private. A file keeps the password off the screen. */
+  clientFile?: string;
+}
+
+const EXAMPLE =
+  '{"first_name": "JOHN", "last_name": "DOE", "payment_mode": "CASH", "payment_ref_no": "-", "amount": 5000.25}';
+
+export function banner({ url, keyless, simulated, dataDir, clientFile }: Running): string {
+  const client = findBinary('mariadb') ? 'mariadb' : 'mysql';
+  const authorization = keyless ? '' : ' -H "Authorization: Bearer $KEY"';
+  return [
+    '',
+    'Paybelt is up. Ctrl-C stops it.',
+    '',
+    `  API       ${url}${keyless ? '  (no key needed, from this machine only)' : ''}`,
+    `  Docs      ${url}/docs`,
+    `  Console   ${url}/console`,
+    `  Data      ${dataDir}`,
+    ...(simulated ? ['  Provider  "stripe" is a local simulator: no money moves'] : []),
+    '',
+    `Send a payment${keyless ? '' : ', with one of API_KEYS as KEY'}:`,
+    `  curl -i -X POST ${url}/payments${authorization} -H "Content-Type: application/json" -d '${EXAMPLE}'`,
+    '',
+    ...(clientFile ? ['Open the database:', `  ${client} --defaults-file=${shellWord(clientFile)}`, ''] : []),
+  ].join('\n');
+}
+
+function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,46 @@
+import { SettingError, type Settings } from '#platform/settings';
+
+const LOOPBACK_HOSTS = ['127.0.0.1', 'localhost', '::1'];
+
+export interface UpPlan {
+  host: string;
+  port: number;
+  url: string;
+  metricsPort?: number;
+  privateRedis: boolean;
+  privateMysql: boolean;
+  simulated: boolean;
+  keyless: boolean;
+}
+
+/** Decides what `up` runs. Neither the simulator nor an open gateway may come near real data or real money. */
+export function planUp(settings: Settings): UpPlan {
+  const host = settings.text('HOST')?.toLowerCase() ?? '127.0.0.1';
+  if (!LOOPBACK_HOSTS.includes(host)) {
+    throw new SettingError(
+      'HOST',
+      'must be a loopback address under `up`; `paybelt gateway` serves other machines',
+    );
+  }
+  const port = settings.integer('PORT', { default: 8080, max: 65_535 });
+  const privateRedis = !settings.text('REDIS_URL');
+  const privateMysql = !settings.text('DATABASE_URL');
+  const simulated = privateRedis && privateMysql && !settings.text('STRIPE_SECRET_KEY');
+  const hasKeys = Boolean(settings.text('API_KEYS') ?? settings.text('ADMIN_KEYS'));
+  if (!simulated && !settings.text('API_KEYS')) {
+    throw new SettingError(
+      'API_KEYS',
+      'is needed once REDIS_URL, DATABASE_URL or STRIPE_SECRET_KEY is set; `paybelt key` makes one',
+    );
+  }
+  return {
+    host,
+    port,
+    url: `http://${host.includes(':') ? `[${host}]` : host}:${port}`,
+    metricsPort: settings.integer('METRICS_PORT', { max: 65_534 }),
+    privateRedis,
+    privateMysql,
+    simulated,
+    keyless: simulated && !hasKeys,
+  };
+}

@@ -1,0 +1,68 @@
+// The main job, from HTTP to a stored row, beside the expert BullMQ stack.
+import { peakMemoryMb } from '../support/processes.js';
+import { type Bench, formatNumber } from './harness.js';
+import type { PaymentLoad } from './payment-load.js';
+import { runRound, startPaybeltStack, startPeerStack } from './payment-stacks.js';
+
+const CONNECTIONS = 64;
+const WARM_UP_SECONDS = 3;
+
+export default async function (bench: Bench) {
+  const servers = { redis: await bench.redis(), mysql: await bench.mysql() };
+  const paybelt = await startPaybeltStack(bench, servers);
+  const bullmq = await startPeerStack(bench, servers);
+  const flatOut = { connections: CONNECTIONS, seconds: bench.duration };
+  const both = (load: PaymentLoad) =>
+    bench.compare({ paybelt: () => runRound(paybelt, load), bullmq: () => runRound(bullmq, load) });
+
+  const warmUp = { ...flatOut, seconds: Math.min(WARM_UP_SECONDS, bench.duration) };
+  for (const stack of [paybelt, bullmq]) await runRound(stack, warmUp);
+
+  console.log('One payment a request (µs are CPU time for each payment)');
+  const single = await both(flatOut);
+  const peerRate = { name: 'BullMQ', value: single.bullmq.storedPerSecond };
+  bench.report({
+    name: `POST /payments, ${CONNECTIONS} connections`,
+    unit: 'stored/s',
+    value: single.paybelt.storedPerSecond,
+    peer: peerRate,
+    target: '2x',
+    met: single.paybelt.storedPerSecond >= 2 * peerRate.value,
+  });
+
+  console.log("At half the peer's top rate");
+  const rate = Math.round(peerRate.value / 2);
+  const paced = await both({ ...flatOut, rate });
+  bench.report({
+    name: `p99 of the answer at ${formatNumber(rate)}/s`,
+    unit: 'ms',
+    value: paced.paybelt.p99Ms,
+    peer: { name: 'BullMQ', value: paced.bullmq.p99Ms },
+    target: 'at most 1x',
+    met: paced.paybelt.p99Ms <= paced.bullmq.p99Ms,
+  });
+
+  console.log('100 payments a request');
+  const batches = await bench.compare({ paybelt: () => runRound(paybelt, { ...flatOut, batch: 100 }) });
+  bench.report({
+    name: 'POST /payments/batch, 100 a request',
+    unit: 'stored/s',
+    value: batches.paybelt.storedPerSecond,
+    peer: { ...peerRate, name: 'BullMQ, singly' },
+    target: '8x',
+    met: batches.paybelt.storedPerSecond >= 8 * peerRate.value,
+  });
+
+  for (const app of ['gateway', 'processor'] as const) {
+    const value = peakMemoryMb(paybelt[app].pid);
+    const peer = { name: 'BullMQ', value: peakMemoryMb(bullmq[app].pid) };
+    bench.report({
+      name: `Peak memory of the ${app}`,
+      unit: 'MB',
+      value,
+      peer,
+      target: 'under 200',
+      met: value < 200,
+    });
+  }
+}
