@@ -15,10 +15,9 @@ it('the linter holds the import table, keeps ioredis in one folder, and refuses 
   const code = `
     export { QueueRecord } from '#queue';
     export { Redis } from 'ioredis';
-    export { paymentsSchema } from './index.js';
-    export { Settings } from '#platform';
+    export { WEBHOOKS_QUEUE } from './index.js';
     export function untyped() {}`;
-  expect(new Set(brokenRules('libs/payments/src/money.ts', code))).toEqual(
+  expect(new Set(brokenRules('libs/topology/src/payments.ts', code))).toEqual(
     new Set([
       'import-x/no-restricted-paths',
       'no-restricted-imports',
