@@ -4,6 +4,10 @@ import { PlatformModule, type Settings } from '#platform';
 import { QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { Gate } from './access/gate.js';
+import { RateLimit } from './access/rate-limit.js';
+import { AuditController } from './admin/audit.controller.js';
+import { Auditor } from './admin/auditor.js';
+import { QueuesController } from './admin/queues.controller.js';
 import { HealthController } from './health.controller.js';
 import { RequestObserver } from './http/request-observer.js';
 import { RouteHooks } from './http/route-hooks.js';
@@ -23,8 +27,8 @@ export class GatewayModule {
         PaymentsApiModule,
         WebhooksApiModule,
       ],
-      controllers: [HealthController],
-      providers: [{ provide: Gate, useValue: gate }, RequestObserver, RouteHooks],
+      controllers: [HealthController, QueuesController, AuditController],
+      providers: [{ provide: Gate, useValue: gate }, RateLimit, Auditor, RequestObserver, RouteHooks],
     };
   }
 }

@@ -1,8 +1,8 @@
 import type { AddressInfo } from 'node:net';
+import { Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyInstance } from 'fastify';
-import { Logger } from '@nestjs/common';
 import {
   bindHost,
   explainBindError,
@@ -14,6 +14,7 @@ import {
   Settings,
 } from '#platform';
 import { Gate } from './access/gate.js';
+import { serveConsole } from './admin/console.js';
 import { GatewayModule } from './gateway.module.js';
 import { createAdapter } from './http/adapter.js';
 import { addBodyParsers } from './http/bodies.js';
@@ -50,7 +51,9 @@ export async function serve(app: NestFastifyApplication): Promise<RunningGateway
     app.get(RequestObserver).attach(fastify);
     app.get(RouteHooks).attach(fastify);
     app.useGlobalPipes(new DtoPipe()).useGlobalFilters(new ProblemFilter());
-    serveOpenApi(app, app.get(Gate).servesAdmin);
+    const { servesAdmin } = app.get(Gate);
+    serveOpenApi(app, servesAdmin);
+    if (servesAdmin) serveConsole(fastify);
     await app.init();
     await fastify.listen({ port, host, backlog: 4096 }).catch(explainBindError('PORT'));
     await app.get(MonitoringServer).listen();

@@ -7,15 +7,19 @@ import {
   Readiness,
   RedisQueueServer,
   Settings,
+  traceListeners,
+  Tracing,
 } from '#platform';
 import { QUEUE_LAYOUT } from '#topology';
 
-function createServer(settings: Settings, listeners: ListenerSettings): RedisQueueServer {
-  return new RedisQueueServer({
+function createServer(settings: Settings, listeners: ListenerSettings, tracing: Tracing): RedisQueueServer {
+  const server = new RedisQueueServer({
     ...queueConnection(settings, QUEUE_LAYOUT),
     lease: settings.integer('QUEUE_LEASE_MS', { min: 500 }),
     listeners: listeners.byQueue,
   });
+  if (tracing.isOn) traceListeners(server, tracing.tracer);
+  return server;
 }
 
 /** The transport's server, and what readiness and the metrics learn from it. */
@@ -23,7 +27,7 @@ function createServer(settings: Settings, listeners: ListenerSettings): RedisQue
 @Module({
   providers: [
     ListenerSettings,
-    { provide: RedisQueueServer, inject: [Settings, ListenerSettings], useFactory: createServer },
+    { provide: RedisQueueServer, inject: [Settings, ListenerSettings, Tracing], useFactory: createServer },
   ],
   exports: [ListenerSettings, RedisQueueServer],
 })

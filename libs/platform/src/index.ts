@@ -18,5 +18,8 @@ export { Readiness, type ReadinessReport } from './monitoring/readiness.js';
 export { PlatformModule } from './platform.module.js';
 export { queueConnection, stopIfRefused } from './queue/connection.js';
 export { ListenerSettings } from './queue/listener-settings.js';
+export { statsOfAllQueues } from './queue/queue-gauges.js';
 export { type RunningApp, runUntilSignal } from './run-until-signal.js';
 export { type Environment, loadSettings, SettingError, Settings } from './settings.js';
+export { traceListeners } from './tracing/traced-queue.js';
+export { Tracing } from './tracing/tracing.js';

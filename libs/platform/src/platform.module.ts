@@ -15,7 +15,10 @@ import { Metrics } from './monitoring/metrics.js';
 import { MonitoringServer } from './monitoring/monitoring-server.js';
 import { Readiness } from './monitoring/readiness.js';
 import { queueConnection, type QueueLayout, stopIfRefused } from './queue/connection.js';
+import { addQueueGauges } from './queue/queue-gauges.js';
 import { Settings } from './settings.js';
+import { TracedQueueClient } from './tracing/traced-queue.js';
+import { Tracing } from './tracing/tracing.js';
 
 export interface PlatformOptions {
   role: keyof typeof ROLES;
@@ -46,7 +49,13 @@ export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
         inject: [DataSource],
         useFactory: (dataSource: DataSource) => new Database(dataSource, databaseTimeout),
       },
-      { provide: RedisQueueClient, useFactory: () => new RedisQueueClient({ ...connection, whenFull }) },
+      { provide: Tracing, useFactory: () => Tracing.start(settings, `paybelt-${role}`) },
+      {
+        provide: RedisQueueClient,
+        inject: [Tracing],
+        useFactory: ({ isOn }: Tracing) =>
+          new (isOn ? TracedQueueClient : RedisQueueClient)({ ...connection, whenFull }),
+      },
       Metrics,
       Readiness,
       MonitoringServer,
@@ -60,7 +69,12 @@ export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
     };
   }
 
-  constructor(private readonly queue: RedisQueueClient) {}
+  constructor(
+    private readonly queue: RedisQueueClient,
+    metrics: Metrics,
+  ) {
+    addQueueGauges(metrics, queue.inspector);
+  }
 
   async onModuleInit(): Promise<void> {
     const logger = new Logger('Redis');

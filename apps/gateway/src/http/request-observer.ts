@@ -1,8 +1,9 @@
 import { Injectable, Logger } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { logLevel, Metrics, MonitoringServer, Settings } from '#platform';
+import { logLevel, Metrics, MonitoringServer, Settings, Tracing } from '#platform';
+import { traceRequests } from './request-spans.js';
 
-/** Names, times and logs requests. What is switched off adds no hook. */
+/** Names, traces, times and logs requests. What is switched off adds no hook. */
 @Injectable()
 export class RequestObserver {
   private readonly logger = new Logger('Request');
@@ -11,6 +12,7 @@ export class RequestObserver {
     private readonly settings: Settings,
     private readonly metrics: Metrics,
     private readonly monitoring: MonitoringServer,
+    private readonly tracing: Tracing,
   ) {}
 
   attach(fastify: FastifyInstance): void {
@@ -18,6 +20,7 @@ export class RequestObserver {
       void reply.header('x-request-id', request.id);
       done();
     });
+    if (this.tracing.isOn) traceRequests(fastify, this.tracing.tracer);
     if (this.monitoring.isOn) this.timeRequests(fastify);
     if (logLevel(this.settings) === 'debug') {
       fastify.addHook('onResponse', (request, reply, done) => {
