@@ -1,0 +1,148 @@
+import type { History, Operation } from '../load/history.js';
+import { samplePayment, sampleWebhook } from '../load/samples.js';
+import { Findings } from './findings.js';
+import type { Inbox } from './inbox.js';
+
+export type PaymentRow = Record<string, string | null> & { id: string; status: string; payment_date: string };
+
+export interface WebhookRow {
+  delivery_id: string;
+  event_type: string;
+  body: Buffer;
+}
+
+export interface StruckFault {
+  name: string;
+  /** Why it does not count. */
+  failure?: string;
+  figures: { redeliveries?: number };
+}
+
+/** What is known after a run. */
+export interface Evidence {
+  history: History;
+  payments: AsyncIterable<PaymentRow> | PaymentRow[];
+  webhooks: WebhookRow[];
+  /** Where the totals table differs from the rows. */
+  wrongTotals: string[];
+  provider: { chargesOf(paymentId: string): number };
+  subscribers: { ofPayments: Inbox[]; ofWebhooks: Inbox };
+  deadLetters: string[];
+  /** What was still waiting at the deadline. */
+  undrained: string[];
+  crashes: string[];
+  faults: StruckFault[];
+}
+
+export async function check(evidence: Evidence): Promise<Findings> {
+  const findings = new Findings();
+  await checkPayments(evidence, findings);
+  checkWebhooks(evidence, findings);
+  const { history, subscribers, faults } = evidence;
+  for (const inbox of [...subscribers.ofPayments, subscribers.ofWebhooks]) {
+    for (const event of inbox.rest())
+      findings.add('events', `${inbox.name} got ${event}, which no row bears out`);
+  }
+  for (const answer of history.wrongAnswers) findings.add('answers', answer);
+  for (const total of evidence.wrongTotals) findings.add('totals', total);
+  for (const letter of evidence.deadLetters) findings.add('deadLetters', letter);
+  for (const backlog of evidence.undrained) findings.add('drained', backlog);
+  for (const crash of evidence.crashes) findings.add('crashed', crash);
+  if (faults.length === 0) findings.add('fired', 'no fault struck');
+  for (const { name, failure, figures } of faults) {
+    if (failure) findings.add('fired', `${name}: ${failure}`);
+    if (figures.redeliveries) findings.add('redelivered', `${figures.redeliveries} payments came twice`);
+  }
+  return findings;
+}
+
+/** Pairs rows with the requests that brought them, by the sample's number. */
+class Census {
+  private readonly hasRow: Uint8Array;
+
+  constructor(
+    private readonly kind: string,
+    private readonly operations: Operation[],
+    private readonly findings: Findings,
+  ) {
+    this.hasRow = new Uint8Array(operations.length);
+  }
+
+  /** Undefined for a row that should not be there. */
+  count(number: number): Operation | undefined {
+    const operation = this.operations[number];
+    if (!operation) this.findings.add('invented', `${this.kind} ${number} was never sent`);
+    else if (operation.outcome === 'refused') this.findings.add('invented', this.describe(number));
+    else if (this.hasRow[number]) this.findings.add('doubled', this.describe(number));
+    else {
+      this.hasRow[number] = 1;
+      return operation;
+    }
+    return undefined;
+  }
+
+  close() {
+    this.operations.forEach(({ outcome }, number) => {
+      if (outcome === 'acknowledged' && !this.hasRow[number])
+        this.findings.add('lost', this.describe(number));
+    });
+  }
+
+  private describe(number: number): string {
+    const { outcome, sentAt } = this.operations[number];
+    return `${this.kind} ${number}, sent at ${new Date(sentAt).toISOString().slice(11, -1)} and ${outcome}`;
+  }
+}
+
+async function checkPayments({ history, payments, provider, subscribers }: Evidence, findings: Findings) {
+  const census = new Census('payment', history.payments, findings);
+  for await (const row of payments) {
+    const number = Number(row.payment_ref_no);
+    const operation = census.count(number);
+    if (!operation) continue;
+    const wrong = wrongFields(row, operation, number - operation.first);
+    if (wrong.length > 0)
+      findings.add(
+        'altered',
+        `payment ${number} has ${wrong.map((field) => `${field} ${row[field]}`).join(', ')}`,
+      );
+
+    const charges = provider.chargesOf(row.id);
+    const statuses = row.provider ? ['failed', 'succeeded'] : ['recorded'];
+    if (row.status !== statuses[charges])
+      findings.add('charges', `${row.id} is ${row.status} after ${charges} charges`);
+
+    for (const status of new Set(row.provider ? ['pending', row.status] : ['recorded'])) {
+      for (const inbox of subscribers.ofPayments) {
+        if (!inbox.take(`payment.${status}`, row.id))
+          findings.add('events', `${inbox.name} lacks payment.${status} of ${row.id}`);
+      }
+    }
+  }
+  census.close();
+}
+
+function wrongFields(row: PaymentRow, operation: Operation, place: number): string[] {
+  const { first, charged, ids, sentAt, acknowledgedAt = Infinity } = operation;
+  const { metadata, ...fields } = samplePayment(first + place, place < charged);
+  const sent: Record<string, unknown> = {
+    ...fields,
+    metadata: metadata && JSON.stringify(metadata),
+    id: ids?.[place] ?? row.id,
+  };
+  const wrong = Object.keys(sent).filter((field) => row[field] !== sent[field]);
+  // The column has whole seconds.
+  const acceptedAt = Date.parse(`${row.payment_date}Z`);
+  return acceptedAt > sentAt - 1000 && acceptedAt <= acknowledgedAt ? wrong : [...wrong, 'payment_date'];
+}
+
+function checkWebhooks({ history, webhooks, subscribers: { ofWebhooks } }: Evidence, findings: Findings) {
+  const census = new Census('webhook', history.webhooks, findings);
+  for (const row of webhooks) {
+    if (!census.count(Number(row.delivery_id))) continue;
+    const { id, type, body } = sampleWebhook(Number(row.delivery_id));
+    if (row.event_type !== type || !body.equals(row.body)) findings.add('altered', `webhook ${id}`);
+    if (!ofWebhooks.take(type, id)) findings.add('events', `${ofWebhooks.name} lacks webhook ${id}`);
+  }
+  census.close();
+}

@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PAYMENTS_QUEUE } from '#topology';
+import type { TestDatabase } from '../../support/database.js';
+import type { Deployment } from '../deployment/deployment.js';
+import { WEBHOOK_SOURCE } from '../load/client.js';
+import type { History } from '../load/history.js';
+import type { Evidence, PaymentRow, StruckFault, WebhookRow } from './checker.js';
+
+const PAGE = 20_000;
+
+/** Resolves as soon as nothing waits, or at the deadline to what still does. */
+export async function drain(
+  { queues: { inspector }, database }: Deployment,
+  deadlineMs: number,
+): Promise<string[]> {
+  const deadline = Date.now() + deadlineMs;
+  const inMysql = async () => {
+    const pending = await database.count('payments', "status = 'pending'");
+    const unsent = await database.count('outbound_deliveries', "status = 'pending'");
+    return [
+      ...(pending ? [`${pending} payments are pending`] : []),
+      ...(unsent ? [`${unsent} deliveries are unsent`] : []),
+    ];
+  };
+  const inRedis = async () => {
+    const names = await inspector.queues();
+    // The outbound queues keep timers even when all is sent. Elsewhere a delayed message is unfinished work.
+    const withoutTimers = names.filter(
+      (name) => !name.startsWith('outbound-turns') && name !== 'webhook-chores',
+    );
+    await inspector.untilIdle(withoutTimers, { includeDelayed: true, timeout: 500 });
+    await inspector.untilIdle([PAYMENTS_QUEUE, ...names], { timeout: 500 });
+    return [];
+  };
+  for (;;) {
+    const waiting = [...(await inRedis().catch((error: Error) => [error.message])), ...(await inMysql())];
+    // The last change in MySQL may have published an event since Redis was read.
+    if (waiting.length === 0)
+      waiting.push(...(await inRedis().catch((error: Error) => [error.message])), ...(await inMysql()));
+    if (waiting.length === 0 || Date.now() > deadline) return waiting;
+    await sleep(100);
+  }
+}
+
+export async function gatherEvidence(
+  deployment: Deployment,
+  run: { history: History; faults: StruckFault[]; undrained: string[] },
+): Promise<Evidence> {
+  const { database, simulator, subscribers, replicas } = deployment;
+  return {
+    ...run,
+    payments: paymentRows(database),
+    webhooks: await database.query<WebhookRow>(
+      'SELECT delivery_id, event_type, body FROM webhook_events WHERE source = ?',
+      [WEBHOOK_SOURCE.name],
+    ),
+    wrongTotals: await wrongTotals(database),
+    provider: simulator,
+    subscribers,
+    deadLetters: await deadLetters(deployment),
+    crashes: replicas.flatMap(({ crashes }) => crashes),
+  };
+}
+
+async function* paymentRows(database: TestDatabase) {
+  for (let after = '0'; ;) {
+    const rows = await database.query<PaymentRow>(
+      `SELECT payment_id, CONCAT('pay_', LOWER(HEX(id))) AS id, status, payment_date, first_name, last_name,
+         payment_mode, payment_ref_no, amount, currency, metadata, provider, payment_method
+       FROM payments WHERE payment_id > ${after} ORDER BY payment_id LIMIT ${PAGE}`,
+    );
+    yield* rows;
+    if (rows.length < PAGE) return;
+    after = rows.at(-1)!.payment_id!;
+  }
+}
+
+async function wrongTotals(database: TestDatabase): Promise<string[]> {
+  const differences = await database.query(`
+    SELECT day, status, SUM(payments) AS payments, SUM(amount) AS amount FROM (
+      SELECT day, status, payments, amount FROM payment_totals
+      UNION ALL SELECT DATE(payment_date), status, -COUNT(*), -SUM(amount) FROM payments GROUP BY 1, 2
+    ) AS both_sides GROUP BY 1, 2 HAVING SUM(payments) <> 0 OR SUM(amount) <> 0`);
+  return differences.map(
+    ({ day, status, payments, amount }) => `${day}, ${status}: ${payments} payments and ${amount} too many`,
+  );
+}
+
+async function deadLetters({ queues: { inspector } }: Deployment): Promise<string[]> {
+  const found: string[] = [];
+  for (const queue of await inspector.queues()) {
+    for (const { count, label } of await inspector.causes(queue))
+      found.push(`${count} in ${queue}: ${label}`);
+  }
+  return found;
+}

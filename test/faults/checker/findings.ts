@@ -1,0 +1,29 @@
+export const RULES = {
+  lost: 'Each acknowledged payment and webhook has a row',
+  doubled: 'Nothing has two rows',
+  altered: 'Each row equals what was sent, in every field',
+  invented: 'A refused request has no row, and no row lacks a request',
+  answers: 'Each answer is the right one or a 503, and a key keeps its id',
+  charges: "At most one charge each, and a status that agrees with the provider's",
+  events: 'Each event reached each subscriber, and none came without its row',
+  totals: 'The daily totals equal the rows',
+  deadLetters: 'No message is a dead letter',
+  drained: 'The queues drain within the deadline after healing',
+  redelivered: 'A rolling restart redelivers nothing',
+  crashed: 'No process ends by itself',
+  fired: 'Each fault really fired, and the system came back from it',
+};
+
+export type Rule = keyof typeof RULES;
+
+const EXAMPLES = 5;
+
+/** The broken rules, each with a count and the first few cases. */
+export class Findings {
+  readonly broken: Partial<Record<Rule, { count: number; examples: string[] }>> = {};
+
+  add(rule: Rule, example: string) {
+    const finding = (this.broken[rule] ??= { count: 0, examples: [] });
+    if (finding.count++ < EXAMPLES) finding.examples.push(example);
+  }
+}

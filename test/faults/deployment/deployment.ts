@@ -1,0 +1,145 @@
+import { randomBytes } from 'node:crypto';
+import { resolve } from 'node:path';
+import { RedisQueueClient } from '#queue';
+import { PAYMENTS_QUEUE } from '#topology';
+import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
+import { openDatabase, type TestDatabase } from '../../support/database.js';
+import { runPaybelt } from '../../support/paybelt-process.js';
+import { type RedisTopology, startTopology, type TopologyName } from '../../support/redis-topologies.js';
+import { type PrivateMysql, type PrivateRedis, startTestMysql } from '../../support/servers.js';
+import { until } from '../../support/until.js';
+import { WEBHOOK_SOURCE } from '../load/client.js';
+import { Replica } from './replica.js';
+import { Subscribers } from './subscribers.js';
+
+export const BREAKS = ['pop-first', 'no-wait'] as const;
+export const LEASE_MS = 2000;
+export const MAX_MEMORY = '2gb';
+
+export interface DeploymentPlan {
+  topology: TopologyName;
+  gateways: number;
+  processors: number;
+  /** A defect to build in on purpose. */
+  break?: (typeof BREAKS)[number];
+}
+
+/** A whole installation on loopback: servers, replicas of both apps, a provider and subscribers. */
+export class Deployment {
+  redis!: RedisTopology;
+  mysql!: PrivateMysql;
+  /** These three bypass the proxies. */
+  database!: TestDatabase;
+  appDatabase!: TestDatabase;
+  queues!: RedisQueueClient;
+  simulator!: Simulator;
+  readonly subscribers = new Subscribers();
+  readonly gateways: Replica[] = [];
+  readonly processors: Replica[] = [];
+
+  constructor(private readonly plan: DeploymentPlan) {}
+
+  get replicas(): Replica[] {
+    return [...this.gateways, ...this.processors];
+  }
+
+  async start() {
+    const { plan } = this;
+    await settleAll([this.startRedis(), this.startMysql()]);
+    this.simulator = await startSimulator({ laterMs: 500 });
+    const simulatorSecret = randomBytes(16).toString('hex');
+    const env = {
+      ...this.simulator.env,
+      REDIS_URL: withDurability(this.redis.url, plan.break === 'no-wait' ? 'disk' : undefined),
+      DATABASE_URL: this.appDatabase.url,
+      [`WEBHOOK_SOURCE_${WEBHOOK_SOURCE.name.toUpperCase()}`]: `${WEBHOOK_SOURCE.scheme}:${WEBHOOK_SOURCE.secret}`,
+      WEBHOOK_SOURCE_SIMULATOR: `stripe:${simulatorSecret}`,
+      SECRETS_KEY: randomBytes(32).toString('hex'),
+      OUTBOUND_ALLOW_CIDRS: '127.0.0.1/32',
+      // Shorter than the defaults, so that timeouts, re-checks and lost leases happen many times in a run.
+      PROVIDER_TIMEOUT_MS: '500',
+      STATUS_CHECK_DELAY_MS: '200',
+      QUEUE_LEASE_MS: String(LEASE_MS),
+    };
+    const nodeArgs =
+      plan.break === 'pop-first' ? ['--import', resolve('dist/test/faults/deployment/pop-first.js')] : [];
+    for (let i = 1; i <= plan.gateways; i++)
+      this.gateways.push(new Replica({ app: 'gateway', name: `gateway ${i}`, env }));
+    for (let i = 1; i <= plan.processors; i++)
+      this.processors.push(new Replica({ app: 'processor', name: `processor ${i}`, env, nodeArgs }));
+    await settleAll(this.replicas.map((replica) => replica.setUp()));
+
+    const gatewayUrl = this.gateways[0].front!.url;
+    this.simulator.sendEventsTo({ url: `${gatewayUrl}/webhooks/simulator`, secret: simulatorSecret });
+    await this.subscribers.start(this.redis.url, gatewayUrl);
+  }
+
+  /** Undoes whatever a fault that failed halfway has left. */
+  async heal() {
+    const servers = [this.mysql, ...this.redis.servers, ...this.redis.sentinels];
+    await Promise.all(servers.map((server) => (server.running ? server.thaw() : server.restart())));
+    await Promise.all(this.replicas.map((replica) => replica.heal()));
+    await this.database.query('SET GLOBAL read_only = OFF, general_log = OFF');
+    for (const server of this.redis.servers) await server.command('CONFIG', 'SET', 'maxmemory', MAX_MEMORY);
+    await this.redis.untilHealthy();
+    await this.setPaused(false);
+  }
+
+  async setPaused(paused: boolean) {
+    const change = () => this.queues.inspector[paused ? 'pause' : 'resume'](PAYMENTS_QUEUE);
+    await until(() => change().then(() => true), { timeout: 30_000 });
+  }
+
+  async close() {
+    await Promise.all(this.replicas.map((replica) => replica.close()));
+    await Promise.all([this.subscribers.close(), this.simulator?.close(), this.queues?.close()]);
+    await Promise.all([this.redis?.stop(), this.mysql?.stop()]);
+  }
+
+  private async startRedis() {
+    this.redis = await startTopology(this.plan.topology, { replicas: 2, maxMemory: MAX_MEMORY });
+    await Promise.all(this.redis.sentinels.map(quicken));
+    await this.redis.untilHealthy();
+    this.queues = new RedisQueueClient({ url: this.redis.url });
+  }
+
+  private async startMysql() {
+    this.mysql = await startTestMysql({ args: ['--log-output=TABLE'] });
+    this.database = openDatabase(this.mysql.url);
+    const { code, stderr } = await runPaybelt(['migrate'], { DATABASE_URL: this.mysql.url });
+    if (code !== 0) throw new Error(`The migration failed: ${stderr}`);
+    this.appDatabase = openDatabase(await this.createAppAccount());
+  }
+
+  /** `read_only` does not bind an account that has all privileges. */
+  private async createAppAccount(): Promise<string> {
+    const { url, password } = this.mysql;
+    await this.database.query(`CREATE USER app@'127.0.0.1' IDENTIFIED BY ?`, [password]);
+    await this.database.query(`GRANT SELECT, INSERT, UPDATE, DELETE ON web_payments.* TO app@'127.0.0.1'`);
+    return Object.assign(new URL(url), { username: 'app' }).href;
+  }
+}
+
+/** By default a Sentinel takes ten seconds to notice a returned server, and rests for thirty after a stall. */
+export function quicken(sentinel: PrivateRedis) {
+  return sentinel.command(
+    'SENTINEL',
+    'DEBUG',
+    'INFO-PERIOD',
+    500,
+    'PUBLISH-PERIOD',
+    250,
+    'TILT-PERIOD',
+    1000,
+  );
+}
+
+export function withDurability(url: string, durability: string | undefined): string {
+  return durability ? `${url}${url.includes('?') ? '&' : '?'}durability=${durability}` : url;
+}
+
+/** Waits for all before it fails, so that nothing is still starting when the clean-up begins. */
+async function settleAll(tasks: Promise<unknown>[]) {
+  await Promise.allSettled(tasks);
+  await Promise.all(tasks);
+}

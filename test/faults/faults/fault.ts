@@ -1,0 +1,105 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { TopologyName } from '../../support/redis-topologies.js';
+import type { TcpProxy } from '../../support/tcp-proxy.js';
+import { until } from '../../support/until.js';
+import type { Deployment } from '../deployment/deployment.js';
+import type { Replica } from '../deployment/replica.js';
+import type { Load } from '../load/load.js';
+import type { Random } from '../random.js';
+
+export const PARTS = ['gateways', 'processors', 'redis', 'mysql'] as const;
+export const PATIENCE_MS = 30_000;
+
+export interface Fault {
+  name: string;
+  /** Faults that touch different parts may strike together. */
+  touches: readonly (typeof PARTS)[number][];
+  /** All, if absent. */
+  on?: TopologyName[];
+  /** Strikes and repairs. Resolves to what was seen of the fault, and rejects if it did not really fire. */
+  strike(scene: Scene): Promise<string>;
+}
+
+export type Figure =
+  'consumptionBackMs' | 'intakeAfterFailoverMs' | 'intakeWithoutStandbyMs' | 'redeliveries';
+
+/** What a fault acts on, and the waits that faults share. */
+export class Scene {
+  readonly figures: Partial<Record<Figure, number>> = {};
+
+  constructor(
+    readonly deployment: Deployment,
+    readonly load: Load,
+    readonly random: Random,
+    private readonly longestHoldMs: number,
+  ) {}
+
+  /** Lets the fault last a while. */
+  hold(atLeastMs = 0) {
+    return sleep(atLeastMs + this.random.between(Math.ceil(this.longestHoldMs / 10), this.longestHoldMs));
+  }
+
+  /** The first of several replicas is never ended, so that a leak has the whole run to show in it. */
+  mortal(replicas: Replica[]): Replica[] {
+    return replicas.length > 1 ? replicas.slice(1) : replicas;
+  }
+
+  async time(figure: Figure, work: () => Promise<unknown>) {
+    const start = performance.now();
+    await work();
+    this.figures[figure] = performance.now() - start;
+  }
+
+  untilAccepting() {
+    return within(this.load.probe(), 'a batch to be accepted');
+  }
+
+  /** After Redis's return: until a new batch has been accepted and stored. */
+  timeRoundTrip() {
+    return this.time('consumptionBackMs', async () => {
+      const { ids = [] } = await this.untilAccepting();
+      const where = `id IN (${ids.map((id) => `x'${id.slice('pay_'.length)}'`).join()})`;
+      const isStored = async () => (await this.deployment.database.count('payments', where)) === ids.length;
+      await until(isStored, { timeout: PATIENCE_MS, interval: 50, what: 'a new batch to be stored' });
+    });
+  }
+
+  /** After MySQL's return: until the first new row, as a backlog has built up meanwhile. */
+  timeNextRow() {
+    const last = async () =>
+      (await this.deployment.database.query('SELECT MAX(payment_id) AS id FROM payments'))[0].id;
+    return this.time('consumptionBackMs', async () => {
+      const before = await last();
+      await until(async () => (await last()) !== before, {
+        timeout: PATIENCE_MS,
+        interval: 50,
+        what: 'a new row',
+      });
+    });
+  }
+}
+
+/** Runs `act` the moment that matching bytes pass through one of the links. */
+export function onTraffic(
+  links: TcpProxy[],
+  pattern: RegExp,
+  act: (link: TcpProxy) => void = () => undefined,
+) {
+  const seen = links.map(
+    (link) => new Promise<void>((resolve) => link.after(pattern, () => resolve(act(link)))),
+  );
+  return within(Promise.any(seen), `traffic like ${pattern}`);
+}
+
+export async function freeze(target: { pid: number; freeze(): void }) {
+  target.freeze();
+  await until(() => /^State:\s*T/m.test(readFileSync(`/proc/${target.pid}/status`, 'utf8')), { interval: 1 });
+}
+
+export function within<T>(work: Promise<T>, what: string): Promise<T> {
+  const tooLate = sleep(PATIENCE_MS, undefined, { ref: false }).then(() => {
+    throw new Error(`Waited ${PATIENCE_MS} ms in vain for ${what}`);
+  });
+  return Promise.race([work, tooLate]);
+}

@@ -1,0 +1,116 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Agent, request } from 'undici';
+import { signTestWebhook } from '#webhooks';
+import { API_KEY } from '../../support/keys.js';
+import type { History, Operation } from './history.js';
+import { samplePayment, sampleWebhook } from './samples.js';
+
+export const WEBHOOK_SOURCE = {
+  name: 'shop',
+  scheme: 'standard',
+  secret: `whsec_${btoa('the shop signs with this')}`,
+};
+
+/** Above the three seconds within which a gateway answers 503. */
+const ANSWER_TIMEOUT_MS = 4000;
+const RETRY_PAUSE_MS = 50;
+
+export interface Manner {
+  /** Makes one attempt, and lives with not knowing. */
+  impatient?: boolean;
+  /** Null sends no key. */
+  key?: string | null;
+  /** Makes the request one that must be refused, with this status. */
+  refusal?: 400 | 401 | 422;
+}
+
+interface Post {
+  path: string;
+  headers: Record<string, string>;
+  body: string | Buffer;
+}
+
+export function paymentsOf({ first, count, charged }: Operation) {
+  return Array.from({ length: count }, (_, place) => samplePayment(first + place, place < charged));
+}
+
+export function keyOf(operation: Operation) {
+  return `key-${operation.first}`;
+}
+
+/** A careful user of the API: it retries with the same key, on the next gateway, and writes down what it hears. */
+export class Client {
+  private readonly dispatcher = new Agent();
+  private attempts = 0;
+
+  constructor(
+    private readonly gateways: string[],
+    private readonly history: History,
+  ) {}
+
+  async pay(operation: Operation, { key = keyOf(operation), ...manner }: Manner = {}) {
+    const payments = paymentsOf(operation);
+    if (manner.refusal === 400) payments.at(-1)!.amount = '1.00005';
+    const isBatch = payments.length > 1;
+    const post = {
+      path: isBatch ? '/payments/batch' : '/payments',
+      headers: {
+        'content-type': 'application/json',
+        authorization: `Bearer ${manner.refusal === 401 ? [...API_KEY].reverse().join('') : API_KEY}`,
+        ...(key && { 'idempotency-key': key }),
+      },
+      body: JSON.stringify(isBatch ? { payments } : payments[0]),
+    };
+    const answer = await this.send(operation, post, 202, manner);
+    if (answer === undefined) return;
+    const receipts: { id: string }[] = isBatch ? JSON.parse(answer).payments : [JSON.parse(answer)];
+    this.history.acknowledgePayments(
+      operation,
+      receipts.map(({ id }) => id),
+    );
+  }
+
+  async deliverWebhook(operation: Operation, manner: Manner = {}) {
+    const { name, scheme, secret } = WEBHOOK_SOURCE;
+    const signer = { scheme, secret: manner.refusal ? `whsec_${btoa('a forger signs with this')}` : secret };
+    const { headers, body } = signTestWebhook({ ...signer, ...sampleWebhook(operation.first) });
+    const answer = await this.send(operation, { path: `/webhooks/${name}`, headers, body }, 200, manner);
+    if (answer !== undefined) operation.outcome = 'acknowledged';
+  }
+
+  /** Ends the retries that are under way, whose outcomes stay unknown. */
+  close() {
+    return this.dispatcher.destroy();
+  }
+
+  /** Resolves to the body of the answer, if that was the accepting one. */
+  private async send(operation: Operation, post: Post, accepted: number, { impatient, refusal }: Manner) {
+    for (let gateway = this.attempts++; !this.dispatcher.destroyed; gateway++) {
+      const { status, text } = await this.attempt(this.gateways[gateway % this.gateways.length], post);
+      this.history.countStatus(status);
+      if (status === 0 || status === 503) {
+        if (impatient) return undefined;
+        await sleep(RETRY_PAUSE_MS);
+        continue;
+      }
+      if (status !== (refusal ?? accepted))
+        this.history.wrongAnswers.push(
+          `${post.path} answered ${status} to number ${operation.first}: ${text}`,
+        );
+      if (status === refusal) operation.outcome = 'refused';
+      return status === accepted ? text : undefined;
+    }
+    return undefined;
+  }
+
+  private async attempt(gateway: string, { path, headers, body }: Post) {
+    const { dispatcher } = this;
+    try {
+      const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+      const response = await request(gateway + path, { method: 'POST', headers, body, dispatcher, signal });
+      return { status: response.statusCode, text: await response.body.text() };
+    } catch {
+      return { status: 0, text: '' };
+    }
+  }
+}

@@ -1,0 +1,56 @@
+/** What the client may conclude: it is stored, it may be, or it is not. */
+export type Outcome = 'acknowledged' | 'unknown' | 'refused';
+
+/** One request with all its retries, and the numbered samples that it carried. */
+export interface Operation {
+  first: number;
+  count: number;
+  /** Payments only: those before this place name a provider. */
+  charged: number;
+  outcome: Outcome;
+  sentAt: number;
+  acknowledgedAt?: number;
+  ids?: string[];
+}
+
+/** Everything that the clients sent and heard. */
+export class History {
+  /** By the sample's number. */
+  readonly payments: Operation[] = [];
+  readonly webhooks: Operation[] = [];
+  /** Answers that no outage excuses, such as a 500 or two ids for one key. */
+  readonly wrongAnswers: string[] = [];
+  /** Attempts by their status; 0 stands for no answer. */
+  readonly statuses = new Map<number, number>();
+  acknowledgedPayments = 0;
+
+  begin(kind: 'payments' | 'webhooks', count = 1, charged = 0): Operation {
+    const samples = this[kind];
+    const operation: Operation = {
+      first: samples.length,
+      count,
+      charged,
+      outcome: 'unknown',
+      sentAt: Date.now(),
+    };
+    for (let place = 0; place < count; place++) samples.push(operation);
+    return operation;
+  }
+
+  acknowledgePayments(operation: Operation, ids?: string[]) {
+    if (operation.outcome !== 'acknowledged') {
+      Object.assign(operation, { outcome: 'acknowledged', acknowledgedAt: Date.now(), ids });
+      this.acknowledgedPayments += operation.count;
+    } else if (String(ids) !== String(operation.ids)) {
+      this.wrongAnswers.push(`the repeat of payment ${operation.first} got another id`);
+    }
+  }
+
+  countStatus(status: number) {
+    this.statuses.set(status, this.answersWith(status) + 1);
+  }
+
+  answersWith(status: number): number {
+    return this.statuses.get(status) ?? 0;
+  }
+}

@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PAYMENTS_QUEUE } from '#topology';
+import type { Deployment } from '../deployment/deployment.js';
+import type { Random } from '../random.js';
+import { Client, keyOf, paymentsOf } from './client.js';
+import { History, type Operation } from './history.js';
+
+const BATCH_SENDERS = 4;
+const SINGLE_SENDERS = 4;
+const PAUSE_BETWEEN_SINGLES_MS = 80;
+const LARGEST_BATCH = 1000;
+/** Enough for one request to reach every primary of a Cluster. */
+const SMALLEST_BATCH = 32;
+
+/** Senders of batches, which make the volume, and of single payments, charges, webhooks and bad requests. */
+export class Load {
+  readonly history = new History();
+  /** Payments a second, while the gateways accept them. */
+  rate = 0;
+  private readonly client: Client;
+  private senders: Promise<void>[] = [];
+  private running = false;
+
+  constructor(
+    private readonly deployment: Deployment,
+    private readonly random: Random,
+  ) {
+    this.client = new Client(
+      deployment.gateways.map(({ front }) => front!.url),
+      this.history,
+    );
+  }
+
+  start() {
+    const repeat = async (send: (random: Random) => Promise<void>) => {
+      for (const random = this.random.fork(); this.running;) await send(random);
+    };
+    this.running = true;
+    this.senders = [
+      ...Array.from({ length: BATCH_SENDERS }, () => repeat((random) => this.sendBatch(random))),
+      ...Array.from({ length: SINGLE_SENDERS }, () => repeat((random) => this.sendSingle(random))),
+    ];
+  }
+
+  /** Lets the requests under way come to an answer. */
+  async stop() {
+    this.running = false;
+    await Promise.all(this.senders);
+  }
+
+  async close() {
+    await Promise.all([this.stop(), this.client.close()]);
+  }
+
+  /** Sends one more batch now, and resolves when it has been accepted. */
+  async probe(): Promise<Operation> {
+    const operation = this.history.begin('payments', SMALLEST_BATCH);
+    await this.client.pay(operation);
+    return operation;
+  }
+
+  private async sendBatch(random: Random) {
+    const largest = Math.min(Math.max(2 * SMALLEST_BATCH, Math.round(this.rate / 5)), LARGEST_BATCH);
+    const count = random.between(SMALLEST_BATCH, largest);
+    const paced = sleep((1000 * BATCH_SENDERS * count) / this.rate);
+    await this.payInSomeManner(this.history.begin('payments', count, random.percent(20) ? 1 : 0), random);
+    await paced;
+  }
+
+  private async sendSingle(random: Random) {
+    const { history, client } = this;
+    const draw = random.between(1, 100);
+    if (draw <= 50) await this.payInSomeManner(history.begin('payments', 1, draw <= 20 ? 1 : 0), random);
+    else if (draw <= 55) await client.pay(history.begin('payments'), { key: null, impatient: true });
+    else if (draw <= 65) await this.pushPlain(history.begin('payments'));
+    else if (draw <= 68) await client.deliverWebhook(history.begin('webhooks'), { refusal: 401 });
+    else {
+      const operation = history.begin('webhooks');
+      await client.deliverWebhook(operation, { impatient: random.percent(20) });
+      if (random.percent(10)) await client.deliverWebhook(operation);
+    }
+    await sleep(random.between(0, 2 * PAUSE_BETWEEN_SINGLES_MS));
+  }
+
+  private async payInSomeManner(operation: Operation, random: Random) {
+    const { client } = this;
+    const draw = random.between(1, 100);
+    if (draw <= 2) return client.pay(operation, { refusal: random.pick([400, 401] as const) });
+    if (draw <= 20) return client.pay(operation, { impatient: true });
+    if (draw <= 24) return void (await Promise.all([client.pay(operation), client.pay(operation)]));
+    await client.pay(operation);
+    if (draw <= 28) await client.pay(operation);
+    else if (draw <= 30)
+      await client.pay(this.history.begin('payments', operation.count), {
+        key: keyOf(operation),
+        refusal: 422,
+      });
+  }
+
+  /** A producer of its own, whose RPUSH waits for no replica and so promises nothing over a failover. */
+  private async pushPlain(operation: Operation) {
+    const { queues, redis } = this.deployment;
+    const element = JSON.stringify(paymentsOf(operation)[0]);
+    const pushed = await queues.command(PAYMENTS_QUEUE, 'RPUSH', PAYMENTS_QUEUE, element).catch(() => false);
+    // Its date is that of the first claim, so there is no time of acknowledgement to hold it to.
+    if (pushed && redis.name === 'single') operation.outcome = 'acknowledged';
+  }
+}
