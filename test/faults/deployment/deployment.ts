@@ -6,6 +6,7 @@ import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/
 import { openDatabase, type TestDatabase } from '../../support/database.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
 import { type RedisTopology, startTopology, type TopologyName } from '../../support/redis-topologies.js';
+import { withDurability } from '../../support/durability.js';
 import { type PrivateMysql, type PrivateRedis, startTestMysql } from '../../support/servers.js';
 import { until } from '../../support/until.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
@@ -50,7 +51,7 @@ export class Deployment {
     const simulatorSecret = randomBytes(16).toString('hex');
     const env = {
       ...this.simulator.env,
-      REDIS_URL: withDurability(this.redis.url, plan.break === 'no-wait' ? 'disk' : undefined),
+      REDIS_URL: withDurability(this.redis.url, plan.break === 'no-wait' ? 'disk' : 'full'),
       DATABASE_URL: this.appDatabase.url,
       [`WEBHOOK_SOURCE_${WEBHOOK_SOURCE.name.toUpperCase()}`]: `${WEBHOOK_SOURCE.scheme}:${WEBHOOK_SOURCE.secret}`,
       WEBHOOK_SOURCE_SIMULATOR: `stripe:${simulatorSecret}`,
@@ -132,10 +133,6 @@ export function quicken(sentinel: PrivateRedis) {
     'TILT-PERIOD',
     1000,
   );
-}
-
-export function withDurability(url: string, durability: string | undefined): string {
-  return durability ? `${url}${url.includes('?') ? '&' : '?'}durability=${durability}` : url;
 }
 
 /** Waits for all before it fails, so that nothing is still starting when the clean-up begins. */

@@ -1,0 +1,154 @@
+import { History, type Outcome } from '../load/history.js';
+import { samplePayment, sampleWebhook } from '../load/samples.js';
+import { check, type Evidence, type PaymentRow } from './checker.js';
+import { type Rule, RULES } from './findings.js';
+import { Inbox } from './inbox.js';
+
+const [CHARGED, PLAIN, UNKNOWN, REFUSED] = [0, 7, 8, 9];
+
+function paymentRow(number: number): PaymentRow {
+  const { metadata, ...fields } = samplePayment(number, number === CHARGED);
+  return {
+    ...fields,
+    metadata: metadata && JSON.stringify(metadata),
+    id: `pay_${number}`,
+    status: number === CHARGED ? 'succeeded' : 'recorded',
+    payment_date: '2027-01-01 12:00:00',
+  };
+}
+
+function webhookRow(number: number) {
+  const { id, type, body } = sampleWebhook(number);
+  return { delivery_id: id, event_type: type, body };
+}
+
+/** Eight acknowledged payments, one unknown and one refused; an acknowledged webhook and a refused one. */
+function soundRun(): Evidence & { payments: PaymentRow[] } {
+  const history = new History();
+  const payments = Array.from({ length: UNKNOWN }, (_, number) => paymentRow(number));
+  const send = (kind: 'payments' | 'webhooks', outcome: Outcome, count = 1, charged = 0) =>
+    Object.assign(history.begin(kind, count, charged), {
+      outcome,
+      sentAt: Date.parse('2027-01-01T12:00:00.900Z'),
+    });
+  const batch = send('payments', 'acknowledged', payments.length, 1);
+  Object.assign(batch, { ids: payments.map(({ id }) => id), acknowledgedAt: batch.sentAt + 5 });
+  send('payments', 'unknown');
+  send('payments', 'refused');
+  send('webhooks', 'acknowledged');
+  send('webhooks', 'refused');
+
+  const [all, successes, ofWebhooks] = [
+    new Inbox('all'),
+    new Inbox('some', ['payment.succeeded']),
+    new Inbox('hooks'),
+  ];
+  for (const { id, status } of payments) all.add(`payment.${status}`, id);
+  all.add('payment.pending', 'pay_0');
+  successes.add('payment.succeeded', 'pay_0');
+  ofWebhooks.add(sampleWebhook(0).type, '0');
+  return {
+    history,
+    payments,
+    webhooks: [webhookRow(0)],
+    provider: { chargesOf: (id) => (id === 'pay_0' ? 1 : 0) },
+    subscribers: { ofPayments: [all, successes], ofWebhooks },
+    faults: [{ name: 'rolling-restart', figures: { redeliveries: 0 } }],
+    ...{ wrongTotals: [], deadLetters: [], undrained: [], crashes: [] },
+  };
+}
+
+type Spoil = (run: ReturnType<typeof soundRun>) => unknown;
+
+const storeUnknown: Spoil = (run) => {
+  run.payments.push(paymentRow(UNKNOWN));
+  run.subscribers.ofPayments[0].add('payment.recorded', `pay_${UNKNOWN}`);
+};
+
+const DEFECTS: [Rule, string, Spoil][] = [
+  ['lost', 'a payment without its row', (run) => run.payments.pop()],
+  ['lost', 'a webhook without its row', (run) => run.webhooks.pop()],
+  [
+    'doubled',
+    'a second row under another id',
+    (run) => run.payments.push({ ...paymentRow(PLAIN), id: 'pay_x' }),
+  ],
+  ['doubled', 'two rows of an unknown outcome', (run) => [storeUnknown(run), storeUnknown(run)]],
+  ['doubled', 'a webhook stored twice', (run) => run.webhooks.push(webhookRow(0))],
+  ...[
+    'id',
+    'first_name',
+    'last_name',
+    'payment_mode',
+    'amount',
+    'currency',
+    'metadata',
+    'provider',
+    'payment_method',
+  ].map((field): [Rule, string, Spoil] => [
+    'altered',
+    `another ${field}`,
+    (run) => (run.payments[PLAIN][field] += '0'),
+  ]),
+  [
+    'altered',
+    'a date before the request',
+    (run) => (run.payments[PLAIN].payment_date = '2027-01-01 11:59:59'),
+  ],
+  ['altered', 'a date after the answer', (run) => (run.payments[PLAIN].payment_date = '2027-01-01 12:00:01')],
+  ['altered', 'a trimmed body', ({ webhooks: [row] }) => (row.body = row.body.subarray(0, -1))],
+  ['invented', 'a row of a refused payment', (run) => run.payments.push(paymentRow(REFUSED))],
+  ['invented', 'a row of a refused webhook', (run) => run.webhooks.push(webhookRow(1))],
+  ['invented', 'a row that nobody sent', (run) => run.payments.push(paymentRow(99))],
+  [
+    'answers',
+    'two ids for one key',
+    ({ history }) => history.acknowledgePayments(history.payments[0], ['pay_x']),
+  ],
+  ['charges', 'two charges', (run) => (run.provider.chargesOf = (id) => (id === 'pay_0' ? 2 : 0))],
+  ['charges', 'a success without a charge', (run) => (run.provider.chargesOf = () => 0)],
+  ['charges', 'a charge called a failure', (run) => (run.payments[CHARGED].status = 'failed')],
+  ['charges', 'a charge without a provider', (run) => (run.provider.chargesOf = () => 1)],
+  [
+    'events',
+    'a missing first event',
+    (run) => run.subscribers.ofPayments[0].take('payment.pending', 'pay_0'),
+  ],
+  [
+    'events',
+    'one subscriber left out',
+    (run) => run.subscribers.ofPayments[1].take('payment.succeeded', 'pay_0'),
+  ],
+  ['events', 'a webhook not published', (run) => run.subscribers.ofWebhooks.take(sampleWebhook(0).type, '0')],
+  [
+    'events',
+    'an event without a row',
+    (run) => run.subscribers.ofPayments[0].add('payment.recorded', 'pay_8'),
+  ],
+  ['totals', 'a wrong total', (run) => run.wrongTotals.push('1 too many')],
+  ['deadLetters', 'a dead letter', (run) => run.deadLetters.push('1 in payments')],
+  ['drained', 'a backlog at the deadline', (run) => run.undrained.push('payments')],
+  ['redelivered', 'a repeat in a rolling restart', (run) => (run.faults[0].figures.redeliveries = 1)],
+  ['crashed', 'a crash', (run) => run.crashes.push('processor 1')],
+  ['fired', 'a fault that missed', (run) => (run.faults[0].failure = 'no traffic')],
+  ['fired', 'a run without faults', (run) => run.faults.pop()],
+];
+
+describe('the checker', () => {
+  it('passes a sound run, whether or not an unknown outcome has a row', async () => {
+    expect((await check(soundRun())).broken).toEqual({});
+    const run = soundRun();
+    storeUnknown(run);
+    expect((await check(run)).broken).toEqual({});
+  });
+
+  it.each(DEFECTS)('reports %s for %s', async (rule, _, spoil) => {
+    const run = soundRun();
+    spoil(run);
+    expect((await check(run)).broken).toHaveProperty(rule);
+  });
+
+  it('has no rule that cannot fail', () => {
+    expect(new Set(DEFECTS.map(([rule]) => rule))).toEqual(new Set(Object.keys(RULES)));
+  });
+});
