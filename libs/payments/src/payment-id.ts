@@ -32,10 +32,14 @@ export function splitId(id: string): IdParts {
   return { keyHash: digits.slice(0, KEY_DIGITS), fingerprint: digits.slice(KEY_DIGITS) };
 }
 
+export function isId(text: string): boolean {
+  return PAYMENT_ID.test(text);
+}
+
 /** The id that the text spells, in any letter case, or undefined. */
 export function parseId(text: string): string | undefined {
   const id = text.trim().toLowerCase();
-  return PAYMENT_ID.test(id) ? id : undefined;
+  return isId(id) ? id : undefined;
 }
 
 export function idDigits(id: string): string {

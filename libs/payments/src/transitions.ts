@@ -17,6 +17,6 @@ export function isFinal(status: StoredStatus): boolean {
   return NEXT[status].length === 0;
 }
 
-export function firstStatus(provider: string | null): StoredStatus {
+export function firstStatus(provider: string | null): 'recorded' | 'pending' {
   return provider === null ? 'recorded' : 'pending';
 }

@@ -1,4 +1,11 @@
 import { Module } from '@nestjs/common';
+import { PaymentsGatewayModule } from '#payments';
+import { IntakeController } from './intake.controller.js';
+import { PaymentsAdminController } from './payments-admin.controller.js';
+import { PaymentsController } from './payments.controller.js';
 
-@Module({})
+@Module({
+  imports: [PaymentsGatewayModule],
+  controllers: [IntakeController, PaymentsController, PaymentsAdminController],
+})
 export class PaymentsApiModule {}

@@ -10,7 +10,7 @@ export const PAYMENT_ID_METADATA = 'paybelt_id';
 
 export interface StripeOptions {
   secretKey: string;
-  apiUrl?: string;
+  apiUrl?: URL;
   timeoutMs: number;
 }
 
@@ -87,7 +87,7 @@ export class StripeProvider implements PaymentProvider {
         timeout: timeoutMs,
         maxNetworkRetries: 0,
         telemetry: false,
-        ...(apiUrl && addressOf(new URL(apiUrl))),
+        ...(apiUrl && addressOf(apiUrl)),
       });
     }));
   }

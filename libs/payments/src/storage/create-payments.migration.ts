@@ -21,7 +21,7 @@ const ADDED_COLUMNS = [
   `status ${STATUS} DEFAULT 'recorded'`,
   'status_reason VARCHAR(500) NULL',
   'currency CHAR(3) CHARACTER SET ascii NULL',
-  'metadata TEXT NULL',
+  'metadata MEDIUMTEXT NULL',
   'provider VARCHAR(32) CHARACTER SET ascii NULL',
   'payment_method VARCHAR(255) NULL',
   'provider_id VARBINARY(255) NULL',
@@ -35,7 +35,6 @@ const ADDED_COLUMNS = [
  */
 export class CreatePayments1798761600000 implements MigrationInterface {
   readonly name = 'CreatePayments1798761600000';
-  readonly transaction = false;
 
   async up(runner: QueryRunner): Promise<void> {
     await runner.query(

@@ -1,0 +1,68 @@
+import { ValidateBy } from 'class-validator';
+import { isLosslessNumber } from 'lossless-json';
+import { currencyDecimals } from './money.js';
+
+export const METADATA_LIMITS = { keys: 50, keyLength: 40, valueLength: 500 };
+export const LONGEST_KEY = 255;
+
+/** What is wrong with a value, or undefined if nothing is. */
+type Check = (value: unknown) => string | undefined;
+
+/** A class-validator decorator whose message says which of several things is wrong. */
+export function Satisfies(problemOf: Check): PropertyDecorator {
+  return ValidateBy({
+    name: 'satisfies',
+    validator: {
+      validate: (value) => problemOf(value) === undefined,
+      defaultMessage: (field) => `$property ${field?.value == null ? 'is required' : problemOf(field.value)}`,
+    },
+  });
+}
+
+export function textOfAtMost(characters: number): Check {
+  return (value) =>
+    stringProblem(value, characters) ?? ((value as string).trim() === '' ? 'must not be blank' : undefined);
+}
+
+const referenceTextProblem = textOfAtMost(255);
+
+export function referenceProblem(value: unknown): string | undefined {
+  if (typeof value === 'string') return referenceTextProblem(value);
+  const isInteger = (typeof value === 'number' || isLosslessNumber(value)) && /^-?\d+$/.test(String(value));
+  return isInteger ? referenceTextProblem(String(value)) : 'must be a string or an integer';
+}
+
+export function currencyProblem(value: unknown): string | undefined {
+  const isKnown = typeof value === 'string' && currencyDecimals(value.trim().toUpperCase()) !== undefined;
+  return isKnown ? undefined : 'must be an ISO 4217 code, such as "USD"';
+}
+
+export function metadataProblem(value: unknown): string | undefined {
+  if (typeof value !== 'object' || value === null || Array.isArray(value) || isLosslessNumber(value)) {
+    return 'must be an object of strings';
+  }
+  const keys = Object.keys(value);
+  if (keys.length > METADATA_LIMITS.keys) return `must have at most ${METADATA_LIMITS.keys} keys`;
+  for (const key of keys) {
+    const keyProblem = stringProblem(key, METADATA_LIMITS.keyLength);
+    if (keyProblem) return `keys ${keyProblem}`;
+    const problem = stringProblem((value as Record<string, unknown>)[key], METADATA_LIMITS.valueLength);
+    if (problem) return `${JSON.stringify(key)} ${problem}`;
+  }
+  return undefined;
+}
+
+const keyTextProblem = textOfAtMost(LONGEST_KEY);
+
+export function keyProblem(value: unknown): string | undefined {
+  return keyTextProblem(value) ?? (/\p{Cc}/u.test(value as string) ? 'must have no control characters' : undefined);
+}
+
+/** Counts code points, as MySQL does. class-validator's MaxLength leaves out emoji's variation selectors. */
+function stringProblem(value: unknown, characters: number): string | undefined {
+  if (typeof value !== 'string') return 'must be a string';
+  if (value.length > characters && (value.length > 2 * characters || [...value].length > characters)) {
+    return `must be at most ${characters} characters long`;
+  }
+  return value.isWellFormed() ? undefined : 'must be valid Unicode, with no half of a surrogate pair';
+}

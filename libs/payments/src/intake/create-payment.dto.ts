@@ -1,0 +1,90 @@
+import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { ArrayMaxSize, ArrayNotEmpty, IsArray, IsOptional } from 'class-validator';
+import { NestedArray } from '#platform';
+import {
+  currencyProblem,
+  keyProblem,
+  LONGEST_KEY,
+  METADATA_LIMITS,
+  metadataProblem,
+  referenceProblem,
+  Satisfies,
+  textOfAtMost,
+} from '../field-rules.js';
+import { amountProblem } from '../money.js';
+
+const LARGEST_BATCH = 1000;
+
+export class CreatePaymentDto {
+  @ApiProperty({ maxLength: 50, example: 'JOHN' })
+  @Satisfies(textOfAtMost(50))
+  first_name!: string;
+
+  @ApiProperty({ maxLength: 50, example: 'DOE' })
+  @Satisfies(textOfAtMost(50))
+  last_name!: string;
+
+  @ApiProperty({ maxLength: 255, example: 'CASH' })
+  @Satisfies(textOfAtMost(255))
+  payment_mode!: string;
+
+  @ApiProperty({ oneOf: [{ type: 'string', maxLength: 255 }, { type: 'integer' }], example: '-' })
+  @Satisfies(referenceProblem)
+  payment_ref_no!: string | number;
+
+  @ApiProperty({
+    oneOf: [{ type: 'string' }, { type: 'number' }],
+    description: 'Above zero, with at most 13 digits before the point and 4 after. Never rounded.',
+    example: '5000.25',
+  })
+  @Satisfies(amountProblem)
+  amount!: string | number;
+
+  @ApiPropertyOptional({ type: String, nullable: true, description: 'ISO 4217, in any letter case', example: 'USD' })
+  @IsOptional()
+  @Satisfies(currencyProblem)
+  currency?: string | null;
+
+  @ApiPropertyOptional({
+    type: 'object',
+    nullable: true,
+    maxProperties: METADATA_LIMITS.keys,
+    additionalProperties: { type: 'string', maxLength: METADATA_LIMITS.valueLength },
+    example: { order: '1001' },
+  })
+  @IsOptional()
+  @Satisfies(metadataProblem)
+  metadata?: Record<string, string> | null;
+
+  @ApiPropertyOptional({
+    type: String,
+    nullable: true,
+    description: 'Charges through this provider. Needs currency, payment_method and an idempotency key.',
+    example: null,
+  })
+  @IsOptional()
+  @Satisfies(textOfAtMost(32))
+  provider?: string | null;
+
+  @ApiPropertyOptional({ type: String, nullable: true, maxLength: 255, example: null })
+  @IsOptional()
+  @Satisfies(textOfAtMost(255))
+  payment_method?: string | null;
+}
+
+/** A payment that has no header of its own: one of a batch, or one pushed straight to Redis. */
+export class KeyedPaymentDto extends CreatePaymentDto {
+  @ApiPropertyOptional({ type: String, nullable: true, maxLength: LONGEST_KEY, example: null })
+  @IsOptional()
+  @Satisfies(keyProblem)
+  idempotency_key?: string | null;
+}
+
+export class CreateBatchDto {
+  @ApiProperty({ type: [KeyedPaymentDto], minItems: 1, maxItems: LARGEST_BATCH })
+  @NestedArray(() => KeyedPaymentDto)
+  @ArrayMaxSize(LARGEST_BATCH)
+  @ArrayNotEmpty()
+  @IsArray()
+  payments!: KeyedPaymentDto[];
+}

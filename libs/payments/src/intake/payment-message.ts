@@ -1,0 +1,51 @@
+import type { PaymentMessage } from '#topology';
+import { canonicalAmount } from '../money.js';
+import { deriveIdParts, type IdParts } from '../payment-id.js';
+import type { NewPayment } from '../storage/payment-store.js';
+import type { CreatePaymentDto } from './create-payment.dto.js';
+
+export const MESSAGE_VERSION = 1;
+
+/** One spelling for a valid payment, whatever the order of its fields or the form of its amount. */
+export function toMessage(payment: CreatePaymentDto): PaymentMessage {
+  const message: PaymentMessage = [
+    MESSAGE_VERSION,
+    payment.first_name,
+    payment.last_name,
+    payment.payment_mode,
+    String(payment.payment_ref_no),
+    canonicalAmount(payment.amount),
+    payment.currency?.trim().toUpperCase() ?? null,
+    payment.metadata ? sortedEntries(payment.metadata) : null,
+    payment.provider?.trim().toLowerCase() ?? null,
+    payment.payment_method ?? null,
+  ];
+  while (message.at(-1) === null) message.pop();
+  return message;
+}
+
+export function identify(message: PaymentMessage, key: string): IdParts {
+  return deriveIdParts(key, JSON.stringify(message));
+}
+
+export function fromMessage(message: PaymentMessage, id: string, acceptedAt: number): NewPayment {
+  const [, first_name, last_name, payment_mode, payment_ref_no, amount, currency, metadata, provider, method] = message;
+  return {
+    id,
+    acceptedAt,
+    first_name,
+    last_name,
+    payment_mode,
+    payment_ref_no,
+    amount,
+    currency: currency ?? null,
+    metadata: metadata ? Object.fromEntries(metadata) : null,
+    provider: provider ?? null,
+    payment_method: method ?? null,
+  };
+}
+
+function sortedEntries(metadata: Record<string, string>): [string, string][] | null {
+  const entries = Object.entries(metadata).sort(([a], [b]) => (a < b ? -1 : 1));
+  return entries.length > 0 ? entries : null;
+}

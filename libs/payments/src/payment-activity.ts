@@ -1,0 +1,65 @@
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Database, Metrics, Settings } from '#platform';
+import type { Payment } from './storage/payment.entity.js';
+import { firstStatus } from './transitions.js';
+
+const LINES_PER_SECOND = 50;
+const AWAITING_OUTCOME = ['pending', 'needs_review'];
+
+type Counter = ReturnType<Metrics['counter']>;
+
+/** Tells of what the processor has committed: in the metrics, and on the terminal if PRINT_PAYMENTS is set. */
+@Injectable()
+export class PaymentActivity implements OnModuleDestroy {
+  private readonly storedTotal: Counter;
+  private readonly transitionsTotal: Counter;
+  private readonly prints: boolean;
+  private linesThisSecond = 0;
+  private timer?: NodeJS.Timeout;
+
+  constructor(settings: Settings, metrics: Metrics, database: Database) {
+    this.prints = settings.flag('PRINT_PAYMENTS');
+    this.storedTotal = metrics.counter('paybelt_payments_stored_total', 'Payments stored');
+    this.transitionsTotal = metrics.counter('paybelt_payment_transitions_total', 'Changes of status', ['status']);
+    metrics.gauge('paybelt_payments_awaiting_outcome', 'Payments not yet settled', ['status'], async (gauge) => {
+      const rows = await database.query<{ status: string; count: string }[]>(
+        'SELECT status, SUM(payments) AS count FROM payment_totals WHERE status IN (?) GROUP BY status',
+        [AWAITING_OUTCOME],
+        { timeout: 2000 },
+      );
+      for (const status of AWAITING_OUTCOME) {
+        gauge.set({ status }, Number(rows.find((row) => row.status === status)?.count ?? 0));
+      }
+    });
+  }
+
+  stored(payments: Pick<Payment, 'id' | 'amount' | 'currency' | 'provider'>[]): void {
+    this.storedTotal.inc(payments.length);
+    if (!this.prints) return;
+    for (const { id, amount, currency, provider } of payments) {
+      this.print(() => `Stored ${id} ${amount}${currency ? ` ${currency}` : ''} ${firstStatus(provider)}`);
+    }
+  }
+
+  moved({ id, status }: Payment): void {
+    this.transitionsTotal.inc({ status });
+    if (this.prints) this.print(() => `Payment ${id} is ${status}`);
+  }
+
+  onModuleDestroy(): void {
+    this.endSecond();
+  }
+
+  private print(line: () => string): void {
+    this.timer ??= setTimeout(() => this.endSecond(), 1000).unref();
+    if (++this.linesThisSecond <= LINES_PER_SECOND) process.stdout.write(`${line()}\n`);
+  }
+
+  private endSecond(): void {
+    const unprinted = this.linesThisSecond - LINES_PER_SECOND;
+    if (unprinted > 0) process.stdout.write(`… and ${unprinted} more\n`);
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    this.linesThisSecond = 0;
+  }
+}

@@ -1,0 +1,90 @@
+import { Injectable } from '@nestjs/common';
+import { In } from 'typeorm';
+import { Database, QueueRecord, RedisQueueClient } from '#platform';
+import { PAYMENT_EVENTS_EXCHANGE, type PaymentEvent, STORED_STATUSES } from '#topology';
+import { eventId, toView } from './payment-view.js';
+import { Batcher } from './storage/batcher.js';
+import { type NewPayment, PaymentStore } from './storage/payment-store.js';
+import type { Payment } from './storage/payment.entity.js';
+import { TimelineRow } from './storage/timeline-row.entity.js';
+import { firstStatus } from './transitions.js';
+
+const LATER_TOPICS = STORED_STATUSES.filter((status) => status !== 'recorded' && status !== 'pending').map(
+  (status) => `payment.${status}`,
+);
+
+/**
+ * Publishes `payment.<status>` from what is stored. A listener calls it after the commit and before the
+ * ack, even if it changed nothing: the delivery before may have crashed between the two.
+ */
+@Injectable()
+export class PaymentEvents {
+  private readonly transitions = new Batcher((payments: Payment[]) => this.publishAllTransitions(payments));
+
+  constructor(
+    private readonly queue: RedisQueueClient,
+    private readonly database: Database,
+    private readonly store: PaymentStore,
+  ) {}
+
+  async publishStored(payments: NewPayment[]): Promise<void> {
+    const isBound = await this.queue.boundTopics(PAYMENT_EVENTS_EXCHANGE);
+    const wanted = { recorded: isBound('payment.recorded'), pending: isBound('payment.pending') };
+    const ids = payments.filter(({ provider }) => wanted[firstStatus(provider)]).map(({ id }) => id);
+    if (ids.length === 0) return;
+    const stored = await this.store.findAll(ids);
+    stored.sort((a, b) => Number(a.payment_id) - Number(b.payment_id));
+    await this.publish(
+      stored.map((payment) => {
+        const status = firstStatus(payment.provider);
+        return toEvent({ ...payment, status, status_reason: null, provider_id: null }, 0, payment.payment_date!);
+      }),
+    );
+  }
+
+  async publishTransitions(payment: Payment): Promise<void> {
+    if (payment.status !== firstStatus(payment.provider)) await this.transitions.run(payment);
+  }
+
+  private async publishAllTransitions(payments: Payment[]): Promise<void[]> {
+    const isBound = await this.queue.boundTopics(PAYMENT_EVENTS_EXCHANGE);
+    if (!LATER_TOPICS.some(isBound)) return [];
+    const byRow = new Map(payments.map((payment) => [payment.payment_id, payment]));
+    const timelines = await this.database.run((manager) =>
+      manager.find(TimelineRow, {
+        where: { payment_id: In([...byRow.keys()]) },
+        order: { payment_id: 'ASC', revision: 'ASC' },
+      }),
+    );
+    const events: PaymentEvent[] = [];
+    const providerIds = new Map<string, string>();
+    for (const { payment_id, revision, happened_at, entry } of timelines) {
+      if (entry.type === 'provider_id') providerIds.set(payment_id, entry.provider_id);
+      if (entry.type !== 'status') continue;
+      const asItWas = {
+        status: entry.status,
+        status_reason: entry.reason ?? null,
+        provider_id: providerIds.get(payment_id) ?? null,
+      };
+      events.push(toEvent({ ...byRow.get(payment_id)!, ...asItWas }, revision, happened_at));
+    }
+    await this.publish(events);
+    return [];
+  }
+
+  private async publish(events: PaymentEvent[]): Promise<void> {
+    await this.queue.broadcastAll(
+      PAYMENT_EVENTS_EXCHANGE,
+      events.map((event) => ({ topic: event.type, data: new QueueRecord(event, { id: event.id }) })),
+    );
+  }
+}
+
+function toEvent(payment: Payment, revision: number, time: Date): PaymentEvent {
+  return {
+    id: eventId(payment.id, revision),
+    type: `payment.${payment.status}`,
+    timestamp: time.toISOString(),
+    data: toView(payment),
+  };
+}

@@ -1,0 +1,46 @@
+import { stringify } from 'csv-stringify/sync';
+import type { PaymentView } from '#topology';
+import { toView } from '../payment-view.js';
+import type { Payment } from '../storage/payment.entity.js';
+
+const COLUMNS: (keyof PaymentView)[] = [
+  'id',
+  'payment_id',
+  'payment_date',
+  'first_name',
+  'last_name',
+  'payment_mode',
+  'payment_ref_no',
+  'amount',
+  'currency',
+  'status',
+  'status_reason',
+  'provider',
+  'payment_method',
+  'provider_id',
+  'metadata',
+];
+
+export async function* csvChunks(pages: AsyncIterable<Payment[]>): AsyncGenerator<string> {
+  let isFirstPage = true;
+  for await (const page of pages) {
+    yield toCsv(page, isFirstPage);
+    isFirstPage = false;
+  }
+}
+
+/** A text that a spreadsheet would take for a formula gets an apostrophe. The BOM tells Excel that it is UTF-8. */
+function toCsv(payments: Payment[], isFirstPage: boolean): string {
+  return stringify(payments.map(toView), {
+    columns: COLUMNS,
+    header: isFirstPage,
+    bom: isFirstPage,
+    record_delimiter: 'windows',
+    escape_formulas: true,
+    // Spreadsheets of some countries end a cell at a semicolon, after which a formula could start.
+    quoted_match: /[;\t\r\n]/,
+    cast: {
+      string: (value, { column }) => (column === 'amount' && value[0] === '-' ? { value, escape_formulas: false } : value),
+    },
+  });
+}

@@ -1,0 +1,84 @@
+import { Injectable } from '@nestjs/common';
+import { escape } from 'mysql2';
+import { In } from 'typeorm';
+import { Database, isDataError, PermanentError } from '#platform';
+import { idDigits } from '../payment-id.js';
+import { firstStatus } from '../transitions.js';
+import { Payment } from './payment.entity.js';
+import { commitAtOnce, isDuplicateKey, sqlTime } from './sql.js';
+import { countIn, TotalsChange } from './totals-change.js';
+
+const COLUMNS = [
+  'id',
+  'payment_date',
+  'first_name',
+  'last_name',
+  'payment_mode',
+  'payment_ref_no',
+  'amount',
+  'currency',
+  'metadata',
+  'provider',
+  'payment_method',
+  'status',
+] as const satisfies (keyof Payment)[];
+
+export interface NewPayment extends Pick<Payment, Exclude<(typeof COLUMNS)[number], 'payment_date' | 'status'>> {
+  amount: string;
+  /** Milliseconds since 1970. */
+  acceptedAt: number;
+}
+
+@Injectable()
+export class PaymentStore {
+  constructor(private readonly database: Database) {}
+
+  /**
+   * Stores those that are not stored yet, and returns them. A repeat is rare, so the batch is first tried
+   * whole: a plain INSERT that succeeds has stored every row, which is what keeps the totals exact.
+   */
+  async insert(payments: NewPayment[]): Promise<NewPayment[]> {
+    if (payments.length === 0) return payments;
+    try {
+      await commitAtOnce(this.database, insertStatements(payments));
+      return payments;
+    } catch (error) {
+      const fresh = isDuplicateKey(error) ? await this.withoutRepeats(payments) : payments;
+      if (fresh.length < payments.length) return this.insert(fresh);
+      if (!isDataError(error) && !isDuplicateKey(error)) throw error;
+      throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, { cause: error });
+    }
+  }
+
+  findAll(ids: string[]): Promise<Payment[]> {
+    return this.database.run((manager) => manager.findBy(Payment, { id: In(ids) }));
+  }
+
+  private async withoutRepeats(payments: NewPayment[]): Promise<NewPayment[]> {
+    const seen = new Set((await this.findAll(payments.map(({ id }) => id))).map(({ id }) => id));
+    return payments.filter(({ id }) => !seen.has(id) && seen.add(id));
+  }
+}
+
+function insertStatements(payments: NewPayment[]): string[] {
+  const totals = new TotalsChange();
+  let second = NaN;
+  let time = '';
+  let day = '';
+  const rows = payments.map((payment) => {
+    if (second !== Math.floor(payment.acceptedAt / 1000)) {
+      second = Math.floor(payment.acceptedAt / 1000);
+      time = sqlTime(new Date(second * 1000));
+      day = time.slice(1, 11);
+    }
+    const status = firstStatus(payment.provider);
+    countIn(totals.of(day, payment.currency, status), payment.amount);
+    return (
+      `(x'${idDigits(payment.id)}',${time},${escape(payment.first_name)},${escape(payment.last_name)},` +
+      `${escape(payment.payment_mode)},${escape(payment.payment_ref_no)},${escape(payment.amount)},` +
+      `${escape(payment.currency)},${escape(payment.metadata && JSON.stringify(payment.metadata))},` +
+      `${escape(payment.provider)},${escape(payment.payment_method)},'${status}')`
+    );
+  });
+  return [`INSERT INTO payments (${COLUMNS.join()}) VALUES ${rows.join()}`, ...totals.statements()];
+}
