@@ -1,0 +1,95 @@
+import { RedisQueueClient } from '#queue';
+import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE } from '#topology';
+import { bootProcessor, useApps } from '../../support/apps.js';
+import { startProcessor } from '../../support/paybelt-process.js';
+import { acceptPayment, aPayment, postBatch, postPayment, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
+import { startProxy } from '../../support/tcp-proxy.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+
+const servers = useServers({ ownMysql: true });
+const apps = useApps(servers, { processor: false });
+
+const get = (path: string) => apps.gateway.request('GET', path);
+const queue = () => apps.gateway.get(RedisQueueClient);
+const stats = () => queue().inspector.stats(PAYMENTS_QUEUE);
+const rowsOf = ({ payment_ref_no }: { payment_ref_no: unknown }) =>
+  servers.database.count('payments', `payment_ref_no = '${payment_ref_no}'`);
+
+const cleanUps: (() => unknown)[] = [];
+afterEach(async () => {
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+  expect(await stats()).toMatchObject({ dead: 0 });
+  expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
+});
+
+async function processorForThisTest() {
+  const processor = await bootProcessor(servers.env);
+  cleanUps.push(() => processor.close());
+}
+
+it('accepts while MySQL is down, uses no attempt, and stores all afterwards', async () => {
+  await servers.mysql.kill();
+  await processorForThisTest();
+  const payment = aPayment();
+  const { payments } = (await postBatch(apps.gateway, Array(50).fill(payment))).body;
+
+  expect((await get(`/payments/${payments[0].id}`)).body).toEqual(payments[0]);
+  for (const path of [`/payments/pay_${'0'.repeat(40)}`, '/payments', '/admin/payments/export']) {
+    expect((await get(path)).status).toBe(503);
+  }
+  // A failed attempt would wait out its backoff as a delayed message.
+  expect(await stats()).toMatchObject({ delayed: 0, completed: 0 });
+
+  await servers.mysql.restart();
+  await untilStatus(apps.gateway, payments[49].id, 'recorded');
+  expect(await rowsOf(payment)).toBe(50);
+});
+
+it.each([
+  ['down', () => servers.redis.kill(), () => servers.redis.restart()],
+  ['frozen', () => servers.redis.freeze(), () => servers.redis.thaw()],
+])('answers 503 within 3 s while Redis is %s, and a retry then makes one row', async (key, harm, heal) => {
+  await processorForThisTest();
+  const stored = await acceptPayment(apps.gateway, aPayment());
+  await untilStatus(apps.gateway, stored, 'recorded');
+  await harm();
+
+  const payment = aPayment();
+  const startedAt = performance.now();
+  const [refused, read] = await Promise.all([postPayment(apps.gateway, payment, key), get(`/payments/${stored}`)]);
+  expect(performance.now() - startedAt).toBeLessThan(3000);
+  await heal();
+  expect(refused).toMatchObject({ status: 503, headers: { 'retry-after': expect.any(String) } });
+  expect(read.body.status).toBe('recorded');
+
+  const id = await until(async () => (await postPayment(apps.gateway, payment, key)).body.id);
+  await untilStatus(apps.gateway, id, 'recorded');
+  expect(await rowsOf(payment)).toBe(1);
+});
+
+it('loses and doubles no row or event when processors are killed before and after their commits', async () => {
+  const proxies = await Promise.all([startProxy(servers.env.DATABASE_URL), startProxy(servers.env.DATABASE_URL)]);
+  cleanUps.push(() => Promise.all(proxies.map((proxy) => proxy.close())));
+  const victims = await Promise.all(proxies.map(({ url }) => startProcessor({ ...servers.env, DATABASE_URL: url })));
+  cleanUps.push(() => Promise.all(victims.map((victim) => victim.kill())));
+  await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { plain: true });
+
+  // One never gets its batch to MySQL. The other commits its batch and never hears of it.
+  proxies[0].silence();
+  proxies[1].after(/INSERT INTO payments/, () => proxies[1].dropReplies());
+  const payment = aPayment();
+  await queue().inspector.pause(PAYMENTS_QUEUE);
+  await queue().command(PAYMENTS_QUEUE, 'RPUSH', PAYMENTS_QUEUE, ...Array(500).fill(JSON.stringify(payment)));
+  for (const size of [500, 1000, 500]) await postBatch(apps.gateway, Array(size).fill(payment));
+  await queue().inspector.resume(PAYMENTS_QUEUE);
+  await until(async () => (await stats()).consumers.filter(({ active }) => active > 0).length === 2);
+  await until(async () => (await rowsOf(payment)) > 0);
+  await Promise.all(victims.map((victim) => victim.kill()));
+
+  await processorForThisTest();
+  await queue().inspector.untilIdle(PAYMENTS_QUEUE, { timeout: 30_000 });
+  expect(await rowsOf(payment)).toBe(2500);
+  const events = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
+  expect(new Set(events.map((event) => JSON.parse(event).id)).size).toBe(2500);
+});
