@@ -10,8 +10,15 @@ if (!(size >= 2 && Number.isInteger(size) && Number.isInteger(seed))) {
 
 const [redis, mysql] = await Promise.all([startTestRedis(), startTestMysql()]);
 try {
-  const servers = { env: { REDIS_URL: redis.url, DATABASE_URL: mysql.url }, database: openDatabase(mysql.url) };
-  const report = await runChargeStorm(servers, { size, seed, onWave: (sent) => console.log(`${sent} of ${size} sent`) });
+  const servers = {
+    env: { REDIS_URL: redis.url, DATABASE_URL: mysql.url },
+    database: openDatabase(mysql.url),
+  };
+  const report = await runChargeStorm(servers, {
+    size,
+    seed,
+    onWave: (sent) => console.log(`${sent} of ${size} sent`),
+  });
   console.table(report);
   const { payments, chargedTwice, disagreeing, deadLetters, wrongTotals } = report;
   if (payments !== size || chargedTwice || disagreeing || deadLetters || wrongTotals) process.exitCode = 1;

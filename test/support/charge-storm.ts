@@ -13,8 +13,25 @@ const LEASE_MS = 1000;
 const PAYMENTS_PER_FAULT = 250;
 
 const METHODS = fc.oneof(
-  { weight: 30, arbitrary: fc.constantFrom('pm_timeout_after_create', 'pm_timeout_before_charge', 'pm_timeout_after_charge', 'pm_timeout_after_decline') },
-  { weight: 20, arbitrary: fc.constantFrom('pm_card_chargeDeclined', 'pm_processing', 'pm_rate_limited', 'pm_server_error', 'pm_server_error_after_charge') },
+  {
+    weight: 30,
+    arbitrary: fc.constantFrom(
+      'pm_timeout_after_create',
+      'pm_timeout_before_charge',
+      'pm_timeout_after_charge',
+      'pm_timeout_after_decline',
+    ),
+  },
+  {
+    weight: 20,
+    arbitrary: fc.constantFrom(
+      'pm_card_chargeDeclined',
+      'pm_processing',
+      'pm_rate_limited',
+      'pm_server_error',
+      'pm_server_error_after_charge',
+    ),
+  },
   { weight: 50, arbitrary: fc.constant('pm_card_visa') },
 );
 
@@ -33,7 +50,11 @@ export async function runChargeStorm(
 ) {
   const simulator = await startSimulator({ laterMs: 500 });
   const inspector = new QueueInspector({ url: serversEnv.REDIS_URL });
-  const settings = { PROVIDER_TIMEOUT_MS: '1000', STATUS_CHECK_DELAY_MS: '100', QUEUE_LEASE_MS: String(LEASE_MS) };
+  const settings = {
+    PROVIDER_TIMEOUT_MS: '1000',
+    STATUS_CHECK_DELAY_MS: '100',
+    QUEUE_LEASE_MS: String(LEASE_MS),
+  };
   const env = { ...serversEnv, ...simulator.env, ...settings };
   const started: PaybeltProcess[] = [];
   const track = async <App extends PaybeltProcess>(starting: Promise<App>) => {
@@ -45,13 +66,20 @@ export async function runChargeStorm(
   try {
     const { code, stderr } = await runPaybelt(['migrate'], env);
     if (code !== 0) throw new Error(stderr);
-    const [gateway, ...processors] = await Promise.all([track(startGateway(env)), track(startProcessor(env)), track(startProcessor(env))]);
+    const [gateway, ...processors] = await Promise.all([
+      track(startGateway(env)),
+      track(startProcessor(env)),
+      track(startProcessor(env)),
+    ]);
     const methods = fc.sample(METHODS, { seed, numRuns: size, unbiased: true });
     const waveSize = Math.min(PAYMENTS_PER_FAULT, Math.ceil(size / 2));
     const faults = { kills: 0, freezes: 0 };
     for (let sent = 0, wave = 0; sent < size; sent += waveSize, wave++) {
       const ids = await sendWave(gateway.url, methods.slice(sent, sent + waveSize), `storm-${wave}`);
-      await until(() => ids.filter((id) => simulator.intentsOf(id).length > 0).length >= ids.length / 3, { interval: 2, timeout: 60_000 });
+      await until(() => ids.filter((id) => simulator.intentsOf(id).length > 0).length >= ids.length / 3, {
+        interval: 2,
+        timeout: 60_000,
+      });
       const victim = (wave >> 1) % 2;
       if (wave % 2 === 0) {
         processors[victim].freeze();
@@ -82,7 +110,11 @@ export async function runChargeStorm(
 async function sendWave(url: string, methods: string[], key: string) {
   const response = await fetch(`${url}/payments/batch`, {
     method: 'POST',
-    headers: { authorization: `Bearer ${API_KEY}`, 'content-type': 'application/json', 'idempotency-key': key },
+    headers: {
+      authorization: `Bearer ${API_KEY}`,
+      'content-type': 'application/json',
+      'idempotency-key': key,
+    },
     body: JSON.stringify({ payments: methods.map((method) => aCharge(method)) }),
   });
   if (response.status !== 202) throw new Error(await response.text());
@@ -96,7 +128,9 @@ async function compare(database: TestDatabase, simulator: Simulator) {
     payments: rows.length,
     charges: rows.reduce((sum, { id }) => sum + simulator.chargesOf(id), 0),
     chargedTwice: rows.filter(({ id }) => simulator.chargesOf(id) > 1).length,
-    disagreeing: rows.filter(({ id, status }) => !agreeing[status] || agreeing[status] !== simulator.statusOf(id)).length,
+    disagreeing: rows.filter(
+      ({ id, status }) => !agreeing[status] || agreeing[status] !== simulator.statusOf(id),
+    ).length,
     wrongTotals: (await database.query(WRONG_TOTALS)).length,
   };
 }

@@ -16,7 +16,13 @@ export function aPayment(fields: Record<string, unknown> = {}) {
 }
 
 export function aCharge(paymentMethod: string, fields: Record<string, unknown> = {}) {
-  return aPayment({ amount: '78.40', currency: 'USD', provider: 'stripe', payment_method: paymentMethod, ...fields });
+  return aPayment({
+    amount: '78.40',
+    currency: 'USD',
+    provider: 'stripe',
+    payment_method: paymentMethod,
+    ...fields,
+  });
 }
 
 export function postPayment(gateway: TestGateway, body: unknown, key?: string, path = '/payments') {

@@ -55,7 +55,9 @@ export function metadataProblem(value: unknown): string | undefined {
 const keyTextProblem = textOfAtMost(LONGEST_KEY);
 
 export function keyProblem(value: unknown): string | undefined {
-  return keyTextProblem(value) ?? (/\p{Cc}/u.test(value as string) ? 'must have no control characters' : undefined);
+  return (
+    keyTextProblem(value) ?? (/\p{Cc}/u.test(value as string) ? 'must have no control characters' : undefined)
+  );
 }
 
 /** Counts code points, as MySQL does. class-validator's MaxLength leaves out emoji's variation selectors. */

@@ -10,12 +10,24 @@ export { PaymentRecorder } from './intake/payment-recorder.js';
 export { parseId } from './payment-id.js';
 export { toView } from './payment-view.js';
 export { PaymentsGatewayModule, PaymentsProcessorModule } from './payments.module.js';
-export type { Charge, ChargeCall, PaymentProvider, ProviderAnswer, ProviderCall } from './providers/provider.js';
+export type {
+  Charge,
+  ChargeCall,
+  PaymentProvider,
+  ProviderAnswer,
+  ProviderCall,
+} from './providers/provider.js';
 export { Providers } from './providers/providers.js';
 export { STRIPE } from './providers/stripe-provider.js';
 export { PaymentFinder, type TimelineItem, type WaitingPayment } from './reading/payment-finder.js';
 export { PaymentLists, type Total } from './reading/payment-lists.js';
-export { DEFAULT_PAGE, FilterQuery, PageQuery, PeriodQuery, SearchQuery } from './reading/payment-queries.dto.js';
+export {
+  DEFAULT_PAGE,
+  FilterQuery,
+  PageQuery,
+  PeriodQuery,
+  SearchQuery,
+} from './reading/payment-queries.dto.js';
 export { csvChunks } from './reading/payments-csv.js';
 export { endOf, startOf } from './reading/time-range.js';
 export { paymentsSchema } from './storage/schema.js';

@@ -20,17 +20,24 @@ export class PaymentActivity implements OnModuleDestroy {
   constructor(settings: Settings, metrics: Metrics, database: Database) {
     this.prints = settings.flag('PRINT_PAYMENTS');
     this.storedTotal = metrics.counter('paybelt_payments_stored_total', 'Payments stored');
-    this.transitionsTotal = metrics.counter('paybelt_payment_transitions_total', 'Changes of status', ['status']);
-    metrics.gauge('paybelt_payments_awaiting_outcome', 'Payments not yet settled', ['status'], async (gauge) => {
-      const rows = await database.query<{ status: string; count: string }[]>(
-        'SELECT status, SUM(payments) AS count FROM payment_totals WHERE status IN (?) GROUP BY status',
-        [AWAITING_OUTCOME],
-        { timeout: 2000 },
-      );
-      for (const status of AWAITING_OUTCOME) {
-        gauge.set({ status }, Number(rows.find((row) => row.status === status)?.count ?? 0));
-      }
-    });
+    this.transitionsTotal = metrics.counter('paybelt_payment_transitions_total', 'Changes of status', [
+      'status',
+    ]);
+    metrics.gauge(
+      'paybelt_payments_awaiting_outcome',
+      'Payments not yet settled',
+      ['status'],
+      async (gauge) => {
+        const rows = await database.query<{ status: string; count: string }[]>(
+          'SELECT status, SUM(payments) AS count FROM payment_totals WHERE status IN (?) GROUP BY status',
+          [AWAITING_OUTCOME],
+          { timeout: 2000 },
+        );
+        for (const status of AWAITING_OUTCOME) {
+          gauge.set({ status }, Number(rows.find((row) => row.status === status)?.count ?? 0));
+        }
+      },
+    );
   }
 
   stored(payments: Pick<Payment, 'id' | 'amount' | 'currency' | 'provider'>[]): void {

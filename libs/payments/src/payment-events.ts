@@ -37,7 +37,11 @@ export class PaymentEvents {
     await this.publish(
       stored.map((payment) => {
         const status = firstStatus(payment.provider);
-        return toEvent({ ...payment, status, status_reason: null, provider_id: null }, 0, payment.payment_date!);
+        return toEvent(
+          { ...payment, status, status_reason: null, provider_id: null },
+          0,
+          payment.payment_date!,
+        );
       }),
     );
   }

@@ -4,7 +4,16 @@ import { Metrics } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue, PAYMENT_EVENTS_EXCHANGE, PAYMENT_RESOLUTIONS_QUEUE } from '#topology';
 import { bootGateway, bootProcessor, migrateDatabase, type TestGateway } from '../../support/apps.js';
-import { acceptPayment, aCharge, aPayment, postBatch, timelineOf, untilStatus, whereId, WRONG_TOTALS } from '../../support/payments.js';
+import {
+  acceptPayment,
+  aCharge,
+  aPayment,
+  postBatch,
+  timelineOf,
+  untilStatus,
+  whereId,
+  WRONG_TOTALS,
+} from '../../support/payments.js';
 import { startProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -51,8 +60,15 @@ beforeAll(async () => {
   mysqlProxy = await startProxy(servers.env.DATABASE_URL);
   gateway = await bootGateway(servers.env, { customize });
   // No check comes by itself: the tests move the queue's clock.
-  const settings = { STATUS_CHECK_DELAY_MS: '60000', PROVIDER_CONCURRENCY_SLOW: '3', PROVIDER_RATE_LIMIT_LIMITED: '5' };
-  processor = await bootProcessor({ ...servers.env, ...settings, DATABASE_URL: mysqlProxy.url }, { customize });
+  const settings = {
+    STATUS_CHECK_DELAY_MS: '60000',
+    PROVIDER_CONCURRENCY_SLOW: '3',
+    PROVIDER_RATE_LIMIT_LIMITED: '5',
+  };
+  processor = await bootProcessor(
+    { ...servers.env, ...settings, DATABASE_URL: mysqlProxy.url },
+    { customize },
+  );
   await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { plain: true });
 });
 
@@ -64,8 +80,10 @@ afterAll(async () => {
 afterEach(async () => expect(await servers.database.query(WRONG_TOTALS)).toEqual([]));
 
 const queue = () => gateway.get(RedisQueueClient);
-const idle = () => queue().inspector.untilIdle(['payments', ...[bank, keyless].map(({ name }) => chargesQueue(name))]);
-const act = (id: string, action: string, body?: object) => gateway.request('POST', `/admin/payments/${id}/${action}`, { body });
+const idle = () =>
+  queue().inspector.untilIdle(['payments', ...[bank, keyless].map(({ name }) => chargesQueue(name))]);
+const act = (id: string, action: string, body?: object) =>
+  gateway.request('POST', `/admin/payments/${id}/${action}`, { body });
 
 async function charge(method: string, provider = bank) {
   const id = await acceptPayment(gateway, aCharge(method, { provider: provider.name }));
@@ -111,7 +129,11 @@ it('checks on a delay that doubles, puts each call on the timeline, and stops at
   ]);
   expect(await eventsOf(id)).toMatchObject([
     { id: timeline[0].event_id, type: 'payment.pending', data: { status: 'pending' } },
-    { id: timeline[6].event_id, type: 'payment.succeeded', data: (await gateway.request('GET', `/payments/${id}`)).body },
+    {
+      id: timeline[6].event_id,
+      type: 'payment.succeeded',
+      data: (await gateway.request('GET', `/payments/${id}`)).body,
+    },
   ]);
 });
 
@@ -128,7 +150,9 @@ it('sends a charge that was never received again, but only while the provider kn
 it('sends no charge from a dead letter that is replayed after the key has run out', async () => {
   const id = await charge('never_received');
   await servers.database.query(`UPDATE payments SET provider = 'gone' WHERE ${whereId(id)}`);
-  await until(async () => (await pass(HOUR), (await queue().lookup(chargesQueue('bank'), id))?.state === 'dead'));
+  await until(
+    async () => (await pass(HOUR), (await queue().lookup(chargesQueue('bank'), id))?.state === 'dead'),
+  );
   await servers.database.query(`UPDATE payments SET provider = 'bank' WHERE ${whereId(id)}`);
   await backdate(id, 3);
   await queue().inspector.replay(chargesQueue('bank'), { all: true });
@@ -144,7 +168,9 @@ it('ends in needs_review and never in failed, and one re-check for many asks can
   await untilStatus(gateway, id, 'needs_review');
   await pass(HOUR);
   expect((await gateway.request('GET', '/payments?status=needs_review')).body.data).toMatchObject([{ id }]);
-  expect(await processor.get(Metrics).registry.metrics()).toContain('paybelt_payments_awaiting_outcome{status="needs_review"} 1');
+  expect(await processor.get(Metrics).registry.metrics()).toContain(
+    'paybelt_payments_awaiting_outcome{status="needs_review"} 1',
+  );
 
   bank.answers.set('late', () => ({ status: 'failed', reason: 'no funds' }));
   await queue().inspector.pause(chargesQueue('bank'));
@@ -156,7 +182,12 @@ it('ends in needs_review and never in failed, and one re-check for many asks can
   bank.answers.set('late', () => ({ status: 'succeeded' }));
   await act(id, 'recheck');
   await pass(1000);
-  expect((await eventsOf(id)).map(({ data }) => data.status)).toEqual(['pending', 'needs_review', 'failed', 'succeeded']);
+  expect((await eventsOf(id)).map(({ data }) => data.status)).toEqual([
+    'pending',
+    'needs_review',
+    'failed',
+    'succeeded',
+  ]);
   expect((await act(id, 'recheck')).status).toBe(409);
 });
 
@@ -171,7 +202,12 @@ it('lets an operator resolve with a reason, which a late failure does not undo',
   answer({ status: 'failed' });
   await idle();
   expect((await timelineOf(gateway, id)).slice(2)).toMatchObject([
-    { status: 'succeeded', by: 'operator', reason: 'On the statement', operator: expect.stringMatching(/^key_/) },
+    {
+      status: 'succeeded',
+      by: 'operator',
+      reason: 'On the statement',
+      operator: expect.stringMatching(/^key_/),
+    },
     { call: 'charge', outcome: 'failed' },
   ]);
   expect((await act(id, 'resolve', { status: 'failed', reason: 'Undo' })).status).toBe(409);
@@ -213,7 +249,8 @@ it('rebuilds the checks when Redis has lost everything, and otherwise leaves the
   const id = await charge('lost');
   let listings = 0;
   mysqlProxy.after(/FORCE INDEX \(by_status\)/, () => listings++);
-  const looks = async () => Number(/cmdstat_get:calls=(\d+)/.exec(await servers.redis.command('INFO', 'commandstats'))?.[1]);
+  const looks = async () =>
+    Number(/cmdstat_get:calls=(\d+)/.exec(await servers.redis.command('INFO', 'commandstats'))?.[1]);
   const before = await looks();
   await until(async () => (await looks()) >= before + 4);
   expect(listings).toBe(0);

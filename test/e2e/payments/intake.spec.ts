@@ -3,7 +3,15 @@ import { QueueRecord, RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { useApps } from '../../support/apps.js';
 import { ADMIN_KEY } from '../../support/keys.js';
-import { aPayment, JOHN, postBatch, postPayment, untilStatus, whereId, WRONG_TOTALS } from '../../support/payments.js';
+import {
+  aPayment,
+  JOHN,
+  postBatch,
+  postPayment,
+  untilStatus,
+  whereId,
+  WRONG_TOTALS,
+} from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
@@ -17,7 +25,8 @@ const drained = () => queue().inspector.untilIdle(PAYMENTS_QUEUE);
 const pushPlain = (...elements: (string | Buffer)[]) =>
   queue().command(PAYMENTS_QUEUE, 'RPUSH', PAYMENTS_QUEUE, ...elements);
 const deadLetters = async () => (await queue().inspector.deadLetters(PAYMENTS_QUEUE)).letters;
-const rawWith = (field: string, json: string) => JSON.stringify(aPayment({ [field]: '@' })).replace('"@"', json);
+const rawWith = (field: string, json: string) =>
+  JSON.stringify(aPayment({ [field]: '@' })).replace('"@"', json);
 
 async function rowsOf({ payment_ref_no }: { payment_ref_no: unknown }) {
   await drained();
@@ -36,13 +45,29 @@ afterEach(async () => {
 
 describe('POST /payments', () => {
   it('stores the first three payments as rows 1 to 3', async () => {
-    const mary = { first_name: 'MARY', last_name: 'SMITH', payment_mode: 'CHEQUE', payment_ref_no: '985', amount: 985.65 };
-    const ann = { first_name: 'ANN', last_name: 'JACOBS', payment_mode: 'PAYPAL', payment_ref_no: 'ABC-XYZ', amount: 15.25 };
+    const mary = {
+      first_name: 'MARY',
+      last_name: 'SMITH',
+      payment_mode: 'CHEQUE',
+      payment_ref_no: '985',
+      amount: 985.65,
+    };
+    const ann = {
+      first_name: 'ANN',
+      last_name: 'JACOBS',
+      payment_mode: 'PAYPAL',
+      payment_ref_no: 'ABC-XYZ',
+      amount: 15.25,
+    };
     const before = Math.floor(Date.now() / 1000) * 1000;
     for (const payment of [JOHN, mary, ann]) {
       const { status, headers, body } = await post(payment);
       expect(status).toBe(202);
-      expect(body).toEqual({ id: expect.any(String), status: 'queued', message: 'Payment details accepted successfully' });
+      expect(body).toEqual({
+        id: expect.any(String),
+        status: 'queued',
+        message: 'Payment details accepted successfully',
+      });
       expect((await get(headers.location)).body.id).toBe(body.id);
     }
     await drained();
@@ -73,8 +98,14 @@ describe('POST /payments', () => {
   });
 
   it('gives back any text as it was sent', async () => {
-    const text = (maxLength: number) => fc.string({ unit: 'binary', minLength: 1, maxLength }).filter((s) => s.trim() !== '');
-    const fields = fc.record({ first_name: text(50), last_name: text(50), payment_mode: text(255), payment_ref_no: text(255) });
+    const text = (maxLength: number) =>
+      fc.string({ unit: 'binary', minLength: 1, maxLength }).filter((s) => s.trim() !== '');
+    const fields = fc.record({
+      first_name: text(50),
+      last_name: text(50),
+      payment_mode: text(255),
+      payment_ref_no: text(255),
+    });
     const payments = fc.sample(fields, { seed: 7, numRuns: 200 });
     await postBatch(apps.gateway, payments.map(aPayment));
     await drained();
@@ -105,7 +136,10 @@ describe('POST /payments', () => {
     const payment = rawWith(field, json);
     const { enqueued } = await queue().inspector.stats(PAYMENTS_QUEUE);
     const { status, headers, body } = await post(payment);
-    expect([status, headers['content-type']]).toEqual([400, expect.stringContaining('application/problem+json')]);
+    expect([status, headers['content-type']]).toEqual([
+      400,
+      expect.stringContaining('application/problem+json'),
+    ]);
     expect(body.errors[0]).toEqual({ pointer: `/${field}`, detail: expect.stringMatching(detail) });
     expect(await queue().inspector.stats(PAYMENTS_QUEUE)).toMatchObject({ enqueued });
   });
@@ -125,14 +159,24 @@ describe('an idempotency key', () => {
   it('gives one id and one row however the payment and the key are spelled', async () => {
     const payment = aPayment({ amount: 5.1, currency: 'usd', metadata: { a: '1', b: '2' } });
     const first = await post(payment, 'a "key"');
-    const respelled = { ...payment, amount: '5.10', currency: 'USD', metadata: { b: '2', a: '1' }, provider: null };
+    const respelled = {
+      ...payment,
+      amount: '5.10',
+      currency: 'USD',
+      metadata: { b: '2', a: '1' },
+      provider: null,
+    };
     const again = await apps.gateway.request('POST', '/payments', {
       body: Object.fromEntries(Object.entries(respelled).reverse()),
       headers: { 'idempotency-key': String.raw`"a \"key\""` },
       key: ADMIN_KEY,
     });
     expect(first.headers['idempotent-replayed']).toBeUndefined();
-    expect(again).toMatchObject({ status: 202, text: first.text, headers: { 'idempotent-replayed': 'true' } });
+    expect(again).toMatchObject({
+      status: 202,
+      text: first.text,
+      headers: { 'idempotent-replayed': 'true' },
+    });
     expect(await rowsOf(payment)).toBe(1);
   });
 
@@ -174,7 +218,10 @@ describe('an idempotency key', () => {
   });
 
   it.each(['', '""', 'k'.repeat(256)])('is refused as %j', async (key) => {
-    expect(await post(aPayment(), key)).toMatchObject({ status: 400, text: expect.stringContaining('Idempotency-Key') });
+    expect(await post(aPayment(), key)).toMatchObject({
+      status: 400,
+      text: expect.stringContaining('Idempotency-Key'),
+    });
   });
 
   it('is optional: two equal payments without one are two rows', async () => {
@@ -249,7 +296,10 @@ describe('the processor', () => {
   it('parks the one payment of 500 that MySQL refuses, and stores it on replay', async () => {
     await servers.database.query(`ALTER TABLE payments ADD CONSTRAINT picky CHECK (last_name <> 'REFUSED')`);
     const payment = aPayment();
-    const payments = Array.from({ length: 500 }, (_, index) => ({ ...payment, last_name: index === 321 ? 'REFUSED' : 'DOE' }));
+    const payments = Array.from({ length: 500 }, (_, index) => ({
+      ...payment,
+      last_name: index === 321 ? 'REFUSED' : 'DOE',
+    }));
     const { id } = (await postBatch(apps.gateway, payments)).body.payments[321];
     await untilStatus(apps.gateway, id, 'parked');
     expect(await rowsOf(payment)).toBe(499);
@@ -264,12 +314,21 @@ describe('the processor', () => {
   it('stores each plain push once, and makes dead letters of invalid ones', async () => {
     const payment = aPayment();
     const good = JSON.stringify(payment);
-    const invalid = [rawWith('amount', '1.00000000000000000001'), rawWith('extra', '1'), 'hello', '[1]', Buffer.of(255)];
+    const invalid = [
+      rawWith('amount', '1.00000000000000000001'),
+      rawWith('extra', '1'),
+      'hello',
+      '[1]',
+      Buffer.of(255),
+    ];
     await pushPlain(good, ...invalid, good, `\uFEFF${good}\r\n`);
     await until(async () => (await deadLetters()).length === invalid.length);
     expect(await rowsOf(payment)).toBe(3);
     expect((await deadLetters()).map(({ error }) => error.message)).toEqual(
-      expect.arrayContaining([expect.stringMatching(/4 decimals/), expect.stringMatching(/extra is not a known/)]),
+      expect.arrayContaining([
+        expect.stringMatching(/4 decimals/),
+        expect.stringMatching(/extra is not a known/),
+      ]),
     );
   });
 

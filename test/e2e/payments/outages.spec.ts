@@ -2,7 +2,14 @@ import { RedisQueueClient } from '#queue';
 import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE } from '#topology';
 import { bootProcessor, useApps } from '../../support/apps.js';
 import { startProcessor } from '../../support/paybelt-process.js';
-import { acceptPayment, aPayment, postBatch, postPayment, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
+import {
+  acceptPayment,
+  aPayment,
+  postBatch,
+  postPayment,
+  untilStatus,
+  WRONG_TOTALS,
+} from '../../support/payments.js';
 import { startProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -57,7 +64,10 @@ it.each([
 
   const payment = aPayment();
   const startedAt = performance.now();
-  const [refused, read] = await Promise.all([postPayment(apps.gateway, payment, key), get(`/payments/${stored}`)]);
+  const [refused, read] = await Promise.all([
+    postPayment(apps.gateway, payment, key),
+    get(`/payments/${stored}`),
+  ]);
   expect(performance.now() - startedAt).toBeLessThan(3000);
   await heal();
   expect(refused).toMatchObject({ status: 503, headers: { 'retry-after': expect.any(String) } });
@@ -69,9 +79,14 @@ it.each([
 });
 
 it('loses and doubles no row or event when processors are killed before and after their commits', async () => {
-  const proxies = await Promise.all([startProxy(servers.env.DATABASE_URL), startProxy(servers.env.DATABASE_URL)]);
+  const proxies = await Promise.all([
+    startProxy(servers.env.DATABASE_URL),
+    startProxy(servers.env.DATABASE_URL),
+  ]);
   cleanUps.push(() => Promise.all(proxies.map((proxy) => proxy.close())));
-  const victims = await Promise.all(proxies.map(({ url }) => startProcessor({ ...servers.env, DATABASE_URL: url })));
+  const victims = await Promise.all(
+    proxies.map(({ url }) => startProcessor({ ...servers.env, DATABASE_URL: url })),
+  );
   cleanUps.push(() => Promise.all(victims.map((victim) => victim.kill())));
   await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { plain: true });
 

@@ -13,7 +13,8 @@ const oldTable = (amountType: string) => `CREATE TABLE payments (
 ) DEFAULT CHARSET = latin1`;
 
 const servers = useServers();
-const oldRows = () => servers.database.query(`SELECT ${SEVEN_COLUMNS} FROM payments WHERE payment_id <= 9 ORDER BY 1`);
+const oldRows = () =>
+  servers.database.query(`SELECT ${SEVEN_COLUMNS} FROM payments WHERE payment_id <= 9 ORDER BY 1`);
 let beforeAdoption: unknown[];
 
 beforeAll(async () => {
@@ -35,7 +36,7 @@ const queue = () => apps.gateway.get(RedisQueueClient);
 
 async function rowsListed(query: string) {
   const rows: number[] = [];
-  for (let cursor = ''; cursor !== null; ) {
+  for (let cursor = ''; cursor !== null;) {
     const { body } = await get(`/payments?limit=2&cursor=${cursor}&${query}`);
     rows.push(...body.data.map((payment: any) => payment.payment_id));
     cursor = body.next_cursor;
@@ -53,7 +54,8 @@ describe('a table of seven columns', () => {
     expect(await oldRows()).toEqual(beforeAdoption);
     const { data } = (await get('/payments')).body;
     expect(new Set(data.map(({ id }: any) => id)).size).toBe(7);
-    for (const payment of data) expect((await get(`/payments/${payment.id}`)).body).toEqual({ ...payment, status: 'recorded' });
+    for (const payment of data)
+      expect((await get(`/payments/${payment.id}`)).body).toEqual({ ...payment, status: 'recorded' });
     expect(data.at(-1)).toMatchObject({ payment_id: 4, payment_date: null, first_name: null, amount: null });
     expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
   });
@@ -91,30 +93,50 @@ describe('GET /payments', () => {
     expect(await rowsListed(query)).toEqual(rows);
   });
 
-  it.each(['status=paid', 'from=01/02/2020', 'to=2020-02-30', 'to=2020-02-03T25:00', 'limit=0', 'limit=x', 'cursor=7', `cursor=pay_${'0'.repeat(40)}`, 'payment_mode=a&payment_mode=b', 'sort=x'])(
-    'refuses ?%s by name',
-    async (query) => {
-      expect(await get(`/payments?${query}`)).toMatchObject({ status: 400, text: expect.stringContaining(query.split('=')[0]) });
-    },
-  );
+  it.each([
+    'status=paid',
+    'from=01/02/2020',
+    'to=2020-02-30',
+    'to=2020-02-03T25:00',
+    'limit=0',
+    'limit=x',
+    'cursor=7',
+    `cursor=pay_${'0'.repeat(40)}`,
+    'payment_mode=a&payment_mode=b',
+    'sort=x',
+  ])('refuses ?%s by name', async (query) => {
+    expect(await get(`/payments?${query}`)).toMatchObject({
+      status: 400,
+      text: expect.stringContaining(query.split('=')[0]),
+    });
+  });
 });
 
 describe('the admin routes', () => {
   it('total by day, currency and status', async () => {
-    await postBatch(apps.gateway, ['0.1', '0.2'].map((amount) => aPayment({ amount, currency: 'EUR' })));
+    await postBatch(
+      apps.gateway,
+      ['0.1', '0.2'].map((amount) => aPayment({ amount, currency: 'EUR' })),
+    );
     await queue().inspector.untilIdle(PAYMENTS_QUEUE);
     expect((await get('/admin/payments/totals?to=2020-03-02')).body.data).toEqual([
       { day: '2020-03-02', currency: null, status: 'recorded', count: 1, amount: '0.0000' },
       { day: '2020-03-01', currency: null, status: 'recorded', count: 3, amount: '7.5000' },
     ]);
-    expect((await get('/admin/payments/totals')).body.data).toMatchObject([{ currency: 'EUR', count: 2, amount: '0.3000' }]);
+    expect((await get('/admin/payments/totals')).body.data).toMatchObject([
+      { currency: 'EUR', count: 2, amount: '0.3000' },
+    ]);
   });
 
   it('search by id, reference and idempotency key, queued payments too', async () => {
     const found = async (q: string) =>
-      (await get(`/admin/payments/search?q=${encodeURIComponent(q)}`)).body.data.map(({ id, status }: any) => [id, status]);
+      (await get(`/admin/payments/search?q=${encodeURIComponent(q)}`)).body.data.map(
+        ({ id, status }: any) => [id, status],
+      );
     await queue().inspector.pause(PAYMENTS_QUEUE);
-    const { id } = (await postPayment(apps.gateway, aPayment({ first_name: '😀', payment_ref_no: 'Inv-77' }), 'my key')).body;
+    const { id } = (
+      await postPayment(apps.gateway, aPayment({ first_name: '😀', payment_ref_no: 'Inv-77' }), 'my key')
+    ).body;
     const batch = (await postBatch(apps.gateway, [aPayment(), aPayment()], 'run')).body.payments;
     expect([await found('my key'), await found(id)]).toEqual(Array(2).fill([[id, 'queued']]));
 
@@ -132,11 +154,14 @@ describe('the admin routes', () => {
       { first_name: "'=1+1", last_name: "'@SUM(A1)", amount: '-3.0000' },
       { first_name: 'José', payment_date: '2020-03-01T00:00:00.000Z' },
     ]);
-    expect((await get('/admin/payments/export?status=failed')).text).toMatch(/^\uFEFF?id,payment_id,.*metadata\r\n$/);
+    expect((await get('/admin/payments/export?status=failed')).text).toMatch(
+      /^\uFEFF?id,payment_id,.*metadata\r\n$/,
+    );
   });
 
   it('export each row once over several pages', async () => {
-    for (const size of [1000, 1000, 7]) await postBatch(apps.gateway, Array(size).fill(aPayment({ payment_mode: 'BULK' })));
+    for (const size of [1000, 1000, 7])
+      await postBatch(apps.gateway, Array(size).fill(aPayment({ payment_mode: 'BULK' })));
     await queue().inspector.untilIdle(PAYMENTS_QUEUE);
     const ids = (await exported('payment_mode=BULK')).map(({ id }) => id);
     expect([ids.length, new Set(ids).size]).toEqual([2007, 2007]);

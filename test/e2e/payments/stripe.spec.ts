@@ -4,7 +4,15 @@ import { RedisQueueClient } from '#queue';
 import { chargesQueue, STRIPE_EVENTS_QUEUE, WEBHOOKS_QUEUE, PAYMENTS_QUEUE } from '#topology';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { useApps } from '../../support/apps.js';
-import { acceptPayment, aCharge, postBatch, postPayment, timelineOf, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
+import {
+  acceptPayment,
+  aCharge,
+  postBatch,
+  postPayment,
+  timelineOf,
+  untilStatus,
+  WRONG_TOTALS,
+} from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
@@ -30,9 +38,11 @@ afterAll(() => simulator.close());
 afterEach(async () => expect(await servers.database.query(WRONG_TOTALS)).toEqual([]));
 
 const queue = () => apps.gateway.get(RedisQueueClient);
-const charge = (method: string, fields?: Record<string, unknown>) => acceptPayment(apps.gateway, aCharge(method, fields));
+const charge = (method: string, fields?: Record<string, unknown>) =>
+  acceptPayment(apps.gateway, aCharge(method, fields));
 const reaches = (id: string, status: string) => untilStatus(apps.gateway, id, status);
-const entries = async (id: string, type: string) => (await timelineOf(apps.gateway, id)).filter((entry) => entry.type === type);
+const entries = async (id: string, type: string) =>
+  (await timelineOf(apps.gateway, id)).filter((entry) => entry.type === type);
 
 describe('the gateway', () => {
   it.each([
@@ -50,14 +60,20 @@ describe('the gateway', () => {
 
   it('refuses a charge without a key', async () => {
     const keyless = aCharge('pm_card_visa');
-    expect(await postPayment(apps.gateway, keyless)).toMatchObject({ status: 400, text: expect.stringContaining('Idempotency-Key') });
+    expect(await postPayment(apps.gateway, keyless)).toMatchObject({
+      status: 400,
+      text: expect.stringContaining('Idempotency-Key'),
+    });
     expect((await postBatch(apps.gateway, [keyless])).body.errors[0].pointer).toBe('/payments/0/provider');
   });
 });
 
 describe('without webhooks', () => {
   it('sends exact minor units, and can be found by the id of its intent', async () => {
-    const ids = [await charge('pm_card_visa', { amount: 78.4 }), await charge('pm_card_visa', { amount: 80, currency: 'jpy', provider: 'Stripe' })];
+    const ids = [
+      await charge('pm_card_visa', { amount: 78.4 }),
+      await charge('pm_card_visa', { amount: 80, currency: 'jpy', provider: 'Stripe' }),
+    ];
     const [{ provider_id }] = await Promise.all(ids.map((id) => reaches(id, 'succeeded')));
     expect(ids.flatMap((id) => simulator.intentsOf(id))).toMatchObject([
       { id: provider_id, amount: 7840, currency: 'usd' },
@@ -85,10 +101,17 @@ describe('without webhooks', () => {
         const id = await charge(method);
         const { status_reason } = await reaches(id, status);
         const reason = status === 'failed' ? expect.stringMatching(/generic_decline|resource_missing/) : null;
-        expect([method, simulator.chargesOf(id), status_reason]).toEqual([method, Number(status === 'succeeded'), reason]);
+        expect([method, simulator.chargesOf(id), status_reason]).toEqual([
+          method,
+          Number(status === 'succeeded'),
+          reason,
+        ]);
         expect((await entries(id, 'status')).map((entry) => entry.status)).toEqual(['pending', status]);
         if (method !== 'pm_timeout_after_charge') return;
-        expect((await entries(id, 'provider_call')).at(-1)).toMatchObject({ call: 'check', outcome: 'succeeded' });
+        expect((await entries(id, 'provider_call')).at(-1)).toMatchObject({
+          call: 'check',
+          outcome: 'succeeded',
+        });
       }),
     );
   });
@@ -103,12 +126,28 @@ describe('without webhooks', () => {
 });
 
 describe('a Stripe event', () => {
-  async function send(id: string, type: string, changes: { intent?: object; event?: object; source?: string } = {}) {
+  async function send(
+    id: string,
+    type: string,
+    changes: { intent?: object; event?: object; source?: string } = {},
+  ) {
     const [known = { id: `pi_${id}`, amount: 7840, currency: 'usd' }] = simulator.intentsOf(id);
     const object = { ...known, metadata: { paybelt_id: id }, amount_received: 7840, ...changes.intent };
-    const payload = JSON.stringify({ id: `evt_${randomUUID()}`, type: `payment_intent.${type}`, livemode: false, data: { object }, ...changes.event });
-    const headers = { 'stripe-signature': Stripe.webhooks.generateTestHeaderString({ payload, secret: SECRET }) };
-    const answer = await apps.gateway.request('POST', `/webhooks/${changes.source ?? 'stripe'}`, { body: payload, headers, key: null });
+    const payload = JSON.stringify({
+      id: `evt_${randomUUID()}`,
+      type: `payment_intent.${type}`,
+      livemode: false,
+      data: { object },
+      ...changes.event,
+    });
+    const headers = {
+      'stripe-signature': Stripe.webhooks.generateTestHeaderString({ payload, secret: SECRET }),
+    };
+    const answer = await apps.gateway.request('POST', `/webhooks/${changes.source ?? 'stripe'}`, {
+      body: payload,
+      headers,
+      key: null,
+    });
     expect(answer.status).toBe(200);
   }
 
@@ -127,13 +166,22 @@ describe('a Stripe event', () => {
     await Promise.all([send(id, 'succeeded'), send(id, 'succeeded')]);
     await handled();
     await queue().inspector.untilIdle(chargesQueue('stripe'), { includeDelayed: true });
-    expect(await entries(id, 'status')).toMatchObject([{ status: 'pending' }, { status: 'succeeded', by: 'webhook' }]);
+    expect(await entries(id, 'status')).toMatchObject([
+      { status: 'pending' },
+      { status: 'succeeded', by: 'webhook' },
+    ]);
     expect(await entries(id, 'webhook')).toHaveLength(2);
   });
 
   it.each([
-    [['payment_failed', 'succeeded'], ['pending', 'failed', 'succeeded']],
-    [['succeeded', 'payment_failed'], ['pending', 'succeeded']],
+    [
+      ['payment_failed', 'succeeded'],
+      ['pending', 'failed', 'succeeded'],
+    ],
+    [
+      ['succeeded', 'payment_failed'],
+      ['pending', 'succeeded'],
+    ],
   ])('in the order %j gives %j, also without metadata', async (types, statuses) => {
     const id = await undecidedCharge();
     for (const type of types) {
@@ -170,7 +218,9 @@ describe('a Stripe event', () => {
   it('comes from the simulator: during the call, and after a decline', async () => {
     simulator.sendEventsTo({ url: `${apps.gateway.url}/webhooks/stripe`, secret: SECRET });
     const [during, late] = [await charge('pm_timeout_with_webhook'), await charge('pm_declined_then_paid')];
-    await until(async () => (await entries(during, 'provider_call')).some(({ outcome }) => outcome === 'unknown'));
+    await until(async () =>
+      (await entries(during, 'provider_call')).some(({ outcome }) => outcome === 'unknown'),
+    );
     for (const id of [during, late]) {
       await reaches(id, 'succeeded');
       await until(async () => (await entries(id, 'webhook')).length > 0);

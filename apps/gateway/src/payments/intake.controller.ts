@@ -24,7 +24,11 @@ export class IntakeController {
   async create(@Body() payment: CreatePaymentDto, @Res() reply: FastifyReply): Promise<void> {
     const { id, replayed } = await this.intake.accept(payment, idempotencyKey(reply.request));
     reply.header('location', `/payments/${id}`);
-    send(reply, replayed, `{"id":"${id}","status":"queued","message":"Payment details accepted successfully"}`);
+    send(
+      reply,
+      replayed,
+      `{"id":"${id}","status":"queued","message":"Payment details accepted successfully"}`,
+    );
   }
 
   @Post('batch')

@@ -68,7 +68,10 @@ export class PaymentsAdminController {
     const csv = Readable.from(csvChunks(this.lists.pages(filter)), { objectMode: false });
     // An error before the first byte can still be an answer of its own. A later one cuts the download short.
     await once(csv, 'readable');
-    return new StreamableFile(csv, { type: 'text/csv; charset=utf-8', disposition: 'attachment; filename="payments.csv"' });
+    return new StreamableFile(csv, {
+      type: 'text/csv; charset=utf-8',
+      disposition: 'attachment; filename="payments.csv"',
+    });
   }
 
   @Post(':id/recheck')

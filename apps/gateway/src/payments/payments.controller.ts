@@ -1,6 +1,14 @@
 import { Controller, Get, Param, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
-import { DEFAULT_PAGE, PageQuery, parseId, PaymentFinder, PaymentLists, type TimelineItem, toView } from '#payments';
+import {
+  DEFAULT_PAGE,
+  PageQuery,
+  parseId,
+  PaymentFinder,
+  PaymentLists,
+  type TimelineItem,
+  toView,
+} from '#payments';
 import { type FoundPayment, FoundPaymentPipe } from './found-payment.pipe.js';
 import { PaymentPage, StoredPayment } from './responses.js';
 

@@ -1,7 +1,13 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Charger, ChargeSchedule, Providers, SETTLING_EVENT_TYPES, STRIPE, StripeEvents } from '#payments';
 import { type ListenerOptions, type QueueContext, RedisQueueServer, Settings } from '#platform';
-import { type ChargeMessage, chargesQueue, type StoredWebhook, STRIPE_EVENTS_QUEUE, WEBHOOKS_EXCHANGE } from '#topology';
+import {
+  type ChargeMessage,
+  chargesQueue,
+  type StoredWebhook,
+  STRIPE_EVENTS_QUEUE,
+  WEBHOOKS_EXCHANGE,
+} from '#topology';
 
 const TIME_FOR_DATABASE_MS = 60_000;
 
@@ -22,14 +28,18 @@ export class ProviderListeners implements OnModuleInit {
 
   onModuleInit(): void {
     for (const provider of this.providers.all) {
-      this.listen<ChargeMessage>(chargesQueue(provider.name), this.chargeOptions(provider.name), (message, snoozes) =>
-        this.charger.advance(provider, message, snoozes),
+      this.listen<ChargeMessage>(
+        chargesQueue(provider.name),
+        this.chargeOptions(provider.name),
+        (message, snoozes) => this.charger.advance(provider, message, snoozes),
       );
     }
     if (this.providers.named(STRIPE)) {
       const topics = SETTLING_EVENT_TYPES.map((type) => `*.${type}`);
-      this.listen<StoredWebhook>(STRIPE_EVENTS_QUEUE, { exchange: WEBHOOKS_EXCHANGE, topics }, (webhook, snoozes) =>
-        this.stripeEvents.settle(webhook, snoozes),
+      this.listen<StoredWebhook>(
+        STRIPE_EVENTS_QUEUE,
+        { exchange: WEBHOOKS_EXCHANGE, topics },
+        (webhook, snoozes) => this.stripeEvents.settle(webhook, snoozes),
       );
     }
   }

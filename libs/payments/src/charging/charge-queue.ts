@@ -18,7 +18,9 @@ export class ChargeQueue {
       if (!byProvider.has(provider)) byProvider.set(provider, []);
       byProvider.get(provider)!.push(new QueueRecord({ id } satisfies ChargeMessage, { id }));
     }
-    await Promise.all([...byProvider].map(([name, records]) => this.queue.enqueueAll(chargesQueue(name), records)));
+    await Promise.all(
+      [...byProvider].map(([name, records]) => this.queue.enqueueAll(chargesQueue(name), records)),
+    );
   }
 
   async recheck(provider: string, id: string): Promise<void> {

@@ -23,15 +23,22 @@ export class Charger {
   ) {}
 
   /** Resolves to the delay before the next check, or to undefined if the message's work is done. */
-  async advance(provider: PaymentProvider, message: ChargeMessage, checksSoFar: number): Promise<number | undefined> {
+  async advance(
+    provider: PaymentProvider,
+    message: ChargeMessage,
+    checksSoFar: number,
+  ): Promise<number | undefined> {
     let payment = await this.ledger.read(message.id);
-    if (payment?.provider !== provider.name) throw new Error(`No payment ${message.id} of ${provider.name} is stored`);
+    if (payment?.provider !== provider.name)
+      throw new Error(`No payment ${message.id} of ${provider.name} is stored`);
 
     if (message.recheck) {
-      if (!isFinal(payment.status) && payment.charge_started_at) [payment] = await this.check(provider, payment);
+      if (!isFinal(payment.status) && payment.charge_started_at)
+        [payment] = await this.check(provider, payment);
     } else if (payment.status === 'pending') {
       payment = await this.pursue(provider, payment);
-      if (payment.status === 'pending') return this.schedule.nextDelay(payment.charge_started_at!, checksSoFar);
+      if (payment.status === 'pending')
+        return this.schedule.nextDelay(payment.charge_started_at!, checksSoFar);
     }
     await this.events.publishTransitions(payment);
     return undefined;
@@ -55,7 +62,10 @@ export class Charger {
       }),
     );
     const isOverdue = this.schedule.isOverdue(payment.charge_started_at!);
-    return [await this.ledger.record(payment, (current) => entriesOfCall(current, result, isOverdue)), result];
+    return [
+      await this.ledger.record(payment, (current) => entriesOfCall(current, result, isOverdue)),
+      result,
+    ];
   }
 
   /** The charge is on the timeline before it is sent, so a crash can never make it look unsent. */
@@ -78,7 +88,9 @@ export class Charger {
         },
         saveProviderId: async (providerId) => {
           checkedProviderId(providerId);
-          payment = await this.ledger.record(payment, (current) => providerIdIfFirst(current.provider_id, providerId));
+          payment = await this.ledger.record(payment, (current) =>
+            providerIdIfFirst(current.provider_id, providerId),
+          );
           if (payment.status !== 'pending') throw new CallError(`not sent: the payment is ${payment.status}`);
           return payment.provider_id!;
         },
@@ -98,18 +110,30 @@ export class Charger {
   }
 }
 
-function entriesOfCall(current: Payment, { entry, providerId }: CallResult, isOverdue: boolean): TimelineEntry[] {
+function entriesOfCall(
+  current: Payment,
+  { entry, providerId }: CallResult,
+  isOverdue: boolean,
+): TimelineEntry[] {
   const { outcome, reason } = entry;
   const entries = [entry, ...providerIdIfFirst(current.provider_id, providerId)];
   if (outcome === 'succeeded' || outcome === 'failed') {
     entries.push(...moveIfAllowed(current.status, { status: outcome, by: 'provider', reason }));
   } else if (isOverdue) {
     const lastAnswer = `no outcome in time; last check: ${outcome}${reason ? ` (${reason})` : ''}`;
-    entries.push(...moveIfAllowed(current.status, { status: 'needs_review', by: 'deadline', reason: lastAnswer }));
+    entries.push(
+      ...moveIfAllowed(current.status, { status: 'needs_review', by: 'deadline', reason: lastAnswer }),
+    );
   }
   return entries;
 }
 
 function toCharge({ id, amount, currency, payment_method, provider_id }: Payment): Charge {
-  return { id, amount: amount!, currency: currency!, paymentMethod: payment_method!, providerId: provider_id };
+  return {
+    id,
+    amount: amount!,
+    currency: currency!,
+    paymentMethod: payment_method!,
+    providerId: provider_id,
+  };
 }

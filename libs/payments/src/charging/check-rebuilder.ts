@@ -41,7 +41,8 @@ export class CheckRebuilder implements OnApplicationBootstrap, OnModuleDestroy {
       for (const { name } of this.providers.all) await this.rebuildIfLost(name);
       this.failing = false;
     } catch (error) {
-      if (!this.failing && !this.stopped) this.logger.warn('Cannot make sure of pending checks yet', { error });
+      if (!this.failing && !this.stopped)
+        this.logger.warn('Cannot make sure of pending checks yet', { error });
       this.failing = true;
     }
     if (!this.stopped) this.timer = setTimeout(() => void this.watch(), WATCH_EVERY_MS);

@@ -85,5 +85,7 @@ function describe(error: unknown): string {
   if (error instanceof CallError) return error.message;
   const { constructor, statusCode, code, cause } = Object(error) as Record<string, unknown>;
   const causeCode = (cause as { code?: unknown } | undefined)?.code;
-  return [(constructor as { name?: string } | undefined)?.name, statusCode, code ?? causeCode].filter(Boolean).join(' ');
+  return [(constructor as { name?: string } | undefined)?.name, statusCode, code ?? causeCode]
+    .filter(Boolean)
+    .join(' ');
 }

@@ -18,7 +18,9 @@ export class Resolver {
   async resolveByHand({ id, status, reason, operator }: PaymentResolution): Promise<void> {
     const payment = await this.ledger.read(id);
     if (!payment) throw new Error(`No payment ${id} is stored`);
-    await this.resolve(payment, (current) => moveIfAllowed(current.status, { status, by: 'operator', reason, operator }));
+    await this.resolve(payment, (current) =>
+      moveIfAllowed(current.status, { status, by: 'operator', reason, operator }),
+    );
   }
 
   async resolve(known: Payment, decide: Decision): Promise<void> {

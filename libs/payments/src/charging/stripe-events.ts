@@ -55,7 +55,9 @@ export class StripeEvents {
   }
 
   private findByIntent(intentId: string): Promise<Payment | null> {
-    return this.database.run((manager) => manager.findOneBy(Payment, { provider: STRIPE, provider_id: intentId }));
+    return this.database.run((manager) =>
+      manager.findOneBy(Payment, { provider: STRIPE, provider_id: intentId }),
+    );
   }
 
   private entries(
@@ -76,10 +78,15 @@ export class StripeEvents {
     ];
   }
 
-  private disagreement(payment: Payment, event: IntentEvent, status: 'succeeded' | 'failed'): string | undefined {
+  private disagreement(
+    payment: Payment,
+    event: IntentEvent,
+    status: 'succeeded' | 'failed',
+  ): string | undefined {
     const { id, amount, amount_received: received = amount, currency } = event.data.object;
     if (event.account) return 'it comes from a connected account';
-    if ((event.livemode === true) !== this.isLive) return 'its live or test mode is not that of the secret key';
+    if ((event.livemode === true) !== this.isLive)
+      return 'its live or test mode is not that of the secret key';
     if (id !== (payment.provider_id ?? id)) return 'it is about another PaymentIntent';
     if (String(currency).toUpperCase() !== payment.currency) return 'the currency differs';
     const due = toStripeAmount(payment.amount!, payment.currency);

@@ -16,7 +16,10 @@ export function chargeErrors(message: PaymentMessage, hasKey: boolean, providers
     const known = providers.all.map((each) => each.name).join(', ');
     refuse('provider', known ? `must be one of: ${known}` : 'is unknown: no provider is set up');
   } else if (!hasKey) {
-    refuse('provider', 'needs an Idempotency-Key (in a batch, or idempotency_key), so that a retry cannot charge twice');
+    refuse(
+      'provider',
+      'needs an Idempotency-Key (in a batch, or idempotency_key), so that a retry cannot charge twice',
+    );
   }
   if (paymentMethod == null) refuse('payment_method', 'is required with a provider');
   if (currency == null) {
@@ -24,7 +27,10 @@ export function chargeErrors(message: PaymentMessage, hasKey: boolean, providers
   } else {
     const decimals = Math.min(currencyDecimals(currency)!, provider?.decimals?.(currency) ?? Infinity);
     if (toMinorUnits(amount, decimals) === undefined) {
-      refuse('amount', `must have ${decimals ? `at most ${decimals}` : 'no'} decimals to be charged in ${currency}`);
+      refuse(
+        'amount',
+        `must have ${decimals ? `at most ${decimals}` : 'no'} decimals to be charged in ${currency}`,
+      );
     }
   }
   return errors;

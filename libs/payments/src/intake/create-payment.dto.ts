@@ -40,7 +40,12 @@ export class CreatePaymentDto {
   @Satisfies(amountProblem)
   amount!: string | number;
 
-  @ApiPropertyOptional({ type: String, nullable: true, description: 'ISO 4217, in any letter case', example: 'USD' })
+  @ApiPropertyOptional({
+    type: String,
+    nullable: true,
+    description: 'ISO 4217, in any letter case',
+    example: 'USD',
+  })
   @IsOptional()
   @Satisfies(currencyProblem)
   currency?: string | null;

@@ -28,7 +28,10 @@ export class PaymentIntake {
     this.replayedTotal = metrics.counter('paybelt_payments_replayed_total', 'Repeats of accepted payments');
   }
 
-  async accept(payment: CreatePaymentDto, key: string | undefined): Promise<{ id: string; replayed: boolean }> {
+  async accept(
+    payment: CreatePaymentDto,
+    key: string | undefined,
+  ): Promise<{ id: string; replayed: boolean }> {
     const message = toMessage(payment);
     refuseIfAny(chargeErrors(message, key !== undefined, this.providers));
     const { id, record } = toRecord(message, key);
@@ -57,7 +60,10 @@ export class PaymentIntake {
     });
     refuseIfAny(errors);
     try {
-      const receipts = await this.queue.enqueueAll(PAYMENTS_QUEUE, prepared.map(({ record }) => record));
+      const receipts = await this.queue.enqueueAll(
+        PAYMENTS_QUEUE,
+        prepared.map(({ record }) => record),
+      );
       const repeats = receipts.filter(({ duplicate }) => duplicate).length;
       this.replayedTotal.inc(repeats);
       this.acceptedTotal.inc(payments.length - repeats);
@@ -65,7 +71,9 @@ export class PaymentIntake {
     } catch (error) {
       if (!(error instanceof IdConflictError)) throw error;
       const pointer = `/payments/${error.index}${payments[error.index].idempotency_key ? '/idempotency_key' : ''}`;
-      throw new Problem(422, `${KEY_CONFLICT}, at ${pointer}`, { errors: [{ pointer, detail: KEY_CONFLICT }] });
+      throw new Problem(422, `${KEY_CONFLICT}, at ${pointer}`, {
+        errors: [{ pointer, detail: KEY_CONFLICT }],
+      });
     }
   }
 }

@@ -29,7 +29,18 @@ export function identify(message: PaymentMessage, key: string): IdParts {
 }
 
 export function fromMessage(message: PaymentMessage, id: string, acceptedAt: number): NewPayment {
-  const [, first_name, last_name, payment_mode, payment_ref_no, amount, currency, metadata, provider, method] = message;
+  const [
+    ,
+    first_name,
+    last_name,
+    payment_mode,
+    payment_ref_no,
+    amount,
+    currency,
+    metadata,
+    provider,
+    method,
+  ] = message;
   return {
     id,
     acceptedAt,

@@ -30,7 +30,8 @@ async function loadProviders(settings: Settings): Promise<Providers> {
   const providers: PaymentProvider[] = [];
   const secretKey = settings.parse('STRIPE_SECRET_KEY', parseStripeKey);
   const apiUrl = settings.parse('STRIPE_API_URL', parseApiUrl);
-  if (secretKey) providers.push(new StripeProvider({ secretKey, apiUrl, timeoutMs: providerTimeout(settings) }));
+  if (secretKey)
+    providers.push(new StripeProvider({ secretKey, apiUrl, timeoutMs: providerTimeout(settings) }));
   for (const file of settings.list('PROVIDER_MODULES')) {
     const provider = await importProvider(file);
     if (providers.some(({ name }) => name === provider.name)) {
@@ -55,7 +56,8 @@ function parseApiUrl(text: string): URL {
 }
 
 async function importProvider(file: string): Promise<PaymentProvider> {
-  const refuse = (problem: string): SettingError => new SettingError('PROVIDER_MODULES', `${file} ${problem}`);
+  const refuse = (problem: string): SettingError =>
+    new SettingError('PROVIDER_MODULES', `${file} ${problem}`);
   const loaded = (await import(pathToFileURL(resolve(file)).href).catch((error: Error) => {
     throw refuse(`cannot be loaded: ${error.message}`);
   })) as { default?: PaymentProvider };

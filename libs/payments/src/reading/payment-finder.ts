@@ -51,9 +51,17 @@ export class PaymentFinder {
 
   async timeline(payment: PaymentView): Promise<TimelineItem[]> {
     const rows = await this.database.run((manager) =>
-      manager.find(TimelineRow, { where: { payment_id: String(payment.payment_id) }, order: { revision: 'ASC' } }),
+      manager.find(TimelineRow, {
+        where: { payment_id: String(payment.payment_id) },
+        order: { revision: 'ASC' },
+      }),
     );
-    const intake: TimelineEntry = { type: 'status', from: null, status: firstStatus(payment.provider), by: 'intake' };
+    const intake: TimelineEntry = {
+      type: 'status',
+      from: null,
+      status: firstStatus(payment.provider),
+      by: 'intake',
+    };
     return [
       { at: payment.payment_date, ...intake, event_id: eventId(payment.id, 0) },
       ...rows.map(({ happened_at, entry, revision }) => ({
@@ -69,16 +77,23 @@ export class PaymentFinder {
     const text = query.trim();
     const id = parseId(text);
     const [, batchKey, position] = /^(.+)\[(\d+)\]$/.exec(text) ?? [];
-    const keys = [...new Set([query, text]), ...(batchKey ? [keyAtPosition(batchKey, Number(position))] : [])];
+    const keys = [
+      ...new Set([query, text]),
+      ...(batchKey ? [keyAtPosition(batchKey, Number(position))] : []),
+    ];
     // Redis first, so that a payment on its way is seen in one or the other. Without Redis, rows are still found.
-    const waiting = await Promise.all(keys.map((key) => this.waitingUnder(hashKey(key)).catch(() => undefined)));
+    const waiting = await Promise.all(
+      keys.map((key) => this.waitingUnder(hashKey(key)).catch(() => undefined)),
+    );
     const [byId, byReference, ...others] = await Promise.all([
       id ? this.find(id) : undefined,
       this.lists.page({ referenceInAnyCase: text }, MOST_FOUND),
       this.newest({ provider_id: text }),
       ...keys.map((key) => this.newest({ id: Between(...idRangeOfKey(key)) })),
     ]);
-    const found = [...waiting, byId, ...[...others.flat(), ...byReference].map(toView)].filter((each) => !!each);
+    const found = [...waiting, byId, ...[...others.flat(), ...byReference].map(toView)].filter(
+      (each) => !!each,
+    );
     return [...new Map(found.map((payment) => [payment.id, payment])).values()].slice(0, MOST_FOUND);
   }
 

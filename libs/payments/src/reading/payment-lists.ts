@@ -98,6 +98,7 @@ function conditionsOf({ from, to, payment_ref_no }: Filter): string[] {
   const conditions: string[] = [];
   if (from) conditions.push(`payment_date >= ${sqlTime(startOf(from))}`);
   if (to) conditions.push(`payment_date <= ${sqlTime(endOf(to))}`);
-  if (payment_ref_no) conditions.push(`CAST(payment_ref_no AS BINARY) = ${escape(Buffer.from(payment_ref_no))}`);
+  if (payment_ref_no)
+    conditions.push(`CAST(payment_ref_no AS BINARY) = ${escape(Buffer.from(payment_ref_no))}`);
   return conditions;
 }

@@ -15,12 +15,15 @@ function UnlessBlank(): PropertyDecorator {
 }
 
 function statusProblem(value: unknown): string | undefined {
-  const isKnown = typeof value === 'string' && STORED_STATUSES.some((status) => status === value.toLowerCase());
+  const isKnown =
+    typeof value === 'string' && STORED_STATUSES.some((status) => status === value.toLowerCase());
   return isKnown ? undefined : `must be the status of a stored payment: ${STORED_STATUSES.join(', ')}`;
 }
 
 function cursorProblem(value: unknown): string | undefined {
-  return typeof value === 'string' && parseId(value) ? undefined : 'must be the next_cursor of an earlier page';
+  return typeof value === 'string' && parseId(value)
+    ? undefined
+    : 'must be the next_cursor of an earlier page';
 }
 
 export class PeriodQuery {

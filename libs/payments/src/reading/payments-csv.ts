@@ -40,7 +40,8 @@ function toCsv(payments: Payment[], isFirstPage: boolean): string {
     // Spreadsheets of some countries end a cell at a semicolon, after which a formula could start.
     quoted_match: /[;\t\r\n]/,
     cast: {
-      string: (value, { column }) => (column === 'amount' && value[0] === '-' ? { value, escape_formulas: false } : value),
+      string: (value, { column }) =>
+        column === 'amount' && value[0] === '-' ? { value, escape_formulas: false } : value,
     },
   });
 }

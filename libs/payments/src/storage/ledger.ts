@@ -65,7 +65,8 @@ export class Ledger {
         if (changed.length > 0) await commitAtOnce(this.database, statements(changed, now));
       } catch (error) {
         if (!isDuplicateKey(error)) throw error;
-        if (tries === MOST_TRIES) throw new DependencyDownError('The payments keep changing', { cause: error });
+        if (tries === MOST_TRIES)
+          throw new DependencyDownError('The payments keep changing', { cause: error });
         known = await this.store.findAll([...changes.keys()]);
         continue;
       }
@@ -105,7 +106,8 @@ function statements(changes: Change[], now: Date): string[] {
   const time = sqlTime(now);
   const rows = changes.flatMap(({ before, entries }) =>
     entries.map(
-      (entry, index) => `(${before.payment_id},${before.revision + index + 1},${time},${escape(JSON.stringify(entry))})`,
+      (entry, index) =>
+        `(${before.payment_id},${before.revision + index + 1},${time},${escape(JSON.stringify(entry))})`,
     ),
   );
   return [
@@ -128,7 +130,9 @@ function update(changes: Change[]): string {
       if (ids) ids.push(after.payment_id);
       else idsByValue.set(after[column], [after.payment_id]);
     }
-    const branches = [...idsByValue].map(([value, ids]) => `WHEN payment_id IN (${ids.join()}) THEN ${toSql(value)}`);
+    const branches = [...idsByValue].map(
+      ([value, ids]) => `WHEN payment_id IN (${ids.join()}) THEN ${toSql(value)}`,
+    );
     return branches.length > 0 ? [`${column} = CASE ${branches.join(' ')} ELSE ${column} END`] : [];
   }
 

@@ -23,7 +23,10 @@ const COLUMNS = [
   'status',
 ] as const satisfies (keyof Payment)[];
 
-export interface NewPayment extends Pick<Payment, Exclude<(typeof COLUMNS)[number], 'payment_date' | 'status'>> {
+export interface NewPayment extends Pick<
+  Payment,
+  Exclude<(typeof COLUMNS)[number], 'payment_date' | 'status'>
+> {
   amount: string;
   /** Milliseconds since 1970. */
   acceptedAt: number;

@@ -26,7 +26,9 @@ export class TotalsChange {
   /** Rows are sorted, so that two transactions lock them in the same order. */
   statements(): string[] {
     if (this.totals.size === 0) return [];
-    const rows = [...this.totals].map(([key, { count, units }]) => `(${key}, ${SLOT}, ${count}, ${units} * 0.0001)`);
+    const rows = [...this.totals].map(
+      ([key, { count, units }]) => `(${key}, ${SLOT}, ${count}, ${units} * 0.0001)`,
+    );
     return [
       `INSERT INTO payment_totals (day, currency, status, slot, payments, amount) VALUES ${rows.sort().join()}
        ON DUPLICATE KEY UPDATE payments = payments + VALUES(payments), amount = amount + VALUES(amount)`,
