@@ -185,6 +185,19 @@ describe('listeners', () => {
     expect(replicas.filter(({ length }) => length > 0).length).toBeGreaterThan(1);
   });
 
+  it('that were quick and turn slow give back what they read ahead', async () => {
+    const [queue, { open, opened }] = [freshName(), gate()];
+    await queues.client.enqueueAll(queue, range(3000));
+    await queues.listen(queue, (n: number) => n >= 2000 && opened, { concurrency: 2 });
+    await until(async () => {
+      const { completed, active, waiting } = await queues.stats(queue);
+      return completed === 2000 && active === 2 && waiting === 998;
+    });
+    open();
+    await queues.idle(queue);
+    expect((await queues.stats(queue)).completed).toBe(3000);
+  });
+
   it('get batches that are bounded by bytes too', async () => {
     const queue = freshName();
     await queues.client.enqueueAll(

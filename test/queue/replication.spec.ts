@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { QueueRecord, QueueUnavailableError } from '#queue';
 import { until } from '../support/until.js';
 import { ascending, freshName, range, useQueues } from './support/use-queues.js';
@@ -12,6 +13,7 @@ function keepEmitting(queues: ReturnType<typeof useQueues>, queue: string, shard
         .map((i) => load.count + i)
         .map((n) => new QueueRecord(n, { id: `id${n}`, orderKey: `k${n % 10}` }));
       await until(() => client.enqueueAll(queue, records), { timeout: 40_000 });
+      await sleep(5);
     }
   })();
   return {
@@ -74,6 +76,28 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
       expectAllInOrder(received, count);
     });
   }
+
+  it('a failover while the old primary still answers loses nothing', async () => {
+    const queue = freshName();
+    const load = keepEmitting(queues, queue);
+    await load.more();
+    const primary = await queues.topology.primaryOf(queue);
+    const [replica] = await queues.topology.replicasOf(primary);
+    await until(() =>
+      name === 'sentinel'
+        ? queues.topology.sentinels[0].command('SENTINEL', 'FAILOVER', 'main')
+        : replica.command('CLUSTER', 'FAILOVER'),
+    );
+    await until(async () => (await primary.command('ROLE')).startsWith('slave'), {
+      timeout: 30_000,
+      interval: 100,
+    });
+    await load.more();
+    const count = await load.stop();
+    const received = await queues.collect<number>(queue);
+    await queues.idle(queue);
+    expectAllInOrder(received, count);
+  });
 
   it('a failover under load loses nothing and keeps the order', async () => {
     const queue = freshName();

@@ -191,14 +191,17 @@ export class RedisTopology {
     await this.untilHealthy();
   }
 
-  private startSentinel(primary: PrivateRedis) {
+  private async startSentinel(primary: PrivateRedis) {
     const config = [
       `sentinel monitor main 127.0.0.1 ${this.portOf(primary)} 2`,
       `sentinel auth-pass main ${this.password}`,
       `sentinel down-after-milliseconds main ${FAILURE_DETECTION_MS}`,
       'sentinel failover-timeout main 3000',
     ];
-    return this.startRedis({ sentinel: true, config });
+    const sentinel = await this.startRedis({ sentinel: true, config });
+    // By default a Sentinel takes over 10 s to bring an old primary back as a replica.
+    await sentinel.command('SENTINEL', 'DEBUG', 'INFO-PERIOD', 1000, 'PUBLISH-PERIOD', 300);
+    return sentinel;
   }
 
   private async startRedis({ config = [], ...options }: TestRedisOptions) {

@@ -1,7 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import { asError, QueueUnavailableError } from '../errors.js';
-import { type ClaimReply, Outcome, settleAndClaim } from '../redis/claim.js';
-import { newId } from '../redis/envelope.js';
+import { Claimer, type ClaimReply, Outcome } from '../redis/claim.js';
 import type { Shard } from '../redis/keys.js';
 import type { Holder } from '../redis/leases.js';
 import type { RedisLink } from '../redis/link.js';
@@ -32,7 +31,7 @@ export class Consumer implements Occupant {
   failure?: Error;
   private readonly ledger = new Ledger();
   private readonly runner: Runner;
-  private readonly idPrefix = `${newId()}.`;
+  private readonly claimer: Claimer;
   private loop?: Promise<void>;
   private interrupt?: () => void;
   private nudged = false;
@@ -51,7 +50,14 @@ export class Consumer implements Occupant {
     readonly shard: Shard,
     private readonly surroundings: Surroundings,
   ) {
-    const { maxMessageBytes, events } = surroundings;
+    const { link, holder, maxMessageBytes, events } = surroundings;
+    const { producersUse, dedupeWindow, dedupeLimit, rateLimit } = listener.settings;
+    this.claimer = new Claimer(link, shard, holder, {
+      newestLeft: producersUse === 'LPUSH',
+      window: dedupeWindow,
+      limit: dedupeLimit,
+      rate: rateLimit,
+    });
     this.runner = new Runner(listener, this.ledger, maxMessageBytes, events, () => this.nudge());
   }
 
@@ -106,7 +112,7 @@ export class Consumer implements Occupant {
       const pause = this.nextTurnAt() - performance.now();
       await (pause > 0 ? this.sleep(pause) : this.turn(true));
     }
-    if (this.ledger.hasNews) await this.turn(false);
+    if (this.ledger.hasNews && !this.failure) await this.turn(false);
   }
 
   private nextTurnAt(): number {
@@ -146,8 +152,8 @@ export class Consumer implements Occupant {
   }
 
   private async turn(mayClaim: boolean): Promise<void> {
-    const { link, holder, isolation, events } = this.surroundings;
-    const { settings } = this.listener;
+    const { isolation, events } = this.surroundings;
+    this.runner.shed();
     const willing = mayClaim && this.state === 'consuming' && performance.now() >= this.runner.restUntil;
     const takesSuspect = willing && this.mayTakeSuspect();
     const count = takesSuspect ? 1 : willing && !isolation.isClearing ? this.runner.room : 0;
@@ -156,18 +162,13 @@ export class Consumer implements Occupant {
     this.claiming = count > 0;
     this.mayHaveWork = false;
     try {
-      const reply = await settleAndClaim(link, this.shard, holder, {
+      const reply = await this.claimer.settleAndClaim({
         settlements: report.settlements,
         holding: report.holding,
         claim,
         count,
         bytes: this.runner.bytesFree,
         suspectUpTo: takesSuspect ? this.suspectCrashes : undefined,
-        idPrefix: this.idPrefix,
-        newestLeft: settings.producersUse === 'LPUSH',
-        window: settings.dedupeWindow,
-        limit: settings.dedupeLimit,
-        rate: settings.rateLimit,
       });
       report.confirm();
       this.failure = undefined;
@@ -179,6 +180,8 @@ export class Consumer implements Occupant {
       if (isNews)
         events.emit('trouble', new Error(`The queue "${this.shard.list}" cannot be read: ${error.message}`));
       this.failure = error;
+      // Nothing is gained by waiting for Redis: others recover what this replica could not settle.
+      if (this.state === 'draining' && this.runner.isIdle) this.state = 'stopped';
       this.suspectCrashes = 0;
       this.notBefore = performance.now() + PAUSE_AFTER_FAILURE_MS;
     }

@@ -28,7 +28,10 @@ export interface QueueStats extends Omit<ShardStats, 'consumers' | 'held'> {
   consumers: { id: string; active: number }[];
 }
 
-export type ServerReport = Omit<ServerFacts, 'runId' | 'servesWrites'> & { address: string };
+export type ServerReport = Omit<ServerFacts, 'runId' | 'servesWrites' | 'replicas'> & {
+  address: string;
+  replicas: number;
+};
 
 export type DeadLetterChoice = { ids: string[] } | { cause: string } | { all: true };
 
@@ -124,13 +127,13 @@ export class QueueInspector {
         const connection = await Connection.open(address, endpoint, timeout);
         const facts = await readServerFacts(connection, address).finally(() => connection.close());
         const { version, usedMemory, maxMemory, replicas, problems } = facts;
-        if (address.waitsForReplicas && replicas === 0) problems.push('connect at least one replica');
+        if (address.waitsForReplicas && replicas.length === 0) problems.push('connect at least one replica');
         return {
-          address: address.sentinel?.name ?? nameOf(endpoint),
+          address: nameOf(endpoint),
           version,
           usedMemory,
           maxMemory,
-          replicas,
+          replicas: replicas.length,
           problems,
         };
       }),

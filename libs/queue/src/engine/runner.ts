@@ -7,6 +7,7 @@ import { Delivery } from './delivery.js';
 import { deadLetter, retryOrBury } from './failure.js';
 import type { Claim, Ledger } from './ledger.js';
 import type { Listener, WorkerEvents } from './listener.js';
+import { ReadAhead } from './read-ahead.js';
 
 const NEWER_FORMAT_SNOOZE_MS = 5000;
 const OUTAGE_PAUSE_MS = { first: 100, max: 1000 };
@@ -22,6 +23,7 @@ export class Runner {
   private waiting: Delivery[][] = [];
   private bytes = 0;
   private timer?: NodeJS.Timeout;
+  private readonly readAhead?: ReadAhead;
 
   constructor(
     private readonly listener: Listener,
@@ -29,7 +31,10 @@ export class Runner {
     private readonly maxMessageBytes: number,
     private readonly events: EventEmitter<WorkerEvents>,
     private readonly onProgress: () => void,
-  ) {}
+  ) {
+    const { batch, rateLimit, concurrency } = listener.settings;
+    if (!batch && !rateLimit) this.readAhead = new ReadAhead(concurrency);
+  }
 
   get isIdle(): boolean {
     return this.running.size === 0;
@@ -39,15 +44,17 @@ export class Runner {
     return this.listener.settings.maxBytes - this.bytes;
   }
 
-  /** How many more messages could start now. */
+  /** How many more messages to claim now. */
   get room(): number {
     const { concurrency, batch = 1 } = this.listener.settings;
     if (this.waiting.length > 0 || this.bytesFree <= 0) return 0;
-    return Math.min((concurrency - this.running.size) * batch, Math.max(batch, MOST_IN_ONE_CLAIM));
+    const wanted = (concurrency - this.running.size) * batch + (this.readAhead?.count ?? 0);
+    return Math.min(wanted, Math.max(batch, MOST_IN_ONE_CLAIM));
   }
 
   accept(claim: Claim, elements: Buffer[]): void {
     const { batch = 1 } = this.listener.settings;
+    this.readAhead?.noteClaim();
     let group: Delivery[] = [];
     elements.forEach((element, place) => {
       const delivery = this.open(element, claim, place);
@@ -60,6 +67,13 @@ export class Runner {
       if (group.length === batch || alone) group = [];
     });
     this.startWaiting();
+  }
+
+  /** Returns what was read ahead for a listener that has turned slow. */
+  shed(): void {
+    if (this.waiting.length === 0 || !this.readAhead?.isStale) return;
+    this.readAhead.noteCall(Infinity);
+    this.giveBackWaiting();
   }
 
   /** Others have these claims now. The calls keep their slots until they end, but their outcomes count no more. */
@@ -108,8 +122,8 @@ export class Runner {
 
   private startWaiting(): void {
     if (this.waiting.length === 0) return;
-    for (const deliveries of this.waiting.splice(0, this.listener.settings.concurrency - this.running.size)) {
-      const call = new Call(deliveries);
+    while (this.waiting.length > 0 && this.running.size < this.listener.settings.concurrency) {
+      const call = new Call(this.waiting.shift() as Delivery[]);
       this.running.add(call);
       this.listener.handle(call).then(
         () => this.end(call),
@@ -159,8 +173,9 @@ export class Runner {
     if (outage) this.rest(outage);
     else this.restMs = 0;
 
-    if (concluded > 0 && this.events.listenerCount('handled') > 0) {
-      const durationMs = performance.now() - call.startedAt;
+    const durationMs = performance.now() - call.startedAt;
+    this.readAhead?.noteCall(durationMs);
+    if (concluded > 0) {
       this.events.emit('handled', { queue: this.listener.name, messages: concluded, failed, durationMs });
     }
     this.startWaiting();

@@ -12,6 +12,12 @@ export interface Endpoint {
   port: number;
 }
 
+export interface SentinelAccess {
+  name: string;
+  username?: string;
+  password?: string;
+}
+
 export interface RedisAddress {
   topology: 'single' | 'sentinel' | 'cluster';
   endpoints: Endpoint[];
@@ -19,7 +25,7 @@ export interface RedisAddress {
   password?: string;
   db: number;
   tls?: TlsOptions;
-  sentinel?: { name: string; username?: string; password?: string };
+  sentinel?: SentinelAccess;
   checksDisk: boolean;
   checksEviction: boolean;
   waitsForReplicas: boolean;

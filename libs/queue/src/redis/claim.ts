@@ -1,9 +1,9 @@
-import { wasPlain } from './envelope.js';
+import { newId, wasPlain } from './envelope.js';
 import type { Shard } from './keys.js';
 import { type Holder, leaseRequest, LEASES } from './leases.js';
 import type { RedisLink } from './link.js';
 import { LARGE_MESSAGE_BYTES } from './push.js';
-import { shardArguments, shardScript } from './shard-script.js';
+import { shardScript } from './shard-script.js';
 
 // A claim is two hash fields: its messages, packed, and one letter for each of them. Settling a message
 // counts only while its letter is still open, which fences off a consumer that outlived its lease and
@@ -37,8 +37,9 @@ export interface ClaimRequest {
   bytes: number;
   /** Take the first suspect instead, unless it has crashed more often than this. */
   suspectUpTo?: number;
-  /** Starts the ids that plain elements get. */
-  idPrefix: string;
+}
+
+export interface QueueRules {
   newestLeft: boolean;
   window: number;
   limit: number;
@@ -175,7 +176,7 @@ else
 end
 
 if #taken > 0 then
-  call('HSET', held, request.claim, ('${OPEN}'):rep(#taken), request.claim .. ':messages', cmsgpack.pack(taken))
+  call('HSET', held, request.claim, ('${OPEN}'):rep(#taken), request.claim .. ':messages', cmsgpack.pack(taken, request.suspectUpTo or 0))
   if request.rate then
     call('RPUSH', rate, cmsgpack.pack(now, #taken))
     call('HINCRBY', meta, 'spent', #taken)
@@ -214,23 +215,47 @@ return {
 
 type RawReply = [Buffer[], number, number, number, number, Buffer[] | null];
 
-/** One round trip settles what is done, moves due timers to the list and takes the next messages. */
-export function settleAndClaim(
-  link: RedisLink,
-  shard: Shard,
-  holder: Holder,
-  request: ClaimRequest,
-): Promise<ClaimReply> {
-  return link.run(shard.list, async (primary, deadline) => {
-    const [elements, more, wakeIn, suspectCrashes, now, fields] = await primary.evaluate<RawReply>(
-      SETTLE_AND_CLAIM,
-      [...shard.keys, shard.heldBy(holder.consumer)],
-      shardArguments(link, shard, Object.assign(leaseRequest(link, shard, primary.runId, holder), request)),
-      true,
-    );
-    // A failover that forgot the id given to a plain element would deliver it again as a new message.
-    if (link.address.waitsForReplicas && elements.some(wasPlain)) await primary.replicate(deadline);
-    const actualClaims = fields?.map((field) => Number(field.toString())).filter(Number.isInteger);
-    return { elements, more: more === 1, wakeIn, suspectCrashes, now, actualClaims };
-  });
+/** One consumer's calls to one shard. What stays the same between them is encoded once, as an idle queue's latency shows it. */
+export class Claimer {
+  private readonly keys: string[];
+  private readonly wakeChannel: string;
+  /** Starts the ids that plain elements get. */
+  private readonly idPrefix = `${newId()}.`;
+  private constant = { server: '', json: '' };
+
+  constructor(
+    private readonly link: RedisLink,
+    private readonly shard: Shard,
+    private readonly holder: Holder,
+    private readonly rules: QueueRules,
+  ) {
+    this.keys = [...shard.keys, shard.heldBy(holder.consumer)];
+    this.wakeChannel = link.channel(shard.wakeChannel);
+  }
+
+  /** One round trip settles what is done, moves due timers to the list and takes the next messages. */
+  settleAndClaim(request: ClaimRequest): Promise<ClaimReply> {
+    const { link, shard } = this;
+    return link.run(shard.list, async (primary, deadline) => {
+      const json = `${this.constantJson(primary.runId).slice(0, -1)},${JSON.stringify(request).slice(1)}`;
+      const [elements, more, wakeIn, suspectCrashes, now, fields] = await primary.evaluate<RawReply>(
+        SETTLE_AND_CLAIM,
+        this.keys,
+        [json, this.wakeChannel],
+        true,
+      );
+      // A failover that forgot the id given to a plain element would deliver it again as a new message.
+      if (link.address.waitsForReplicas && elements.some(wasPlain)) await primary.replicate(deadline);
+      const actualClaims = fields?.map((field) => Number(field.toString())).filter(Number.isInteger);
+      return { elements, more: more === 1, wakeIn, suspectCrashes, now, actualClaims };
+    });
+  }
+
+  private constantJson(server: string): string {
+    if (this.constant.server !== server || this.constant.json === '') {
+      const lease = leaseRequest(this.link, this.shard, server, this.holder);
+      this.constant = { server, json: JSON.stringify({ ...lease, ...this.rules, idPrefix: this.idPrefix }) };
+    }
+    return this.constant.json;
+  }
 }

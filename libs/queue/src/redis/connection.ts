@@ -5,7 +5,6 @@ import type { Endpoint, RedisAddress } from './address.js';
 
 const WATCHDOG_TICK_MS = 250;
 const TICKS_BETWEEN_PINGS = 8;
-const SENTINEL_TIMEOUT_MS = 500;
 const BAD_CREDENTIALS = /^(WRONGPASS|NOAUTH|NOPERM)|DB index is out of range|certificate/i;
 
 export type Argument = string | number | Buffer;
@@ -92,35 +91,21 @@ function hangUp(redis: Redis): void {
 }
 
 function ioredisOptions(address: RedisAddress, endpoint: Endpoint, timeout: number): RedisOptions {
-  const { username, password, db, tls, sentinel } = address;
-  const shared: RedisOptions = {
+  const { username, password, db, tls } = address;
+  return {
+    ...endpoint,
     username,
     password,
     db,
+    tls: tls && { ...tls, servername: isIP(endpoint.host) ? undefined : endpoint.host },
     protocol: 2,
     lazyConnect: true,
     connectTimeout: timeout,
     disconnectTimeout: 0,
     retryStrategy: null,
+    enableReadyCheck: false,
     enableOfflineQueue: false,
     autoResendUnfulfilledCommands: false,
     disableClientInfo: true,
-  };
-  if (!sentinel) {
-    const servername = isIP(endpoint.host) ? undefined : endpoint.host;
-    return { ...shared, ...endpoint, enableReadyCheck: false, tls: tls && { ...tls, servername } };
-  }
-  return {
-    ...shared,
-    tls,
-    name: sentinel.name,
-    sentinels: [...address.endpoints],
-    sentinelUsername: sentinel.username,
-    sentinelPassword: sentinel.password,
-    sentinelTLS: tls,
-    enableTLSForSentinelMode: tls !== undefined,
-    sentinelCommandTimeout: SENTINEL_TIMEOUT_MS,
-    sentinelRetryStrategy: () => null,
-    failoverDetector: true,
   };
 }

@@ -6,7 +6,9 @@ import { type ConnectionOptions, DEFAULT_TIMEOUT_MS } from '../options.js';
 import { type Endpoint, nameOf, parseAddress, type RedisAddress } from './address.js';
 import { RedisReplyError } from './connection.js';
 import { REGISTRY_KEY } from './keys.js';
+import { fixedLocator, type Locator } from './locator.js';
 import { Primary } from './primary.js';
+import { Sentinels } from './sentinels.js';
 import { SlotMap } from './slot-map.js';
 
 const RETRY_PAUSE_MS = 100;
@@ -35,7 +37,7 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
   readonly address: RedisAddress;
   readonly timeout: number;
   status: LinkStatus = 'disconnected';
-  private readonly slots?: SlotMap;
+  private readonly locator: Locator;
   private readonly primaries = new Map<string, Primary>();
   private readonly openings = new Map<string, Promise<Primary>>();
   private readonly subscriptions = new Map<string, Subscription>();
@@ -48,7 +50,10 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     super();
     this.address = parseAddress(url);
     this.timeout = timeout;
-    if (this.address.topology === 'cluster') this.slots = new SlotMap(this.address, timeout);
+    const { topology, sentinel, endpoints } = this.address;
+    if (sentinel) this.locator = new Sentinels(this.address, sentinel);
+    else
+      this.locator = topology === 'cluster' ? new SlotMap(this.address, timeout) : fixedLocator(endpoints[0]);
   }
 
   /** Tries once and says how it went. After a failure the link keeps trying by itself until it is closed. */
@@ -85,7 +90,7 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
 
   /** The key's primary, if it is connected now. */
   primaryOf(key: string): Primary | undefined {
-    const endpoint = this.endpointOf(key);
+    const endpoint = this.locator.ownerOf(key);
     return endpoint && this.primaries.get(nameOf(endpoint));
   }
 
@@ -96,8 +101,8 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
   }
 
   async endpoints(): Promise<Endpoint[]> {
-    await this.slots?.refresh();
-    return this.slots?.primaries() ?? this.address.endpoints.slice(0, 1);
+    await this.locator.refresh();
+    return this.locator.primaries();
   }
 
   /** Channels know no database numbers, so the name carries it. */
@@ -143,26 +148,22 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     if (error.code === 'OOM') throw new QueueFullError('Redis is at its memory limit');
     if (DEMOTED.includes(error.code)) primary.close();
     else if (error.code === 'MOVED') {
-      await this.slots?.refresh().catch(() => sleep(RETRY_PAUSE_MS));
+      await this.locator.refresh().catch(() => sleep(RETRY_PAUSE_MS));
       this.mendSoon();
     } else if (NOT_NOW.includes(error.code)) await sleep(RETRY_PAUSE_MS);
     else throw error;
   }
 
-  private endpointOf(key: string): Endpoint | undefined {
-    return this.slots ? this.slots.ownerOf(key) : this.address.endpoints[0];
-  }
-
   private async reach(key: string): Promise<Primary> {
     try {
-      if (!this.endpointOf(key)) await this.slots?.refresh();
-      const endpoint = this.endpointOf(key);
+      if (!this.locator.ownerOf(key)) await this.locator.refresh();
+      const endpoint = this.locator.ownerOf(key);
       if (!endpoint) throw new QueueUnavailableError('No primary of the Cluster serves this queue');
       return this.primaries.get(nameOf(endpoint)) ?? (await this.open(endpoint));
     } catch (error) {
       if (error instanceof RedisRefusedError) throw error;
       await sleep(RETRY_PAUSE_MS);
-      if (!this.closed) await this.slots?.refresh().catch(() => undefined);
+      if (!this.closed) await this.locator.refresh().catch(() => undefined);
       throw error;
     }
   }
@@ -171,10 +172,12 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     const name = nameOf(endpoint);
     const opening =
       this.openings.get(name) ??
-      Primary.open(this.address, endpoint, this.timeout, {
+      Primary.open(this.address, endpoint, this.timeout, this.locator, {
         message: (channel, text) => this.subscriptions.get(channel)?.onMessage(text),
         closed: () => {
           this.primaries.delete(name);
+          // A frozen primary would cost the next call its whole timeout before anyone asked for its successor.
+          if (!this.closed) this.locator.refresh().catch(() => undefined);
           this.setStatus('reconnecting');
           this.mendSoon();
         },

@@ -2,13 +2,15 @@ import type { Redis } from 'ioredis';
 import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { type Endpoint, nameOf, type RedisAddress } from './address.js';
 import { type Argument, Connection, RedisReplyError } from './connection.js';
+import type { Locator } from './locator.js';
+import { Replicas } from './replicas.js';
 import type { Script } from './script.js';
-import { memoryOf, onlineReplicas, readInfo, readServerFacts, type ServerFacts } from './server-facts.js';
+import { memoryOf, readInfo, readServerFacts, type ServerFacts } from './server-facts.js';
 
 /** The rest of `maxmemory` is left for claims, retries and follow-ups, so that a backlog can drain. */
 const INTAKE_SHARE_OF_MEMORY = 0.9;
 const MEMORY_READING_LIFE_MS = 100;
-const REPLICA_WAIT_STEP_MS = 100;
+const REVIEW_REPLICAS_EVERY_MS = 500;
 
 export interface PrimaryEvents {
   message(channel: string, text: string): void;
@@ -21,7 +23,8 @@ export class Primary {
   isOpen = true;
   private subscriber?: Promise<Connection>;
   private readonly loadedScripts = new Set<Script>();
-  private replicas: number;
+  private readonly replicas: Replicas;
+  private readonly reviews?: NodeJS.Timeout;
   private memory: { usedMemory: number; maxMemory: number };
   private memoryReadAt = performance.now();
 
@@ -31,9 +34,13 @@ export class Primary {
     private readonly waitsForReplicas: boolean,
     private readonly events: PrimaryEvents,
     facts: ServerFacts,
+    isStillPrimary?: () => Promise<boolean>,
   ) {
     this.runId = facts.runId;
-    this.replicas = facts.replicas;
+    this.replicas = new Replicas(commands, facts.replicas, isStillPrimary ?? (() => Promise.resolve(true)));
+    // A consumer that writes nothing would otherwise stay with a replaced primary until Sentinel demotes it.
+    const review = (): void => void this.replicas.review().catch(() => undefined);
+    if (isStillPrimary) this.reviews = setInterval(review, REVIEW_REPLICAS_EVERY_MS).unref();
     this.memory = facts;
     commands.redis.once('end', () => this.close());
   }
@@ -42,6 +49,7 @@ export class Primary {
     address: RedisAddress,
     endpoint: Endpoint,
     timeout: number,
+    locator: Locator,
     events: PrimaryEvents,
   ): Promise<Primary> {
     const connect = (): Promise<Connection> => Connection.open(address, endpoint, timeout);
@@ -57,7 +65,11 @@ export class Primary {
       if (!facts.servesWrites) {
         throw new QueueUnavailableError(`Redis at ${nameOf(endpoint)} is a replica or is still loading`);
       }
-      return new Primary(commands, connect, address.waitsForReplicas, events, facts);
+      const isStillPrimary = locator.vouchesFor?.bind(locator, endpoint);
+      if (isStillPrimary && !(await isStillPrimary())) {
+        throw new QueueUnavailableError(`Redis at ${nameOf(endpoint)} is being replaced as the primary`);
+      }
+      return new Primary(commands, connect, address.waitsForReplicas, events, facts, isStillPrimary);
     } catch (error) {
       commands.close();
       if (!(error instanceof RedisReplyError)) throw error;
@@ -87,27 +99,9 @@ export class Primary {
     }
   }
 
-  /** Resolves once every connected replica, and at least one, has all that this connection wrote. */
+  /** Resolves once what this connection wrote is as safe from a failover as the URL asks. */
   async replicate(deadline: number): Promise<void> {
-    while (this.waitsForReplicas) {
-      const [confirmed, info] = await Promise.all([
-        this.send<number>('wait', [Math.max(1, this.replicas), REPLICA_WAIT_STEP_MS]).catch(noConfirmation),
-        readInfo(this.commands, 'replication'),
-      ]);
-      if (info.role !== 'master') {
-        this.close();
-        throw new QueueUnavailableError('The primary was replaced before its replicas confirmed');
-      }
-      this.replicas = onlineReplicas(info);
-      if (confirmed >= Math.max(1, this.replicas)) return;
-      if (performance.now() + REPLICA_WAIT_STEP_MS >= deadline) {
-        // A primary that has lost its replicas may have been voted out, so the next call looks it up again.
-        if (this.replicas === 0) this.close();
-        throw new QueueUnavailableError(
-          `${confirmed} of ${this.replicas} connected replicas confirmed; all of them, and at least one, must`,
-        );
-      }
-    }
+    if (this.waitsForReplicas) await this.replicas.confirm(deadline);
   }
 
   /** Throws when intake has to stop. A push waits for a fresh reading only while memory looks full. */
@@ -129,6 +123,7 @@ export class Primary {
   close(): void {
     if (!this.isOpen) return;
     this.isOpen = false;
+    clearInterval(this.reviews);
     this.commands.close();
     this.subscriber?.then(
       (subscriber) => subscriber.close(),
@@ -158,9 +153,4 @@ export class Primary {
       throw error;
     }
   }
-}
-
-// The write has happened, so no error of WAIT's may pass for a refusal that is safe to repeat.
-function noConfirmation(error: Error): never {
-  throw new QueueUnavailableError(`Redis did not confirm replication: ${error.message}`);
 }

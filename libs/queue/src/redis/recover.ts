@@ -20,12 +20,14 @@ for _, field in ipairs(call('HKEYS', held)) do claims[#claims + 1] = tonumber(fi
 table.sort(claims)
 for _, claim in ipairs(claims) do
   local states, packed = unpack(call('HMGET', held, claim, claim .. ':messages'))
-  for i, element in ipairs(cmsgpack.unpack(packed)) do
+  local elements, crashes_as_suspect = cmsgpack.unpack(packed)
+  local ran_alone = crashes_as_suspect >= request.maxCrashes - 1
+  for i, element in ipairs(elements) do
     if states:sub(i, i) == '${OPEN}' then
       local m = parse(element, request.gone .. '.' .. claim .. '.' .. i)
       if blamed then m.crashes = plus_one(m.crashes) end
       local crashes = tonumber(m.crashes) or 0
-      if crashes >= request.maxCrashes then
+      if ran_alone and crashes >= request.maxCrashes then
         bury(m, request.label, request.failure)
         buried[#buried + 1] = m.id
       elseif crashes >= math.min(${SUSPECT_FROM_CRASHES}, request.maxCrashes - 1) then call('RPUSH', suspects, format(m))

@@ -12,7 +12,8 @@ export interface ServerFacts {
   servesWrites: boolean;
   usedMemory: number;
   maxMemory: number;
-  replicas: number;
+  /** The addresses of those that are connected and in sync. */
+  replicas: string[];
   /** What has to change before messages are safe on this server. */
   problems: string[];
 }
@@ -22,9 +23,8 @@ export async function readInfo(connection: Connection, ...sections: string[]): P
   return Object.fromEntries([...text.matchAll(/^(\w+):(.*)/gm)].map(([, name, value]) => [name, value]));
 }
 
-export function onlineReplicas(info: Info): number {
-  return Object.keys(info).filter((name) => /^slave\d+$/.test(name) && info[name]?.includes('state=online'))
-    .length;
+export function onlineReplicas(info: Info): string[] {
+  return Object.values(info).flatMap((value) => /^(ip=.*),state=online/.exec(value ?? '')?.[1] ?? []);
 }
 
 export function memoryOf(info: Info): { usedMemory: number; maxMemory: number } {

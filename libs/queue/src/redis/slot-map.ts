@@ -3,6 +3,7 @@ import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { type Endpoint, nameOf, type RedisAddress } from './address.js';
 import { Connection, RedisReplyError } from './connection.js';
 import { SLOT_COUNT } from './keys.js';
+import { type Locator, mostTelling } from './locator.js';
 
 type SlotRange = [first: number, last: number, ...nodes: [host: string | null, port: number][]];
 
@@ -10,7 +11,7 @@ type SlotRange = [first: number, last: number, ...nodes: [host: string | null, p
  * Which primary of a Cluster owns each key. ioredis's own Cluster client is not used, as it resends
  * commands and does not keep a write and its WAIT on one connection.
  */
-export class SlotMap {
+export class SlotMap implements Locator {
   private owners: (Endpoint | undefined)[] = [];
   private members: Endpoint[] = [];
   private refreshing?: Promise<void>;
@@ -49,8 +50,7 @@ export class SlotMap {
       }
       this.members = [...members.values()];
     } catch (error) {
-      const failures = (error as AggregateError).errors as Error[];
-      throw failures.find((failure) => failure instanceof RedisRefusedError) ?? failures[0];
+      throw mostTelling((error as AggregateError).errors as Error[]);
     }
   }
 
