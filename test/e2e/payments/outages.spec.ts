@@ -31,13 +31,15 @@ afterEach(async () => {
 });
 
 async function processorForThisTest() {
-  const processor = await bootProcessor(servers.env);
+  const log: string[] = [];
+  const processor = await bootProcessor(servers.env, { log: (line) => log.push(line) });
   cleanUps.push(() => processor.close());
+  return log;
 }
 
 it('accepts while MySQL is down, uses no attempt, and stores all afterwards', async () => {
   await servers.mysql.kill();
-  await processorForThisTest();
+  const log = await processorForThisTest();
   const payment = aPayment();
   const { payments } = (await postBatch(apps.gateway, Array(50).fill(payment))).body;
 
@@ -45,6 +47,7 @@ it('accepts while MySQL is down, uses no attempt, and stores all afterwards', as
   for (const path of [`/payments/pay_${'0'.repeat(40)}`, '/payments', '/admin/payments/export']) {
     expect((await get(path)).status).toBe(503);
   }
+  await until(() => log.some((line) => /payments.* waits for a dependency/.test(line)));
   // A failed attempt would wait out its backoff as a delayed message.
   expect(await stats()).toMatchObject({ delayed: 0, completed: 0 });
 

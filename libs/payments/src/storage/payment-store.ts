@@ -5,7 +5,7 @@ import { Database, isDataError, PermanentError } from '#platform';
 import { idDigits } from '../payment-id.js';
 import { firstStatus } from '../transitions.js';
 import { Payment } from './payment.entity.js';
-import { commitAtOnce, isDuplicateKey, sqlTime } from './sql.js';
+import { breaksConstraint, commitAtOnce, isDuplicateKey, sqlTime } from './sql.js';
 import { countIn, TotalsChange } from './totals-change.js';
 
 const COLUMNS = [
@@ -48,7 +48,7 @@ export class PaymentStore {
     } catch (error) {
       const fresh = isDuplicateKey(error) ? await this.withoutRepeats(payments) : payments;
       if (fresh.length < payments.length) return this.insert(fresh);
-      if (!isDataError(error) && !isDuplicateKey(error)) throw error;
+      if (!isDataError(error) && !breaksConstraint(error)) throw error;
       throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, { cause: error });
     }
   }
