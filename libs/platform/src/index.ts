@@ -1,6 +1,6 @@
 export * from '#queue';
 export { AuditEntry } from './audit/audit-schema.js';
-export type { Schema } from './database/data-source.js';
+export { MIGRATIONS_TABLE, type Schema } from './database/data-source.js';
 export { type CallOptions, Database } from './database/database.js';
 export { isDataError } from './database/failures.js';
 export { migrate } from './database/migrate.js';
