@@ -46,7 +46,7 @@ export interface OutboundTurn {
 
 export const WEBHOOK_CHORES_QUEUE = 'webhook-chores';
 
-export type WebhookChore = { chore: 'prune' } | { chore: 'sweep' } | OutboundReplay;
+export type WebhookChore = { chore: 'prune' } | OutboundReplay;
 
 export interface OutboundReplay {
   chore: 'replay';

@@ -1,9 +1,39 @@
+import type { Schema } from '#platform';
 import { CreateWebhooks1798761700000 } from './storage/create-webhooks.migration.js';
 import { Attempt, Delivery, Endpoint, WebhookEvent } from './storage/entities.js';
 
-export const webhooksSchema = {
+export const webhooksSchema: Schema = {
   entities: [WebhookEvent, Endpoint, Delivery, Attempt],
   migrations: [CreateWebhooks1798761700000],
 };
+
+export { WEBHOOK_ID } from './inbound/identity.js';
+export { readSources, type Source, sourceName } from './inbound/sources.js';
+export { WebhookIntake } from './inbound/webhook-intake.js';
+export { type WebhookDetail, WebhookLog, type WebhookView } from './inbound/webhook-log.js';
+export { WebhookPublisher } from './inbound/webhook-publisher.js';
+export { REQUIRED_PACKET_BYTES, WebhookStore } from './inbound/webhook-store.js';
+export { Backlog } from './outbound/backlog.js';
+export { Courier } from './outbound/courier.js';
+export {
+  type AttemptView,
+  DeliveryLog,
+  type DeliveryStory,
+  type DeliveryView,
+} from './outbound/delivery-log.js';
+export { Dispatcher } from './outbound/dispatcher.js';
+export { EndpointLog, type EndpointView } from './outbound/endpoint-log.js';
+export { Endpoints, MAX_ENDPOINTS } from './outbound/endpoints.js';
+export { EVENT_TYPES, isUsablePattern } from './outbound/event-types.js';
+export { LONGEST_TIMEOUT_MS, OutboundSettings } from './outbound/outbound-settings.js';
+export { Replayer } from './outbound/replayer.js';
+export { LONGEST_TURN_MS, Sender } from './outbound/sender.js';
+export { Subscription } from './outbound/subscription.js';
+export { Sweeper } from './outbound/sweeper.js';
+export { TurnCaller } from './outbound/turn-caller.js';
+export { Rejection, type RejectionReason } from './schemes/scheme.js';
 export { SCHEME_NAMES } from './schemes/schemes.js';
 export { signTestWebhook } from './schemes/test-webhook.js';
+export { DELIVERY_STATUSES, type DeliveryStatus } from './storage/entities.js';
+export { MAX_PAGE_SIZE, type Page } from './storage/page.js';
+export { Pruner } from './storage/pruner.js';

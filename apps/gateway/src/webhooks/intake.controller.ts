@@ -1,0 +1,97 @@
+import { Controller, HttpCode, Logger, Post, Req } from '@nestjs/common';
+import { ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
+import { Metrics, Problem, RawBody, Settings } from '#platform';
+import {
+  readSources,
+  Rejection,
+  type RejectionReason,
+  type Source,
+  sourceName,
+  WebhookIntake,
+} from '#webhooks';
+
+const STATUS_OF: Record<RejectionReason, number> = {
+  signature: 401,
+  timestamp: 401,
+  missing_header: 401,
+  malformed: 401,
+  browser: 403,
+  too_slow: 408,
+  too_large: 413,
+  busy: 503,
+};
+
+@ApiTags('Webhooks')
+@ApiResponse({ status: 200, description: 'The delivery is durable, or was already' })
+@ApiResponse({ status: 401, description: 'The signature is missing, wrong or too old' })
+@ApiResponse({ status: 404, description: 'No such source is configured' })
+@ApiResponse({ status: 413, description: 'The body is larger than 25 MiB' })
+@Controller()
+export class IntakeController {
+  private readonly logger = new Logger('Webhooks');
+  private readonly loggedAt = new Map<string, number>();
+  private readonly sources;
+  private readonly accepted;
+  private readonly rejected;
+
+  constructor(
+    private readonly intake: WebhookIntake,
+    settings: Settings,
+    metrics: Metrics,
+  ) {
+    this.sources = readSources(settings.env);
+    this.accepted = metrics.counter('paybelt_webhooks_accepted_total', 'Webhooks answered with 200', [
+      'source',
+    ]);
+    this.rejected = metrics.counter('paybelt_webhooks_rejected_total', 'Webhooks refused', [
+      'source',
+      'reason',
+    ]);
+  }
+
+  @ApiOperation({ summary: "Receive a webhook, signed in its source's scheme" })
+  @ApiParam({ name: 'source', type: String })
+  @RawBody()
+  @HttpCode(200)
+  @Post('webhooks/:source')
+  receive(@Req() request: FastifyRequest<{ Params: { source: string } }>): Promise<unknown> {
+    return this.accept(request.params.source, request);
+  }
+
+  @ApiOperation({ summary: 'Receive a webhook for the source "default"' })
+  @RawBody()
+  @HttpCode(200)
+  @Post('webhook')
+  receiveDefault(@Req() request: FastifyRequest): Promise<unknown> {
+    return this.accept('default', request);
+  }
+
+  private async accept(name: string, request: FastifyRequest): Promise<unknown> {
+    const source = this.sources.get(sourceName(name));
+    if (!source)
+      throw new Problem(404, 'No webhook source has this name. A WEBHOOK_SOURCE_<NAME> setting adds one');
+    try {
+      const answer = await this.intake.accept(source, request.raw);
+      this.accepted.inc({ source: source.name });
+      return answer;
+    } catch (error) {
+      throw error instanceof Rejection ? this.report(source, error, request) : error;
+    }
+  }
+
+  private report({ name: source }: Source, { reason, message }: Rejection, request: FastifyRequest): Problem {
+    this.rejected.inc({ source, reason });
+    // Anyone can cause a rejection, so the log gets one of each kind a second.
+    const kind = `${source} ${reason}`;
+    if (performance.now() - (this.loggedAt.get(kind) ?? -Infinity) >= 1000) {
+      this.loggedAt.set(kind, performance.now());
+      this.logger.warn('Webhook rejected', { source, reason, detail: message, request_id: request.id });
+    }
+    return new Problem(
+      STATUS_OF[reason],
+      message,
+      reason === 'busy' ? { headers: { 'retry-after': '5' } } : {},
+    );
+  }
+}

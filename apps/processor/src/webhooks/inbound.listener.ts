@@ -1,0 +1,37 @@
+import { Controller, type OnModuleInit } from '@nestjs/common';
+import { Ctx, EventPattern } from '@nestjs/microservices';
+import { DependencyDownError, QueueContext, SettingError, Settings } from '#platform';
+import { WEBHOOKS_QUEUE } from '#topology';
+import { readSources, REQUIRED_PACKET_BYTES, WebhookStore } from '#webhooks';
+
+@Controller()
+export class InboundListener implements OnModuleInit {
+  private readonly hasSources: boolean;
+
+  constructor(
+    private readonly store: WebhookStore,
+    settings: Settings,
+  ) {
+    this.hasSources = readSources(settings.env).size > 0;
+  }
+
+  async onModuleInit(): Promise<void> {
+    if (!this.hasSources) return;
+    const bytes = await this.store.packetBytes(1500).catch((error: unknown) => {
+      // An outage must not stop the start, and the store checks again before each large body.
+      if (error instanceof DependencyDownError) return Infinity;
+      throw error;
+    });
+    if (bytes < REQUIRED_PACKET_BYTES) {
+      throw new SettingError(
+        'DATABASE_URL',
+        `the server's max_allowed_packet is ${bytes} bytes, and webhook sources need ${REQUIRED_PACKET_BYTES / 2 ** 20}M or more`,
+      );
+    }
+  }
+
+  @EventPattern(WEBHOOKS_QUEUE, { batch: 500, linger: 10 })
+  storeWebhooks(@Ctx() context: QueueContext): Promise<void> {
+    return this.store.store(context.messages);
+  }
+}

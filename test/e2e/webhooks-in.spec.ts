@@ -1,0 +1,359 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { type IncomingMessage, request as httpRequest } from 'node:http';
+import { transformSync } from '@swc/core';
+import { Controller } from '@nestjs/common';
+import { EventPattern, Payload } from '@nestjs/microservices';
+import { Metrics } from '#platform';
+import { RedisQueueClient } from '#queue';
+import { MAX_WEBHOOK_BYTES, type StoredWebhook, WEBHOOKS_QUEUE } from '#topology';
+import { SCHEME_NAMES, signTestWebhook, WebhookPublisher } from '#webhooks';
+import { useApps } from '../support/apps.js';
+import { until } from '../support/until.js';
+import { useServers } from '../support/use-servers.js';
+
+const [SECRET, OLDER] = ['0a1b'.repeat(8), '2c3d'.repeat(8)];
+const heard: StoredWebhook[] = [];
+const printed = jest.fn();
+const log: string[] = [];
+
+@Controller()
+class Listener {
+  @EventPattern('all-github', { exchange: 'webhooks', topics: ['github.#'] })
+  hear(@Payload() webhook: StoredWebhook) {
+    heard.push(webhook);
+  }
+}
+
+function listenerOfTheDocs() {
+  const [, source] = readFileSync('docs/webhooks.md', 'utf8').match(/```ts\n(@Controller[^]*?)```/)!;
+  const jsc = {
+    parser: { syntax: 'typescript', decorators: true },
+    transform: { legacyDecorator: true },
+  } as const;
+  const { code } = transformSync(source.replace('export ', ''), { jsc: { ...jsc, target: 'es2022' } });
+  const names = { Controller, EventPattern, Payload, console: { log: printed } };
+  return new Function(...Object.keys(names), `${code}; return OrdersListener`)(...Object.values(names));
+}
+
+const servers = useServers();
+const apps = useApps(servers, {
+  env: {
+    ...Object.fromEntries(
+      SCHEME_NAMES.map((name) => [`WEBHOOK_SOURCE_${name.toUpperCase()}`, `${name}:${SECRET},${OLDER}`]),
+    ),
+    WEBHOOK_SOURCE_NONE: 'none',
+    WEBHOOK_SOURCE_DEFAULT: 'none',
+    WEBHOOK_SOURCE_MY_SHOP: `shopify:${SECRET}`,
+  },
+  gateway: { log: (line) => log.push(line) },
+  processor: { controllers: [Listener, listenerOfTheDocs()] },
+});
+
+type Draft = Partial<Parameters<typeof signTestWebhook>[0]> & { source?: string; headers?: object };
+
+function send(scheme: string, { source = scheme, headers: extra, ...draft }: Draft = {}) {
+  const { headers, body } = signTestWebhook({ scheme, secret: SECRET, ...draft });
+  return apps.gateway.request('POST', `/webhooks/${source}`, {
+    headers: { ...headers, ...extra },
+    body,
+    key: null,
+  });
+}
+
+const admin = async (path: string) => (await apps.gateway.request('GET', `/admin/webhooks/${path}`)).body;
+const drained = () => apps.gateway.get(RedisQueueClient).inspector.untilIdle([WEBHOOKS_QUEUE, 'all-github']);
+const sha1 = (bytes: Buffer) => createHash('sha1').update(bytes).digest('hex');
+
+async function rows(columns = '*') {
+  await drained();
+  return servers.database.query(`SELECT ${columns} FROM webhook_events ORDER BY seq`);
+}
+
+function open(path: string, headers = {}) {
+  const request = httpRequest(apps.gateway.url + path, { method: 'POST', headers, agent: false });
+  const status = once(request, 'response').then(
+    ([response]: IncomingMessage[]) => response.resume().statusCode,
+  );
+  return { request: request.on('error', () => {}), status };
+}
+
+beforeEach(async () => {
+  await drained();
+  await servers.database.query('DELETE FROM webhook_events');
+  heard.length = 0;
+});
+
+describe('a signed webhook', () => {
+  it.each(SCHEME_NAMES.filter((name) => name !== 'none'))(
+    'in %s is stored once, under either secret',
+    async (scheme) => {
+      const draft = { id: 'one', type: 'thing.done' };
+      const { body, deliveryId } = signTestWebhook({ scheme, secret: SECRET, ...draft });
+      expect((await send(scheme, { ...draft, body })).status).toBe(200);
+      const repeats = await Promise.all(
+        [SECRET, OLDER].map((secret) => send(scheme, { ...draft, body, secret })),
+      );
+      expect(repeats.map(({ status }) => status)).toEqual([200, 200]);
+      expect((await send(scheme, { secret: 'ffff' })).status).toBe(401);
+      expect(await rows()).toMatchObject([
+        { source: scheme, scheme, delivery_id: deliveryId, event_type: 'thing.done', body },
+      ]);
+    },
+  );
+
+  it('is told apart by every character of its id, and by its source', async () => {
+    const ids = [
+      'a',
+      'A',
+      'á',
+      'a ',
+      "a'\\?",
+      '\ud800',
+      '\ud801',
+      `${'x'.repeat(300)}1`,
+      `${'x'.repeat(300)}2`,
+    ];
+    const bodies = [
+      ...ids.map((id) => JSON.stringify({ id })),
+      '{"id":9007199254740993}',
+      '{"id":9007199254740992}',
+    ];
+    for (const body of [...bodies, ...bodies]) await send('stripe', { body });
+    await send('github', { id: 'a' });
+    const stored = (await rows()).map((row) => row.delivery_id);
+    expect(stored).toHaveLength(bodies.length + 1);
+    expect(stored).toEqual(
+      expect.arrayContaining([...ids.slice(0, 5), '9007199254740993', '9007199254740992']),
+    );
+  });
+
+  it('keeps its headers, less credentials', async () => {
+    const credentials = ['authorization', 'proxy-authorization', 'cookie', 'x-api-key', 'x-gitlab-token'];
+    const headers = { ...Object.fromEntries(credentials.map((name) => [name, 'hunter2'])), 'x-shop': "it's" };
+    const { body } = await send('github', { type: 'push', headers });
+    expect(JSON.stringify(await rows())).not.toContain('hunter2');
+    expect((await admin(`deliveries/${body.id}`)).headers).toMatchObject({
+      'x-shop': "it's",
+      'x-github-event': 'push',
+    });
+  });
+
+  it('gets the answer that Slack or Adyen expects', async () => {
+    expect((await send('slack', { body: '{"type":"url_verification","challenge":"c1"}' })).text).toBe('c1');
+    expect(await send('slack', { body: 'command=%2Fpay' })).toMatchObject({ status: 200, text: '' });
+    const notificationItems = ['AUTHORISATION', 'CAPTURE'].map((eventCode) => ({
+      NotificationRequestItem: { eventCode },
+    }));
+    expect((await send('adyen', { body: JSON.stringify({ notificationItems }) })).text).toBe('[accepted]');
+    expect(
+      (await rows()).slice(2).map((row) => [row.event_type, JSON.parse(row.headers)['paybelt-item']]),
+    ).toEqual([
+      ['AUTHORISATION', '0'],
+      ['CAPTURE', '1'],
+    ]);
+  });
+
+  it('finds its source in any letter case, with a hyphen too', async () => {
+    expect((await send('shopify', { source: 'My-Shop' })).status).toBe(200);
+    for (const source of ['other', 'constructor'])
+      expect((await send('shopify', { source })).status).toBe(404);
+    expect(await rows('source')).toEqual([{ source: 'my_shop' }]);
+  });
+
+  it('is rejected with a reason in the log and the metrics', async () => {
+    const answers = {
+      signature: await send('stripe', {
+        source: 'stripe',
+        body: '{}',
+        headers: { 'stripe-signature': 't=1,v1=ab' },
+      }),
+      timestamp: await send('stripe', { at: new Date(Date.now() - 400_000) }),
+      missing_header: await send('none', { source: 'stripe' }),
+    };
+    const metrics = await apps.gateway.get(Metrics).registry.metrics();
+    for (const [reason, answer] of Object.entries(answers)) {
+      expect(answer.status).toBe(401);
+      expect(metrics).toContain(`paybelt_webhooks_rejected_total{source="stripe",reason="${reason}"}`);
+      expect(log.map((line) => JSON.parse(line))).toContainEqual(
+        expect.objectContaining({ source: 'stripe', reason }),
+      );
+    }
+    expect(log.join()).not.toContain(SECRET);
+    expect(await rows()).toEqual([]);
+  });
+});
+
+describe('a body', () => {
+  it.each([
+    ['application/json', '\ufeff{ "a" :\r\n1.10, "n": 12345678901234567890, "é": "😀" }'],
+    ['application/json', '{broken'],
+    ['application/json', ''],
+    ['application/x-www-form-urlencoded', 'payload=%7B%7D&a=+'],
+    ['text/xml; charset=utf-16', Buffer.from('<a/>', 'utf16le')],
+    ['not a type', Buffer.from(Array.from({ length: 256 }, (_, byte) => byte))],
+  ])('of %s is stored byte for byte (%#)', async (type, body) => {
+    expect((await send('github', { body, headers: { 'content-type': type } })).status).toBe(200);
+    expect(await rows('body')).toEqual([{ body: Buffer.from(body) }]);
+  });
+
+  it('of 25 MiB is stored, several at once too, and a byte more is refused', async () => {
+    const body = randomBytes(MAX_WEBHOOK_BYTES + 1);
+    const largest = body.subarray(1);
+    const answers = await Promise.all(
+      [largest, largest, body].map((bytes) => send('github', { body: bytes })),
+    );
+    expect(answers.map(({ status }) => status)).toEqual([200, 200, 413]);
+    expect(await rows('SHA1(body) AS digest')).toEqual([
+      { digest: sha1(largest) },
+      { digest: sha1(largest) },
+    ]);
+    expect(heard.map((webhook) => webhook.body)).toEqual([null, null]);
+  });
+
+  it('of unknown length has the same limit', async () => {
+    const chunk = randomBytes(2 ** 20);
+    const [fits, tooLong] = [3, 26].map((chunks) => {
+      const { request, status } = open('/webhook', { connection: 'keep-alive' });
+      for (let sent = 0; sent < chunks; sent++) request.write(chunk);
+      request.end();
+      return status.finally(() => request.destroy());
+    });
+    expect([await fits, await tooLong]).toEqual([200, 413]);
+    expect(await rows('SHA1(body) AS digest')).toEqual([
+      { digest: sha1(Buffer.concat([chunk, chunk, chunk])) },
+    ]);
+  });
+
+  it('that stalls holds up no small one, and makes way for a large one', async () => {
+    const stalled = open('/webhook', { 'content-length': MAX_WEBHOOK_BYTES, connection: 'keep-alive' });
+    await new Promise((resolve) => stalled.request.write(Buffer.alloc(200_000), resolve));
+    const order: unknown[] = [];
+    const sized = (bytes: number) =>
+      send('none', { body: Buffer.alloc(bytes) }).then(({ status }) => order.push([bytes, status]));
+    await sized(100);
+    await Promise.all([stalled.status.then((status) => order.push(status)), sized(20e6), sized(1e6)]);
+    stalled.request.destroy();
+    expect(order).toEqual([[100, 200], [1e6, 200], 408, [20e6, 200]]);
+    expect(await rows('bytes')).toHaveLength(3);
+  });
+});
+
+describe('the source default', () => {
+  const post = (headers = {}) =>
+    apps.gateway.request('POST', '/webhook', { body: '{"event":"a"}', headers, key: null });
+
+  it('stores each request, but none from a web page', async () => {
+    const answers = [await post(), await post(), await post({ origin: 'https://example.com' })];
+    expect(answers.map(({ status }) => status)).toEqual([200, 200, 403]);
+    expect(await rows('source, event_type')).toEqual(Array(2).fill({ source: 'default', event_type: 'a' }));
+  });
+
+  it('stores each plain push, as it was pushed', async () => {
+    const bodies = [
+      '{ "type":"a", "id":12345678901234567890}',
+      'text',
+      'text',
+      '{"source":"stripe","scheme":"stripe"}',
+    ];
+    await servers.redis.command('RPUSH', 'webhook_queue', ...bodies);
+    expect(await rows('source, scheme, body')).toEqual(
+      bodies.map((body) => ({ source: 'default', scheme: 'none', body: Buffer.from(body) })),
+    );
+  });
+});
+
+describe('a listener', () => {
+  it('hears a delivery once and as it was stored, also when a repeat differs and Redis has forgotten it', async () => {
+    const { body } = await send('github', { id: 'd1', type: 'push', body: '{"n":1}' });
+    await drained();
+    await apps.gateway.get(RedisQueueClient).command('all-github', 'DEL', '{all-github}:ids');
+    await send('github', { id: 'd1', type: 'push', body: '{"n":2}' });
+    await send('stripe');
+    await drained();
+    const { bytes, payment_id, body_truncated, ...stored } = await admin(`deliveries/${body.id}`);
+    expect(heard).toEqual([
+      { ...stored, source: 'github', scheme: 'github', delivery_id: 'd1', body: '{"n":1}' },
+    ]);
+  });
+
+  it('hears a delivery whose publishing failed after the commit', async () => {
+    jest.spyOn(apps.processor.get(WebhookPublisher), 'publishNew').mockRejectedValueOnce(new Error('crash'));
+    await send('github', { id: 'd2' });
+    await until(() => heard.length > 0);
+    expect(await rows('delivery_id')).toEqual([{ delivery_id: 'd2' }]);
+  });
+
+  it('hears it again when an operator replays it', async () => {
+    const { body } = await send('github');
+    await drained();
+    const replay = await apps.gateway.request('POST', `/admin/webhooks/deliveries/${body.id}/replay`);
+    expect(replay).toMatchObject({ status: 202, body: { queues: ['all-github'] } });
+    await drained();
+    expect(heard).toEqual([heard[0], heard[0]]);
+  });
+
+  it('of the docs works', async () => {
+    await send('shopify', { source: 'my_shop', type: 'orders/paid', body: '{"name":"#1001"}' });
+    await until(() => printed.mock.calls.length > 0);
+    expect(printed).toHaveBeenCalledWith('Paid:', '#1001');
+  });
+});
+
+describe('the admin routes', () => {
+  const payment = `pay_${'1f'.repeat(20)}`;
+  const ids = (page: any) => page.data.map((webhook: any) => webhook.delivery_id);
+
+  it('list, filter and page', async () => {
+    for (const id of ['g1', 'g2', 'g3']) await send('github', { id, type: id === 'g2' ? 'ping' : 'push' });
+    await send('stripe', { body: JSON.stringify({ id: 's1', note: 'pay_short', metadata: { payment } }) });
+    await drained();
+    const first = await admin('deliveries?limit=3');
+    expect(ids(first)).toEqual(['s1', 'g3', 'g2']);
+    expect(await admin(`deliveries?limit=3&cursor=${first.next_cursor}`)).toMatchObject({
+      data: [{ delivery_id: 'g1' }],
+      next_cursor: null,
+    });
+    expect(ids(await admin('deliveries?source=GitHub'))).toEqual(['g3', 'g2', 'g1']);
+    expect(ids(await admin('deliveries?source=github&event_type=push'))).toEqual(['g3', 'g1']);
+    expect(ids(await admin('deliveries?source=github&delivery_id=g2'))).toEqual(['g2']);
+    expect(await admin(`payments/${payment}`)).toMatchObject({
+      received: [{ delivery_id: 's1', payment_id: payment }],
+    });
+
+    const sources = await admin('sources');
+    expect(sources.data).toContainEqual({
+      name: 'stripe',
+      scheme: 'stripe',
+      path: '/webhooks/stripe',
+      secrets: 2,
+      last_received_at: first.data[0].received_at,
+    });
+    expect(JSON.stringify(sources)).not.toContain(SECRET);
+  });
+
+  it('give a long body in part as text, and whole as a download', async () => {
+    const text = `<script>${'x'.repeat(70_000)}`;
+    const { body } = await send('none', { body: text, headers: { 'content-type': 'text/html' } });
+    await drained();
+    expect(await admin(`deliveries/${body.id}`)).toMatchObject({
+      body: text.slice(0, 65_536),
+      body_truncated: true,
+    });
+    expect(await apps.gateway.request('GET', `/admin/webhooks/deliveries/${body.id}/body`)).toMatchObject({
+      text,
+      headers: { 'content-type': 'application/octet-stream' },
+    });
+  });
+
+  it.each([
+    ['deliveries?event_type=push', 400],
+    ['deliveries?cursor=1%20OR%201', 400],
+    ['deliveries?limit=201', 400],
+    ['deliveries?source=a&source=b', 400],
+    ['deliveries/wh_1', 404],
+    [`deliveries/wh_${'0'.repeat(32)}/body`, 404],
+    ['payments/x', 404],
+  ])('answer %s with %d', async (path, status) => expect((await admin(path)).status).toBe(status));
+});

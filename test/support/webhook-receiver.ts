@@ -1,0 +1,52 @@
+import { once } from 'node:events';
+import { createServer, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { until } from './until.js';
+
+export interface ReceivedCall {
+  path: string;
+  headers: Record<string, string>;
+  body: string;
+  at: number;
+}
+
+export type Responder = (response: ServerResponse, call: ReceivedCall) => unknown;
+export type Receiver = Awaited<ReturnType<typeof startReceiver>>;
+
+/** A subscriber on loopback. Set `respond` to change how it answers. */
+export async function startReceiver(respond: Responder = (response) => response.end()) {
+  const server = createServer((request, response) => {
+    void text(request).then(
+      (body) => {
+        const call = {
+          path: request.url!,
+          headers: request.headers as Record<string, string>,
+          body,
+          at: Date.now(),
+        };
+        receiver.calls.push(call);
+        receiver.respond(response, call);
+      },
+      () => {},
+    );
+  });
+  server.on('connection', () => receiver.connections++);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  const receiver = {
+    port,
+    url: `http://127.0.0.1:${port}`,
+    respond,
+    calls: [] as ReceivedCall[],
+    connections: 0,
+    ids: (): string[] => receiver.calls.map(({ headers }) => headers['webhook-id']),
+    untilCalls: (count: number): Promise<ReceivedCall[]> =>
+      until(() => receiver.calls.length >= count && receiver.calls, { what: `${count} calls` }),
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+  return receiver;
+}
