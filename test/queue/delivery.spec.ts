@@ -7,6 +7,7 @@ import {
   MessageTooLargeError,
   PermanentError,
   QueueRecord,
+  QueueUnavailableError,
 } from '#queue';
 import { until } from '../support/until.js';
 import { ascending, freshName, gate, QUICK_RETRIES, range, useQueues } from './support/use-queues.js';
@@ -295,25 +296,28 @@ describe('failures', () => {
     expect(await queues.stats(queue)).toMatchObject({ completed: 1, dead: 1, delayed: 2 });
   });
 
-  it('of a dependency use no attempt and keep the order', async () => {
-    const queue = freshName();
-    const seen: number[][] = [];
-    let refusals = 0;
-    await queues.client.enqueueAll(queue, range(10));
-    await queues.listen(
-      queue,
-      (batch: number[], { message }) => {
-        if (++refusals <= 3) throw new DependencyDownError('the database is down');
-        seen.push([message.attempt, ...batch]);
-      },
-      { batch: 5, attempts: 1 },
-    );
-    await queues.idle(queue);
-    expect(seen).toEqual([
-      [1, 0, 1, 2, 3, 4],
-      [1, 5, 6, 7, 8, 9],
-    ]);
-  });
+  it.each([DependencyDownError, QueueUnavailableError])(
+    'by %p use no attempt and keep the order',
+    async (Outage) => {
+      const queue = freshName();
+      const seen: number[][] = [];
+      let refusals = 0;
+      await queues.client.enqueueAll(queue, range(10));
+      await queues.listen(
+        queue,
+        (batch: number[], { message }) => {
+          if (++refusals <= 3) throw new Outage('down');
+          seen.push([message.attempt, ...batch]);
+        },
+        { batch: 5, attempts: 1 },
+      );
+      await queues.idle(queue);
+      expect(seen).toEqual([
+        [1, 0, 1, 2, 3, 4],
+        [1, 5, 6, 7, 8, 9],
+      ]);
+    },
+  );
 
   it('by hanging are aborted, and free their slot', async () => {
     const queue = freshName();

@@ -1,4 +1,4 @@
-import { asError, PermanentError } from '../errors.js';
+import { asError, DependencyDownError, PermanentError, QueueUnavailableError } from '../errors.js';
 import type { Detail } from '../redis/claim.js';
 import type { ListenerSettings } from './listener-options.js';
 
@@ -11,6 +11,11 @@ interface Detailed {
   getStatus?(): number;
   getResponse?(): unknown;
   getError?(): unknown;
+}
+
+/** The fault is not the message's. That includes a follow-up that Redis could not take. */
+export function isOutage(failure: unknown): boolean {
+  return failure instanceof DependencyDownError || failure instanceof QueueUnavailableError;
 }
 
 export function retryOrBury(error: Error, attempt: number, { attempts, backoff }: ListenerSettings): Detail {

@@ -1,10 +1,10 @@
 import type { EventEmitter } from 'node:events';
-import { asError, DependencyDownError, HandlerTimeoutError, MessageTooLargeError } from '../errors.js';
+import { asError, HandlerTimeoutError, MessageTooLargeError } from '../errors.js';
 import { type Detail, Outcome } from '../redis/claim.js';
 import { decode, FORMAT_VERSION } from '../redis/envelope.js';
 import { Call } from './call.js';
 import { Delivery } from './delivery.js';
-import { deadLetter, retryOrBury } from './failure.js';
+import { deadLetter, isOutage, retryOrBury } from './failure.js';
 import type { Claim, Ledger } from './ledger.js';
 import type { Listener, WorkerEvents } from './listener.js';
 import { ReadAhead } from './read-ahead.js';
@@ -152,8 +152,7 @@ export class Runner {
   private end(call: Call, error?: Error, maySplit = true): void {
     if (!this.running.delete(call)) return;
     const { deliveries } = call;
-    const undecided =
-      error && maySplit && !(error instanceof DependencyDownError) ? deliveries.filter(isUndecided) : [];
+    const undecided = error && maySplit && !isOutage(error) ? deliveries.filter(isUndecided) : [];
     const split = undecided.length > 1;
     if (split) {
       const copies = undecided.map((delivery) => delivery.copy());
@@ -165,7 +164,7 @@ export class Runner {
     for (const delivery of deliveries) {
       if (split && isUndecided(delivery)) continue;
       const decision = delivery.decision ?? error;
-      if (decision instanceof DependencyDownError) outage = decision;
+      if (isOutage(decision)) outage = decision as Error;
       else if (decision instanceof Error) failed++;
       concluded++;
       this.record(delivery, this.outcomeOf(delivery, decision));
@@ -187,7 +186,7 @@ export class Runner {
       const { fingerprint, orderKey } = delivery.envelope;
       return fingerprint === undefined && orderKey === undefined ? Outcome.dropped : Outcome.finished;
     }
-    if (decision instanceof DependencyDownError) return Outcome.returned;
+    if (isOutage(decision)) return Outcome.returned;
     if (!(decision instanceof Error)) return decision;
     const detail = retryOrBury(decision, delivery.attempt, this.listener.settings);
     if ('failure' in detail && this.ledger.has(delivery.claim.id)) {

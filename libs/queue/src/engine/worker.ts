@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { asError, DependencyDownError, QueueUnavailableError } from '../errors.js';
+import { asError, QueueUnavailableError } from '../errors.js';
 import { DEFAULT_LEASE_MS } from '../options.js';
 import type { Binding } from '../redis/bindings.js';
 import { newId } from '../redis/envelope.js';
@@ -166,11 +166,6 @@ function ownListener(name: string, handle: (delivery: Delivery) => Promise<void>
   return {
     name,
     settings: resolveListenerOptions(name, { attempts: Infinity, maxCrashes: 1_000_000, dedupeWindow: 0 }),
-    handle: ({ deliveries: [delivery] }) =>
-      handle(delivery).catch((cause) => {
-        throw cause instanceof QueueUnavailableError
-          ? new DependencyDownError(cause.message, { cause })
-          : cause;
-      }),
+    handle: ({ deliveries }) => handle(deliveries[0]),
   };
 }

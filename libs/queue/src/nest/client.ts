@@ -10,7 +10,6 @@ import type { Repeat } from '../engine/scheduler.js';
 import { Worker } from '../engine/worker.js';
 import type { ProducerOptions } from '../options.js';
 import type { Argument } from '../redis/connection.js';
-import type { LinkStatus } from '../redis/link.js';
 import type { Marker } from '../redis/markers.js';
 
 const DEFAULT_REPLY_TIMEOUT_MS = 30_000;
@@ -23,7 +22,7 @@ export interface RedisQueueClientOptions extends ProducerOptions {
 export type RedisQueueClientEvents = { error: (error: Error) => void };
 
 /** Wherever a method takes `data`, it also takes a `QueueRecord`. */
-export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents, LinkStatus> {
+export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
   readonly inspector: QueueInspector;
   private readonly engine: Engine;
   private readonly requester: Requester;
