@@ -1,0 +1,20 @@
+import { QueryClientProvider } from '@tanstack/preact-query';
+import { render } from 'preact';
+import 'uplot/dist/uPlot.min.css';
+import { Router } from 'wouter-preact';
+import { useHashLocation } from 'wouter-preact/use-hash-location';
+import { queryClient } from './api/queries.js';
+import { App } from './app.js';
+import './styles/theme.css';
+import './styles/layout.css';
+import './styles/controls.css';
+import './styles/content.css';
+
+render(
+  <QueryClientProvider client={queryClient}>
+    <Router hook={useHashLocation}>
+      <App />
+    </Router>
+  </QueryClientProvider>,
+  document.body.appendChild(document.createElement('div')),
+);

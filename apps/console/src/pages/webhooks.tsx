@@ -1,0 +1,131 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { Link } from 'wouter-preact';
+import { call, download, path, withQuery } from '../api/http.js';
+import { useGet } from '../api/queries.js';
+import type { List, Source, Webhook } from '../api/types.js';
+import { Action, Field, type FormValues, submitted } from '../ui/action.js';
+import { count, time } from '../ui/format.js';
+import { Loaded } from '../ui/loaded.js';
+import { Card, Code, Facts, Page } from '../ui/page.js';
+import { PagedTable, Table } from '../ui/table.js';
+
+type WholeWebhook = Webhook & { headers: Record<string, string>; body: string; body_truncated: boolean };
+
+export function WebhooksPage(): JSX.Element {
+  const sources = useGet<List<Source>>('/admin/webhooks/sources');
+  const [filter, setFilter] = useState<FormValues>({});
+  return (
+    <Page title="Webhooks in" lead="What providers have sent, verified and stored once.">
+      <Card title="Sources">
+        <Loaded query={sources}>
+          {({ data }) => (
+            <Table
+              rows={data}
+              rowKey={({ name }) => name}
+              columns={[
+                ['Source', ({ name }) => <strong>{name}</strong>],
+                ['Signature', ({ scheme }) => scheme],
+                ['Path', (source) => source.path, 'mono'],
+                ['Last received', ({ last_received_at }) => time(last_received_at), 'time'],
+              ]}
+              empty={['No sources', 'Add one with WEBHOOK_SOURCE_<NAME>=scheme:secret.']}
+            />
+          )}
+        </Loaded>
+      </Card>
+      <Card title="Received">
+        <form class="filters" onChange={(event) => setFilter(submitted(event))} onSubmit={submitted}>
+          <Field label="Source">
+            <select name="source">
+              <option value="">Any</option>
+              {sources.data?.data.map(({ name }) => (
+                <option key={name}>{name}</option>
+              ))}
+            </select>
+          </Field>
+          <Field label="Type">
+            <input
+              name="event_type"
+              disabled={!filter.source}
+              placeholder={filter.source ? 'Any' : 'Choose a source'}
+            />
+          </Field>
+          <Field label="Delivery id">
+            <input
+              name="delivery_id"
+              disabled={!filter.source}
+              placeholder={filter.source ? 'Any' : 'Choose a source'}
+            />
+          </Field>
+        </form>
+        <PagedTable<Webhook>
+          url={withQuery('/admin/webhooks/deliveries', filter.source ? filter : {})}
+          rowKey={({ id }) => id}
+          columns={[
+            [
+              'Delivery id',
+              ({ id, delivery_id }) => <Link href={path`/webhooks/${id}`}>{delivery_id}</Link>,
+              'mono',
+            ],
+            ['Source', ({ source }) => source],
+            ['Type', ({ event_type }) => event_type],
+            ['Bytes', ({ bytes }) => count(bytes), 'number'],
+            ['Received', ({ received_at }) => time(received_at), 'time'],
+          ]}
+          empty={['Nothing received']}
+        />
+      </Card>
+    </Page>
+  );
+}
+
+export function WebhookPage({ id }: { id: string }): JSX.Element {
+  const url = path`/admin/webhooks/deliveries/${id}`;
+  const query = useGet<WholeWebhook>(url, 60_000);
+  const replay = async (): Promise<string> => {
+    const { queues } = await call<{ queues: string[] }>('POST', `${url}/replay`);
+    return queues.length > 0
+      ? `Sent again to ${queues.join(', ')}`
+      : 'No listener subscribes to this webhook';
+  };
+  const actions = (
+    <>
+      <Action
+        label="Download body"
+        run={() => download(`${url}/body`, `${id}.bin`).then(() => 'Saved the exact bytes')}
+      />
+      <Action label="Replay" run={replay} />
+    </>
+  );
+  return (
+    <Page
+      title={query.data?.event_type ?? 'Webhook'}
+      lead={<span class="mono">{id}</span>}
+      back={['/webhooks', 'Webhooks in']}
+      actions={query.data && actions}
+    >
+      <Loaded query={query}>
+        {({ source, scheme, delivery_id, payment_id, received_at, headers, body, body_truncated }) => (
+          <div class="split">
+            <Card title={body_truncated ? 'Start of the body' : 'Body'}>
+              <Code label="Text of the body" text={body} />
+            </Card>
+            <Card title="Details">
+              <Facts
+                of={[
+                  ['Source', source],
+                  ['Signature', scheme],
+                  ['Delivery id', delivery_id],
+                  ['Received', time(received_at)],
+                  ['Payment', payment_id && <Link href={path`/payments/${payment_id}`}>{payment_id}</Link>],
+                  ...Object.entries(headers),
+                ]}
+              />
+            </Card>
+          </div>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,33 @@
+const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
+const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
+
+export const count = (value: number): string => whole.format(value);
+export const compact = (value: number): string => short.format(value);
+
+export function plural(value: number, noun: string): string {
+  return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 120_000) return `${Number((ms / 1000).toFixed(1))} s`;
+  if (ms < 7_200_000) return `${Math.round(ms / 60_000)} min`;
+  return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
+}
+
+/** Works on the digits, since a float would change a large amount. */
+export function money(amount?: string | null, currency?: string | null): string {
+  if (amount == null) return '—';
+  const [units, decimals = ''] = amount.split('.');
+  const grouped = units.replace(/\B(?=(\d{3})+$)/g, ',');
+  return `${grouped}.${decimals.replace(/0+$/, '').padEnd(2, '0')} ${currency ?? ''}`.trim();
+}
+
+/** In UTC, as the database, the logs and the filters have it. */
+export function time(iso?: string | null): string {
+  return iso ? `${iso.slice(0, 10)} ${iso.slice(11, 19)}` : '—';
+}
+
+export function words(name: string): string {
+  return name.charAt(0).toUpperCase() + name.slice(1).replaceAll('_', ' ');
+}

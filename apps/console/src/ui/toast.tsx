@@ -1,0 +1,28 @@
+import type { JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+
+interface Toast {
+  text: string;
+  tone: 'good' | 'bad';
+}
+
+const SHOWN_MS = 6000;
+let show: (toast: Toast) => void = () => {};
+
+export function toast(text: string, tone: Toast['tone'] = 'good'): void {
+  show({ text, tone });
+}
+
+export function Toaster(): JSX.Element {
+  const [current, setCurrent] = useState<Toast>();
+  show = setCurrent;
+  useEffect(() => {
+    const timer = setTimeout(() => setCurrent(undefined), SHOWN_MS);
+    return () => clearTimeout(timer);
+  }, [current]);
+  return (
+    <div class="toaster" role="status">
+      {current && <p class={current.tone}>{current.text}</p>}
+    </div>
+  );
+}
