@@ -11,8 +11,17 @@ export class PaymentsListener {
     private readonly resolver: Resolver,
   ) {}
 
-  // Even escaped, so many bytes stay below the smallest usual max_allowed_packet, 16 MiB.
-  @EventPattern(PAYMENTS_QUEUE, { batch: 1000, maxBytes: 4 * 2 ** 20 })
+  @EventPattern(PAYMENTS_QUEUE, {
+    batch: 1000,
+    // One batch is claimed and prepared while another is in MySQL.
+    concurrency: 2,
+    // A batch costs as much as about 50 of its rows, so under load it pays to wait for more.
+    linger: 40,
+    // Even escaped, this stays below the smallest usual max_allowed_packet, 16 MiB.
+    maxBytes: 4 * 2 ** 20,
+    // Past the database's own limits, so that a silent MySQL counts as an outage and not as an attempt.
+    timeout: 120_000,
+  })
   record(@Ctx() context: QueueContext): Promise<void> {
     return this.recorder.record(context.messages);
   }

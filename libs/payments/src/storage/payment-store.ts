@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
 import { In } from 'typeorm';
-import { Database, isDataError, PermanentError } from '#platform';
+import { Database, DependencyDownError, isDataError, PermanentError } from '#platform';
 import { idDigits } from '../payment-id.js';
 import { firstStatus } from '../transitions.js';
 import { Payment } from './payment.entity.js';
@@ -34,27 +34,41 @@ export interface NewPayment extends Pick<
 
 @Injectable()
 export class PaymentStore {
+  private lastInsert: Promise<unknown> = Promise.resolve();
+
   constructor(private readonly database: Database) {}
 
   /**
-   * Stores those that are not stored yet, and returns them. A repeat is rare, so the batch is first tried
-   * whole: a plain INSERT that succeeds has stored every row, which is what keeps the totals exact.
+   * Stores those that are not stored yet, and returns them. Batches take turns, so that rows are numbered
+   * in the order of acceptance, but each is written out as SQL while the one before is still in MySQL.
    */
-  async insert(payments: NewPayment[]): Promise<NewPayment[]> {
-    if (payments.length === 0) return payments;
-    try {
-      await commitAtOnce(this.database, insertStatements(payments));
-      return payments;
-    } catch (error) {
-      const fresh = isDuplicateKey(error) ? await this.withoutRepeats(payments) : payments;
-      if (fresh.length < payments.length) return this.insert(fresh);
-      if (!isDataError(error) && !breaksConstraint(error)) throw error;
-      throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, { cause: error });
-    }
+  insert(payments: NewPayment[]): Promise<NewPayment[]> {
+    const statements = insertStatements(payments);
+    const inserted = this.lastInsert.then(() => this.insertNow(payments, statements));
+    // An outage fails those in line as well, or each would wait out a time limit of its own.
+    const turn = inserted.catch((error: unknown) => {
+      if (error instanceof DependencyDownError && turn !== this.lastInsert) throw error;
+    });
+    this.lastInsert = turn;
+    return inserted;
   }
 
   findAll(ids: string[]): Promise<Payment[]> {
     return this.database.run((manager) => manager.findBy(Payment, { id: In(ids) }));
+  }
+
+  /** A repeat is rare. A plain INSERT that succeeds has stored every row, which keeps the totals exact. */
+  private async insertNow(payments: NewPayment[], statements: string[]): Promise<NewPayment[]> {
+    if (payments.length === 0) return payments;
+    try {
+      await commitAtOnce(this.database, statements);
+      return payments;
+    } catch (error) {
+      const fresh = isDuplicateKey(error) ? await this.withoutRepeats(payments) : payments;
+      if (fresh.length < payments.length) return this.insertNow(fresh, insertStatements(fresh));
+      if (!isDataError(error) && !breaksConstraint(error)) throw error;
+      throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, { cause: error });
+    }
   }
 
   private async withoutRepeats(payments: NewPayment[]): Promise<NewPayment[]> {
