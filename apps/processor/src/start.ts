@@ -1,6 +1,6 @@
 import { type INestMicroservice, Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import type { AsyncMicroserviceOptions } from '@nestjs/microservices';
+import type { AsyncMicroserviceOptions, CustomStrategy } from '@nestjs/microservices';
 import {
   JsonLogger,
   loadSettings,
@@ -15,7 +15,7 @@ import { ProcessorModule } from './processor.module.js';
 
 export const PROCESSOR_OPTIONS = {
   inject: [RedisQueueServer],
-  useFactory: (strategy: RedisQueueServer) => ({ strategy }),
+  useFactory: (strategy: RedisQueueServer): CustomStrategy => ({ strategy }),
   abortOnError: false,
 };
 

@@ -14,14 +14,22 @@ export function AuditPage(): JSX.Element {
           columns={[
             ['When', ({ at }) => time(at), 'time'],
             ['Key', ({ operator }) => <code>{operator}</code>, 'time'],
-            ['Request', ({ method, path }) => `${method} ${path}`, 'mono'],
-            ['Body', ({ body }) => body, 'mono'],
+            ['Request', Request, 'mono'],
             ['Outcome', Outcome],
           ]}
           empty={['No changes yet']}
         />
       </Card>
     </Page>
+  );
+}
+
+function Request({ method, path, body }: AuditEntry): JSX.Element {
+  return (
+    <>
+      {method} {path}
+      {body && body !== '{}' && <p class="muted">{body}</p>}
+    </>
   );
 }
 

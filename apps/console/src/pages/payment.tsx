@@ -4,9 +4,9 @@ import { call, path } from '../api/http.js';
 import { useGet } from '../api/queries.js';
 import type { Payment } from '../api/types.js';
 import { Action, Field, type FormValues } from '../ui/action.js';
-import { money, time } from '../ui/format.js';
+import { money, time, words } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
-import { Card, Facts, Page, Status } from '../ui/page.js';
+import { Card, Facts, Page } from '../ui/page.js';
 import { Timeline } from './timeline.js';
 
 export function payerOf({ first_name, last_name }: Payment): JSX.Element | null {
@@ -19,6 +19,7 @@ export function PaymentPage({ id }: { id: string }): JSX.Element {
   return (
     <Page
       title={data?.amount ? money(data.amount, data.currency) : 'Payment'}
+      status={data?.status}
       lead={<span class="mono">{id}</span>}
       back={['/payments', 'Payments']}
       actions={data && <PaymentActions {...data} />}
@@ -52,7 +53,7 @@ function Details(payment: Payment): JSX.Element {
     <Card title="Details">
       <Facts
         of={[
-          ['Status', <Status is={payment.status} />],
+          ['Status', words(payment.status)],
           ['Reason', payment.status_reason],
           ['Payer', payerOf(payment)],
           ['Reference', payment.payment_ref_no],

@@ -73,7 +73,7 @@ function Consumers({ queues }: { queues: Queue[] }): JSX.Element {
         rows={rows}
         rowKey={([{ id }]) => id}
         columns={[
-          ['Host, process and instance', ([{ id }]) => id, 'mono'],
+          ['Host, process and instance', ([{ id }]) => <code class="whole">{id}</code>],
           ['Queues', (own) => own.map(({ queue }) => queue).join(', ')],
           ['Active', (own) => count(own.reduce((sum, { active }) => sum + active, 0)), 'number'],
         ]}

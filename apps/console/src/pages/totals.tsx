@@ -28,7 +28,7 @@ export function TotalsPage(): JSX.Element {
             ['Currency', ({ currency }) => currency ?? 'Not given'],
             ['Status', ({ status }) => <Status is={status} />],
             ['Payments', (total) => count(total.count), 'number'],
-            ['Amount', ({ amount }) => money(amount), 'number'],
+            ['Amount', ({ amount, currency }) => money(amount, currency), 'number'],
           ]}
           empty={['No payments on these days']}
         />

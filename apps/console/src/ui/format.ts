@@ -20,7 +20,15 @@ export function money(amount?: string | null, currency?: string | null): string 
   if (amount == null) return '—';
   const [units, decimals = ''] = amount.split('.');
   const grouped = units.replace(/\B(?=(\d{3})+$)/g, ',');
-  return `${grouped}.${decimals.replace(/0+$/, '').padEnd(2, '0')} ${currency ?? ''}`.trim();
+  const fraction = decimals.replace(/0+$/, '').padEnd(currency ? usualDecimals(currency) : 2, '0');
+  return `${grouped}${fraction && '.'}${fraction} ${currency ?? ''}`.trim();
+}
+
+function usualDecimals(currency: string): number {
+  return (
+    new Intl.NumberFormat('en-US', { style: 'currency', currency }).resolvedOptions().minimumFractionDigits ??
+    2
+  );
 }
 
 /** In UTC, as the database, the logs and the filters have it. */

@@ -12,10 +12,11 @@ interface Titled {
 
 interface PageProps extends Titled {
   lead?: ComponentChildren;
+  status?: string;
   back?: [href: string, label: string];
 }
 
-export function Page({ title, lead, back, actions, children }: PageProps): JSX.Element {
+export function Page({ title, status, lead, back, actions, children }: PageProps): JSX.Element {
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     document.title = `${title} · Paybelt`;
@@ -37,6 +38,7 @@ export function Page({ title, lead, back, actions, children }: PageProps): JSX.E
           <h1 ref={heading} tabIndex={-1}>
             {title}
           </h1>
+          {status && <Status is={status} />}
           {lead && <p class="muted">{lead}</p>}
         </div>
         <div class="actions">{actions}</div>
