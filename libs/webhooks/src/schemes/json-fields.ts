@@ -1,5 +1,11 @@
-const [QUOTE, BACKSLASH, COMMA, COLON] = Buffer.from('"\\,:');
-const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = Buffer.from('{}[]');
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const COLON = 0x3a;
+const OPEN_ARRAY = 0x5b;
+const BACKSLASH = 0x5c;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
 const STARTS_AN_OBJECT = /^\s*\{/;
 const NUMBER = /^-?\d[\d.eE+-]*$/;
 const LONGEST_NAME_BYTES = 100;
@@ -9,13 +15,20 @@ const LONGEST_NAME_BYTES = 100;
  * would build hundreds of megabytes from a large body only for two fields to be read.
  */
 export function rawField(json: Buffer | undefined, name: string): Buffer | undefined {
-  if (!json || !STARTS_AN_OBJECT.test(json.toString('utf8', 0, 256))) return undefined;
+  if (!json) return undefined;
+  if (json[0] !== OPEN_OBJECT && !STARTS_AN_OBJECT.test(json.toString('utf8', 0, 256))) return undefined;
+  const { length } = json;
   let [depth, textStart, textEnd, valueStart] = [0, 0, 0, -1];
-  for (let at = 0; at < json.length; at++) {
+  for (let at = 0; at < length; at++) {
     const byte = json[at];
+    if (byte < QUOTE) continue;
     if (byte === QUOTE) {
       textStart = at;
-      for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
+      while (++at < length) {
+        const inner = json[at];
+        if (inner === QUOTE) break;
+        if (inner === BACKSLASH) at++;
+      }
       textEnd = at + 1;
     } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
       depth++;
@@ -48,6 +61,7 @@ function spells(json: Buffer, start: number, end: number, name: string): boolean
 }
 
 function unquote(literal: string): string | undefined {
+  if (!literal.includes('\\')) return literal.slice(1, -1);
   try {
     return JSON.parse(literal) as string;
   } catch {
