@@ -30,11 +30,11 @@ export async function startUp(
   const PORT = String(await freePort());
   const up = launch({ ...env, PORT });
   await up.untilOutput(/Paybelt is up/, UP_TIMEOUT_MS);
-  const state = JSON.parse(readFileSync(join(cwd, '.paybelt/up.json'), 'utf8'));
+  const { running } = JSON.parse(readFileSync(join(cwd, '.paybelt/up.json'), 'utf8'));
   return Object.assign(up, {
     url: `http://127.0.0.1:${PORT}`,
-    redisUrl: state.redisUrl as string,
-    database: openDatabase(env.DATABASE_URL ?? state.databaseUrl),
+    redisUrl: running.REDIS_URL as string,
+    database: openDatabase(env.DATABASE_URL ?? running.DATABASE_URL),
   });
 }
 

@@ -53,6 +53,9 @@ function addOperatorCommands(program: Command): void {
   addDeadLetterCommands(
     program.command('dead-letters').description('list, replay or discard failed messages'),
   );
+  withJson(program.command('doctor'))
+    .description('check that Redis and MySQL are set up to keep what they accept')
+    .action(async (options) => (await import('./doctor/doctor.js')).doctor(options));
   withJson(program.command('key'))
     .description('make a key for API_KEYS, ADMIN_KEYS or SECRETS_KEY')
     .action(async (options) => (await import('./commands/key.js')).key(options));
@@ -81,6 +84,14 @@ function addDeadLetterCommands(parent: Command): void {
 }
 
 function addTrialCommands(program: Command): void {
+  withGateway(program.command('webhook'))
+    .description("send a test webhook, signed as its source's provider would sign it")
+    .argument('[source]', 'the NAME of a WEBHOOK_SOURCE_<NAME> setting', 'default')
+    .option('--type <type>', 'the event type', 'test')
+    .option('--id <id>', 'the delivery id (default: a new one)')
+    .option('--body <file>', 'your own body; - reads standard input')
+    .option('--content-type <type>', 'for a body that is not JSON')
+    .action(async (source, options) => (await import('./commands/webhook.js')).webhook(source, options));
   withGateway(program.command('demo'))
     .description('send made-up payments, to see the console at work')
     .option('--count <count>', 'how many', positiveInteger, 1000)

@@ -1,7 +1,8 @@
 import { request } from 'undici';
-import { loadSettings, type Settings } from '#platform/settings';
+import type { Settings } from '#platform/settings';
 import { CommandError, EXIT, type OutputOptions } from '../terminal/output.js';
-import { DataDir } from '../up/data-dir.js';
+import { settingsBesideUp } from '../up/data-dir.js';
+import { gatewayPort, gatewayUrl } from '../up/plan.js';
 
 export interface GatewayOptions extends OutputOptions {
   url?: string;
@@ -27,7 +28,7 @@ interface Call {
 
 /** How the operator's commands reach a running gateway. Keys come from the settings, never from the command line. */
 export class GatewayClient {
-  readonly settings: Settings = loadSettings();
+  readonly settings: Settings = settingsBesideUp();
   readonly url: string;
 
   constructor({ url }: GatewayOptions) {
@@ -104,9 +105,7 @@ export function problemDetail(text: string): string {
 }
 
 function defaultUrl(settings: Settings): string {
-  const port = settings.integer('PORT', { max: 65_535 });
-  const ofUp = port ? undefined : new DataDir(settings).readState()?.gatewayUrl;
   const listening = settings.text('HOST') ?? '0.0.0.0';
   const host = ['0.0.0.0', '::'].includes(listening) ? '127.0.0.1' : listening;
-  return ofUp ?? `http://${host.includes(':') ? `[${host}]` : host}:${port ?? 8080}`;
+  return gatewayUrl(host, gatewayPort(settings));
 }

@@ -34,6 +34,7 @@ export async function startMysql(options: MysqlOptions): Promise<PrivateMysql> {
   await makeOwnerOnlyFolder(dir);
   if (!existsSync(join(dir, 'data'))) await initialize(command, dir);
   await writeOwnerOnlyFile(join(dir, 'init.sql'), accountAndDatabase(password));
+  await writeOwnerOnlyFile(clientFileIn(dir), clientOptions(port, password));
 
   return new PrivateServer({
     name: 'MySQL',
@@ -69,6 +70,11 @@ export async function startMysql(options: MysqlOptions): Promise<PrivateMysql> {
   }).start();
 }
 
+/** For the client's --defaults-file, which keeps the password off the screen and the command line. */
+export function clientFileIn(dir: string): string {
+  return join(dir, 'client.cnf');
+}
+
 /** Builds the data folder under another name, so that an interrupted first start leaves no half of one. */
 async function initialize(server: string, dir: string): Promise<void> {
   const draft = join(dir, 'data.new');
@@ -102,4 +108,10 @@ function accountAndDatabase(password: string): string {
     `GRANT ALL ON *.* TO ${account} WITH GRANT OPTION;`,
     '',
   ].join('\n');
+}
+
+function clientOptions(port: number, password: string): string {
+  const login = ['[client]', 'host=127.0.0.1', `port=${port}`, 'user=paybelt', `password=${password}`];
+  const shell = ['[mysql]', 'database=web_payments', 'default-character-set=utf8mb4', 'binary-as-hex'];
+  return [...login, ...shell, ''].join('\n');
 }

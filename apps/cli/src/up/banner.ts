@@ -5,7 +5,7 @@ export interface Running {
   keyless: boolean;
   simulated: boolean;
   dataDir: string;
-  /** The MySQL client's options, if the database is private. A file keeps the password off the screen. */
+  /** The MySQL client's options, if the database is private. */
   clientFile?: string;
 }
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
-import type { Settings } from '#platform/settings';
+import { type Environment, loadSettings, Settings } from '#platform/settings';
 import { makeOwnerOnlyFolder, writeOwnerOnlyFile } from '../servers/owner-only.js';
 
 /** What `up` keeps from one start to the next. The other commands find a running `up` by it. */
@@ -12,10 +12,10 @@ export interface UpState {
   mysqlPassword: string;
   secretsKey: string;
   simulatorSecret: string;
-  /** The addresses of the last start. Only private servers have a URL here. */
-  gatewayUrl?: string;
-  redisUrl?: string;
-  databaseUrl?: string;
+  redisPort?: number;
+  mysqlPort?: number;
+  /** While it runs: its address, and the settings that it made up for its apps. */
+  running?: Environment;
 }
 
 const STATE_FILE = 'up.json';
@@ -46,7 +46,7 @@ export class DataDir {
       this.refuseForeignFolder();
       await makeOwnerOnlyFolder(this.path);
       await this.lock();
-      const state = this.readState() ?? newState();
+      const state = { ...(this.readState() ?? newState()), running: undefined };
       await this.writeState(state);
       return state;
     } catch (cause) {
@@ -76,6 +76,17 @@ export class DataDir {
       throw cause.code === 'EADDRINUSE' ? new Error('another `paybelt up` is running on it.') : cause;
     });
   }
+}
+
+/** The user's settings and, where those are silent, the ones of the `up` that runs on DATA_DIR. */
+export function settingsBesideUp(): Settings {
+  const settings = loadSettings();
+  return withDefaults(settings, new DataDir(settings).readState()?.running ?? {});
+}
+
+export function withDefaults(settings: Settings, defaults: Environment): Settings {
+  const missing = Object.entries(defaults).filter(([name]) => settings.text(name) === undefined);
+  return new Settings({ ...settings.env, ...Object.fromEntries(missing) });
 }
 
 function newState(): UpState {

@@ -7,6 +7,7 @@ export interface UpPlan {
   port: number;
   url: string;
   metricsPort?: number;
+  redisMaxMemory?: string;
   privateRedis: boolean;
   privateMysql: boolean;
   simulated: boolean;
@@ -22,10 +23,16 @@ export function planUp(settings: Settings): UpPlan {
       'must be a loopback address under `up`; `paybelt gateway` serves other machines',
     );
   }
-  const port = settings.integer('PORT', { default: 8080, max: 65_535 });
+  const port = gatewayPort(settings);
   const privateRedis = !settings.text('REDIS_URL');
   const privateMysql = !settings.text('DATABASE_URL');
   const simulated = privateRedis && privateMysql && !settings.text('STRIPE_SECRET_KEY');
+  if (simulated && settings.text('STRIPE_API_URL')) {
+    throw new SettingError(
+      'STRIPE_API_URL',
+      'needs STRIPE_SECRET_KEY; with neither, `up` runs the simulator',
+    );
+  }
   const hasKeys = Boolean(settings.text('API_KEYS') ?? settings.text('ADMIN_KEYS'));
   if (!simulated && !settings.text('API_KEYS')) {
     throw new SettingError(
@@ -36,11 +43,25 @@ export function planUp(settings: Settings): UpPlan {
   return {
     host,
     port,
-    url: `http://${host.includes(':') ? `[${host}]` : host}:${port}`,
+    url: gatewayUrl(host, port),
     metricsPort: settings.integer('METRICS_PORT', { max: 65_534 }),
+    redisMaxMemory: settings.parse('REDIS_MAXMEMORY', memorySize),
     privateRedis,
     privateMysql,
     simulated,
     keyless: simulated && !hasKeys,
   };
+}
+
+export function gatewayPort(settings: Settings): number {
+  return settings.integer('PORT', { default: 8080, max: 65_535 });
+}
+
+export function gatewayUrl(host: string, port: number): string {
+  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+function memorySize(text: string): string {
+  if (!/^[1-9]\d*[kmg]b?$/i.test(text)) throw new Error('must be a size such as 512mb or 2gb');
+  return text;
 }

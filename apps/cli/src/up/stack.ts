@@ -1,0 +1,121 @@
+import type { Environment, Settings } from '#platform/settings';
+import { isPortFree } from '../servers/free-port.js';
+import { clientFileIn, startMysql } from '../servers/mysql.js';
+import { startRedis } from '../servers/redis.js';
+import { startSimulator } from '../simulator/simulator.js';
+import { AppProcess } from './app-process.js';
+import { banner } from './banner.js';
+import { type DataDir, type UpState, withDefaults } from './data-dir.js';
+import type { UpPlan } from './plan.js';
+import { Supervisor } from './supervisor.js';
+
+/** Everything that one `up` runs. Each step adds the settings by which the later ones find it. */
+export class Stack {
+  private readonly supervisor = new Supervisor();
+  private readonly added: Environment;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly plan: UpPlan,
+    private readonly dataDir: DataDir,
+    private readonly state: UpState,
+  ) {
+    this.added = {
+      HOST: plan.host,
+      PORT: `${plan.port}`,
+      SECRETS_KEY: state.secretsKey,
+      WEBHOOK_SOURCE_DEFAULT: 'none',
+      PRINT_PAYMENTS: 'true',
+      LOG_LEVEL: 'warn',
+    };
+  }
+
+  async run(): Promise<void> {
+    const { plan, supervisor } = this;
+    // npm passes on the Ctrl-C that the terminal has already sent, so a second signal means nothing more.
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => supervisor.requestStop());
+    const steps = [
+      () => plan.privateRedis && this.startRedis(),
+      () => plan.privateMysql && this.startMysql(),
+      () => this.migrate(),
+      () => plan.simulated && this.startSimulator(),
+      () => this.startApps(),
+      () => this.announce(),
+    ];
+    try {
+      for (const step of steps) if (!supervisor.stopRequested) await step();
+    } catch (error) {
+      supervisor.requestStop(error);
+    }
+    await supervisor.finish();
+  }
+
+  private get appSettings(): Settings {
+    return withDefaults(this.settings, this.added);
+  }
+
+  private async startRedis(): Promise<void> {
+    const redis = await startRedis({
+      dir: this.dataDir.file('redis'),
+      port: await ifFree(this.state.redisPort),
+      password: this.state.redisPassword,
+      maxMemory: this.plan.redisMaxMemory,
+    });
+    this.supervisor.keep('Redis', redis);
+    this.state.redisPort = redis.port;
+    this.added.REDIS_URL = redis.url;
+  }
+
+  private async startMysql(): Promise<void> {
+    const mysql = await startMysql({
+      dir: this.dataDir.file('mysql'),
+      port: await ifFree(this.state.mysqlPort),
+      password: this.state.mysqlPassword,
+    });
+    this.supervisor.keep('MySQL', mysql);
+    this.state.mysqlPort = mysql.port;
+    this.added.DATABASE_URL = mysql.url;
+  }
+
+  private async migrate(): Promise<void> {
+    await (await import('../commands/migrate.js')).migrateSchema(this.appSettings);
+  }
+
+  private async startSimulator(): Promise<void> {
+    const secret = this.state.simulatorSecret;
+    const simulator = await startSimulator({
+      stateFile: this.dataDir.file('simulator.jsonl'),
+      webhook: { url: `${this.plan.url}/webhooks/simulator`, secret },
+    });
+    this.supervisor.onStop(() => simulator.close());
+    Object.assign(this.added, simulator.env, { WEBHOOK_SOURCE_SIMULATOR: `stripe:${secret}` });
+  }
+
+  private async startApps(): Promise<void> {
+    const { keyless, metricsPort } = this.plan;
+    const { env } = this.appSettings;
+    const apps = {
+      'The processor': new AppProcess(['processor'], {
+        ...env,
+        METRICS_PORT: `${metricsPort ? metricsPort + 1 : ''}`,
+      }),
+      'The gateway': new AppProcess(['gateway', keyless ? 'keyless' : 'keyed'], env),
+    };
+    for (const app of Object.values(apps)) this.supervisor.onStop(() => app.stop());
+    await Promise.all(Object.values(apps).map((app) => app.start()));
+    for (const [name, app] of Object.entries(apps)) this.supervisor.keep(name, app);
+  }
+
+  private async announce(): Promise<void> {
+    const { plan, dataDir, state } = this;
+    await dataDir.writeState({ ...state, running: this.added });
+    this.supervisor.onStop(() => dataDir.writeState(state));
+    const clientFile = plan.privateMysql ? clientFileIn(dataDir.file('mysql')) : undefined;
+    console.log(banner({ ...plan, dataDir: dataDir.path, clientFile }));
+  }
+}
+
+/** Keeps a server's URL the same from one start to the next, for the tools that a user points at it. */
+async function ifFree(formerPort: number | undefined): Promise<number | undefined> {
+  return formerPort && (await isPortFree(formerPort)) ? formerPort : undefined;
+}
