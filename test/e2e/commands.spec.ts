@@ -1,0 +1,204 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execFileSync } from 'node:child_process';
+import { ADMIN_KEY, API_KEY } from '../support/keys.js';
+import { type Env, runPaybelt, startGateway } from '../support/paybelt-process.js';
+import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
+import { until } from '../support/until.js';
+import { FIRST_PAYMENTS, postJson, startUp, type Up } from '../support/up.js';
+import { useServers } from '../support/use-servers.js';
+
+const folder = makeTempFolder('commands');
+afterAll(() => removeFolder(folder));
+
+const paybelt = (line: string, env?: Env) => runPaybelt(line.split(' '), env, { cwd: folder });
+
+async function json(line: string, env?: Env) {
+  const { code, stdout } = await paybelt(`${line} --json`, env);
+  return { code, ...JSON.parse(stdout) };
+}
+
+describe('beside a running `up`', () => {
+  let up: Up;
+  beforeAll(async () => {
+    writeFileSync(join(folder, '.env'), 'WEBHOOK_SOURCE_MY_SHOP=shopify:a-secret-of-the-shop\n');
+    up = await startUp(folder);
+  }, 180_000);
+  afterAll(() => up.stop());
+
+  it('status and doctor find it, and find it well', async () => {
+    expect(await paybelt('status')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^payments .*All is well/ms),
+    });
+    const { code, findings } = await json('doctor');
+    expect(findings.filter(({ level }: any) => level !== 'ok')).toEqual([]);
+    expect(code).toBe(0);
+  });
+
+  it('payment shows the fields as text, and the timeline', async () => {
+    const payment = { ...FIRST_PAYMENTS[1], payment_mode: 'CHEQUE\u202e' };
+    const { body } = await postJson(`${up.url}/payments`, payment, { 'idempotency-key': 'order-1' });
+    await until(() => up.database.count('payments'));
+    const { stdout } = await paybelt('payment 985');
+    expect(stdout).toMatch(/CHEQUE\\u202e.*985\.6500.*status=recorded/s);
+    expect(await json('payment order-1')).toMatchObject({
+      code: 0,
+      data: [{ id: body.id }],
+      events: [{ status: 'recorded' }],
+    });
+    expect(await json('payment unknown')).toEqual({ code: 1, data: [] });
+  });
+
+  it('webhook signs for its source, and reports a refusal', async () => {
+    writeFileSync(join(folder, 'order.json'), '{"id": 9007199254740993}');
+    expect((await paybelt('webhook my-shop --type orders/paid --id one --body order.json')).code).toBe(0);
+    const [row] = await until(async () => {
+      const rows = await up.database.query("SELECT * FROM webhook_events WHERE delivery_id = 'one'");
+      return rows.length > 0 && rows;
+    });
+    expect([row.event_type, row.body].map(String)).toEqual(['orders/paid', '{"id": 9007199254740993}']);
+    expect(await json('webhook my-shop', { WEBHOOK_SOURCE_MY_SHOP: 'shopify:another' })).toMatchObject({
+      code: 1,
+      status: 401,
+    });
+    expect((await paybelt('webhook other')).stderr).toContain('WEBHOOK_SOURCE_OTHER is not set');
+  });
+
+  it('dead-letters lists, replays and discards', async () => {
+    execFileSync(
+      'redis-cli',
+      ['-u', up.redisUrl.replace('//:', '//default:'), 'RPUSH', 'payments', '{"a":1}', '{"a":2}'],
+      { stdio: 'pipe' },
+    );
+    const dead = async () =>
+      ((await (await fetch(`${up.url}/admin/queues/payments/dead-letters`)).json()) as any).data;
+    await until(async () => (await dead()).length === 2);
+    expect(await json('status')).toMatchObject({
+      code: 1,
+      problems: [expect.stringContaining('payments has dead letters')],
+    });
+    const [{ cause, count }] = (await json('dead-letters')).data;
+    expect(count).toBe(2);
+    expect((await paybelt('dead-letters list payments --limit 1')).stdout).toMatch(
+      /\{"a":\d\}\nThere are more/,
+    );
+    expect(await json(`dead-letters replay payments --cause ${cause}`)).toEqual({ code: 0, count: 2 });
+    const [{ id }] = await until(async () => (await dead()).length === 2 && dead());
+
+    expect((await paybelt('dead-letters discard payments --all')).code).toBe(2);
+    expect((await paybelt('dead-letters replay payments')).code).toBe(2);
+    expect((await paybelt('dead-letters replay paymnets --all')).stderr).toContain(
+      'There is no queue "paymnets"',
+    );
+    expect(await json(`dead-letters discard payments ${id} unknown --yes`)).toEqual({ code: 1, count: 1 });
+    expect(await dead()).toHaveLength(1);
+  });
+
+  it('demo sends as many payments as it is asked to, and charges some', async () => {
+    expect(await json('demo --count 250 --rate 1000')).toMatchObject({ code: 0, accepted: 250 });
+    await until(async () => (await up.database.count('payments', "payment_ref_no LIKE 'DEMO-%'")) === 250);
+    await until(() => up.database.count('payments', "status = 'succeeded'"));
+  });
+});
+
+describe("on the user's own servers", () => {
+  const servers = useServers({
+    ownMysql: true,
+  });
+
+  it('migrate is safe five at once, and doctor misses it before', async () => {
+    expect(await paybelt('doctor', servers.env)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('run `paybelt migrate`'),
+    });
+    const runs = await Promise.all(Array.from({ length: 5 }, () => json('migrate', servers.env)));
+    expect(runs.map(({ code }) => code)).toEqual([0, 0, 0, 0, 0]);
+    expect(runs.filter(({ applied }) => applied.length > 0)).toHaveLength(1);
+  });
+
+  it('the commands need a key, and demo needs --force', async () => {
+    const gateway = await startGateway(servers.env);
+    const url = `--url ${gateway.url}`;
+    await postJson(`${gateway.url}/payments`, FIRST_PAYMENTS[0], { authorization: `Bearer ${API_KEY}` });
+    expect(await paybelt(`status ${url}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Set ADMIN_KEYS'),
+    });
+    expect(await json(`status ${url}`, { ADMIN_KEYS: ADMIN_KEY })).toMatchObject({
+      code: 1,
+      problems: ['payments has messages waiting and no consumer.'],
+    });
+    expect(await paybelt(`demo ${url}`, { API_KEYS: API_KEY })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('--force'),
+    });
+    await gateway.stop();
+    expect(await json(`status ${url}`)).toEqual({ code: 3, error: expect.stringContaining(gateway.url) });
+  });
+
+  it('doctor names each setting that can lose a payment, and no password', async () => {
+    await servers.redis.command(
+      'CONFIG',
+      'SET',
+      'appendfsync',
+      'everysec',
+      'maxmemory-policy',
+      'allkeys-lru',
+    );
+    await servers.database.query(
+      'SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL max_allowed_packet = 16777216',
+    );
+    const { code, stdout } = await paybelt('doctor', servers.env);
+    expect(code).toBe(1);
+    for (const name of [
+      'appendfsync',
+      'maxmemory-policy',
+      'innodb_flush_log_at_trx_commit',
+      'max_allowed_packet',
+    ]) {
+      expect(stdout).toMatch(new RegExp(`^FAILURE .*${name}`, 'm'));
+    }
+    expect(stdout).not.toMatch(new RegExp(`${servers.redis.password}|${servers.mysql.password}`));
+  });
+
+  it('doctor reports servers that do not answer', async () => {
+    await Promise.all([servers.redis.kill(), servers.mysql.kill()]);
+    expect(await json('doctor', servers.env)).toMatchObject({
+      code: 1,
+      findings: [
+        { message: expect.stringContaining('REDIS_URL') },
+        { message: expect.stringContaining('DATABASE_URL') },
+      ],
+    });
+  });
+});
+
+it('key makes a new key each time', async () => {
+  const [first, second] = await Promise.all([paybelt('key'), json('key')]);
+  expect(first.stdout).toMatch(/^[0-9a-f]{64}\n$/);
+  expect(second.key).not.toBe(first.stdout.trim());
+});
+
+it('exits with 2 on wrong usage', async () => {
+  expect(await paybelt('stauts')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('Did you mean status?'),
+  });
+  expect(await paybelt('demo --count 0')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--count'),
+  });
+});
+
+it('has help for each command, and each is in the manual', async () => {
+  const commands = (await paybelt('--help')).stdout.match(/(?<=^ {2})(?!help)[a-z][\w-]+/gm)!;
+  expect(commands).toHaveLength(11);
+  for (const command of commands) {
+    expect(await paybelt(`${command} --help`)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`Usage: paybelt ${command}`),
+    });
+    expect(readFileSync('docs/cli.md', 'utf8')).toContain(`paybelt ${command}`);
+  }
+});

@@ -1,0 +1,141 @@
+import { execSync } from 'node:child_process';
+import { chmodSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { API_KEY } from '../support/keys.js';
+import { answersOk, runPaybelt } from '../support/paybelt-process.js';
+import { childrenOf, isAlive } from '../support/processes.js';
+import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
+import { until } from '../support/until.js';
+import { FIRST_PAYMENTS, postJson, startUp, type Up } from '../support/up.js';
+import { useServers } from '../support/use-servers.js';
+import { freePort } from '../../apps/cli/src/servers/free-port.js';
+
+jest.setTimeout(180_000);
+
+const folder = makeTempFolder('up');
+let up: Up;
+afterAll(async () => {
+  await up?.stop();
+  removeFolder(folder);
+});
+
+const printed = (pattern: RegExp) => execSync(up.stdout.match(pattern)![0], { stdio: 'pipe' }).toString();
+
+describe('paybelt up, from its first start to a crash', () => {
+  beforeAll(async () => {
+    up = await startUp(folder);
+  });
+
+  it('stores three payments as rows 1 to 3, and prints a line for each', async () => {
+    expect(printed(/curl .*/)).toMatch(/^HTTP\/1.1 202/);
+    for (const payment of FIRST_PAYMENTS.slice(1)) await postJson(`${up.url}/payments`, payment);
+    await until(() => up.stdout.match(/^Stored pay_/gm)?.length === 3);
+    expect(await up.database.query('SELECT payment_id, first_name, amount FROM payments ORDER BY 1')).toEqual(
+      [
+        { payment_id: '1', first_name: 'JOHN', amount: '5000.2500' },
+        { payment_id: '2', first_name: 'MARY', amount: '985.6500' },
+        { payment_id: '3', first_name: 'ANN', amount: '15.2500' },
+      ],
+    );
+  });
+
+  it('prints a way into the database, and no secret', () => {
+    const [client] = up.stdout.match(/\w+ --defaults-file=.*/)!;
+    expect(execSync(client, { input: 'SELECT last_name FROM payments' }).toString()).toContain('JACOBS');
+    const state = JSON.parse(readFileSync(join(folder, '.paybelt/up.json'), 'utf8'));
+    for (const name of ['redisPassword', 'mysqlPassword', 'secretsKey', 'simulatorSecret']) {
+      expect(up.output).not.toContain(state[name]);
+    }
+    expect(statSync(join(folder, '.paybelt')).mode & 0o777).toBe(0o700);
+  });
+
+  it('charges through the simulator and takes unsigned webhooks', async () => {
+    const card = { currency: 'usd', provider: 'stripe', payment_method: 'pm_card_visa' };
+    await postJson(`${up.url}/payments`, { ...FIRST_PAYMENTS[0], ...card }, { 'idempotency-key': 'one' });
+    expect((await postJson(`${up.url}/webhook`, { hello: 'world' })).status).toBe(200);
+    await until(() => up.database.count('payments', "status = 'succeeded'"));
+    await until(() => up.database.count('webhook_events', "source = 'default'"));
+    await until(() => up.database.count('webhook_events', "source = 'simulator'"));
+  });
+
+  it('refuses a second start on the same data or the same port', async () => {
+    const sameData = await runPaybelt(['up'], { PORT: `${await freePort()}` }, { cwd: folder });
+    expect(sameData).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/DATA_DIR.*another `paybelt up`/),
+    });
+    const samePort = await runPaybelt(['up'], { PORT: new URL(up.url).port });
+    expect(samePort).toMatchObject({ code: 1, stderr: expect.stringMatching(/PORT.*taken/) });
+  });
+
+  it('starts its parts again when they are killed', async () => {
+    const parts = childrenOf(up.pid).filter(
+      (pid) => !readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('tether'),
+    );
+    expect(parts).toHaveLength(4);
+    for (const pid of parts) process.kill(pid, 'SIGKILL');
+    await until(() => !parts.some(isAlive));
+    await until(() => answersOk(`${up.url}/health/ready`), { timeout: 50_000 });
+    await postJson(`${up.url}/payments`, FIRST_PAYMENTS[0]);
+    await until(async () => (await up.database.count('payments')) === 5, { timeout: 50_000 });
+  });
+
+  it('stops everything on Ctrl-C, and has the same data at the same address afterwards', async () => {
+    const parts = childrenOf(up.pid);
+    const { url } = up.database;
+    up.signal('SIGINT');
+    expect(await up.exited).toEqual({ code: 0, signal: null });
+    await until(() => !parts.some(isAlive));
+    up = await startUp(folder);
+    expect(up.database.url).toBe(url);
+    expect(await up.database.count('payments')).toBe(5);
+  });
+
+  it('leaves no process behind when it is killed', async () => {
+    const parts = childrenOf(up.pid);
+    await up.kill();
+    await until(() => !parts.some(isAlive), { timeout: 40_000 });
+  });
+});
+
+describe("paybelt up on the user's own servers", () => {
+  const servers = useServers();
+
+  it('asks for keys and has no simulator', async () => {
+    const cwd = join(folder, 'own');
+    mkdirSync(cwd);
+    writeFileSync(join(cwd, '.env'), `API_KEYS=${API_KEY}\n`);
+    up = await startUp(cwd, servers.env);
+    const headers = { authorization: `Bearer ${API_KEY}`, 'idempotency-key': 'one' };
+    const card = {
+      ...FIRST_PAYMENTS[0],
+      currency: 'usd',
+      provider: 'stripe',
+      payment_method: 'pm_card_visa',
+    };
+    expect((await postJson(`${up.url}/payments`, FIRST_PAYMENTS[0])).status).toBe(401);
+    expect((await postJson(`${up.url}/payments`, card, headers)).status).toBe(400);
+    expect((await postJson(`${up.url}/payments`, FIRST_PAYMENTS[0], headers)).status).toBe(202);
+    await until(() => servers.database.count('payments'));
+    expect(up.output).not.toContain(API_KEY);
+  });
+
+  it('stops with a line that names a setting that an app refuses', async () => {
+    const env = { ...servers.env, API_KEYS: 'short', PORT: `${await freePort()}` };
+    expect(await runPaybelt(['up'], env)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('API_KEYS'),
+    });
+  });
+});
+
+it('leaves a shared folder with other files as it is', async () => {
+  const shared = join(folder, 'shared');
+  mkdirSync(join(shared, 'other'), { recursive: true });
+  chmodSync(shared, 0o755);
+  expect(await runPaybelt(['up'], { DATA_DIR: shared })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('DATA_DIR'),
+  });
+  expect(statSync(shared).mode & 0o777).toBe(0o755);
+});
