@@ -5,8 +5,10 @@ import { cpuSeconds } from '../support/processes.js';
 import type { Bench } from './harness.js';
 
 const QUEUES = Array.from({ length: 100 }, (_, index) => `idle-${index}`).join();
-/** V8 compacts its heap once, about 8 s after a start. */
-const SETTLING_MS = 12_000;
+/** V8 compacts its heap once or twice in the first 20 s after a start. */
+const SETTLING_MS = 25_000;
+/** The kernel counts CPU time in steps of 10 ms. */
+const WATCHED_SECONDS = 20;
 
 async function idleCost(bench: Bench, name: string) {
   const redis = await bench.redis();
@@ -16,8 +18,8 @@ async function idleCost(bench: Bench, name: string) {
   await sleep(SETTLING_MS);
   const used = () => cpuSeconds(consumer.pid) + cpuSeconds(redis.pid);
   const before = used();
-  await sleep(bench.duration * 1000);
-  const percent = ((used() - before) / bench.duration) * 100;
+  await sleep(WATCHED_SECONDS * 1000);
+  const percent = ((used() - before) / WATCHED_SECONDS) * 100;
   return { percent, connections: (await redis.command('CLIENT', 'LIST')).split('\n').length - 1 };
 }
 

@@ -1,9 +1,10 @@
 import type { EventEmitter } from 'node:events';
 import { asError, QueueUnavailableError } from '../errors.js';
-import { Claimer, type ClaimReply, Outcome } from '../redis/claim.js';
+import { Claimer, type ClaimReply } from '../redis/claim.js';
 import type { Shard } from '../redis/keys.js';
 import type { Holder } from '../redis/leases.js';
 import type { RedisLink } from '../redis/link.js';
+import { Outcome } from '../redis/settle.js';
 import { Finding } from '../redis/survey.js';
 import type { Isolation, Occupant } from './isolation.js';
 import { Claim, Ledger } from './ledger.js';

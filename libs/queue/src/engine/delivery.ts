@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { asError, PermanentError } from '../errors.js';
-import type { Detail } from '../redis/claim.js';
+import type { Detail } from '../redis/settle.js';
 import { checkDelay, type Envelope } from '../redis/envelope.js';
 import type { Claim } from './ledger.js';
 

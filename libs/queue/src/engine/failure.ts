@@ -1,5 +1,5 @@
 import { asError, DependencyDownError, PermanentError, QueueUnavailableError } from '../errors.js';
-import type { Detail } from '../redis/claim.js';
+import type { Detail } from '../redis/settle.js';
 import type { ListenerSettings } from './listener-options.js';
 
 const MAX_LABEL_LENGTH = 200;

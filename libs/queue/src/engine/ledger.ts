@@ -1,4 +1,4 @@
-import { type Detail, OPEN, Outcome, type Settlement } from '../redis/claim.js';
+import { type Detail, OPEN, Outcome, type Settlement } from '../redis/settle.js';
 
 /** The messages that one call to Redis handed over, and what has become of them since. */
 export class Claim {

@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import { asError, HandlerTimeoutError, MessageTooLargeError } from '../errors.js';
-import { type Detail, Outcome } from '../redis/claim.js';
+import { type Detail, Outcome } from '../redis/settle.js';
 import { decode, FORMAT_VERSION } from '../redis/envelope.js';
 import { Call } from './call.js';
 import { Delivery } from './delivery.js';

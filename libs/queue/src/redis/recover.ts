@@ -1,4 +1,4 @@
-import { OPEN } from './claim.js';
+import { OPEN } from './settle.js';
 import type { Shard } from './keys.js';
 import { type Holder, leaseRequest, LEASES } from './leases.js';
 import type { RedisLink } from './link.js';
