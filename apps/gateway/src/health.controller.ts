@@ -1,5 +1,5 @@
 import { Controller, Get } from '@nestjs/common';
-import { ApiOkResponse, ApiTags } from '@nestjs/swagger';
+import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import { Keyless, Problem, Readiness, type ReadinessReport, RedisQueueClient } from '#platform';
 
 @ApiTags('Health')
@@ -14,6 +14,7 @@ export class HealthController {
 
   @Get('live')
   @Keyless()
+  @ApiOperation({ summary: 'Check that the gateway is running' })
   @ApiOkResponse({ description: 'The process answers.' })
   live(): { status: 'live' } {
     return { status: 'live' };
@@ -21,6 +22,7 @@ export class HealthController {
 
   @Get('ready')
   @Keyless()
+  @ApiOperation({ summary: 'Check that the gateway can accept' })
   @ApiOkResponse({ description: 'Payments can be accepted. That takes Redis, and not MySQL.' })
   async ready(): Promise<ReadinessReport> {
     const report = await this.readiness.report();

@@ -12,7 +12,7 @@ export { JsonError, parseJson } from './input/parse-json.js';
 export { type FieldError, isDto, NestedArray, validateDto } from './input/validate-dto.js';
 export { JsonLogger, logLevel } from './logging/json-logger.js';
 export { isLoopback } from './loopback.js';
-export { Metrics } from './monitoring/metrics.js';
+export { DURATION_BUCKETS, Metrics } from './monitoring/metrics.js';
 export { MonitoringServer } from './monitoring/monitoring-server.js';
 export { Readiness, type ReadinessReport } from './monitoring/readiness.js';
 export { PlatformModule } from './platform.module.js';

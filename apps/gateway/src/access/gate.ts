@@ -16,13 +16,10 @@ export function isAdminRoute({ url }: { url: string }): boolean {
  */
 export class Gate {
   private readonly keys: Keys;
-  readonly isKeyless: boolean;
+  private readonly isKeyless: boolean;
 
   /** `isLocal` is true only for `paybelt up` on its private servers, which may do without keys. */
-  constructor(
-    settings: Settings,
-    private readonly isLocal: boolean,
-  ) {
+  constructor(settings: Settings, isLocal: boolean) {
     this.keys = new Keys(settings);
     this.isKeyless = isLocal && !this.keys.hasApiKeys && !this.keys.hasAdminKeys;
     if (!isLocal && !this.keys.hasApiKeys) {
@@ -52,9 +49,7 @@ export class Gate {
   private checkFor(route: RouteOptions, isOpen: boolean): Check | undefined {
     if (this.isKeyless) return (request) => refuseForeignHost(request) ?? refuseForeignPage(request, isOpen);
     if (isAdminRoute(route)) return (request) => this.checkKey(request, true);
-    if (!isOpen) return (request) => this.checkKey(request, false);
-    // Under `up`, POST /webhook is unsigned even when there are keys.
-    return this.isLocal ? (request) => refuseForeignPage(request, isOpen) : undefined;
+    return isOpen ? undefined : (request) => this.checkKey(request, false);
   }
 
   private checkKey(request: FastifyRequest, needsAdmin: boolean): Problem | undefined {
@@ -79,7 +74,7 @@ function refuseForeignHost(request: FastifyRequest): Problem | undefined {
 
 function refuseForeignPage(request: FastifyRequest, isOpen: boolean): Problem | undefined {
   const { origin, host, 'sec-fetch-site': site = 'none' } = request.raw.headers;
-  const isOwnOrigin = origin === undefined || (origin === `http://${host}` && isLoopback(request.hostname));
+  const isOwnOrigin = origin === undefined || origin === `http://${host}`;
   // A link from elsewhere may lead to the console or the docs.
   const isOwnSite = site === 'none' || site === 'same-origin' || (isOpen && request.method === 'GET');
   if (isOwnOrigin && isOwnSite) return undefined;

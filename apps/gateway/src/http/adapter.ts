@@ -26,6 +26,11 @@ export function createAdapter(): FastifyAdapter {
     },
     clientErrorHandler: refuseConnection,
     frameworkErrors: (error: FastifyError, _: unknown, reply: unknown) =>
-      sendProblem(reply as FastifyReply, new Problem(error.statusCode ?? 400, error.message)),
+      refuseUrl(error, reply as FastifyReply),
   });
+}
+
+/** The router refuses a URL before any hook has run. */
+function refuseUrl({ statusCode = 400, message }: FastifyError, reply: FastifyReply): void {
+  sendProblem(reply, new Problem(statusCode, message, { headers: { 'x-request-id': reply.request.id } }));
 }

@@ -1,6 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { logLevel, Metrics, MonitoringServer, Settings, Tracing } from '#platform';
+import { timeRequests } from './request-durations.js';
 import { traceRequests } from './request-spans.js';
 
 /** Names, traces, times and logs requests. What is switched off adds no hook. */
@@ -21,26 +22,13 @@ export class RequestObserver {
       done();
     });
     if (this.tracing.isOn) traceRequests(fastify, this.tracing.tracer);
-    if (this.monitoring.isOn) this.timeRequests(fastify);
+    if (this.monitoring.isOn) timeRequests(fastify, this.metrics);
     if (logLevel(this.settings) === 'debug') {
       fastify.addHook('onResponse', (request, reply, done) => {
         this.log(request, reply);
         done();
       });
     }
-  }
-
-  private timeRequests(fastify: FastifyInstance): void {
-    const durations = this.metrics.histogram(
-      'paybelt_http_request_duration_seconds',
-      'Time from the start of a request to the end of its answer',
-      ['method', 'route', 'status'],
-    );
-    fastify.addHook('onResponse', (request, reply, done) => {
-      const labels = { method: request.method, route: routeOf(request), status: reply.statusCode };
-      durations.observe(labels, reply.elapsedTime / 1000);
-      done();
-    });
   }
 
   // The route and not the URL, whose query may hold what an operator searched for.
@@ -51,13 +39,9 @@ export class RequestObserver {
       payment_id: /\bpay_[0-9a-f]{40}\b/.exec(place)?.[0],
       key: request.operator,
       method: request.method,
-      route: routeOf(request),
+      route: request.routeOptions.url,
       status: reply.statusCode,
       duration_ms: Math.round(reply.elapsedTime * 10) / 10,
     });
   }
-}
-
-function routeOf(request: FastifyRequest): string {
-  return request.routeOptions.url ?? 'unknown';
 }

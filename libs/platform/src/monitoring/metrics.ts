@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 
-const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+export const DURATION_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 
 /** One application's Prometheus metrics. */
 export class Metrics {
@@ -18,7 +18,7 @@ export class Metrics {
     name: string,
     help: string,
     labelNames: readonly Label[] = [],
-    buckets: number[] = SECONDS,
+    buckets: number[] = DURATION_BUCKETS,
   ): Histogram<Label> {
     return new Histogram({ name, help, labelNames, buckets, registers: [this.registry] });
   }
