@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 
 export interface RunningApp {
@@ -12,6 +13,8 @@ const STOP_LIMIT_MS = 27_000;
  * the modules before the server has drained.
  */
 export async function runUntilSignal(start: () => Promise<RunningApp>): Promise<void> {
+  // On a large machine V8 would let garbage grow to four times the live heap before it collects.
+  setFlagsFromString('--heap-growing-percent=30');
   const logger = new Logger('Process');
   // The listeners stay, because Ctrl-C under `up` arrives twice: from the terminal and from the parent.
   const signalled = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
