@@ -1,0 +1,283 @@
+import { once } from 'node:events';
+import { request as httpRequest } from 'node:http';
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { Controller, Get } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import type { Environment } from '#platform';
+import { bootGateway, type RequestOptions, type TestGateway, useApps } from '../../support/apps.js';
+import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
+import { JOHN } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+
+@Controller('broken')
+class BrokenController {
+  @Get()
+  fail() {
+    throw new Error('The row of Hidalgo is wrong');
+  }
+}
+
+const servers = useServers();
+const apps = useApps(servers, { processor: false, gateway: { controllers: [BrokenController] } });
+const call = (method: string, path: string, options?: RequestOptions) =>
+  apps.gateway.request(method, path, options);
+
+const others: TestGateway[] = [];
+afterAll(() => Promise.all(others.map((gateway) => gateway.close())));
+
+async function anotherGateway(env: Environment, keyless = false) {
+  const gateway = await bootGateway({ ...servers.env, ...env }, { keyless });
+  others.push(gateway);
+  return gateway;
+}
+
+async function operationsOf(gateway: TestGateway) {
+  const { paths } = (await gateway.request('GET', '/openapi.json', { key: null })).body;
+  return Object.entries<Record<string, any>>(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({
+      ...operation,
+      method: method.toUpperCase(),
+      path,
+      example: path.replace(/\{\w+\}/g, 'x'),
+    })),
+  );
+}
+
+describe('keys', () => {
+  it('guard every route but health and incoming webhooks', async () => {
+    for (const { method, path, example } of await operationsOf(apps.gateway)) {
+      const refusal = async (key: string | null) => {
+        const { status } = await call(method, example, { key });
+        return status === 401 || status === 403 ? status : 'let in';
+      };
+      const isOpen = /^\/(health\/|webhook$|webhooks\/)/.test(path);
+      expect([path, await refusal(null), await refusal(API_KEY), await refusal(ADMIN_KEY)]).toEqual([
+        path,
+        isOpen ? 'let in' : 401,
+        path.startsWith('/admin/') ? 403 : 'let in',
+        'let in',
+      ]);
+    }
+  });
+
+  it.each([
+    [`bearer  ${API_KEY}`, 200],
+    [API_KEY, 401],
+    [`Basic ${API_KEY}`, 401],
+    [`Bearer ${API_KEY.slice(0, -1)}`, 401],
+    [`Bearer ${API_KEY.toUpperCase()}`, 401],
+    ['Bearer ', 401],
+  ])('sent as %j get %i', async (authorization, status) => {
+    const answer = await call('GET', '/payments', { headers: { authorization } });
+    expect(answer.status).toBe(status);
+    expect(answer.headers['www-authenticate']).toBe(status === 401 ? 'Bearer' : undefined);
+  });
+
+  it.each(['/admin/queues/', '/%61dmin/queues', '/admin/queues?a=1'])(
+    'are needed for %s too',
+    async (path) => {
+      expect((await call('GET', path, { key: API_KEY })).status).toBe(403);
+      expect((await call('HEAD', path, { key: null })).status).toBe(401);
+    },
+  );
+
+  it('are checked before the body is read', async () => {
+    expect((await call('POST', '/payments', { key: null, body: '{' })).status).toBe(401);
+  });
+
+  it('may be several, and without an admin key there is no admin route', async () => {
+    const second = `${API_KEY}-2`;
+    const gateway = await anotherGateway({ API_KEYS: ` ${API_KEY} , ${second},`, ADMIN_KEYS: '' });
+    for (const key of [API_KEY, second]) {
+      expect((await gateway.request('GET', '/payments', { key })).status).toBe(200);
+    }
+    for (const path of ['/admin/queues', '/admin/endpoints', '/console']) {
+      expect((await gateway.request('GET', path, { key: API_KEY })).status).toBe(404);
+    }
+    expect((await operationsOf(gateway)).filter(({ path }) => path.startsWith('/admin'))).toEqual([]);
+  });
+});
+
+describe('a gateway without keys', () => {
+  let gateway: TestGateway;
+  beforeAll(async () => void (gateway = await anotherGateway({ WEBHOOK_SOURCE_DEFAULT: 'none' }, true)));
+
+  // fetch would not send a Host of our choice.
+  async function statusOf(method: string, path: string, headers: Record<string, string>) {
+    const options = { method, headers: { 'content-type': 'application/json', ...headers }, agent: false };
+    const sent = httpRequest(gateway.url + path, options).end(method === 'POST' ? JSON.stringify(JOHN) : '');
+    const [response] = await once(sent, 'response');
+    return response.resume().statusCode;
+  }
+
+  it.each([
+    {},
+    { host: 'LOCALHOST:8080' },
+    { host: '[::1]:8080' },
+    { host: 'localhost:8080', origin: 'http://localhost:8080', 'sec-fetch-site': 'same-origin' },
+  ])('serves curl and its own pages: %j', async (headers) => {
+    expect(await statusOf('POST', '/payments', headers)).toBe(202);
+    expect(await statusOf('GET', '/admin/queues', headers)).toBe(200);
+  });
+
+  it.each([
+    { host: 'shop.example' },
+    { host: 'localhost.shop.example' },
+    { host: '127.0.0.1.shop.example' },
+    { host: 'shop.example:8080', origin: 'http://shop.example:8080' },
+    { origin: 'https://shop.example' },
+    { origin: 'null' },
+    { host: 'localhost:8080', origin: 'http://localhost:3000' },
+    { 'sec-fetch-site': 'cross-site' },
+    { 'sec-fetch-site': 'same-site' },
+  ])('refuses another web page: %j', async (headers) => {
+    expect(await statusOf('POST', '/payments', headers)).toBe(403);
+    expect(await statusOf('POST', '/webhook', headers)).toBe(403);
+    expect(await statusOf('GET', '/payments', headers)).toBe(403);
+    expect(await statusOf('POST', '/admin/queues/payments/pause', headers)).toBe(403);
+  });
+
+  it.each(['text/plain', 'application/x-www-form-urlencoded', 'multipart/form-data; boundary=a'])(
+    'refuses %s, which any form can send',
+    async (type) => {
+      expect(await statusOf('POST', '/payments', { 'content-type': type })).toBe(415);
+      expect(await statusOf('POST', '/admin/queues/payments/pause', { 'content-type': type })).toBe(415);
+    },
+  );
+
+  it('takes an unsigned webhook from curl', async () => {
+    expect(await statusOf('POST', '/webhook', {})).toBe(200);
+  });
+
+  it('can be linked to from elsewhere', async () => {
+    expect(await statusOf('GET', '/docs', { 'sec-fetch-site': 'cross-site' })).toBe(200);
+  });
+});
+
+describe('RATE_LIMIT', () => {
+  const RATE = 10;
+  const OTHER_KEY = `${API_KEY}-2`;
+  let replicas: TestGateway[];
+  beforeAll(async () => {
+    const env = { RATE_LIMIT: String(RATE), API_KEYS: `${API_KEY},${OTHER_KEY}` };
+    replicas = [await anotherGateway(env), await anotherGateway(env)];
+  });
+  const burst = (gateways: TestGateway[], method: string, path: string, options?: RequestOptions) =>
+    Promise.all(
+      Array.from({ length: 6 * RATE }, (_, n) =>
+        gateways[n % gateways.length].request(method, path, options),
+      ),
+    );
+
+  it('is shared by the replicas, separate for each key, and lifts by itself', async () => {
+    const started = performance.now();
+    const answers = await burst(replicas, 'POST', '/payments', { body: JOHN });
+    const seconds = (performance.now() - started) / 1000;
+    const refused = answers.filter(({ status }) => status !== 202);
+    expect(answers.length - refused.length).toBeGreaterThanOrEqual(RATE);
+    expect(answers.length - refused.length).toBeLessThanOrEqual(RATE * (1 + seconds));
+    expect(refused[0]).toMatchObject({
+      status: 429,
+      headers: { 'retry-after': '1', 'content-type': 'application/problem+json' },
+      body: { detail: 'This key may make 10 requests a second' },
+    });
+    expect((await replicas[0].request('GET', '/payments', { key: OTHER_KEY })).status).toBe(200);
+    await until(async () => (await replicas[1].request('GET', '/payments')).status === 200);
+  });
+
+  it('spares admin routes and health checks, and is off by default', async () => {
+    const answers = [
+      ...(await burst(replicas, 'GET', '/admin/queues')),
+      ...(await burst(replicas, 'GET', '/health/live')),
+      ...(await burst([apps.gateway], 'GET', '/payments')),
+    ];
+    expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
+  });
+
+  it('lets reads through while Redis is frozen', async () => {
+    servers.redis.freeze();
+    const answers = await burst(replicas, 'GET', '/payments').finally(() => servers.redis.thaw());
+    expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
+  });
+});
+
+describe('an error', () => {
+  const typed = (type: string) => ({ body: JOHN, headers: { 'content-type': type } });
+
+  it.each<[string, RequestOptions, number, RegExp]>([
+    ['GET /nothing', {}, 404, /GET \/nothing/],
+    ['DELETE /payments', {}, 404, /DELETE \/payments/],
+    ['GET /payments/%zz', {}, 400, /url/i],
+    [`GET /payments/${'a'.repeat(1100)}`, {}, 414, /length/],
+    ['GET /payments?limit=many', {}, 400, /limit/],
+    ['GET /payments?limit=1&limit=2', {}, 400, /limit/],
+    ['GET /payments?colour=red', {}, 400, /colour is not a known field/],
+    ['POST /payments', {}, 400, /first_name is required/],
+    ['POST /payments', { body: 'null' }, 400, /must be a JSON object/],
+    ['POST /payments', { body: "{'first_name': 'JOHN'}" }, 400, /not valid JSON.*position 1/],
+    ['POST /payments', typed('application/x-www-form-urlencoded'), 415, /application\/json/],
+    ['POST /payments', typed('json'), 415, /application\/json/],
+    ['POST /payments', { body: JOHN, headers: { 'content-encoding': 'gzip' } }, 415, /compressed/],
+    ['GET /broken', {}, 500, /^Something went wrong; the log has more under this request_id$/],
+  ])('is problem+json: case %#', async (line, options, status, detail) => {
+    const [method, path] = line.split(' ');
+    const { headers, body, ...answer } = await call(method, path, options);
+    expect([answer.status, headers['content-type']]).toEqual([status, 'application/problem+json']);
+    expect(body).toMatchObject({ type: 'about:blank', status, detail: expect.stringMatching(detail) });
+    expect(body.request_id).toBe(headers['x-request-id']);
+  });
+
+  it.each([
+    ['not HTTP\r\n\r\n', 400],
+    [`GET / HTTP/1.1\r\nCookie: ${'a'.repeat(17_000)}\r\n\r\n`, 431],
+  ])('is problem+json before there is a request too: case %#', async (bytes, status) => {
+    const socket = connect(Number(new URL(apps.gateway.url).port), '127.0.0.1');
+    socket.write(bytes);
+    const [head, body] = (await text(socket)).split('\r\n\r\n');
+    expect(head).toContain('Content-Type: application/problem+json');
+    expect(JSON.parse(body)).toMatchObject({ status });
+  });
+
+  it.each(['application/json; charset=UTF-8', 'Application/JSON'])(
+    'does not follow from %s',
+    async (type) => {
+      await until(async () => (await call('GET', '/health/ready')).status === 200);
+      expect((await call('POST', '/payments', typed(type))).status).toBe(202);
+    },
+  );
+});
+
+describe('the OpenAPI document', () => {
+  it('has every route of every controller, each with a summary and its errors', async () => {
+    const routes = [...apps.gateway.get(ModulesContainer).values()]
+      .flatMap((module) => [...module.controllers.values()])
+      .flatMap(({ metatype }) => Object.values(Object.getOwnPropertyDescriptors(metatype!.prototype)))
+      .filter(({ value }) => value && Reflect.hasMetadata('method', value))
+      .flatMap(({ value }) => Reflect.getMetadata('path', value));
+    const operations = await operationsOf(apps.gateway);
+    expect(operations).toHaveLength(routes.length);
+    expect(operations.filter(({ summary }) => !summary).map(({ path }) => path)).toEqual(['/broken']);
+    for (const { path, parameters, responses } of operations) {
+      const inPath = parameters.filter((each: any) => each.in === 'path').map(({ name }: any) => name);
+      expect([path, inPath.sort()]).toEqual([path, (path.match(/(?<=\{)\w+/g) ?? []).sort()]);
+      expect(responses.default.content).toHaveProperty(['application/problem+json']);
+    }
+  });
+
+  it('defines each schema that it names', async () => {
+    const { text, body } = await call('GET', '/openapi.json');
+    const named = new Set(text.match(/(?<="#\/components\/schemas\/)\w+/g));
+    expect(Object.keys(body.components.schemas)).toEqual(expect.arrayContaining([...named, 'Problem']));
+  });
+
+  it('is shown at /docs, from files of the gateway', async () => {
+    const files = (await call('GET', '/docs', { key: null })).text.match(/(?<=(src|href)=["'])[^"'#]+/g)!;
+    expect(files.length).toBeGreaterThan(2);
+    for (const file of files) {
+      expect(file).toMatch(/^\.?\/docs\//);
+      expect((await call('GET', file.replace(/^\./, ''), { key: null })).status).toBe(200);
+    }
+  });
+});

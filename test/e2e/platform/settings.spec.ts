@@ -1,0 +1,134 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Environment, loadSettings, Settings } from '#platform';
+import { bootGateway, bootProcessor, useApps } from '../../support/apps.js';
+import { API_KEY } from '../../support/keys.js';
+import { runPaybelt } from '../../support/paybelt-process.js';
+import { makeTempFolder, removeFolder } from '../../support/temp-folder.js';
+import { useServers } from '../../support/use-servers.js';
+
+const integerReads = jest.spyOn(Settings.prototype, 'integer');
+const servers = useServers();
+const apps = useApps(servers);
+
+const withPassword = (url: string, password: string) => Object.assign(new URL(url), { password }).href;
+
+async function refusalOf(boot: typeof bootGateway | typeof bootProcessor, env: Environment, options = {}) {
+  return boot({ ...servers.env, ...env }, options).then(
+    (started) => started.close().then(() => 'It started'),
+    (error: Error) => error.message,
+  );
+}
+
+describe('a wrong setting', () => {
+  it.each([
+    ['API_KEYS', ''],
+    ['API_KEYS', `${API_KEY},hunter2`],
+    ['ADMIN_KEYS', 'hunter2 hunter2 hunter2 hunter2'],
+    ['PORT', '80a'],
+    ['PORT', '65536'],
+    ['METRICS_PORT', 'on'],
+    ['RATE_LIMIT', '100/s'],
+    ['LOG_LEVEL', 'loud'],
+    ['REDIS_URL', ''],
+    ['REDIS_URL', 'hunter2'],
+    ['DATABASE_URL', ''],
+    ['DATABASE_URL', 'hunter2'],
+    ['DATABASE_POOL_SIZE', '1'],
+    ['OTEL_EXPORTER_OTLP_ENDPOINT', 'hunter2'],
+    ['SECRETS_KEY', 'hunter2'],
+    ['WEBHOOK_SOURCE_SHOP', 'hunter2'],
+    ['STRIPE_SECRET_KEY', 'pk_test_hunter2'],
+    ['OUTBOUND_ALLOW_CIDRS', 'all'],
+  ])('stops the gateway, by name and without its secret: %s=%s', async (name, value) => {
+    const refusal = await refusalOf(bootGateway, { [name]: value });
+    expect(refusal).toMatch(new RegExp(`^${name}\\b.*$`));
+    expect(refusal).not.toContain('hunter2');
+  });
+
+  it.each([
+    ['QUEUE_LEASE_MS', '30s'],
+    ['STATUS_CHECK_DELAY_MS', '1e3'],
+    ['PROVIDER_TIMEOUT_MS', '-1'],
+    ['PRINT_PAYMENTS', 'maybe'],
+  ])('stops the processor: %s=%s', async (name, value) => {
+    expect(await refusalOf(bootProcessor, { [name]: value })).toMatch(new RegExp(`^${name}: must be`));
+  });
+
+  it.each(['REDIS_URL', 'DATABASE_URL'] as const)('can be the password in %s', async (name) => {
+    for (const boot of [bootGateway, bootProcessor]) {
+      const refusal = await refusalOf(boot, { [name]: withPassword(servers.env[name], 'hunter2') });
+      expect(refusal).toMatch(new RegExp(`^${name}: `));
+      expect(refusal).not.toContain('hunter2');
+    }
+  });
+
+  it('can be a misspelt TLS parameter, which never ends in a plain connection', async () => {
+    for (const query of ['sslmode=require', 'ssl=yes', 'ssl=true']) {
+      const DATABASE_URL = `${servers.env.DATABASE_URL}?${query}`;
+      expect(await refusalOf(bootGateway, { DATABASE_URL })).toMatch(/^DATABASE_URL: /);
+    }
+  });
+
+  it.each(['PORT', 'METRICS_PORT'])('can be a %s that is taken', async (name) => {
+    const refusal = await refusalOf(bootGateway, { [name]: new URL(apps.gateway.url).port });
+    expect(refusal).toMatch(new RegExp(`^${name}: .*already in use`));
+  });
+
+  it('can be a public HOST without keys', async () => {
+    expect(await refusalOf(bootGateway, { HOST: '0.0.0.0' }, { keyless: true })).toMatch(
+      /^HOST: must be a loopback/,
+    );
+  });
+
+  it('is all that the command prints', async () => {
+    const { code, stdout, stderr } = await runPaybelt(['gateway'], servers.env);
+    expect([code, stdout, stderr]).toEqual([1, '', expect.stringMatching(/^API_KEYS: must be set.*\n$/)]);
+  });
+});
+
+describe('.env', () => {
+  const lines = ['PORT=81', '# A comment', 'export RATE_LIMIT = "5" # too', 'PATH=overridden'];
+
+  it.each([
+    ['Unix', lines.join('\n')],
+    ['Windows', `\uFEFF${lines.join('\r\n')}\r\n`],
+  ])('is read as %s saves it, under the environment', (_, content) => {
+    const folder = makeTempFolder('env');
+    writeFileSync(join(folder, '.env'), content);
+    const settings = loadSettings(join(folder, '.env'));
+    removeFolder(folder);
+    expect([settings.integer('PORT'), settings.integer('RATE_LIMIT')]).toEqual([81, 5]);
+    expect(settings.text('PATH')).toBe(process.env.PATH);
+  });
+});
+
+describe('docs/settings.md', () => {
+  const rows = readFileSync('docs/settings.md', 'utf8').matchAll(
+    /^\| `([A-Z_]+)(?:<NAME>)?` .*\| (.+?) +\|$/gm,
+  );
+  const defaults = new Map([...rows].map(([, name, value]) => [name, value]));
+  const source = ['apps', 'libs']
+    .flatMap((top) => readdirSync(top, { recursive: true, encoding: 'utf8' }).map((file) => join(top, file)))
+    .filter((file) => /^\w+\/\w+\/src\/.*(?<!\.spec)\.ts$/.test(file))
+    .map((file) => readFileSync(file, 'utf8'))
+    .join('\n');
+
+  it('has every setting that the code reads', () => {
+    const read = source.match(/(?<=settings\.\w+\(\s*['`]|SettingError\(\s*')[A-Z_]{4,}(?<!OTEL_)\b/g)!;
+    expect(read).toContain('PROVIDER_CONCURRENCY_');
+    expect(read.filter((name) => !defaults.has(name))).toEqual([]);
+  });
+
+  it('has no other', () => {
+    expect([...defaults.keys()].filter((name) => !source.includes(name))).toEqual([]);
+  });
+
+  it('gives the defaults that the apps use', () => {
+    const withDefault = integerReads.mock.calls.filter(([, rule]) => rule?.default !== undefined);
+    expect(withDefault.length).toBeGreaterThan(5);
+    for (const [name, rule] of withDefault) {
+      expect([name, defaults.get(name)]).toEqual([name, `\`${rule!.default}\``]);
+    }
+  });
+});

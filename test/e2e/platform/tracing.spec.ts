@@ -1,0 +1,78 @@
+import { randomBytes } from 'node:crypto';
+import { migrateDatabase, request } from '../../support/apps.js';
+import { startGateway, startProcessor } from '../../support/paybelt-process.js';
+import { aPayment } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+import { type Receiver, startReceiver } from '../../support/webhook-receiver.js';
+
+// Real processes, since a process has one SDK.
+const servers = useServers();
+const CLIENT_SPAN = '00f067aa0ba902b7';
+let collector: Receiver;
+let gateway: Awaited<ReturnType<typeof startGateway>>;
+let processor: Awaited<ReturnType<typeof startProcessor>>;
+
+beforeAll(async () => {
+  collector = await startReceiver();
+  await migrateDatabase(servers.env);
+  const env = { ...servers.env, OTEL_EXPORTER_OTLP_ENDPOINT: collector.url, OTEL_BSP_SCHEDULE_DELAY: '20' };
+  [gateway, processor] = await Promise.all([startGateway(env), startProcessor(env)]);
+});
+
+afterAll(async () => {
+  await Promise.all([gateway.kill(), processor.kill()]);
+  collector.close();
+});
+
+function spans(): Record<string, any>[] {
+  return collector.calls
+    .flatMap(({ body }) => JSON.parse(body).resourceSpans)
+    .flatMap(({ resource, scopeSpans }) => {
+      const service = resource.attributes.find(({ key }: any) => key === 'service.name').value.stringValue;
+      return scopeSpans.flatMap(({ spans }: any) => spans.map((span: object) => ({ ...span, service })));
+    });
+}
+
+async function postTraced() {
+  const traceId = randomBytes(16).toString('hex');
+  const headers = { traceparent: `00-${traceId}-${CLIENT_SPAN}-01`, baggage: 'customer=Hidalgo' };
+  const body = aPayment({ last_name: 'Hidalgo' });
+  expect((await request(gateway.url, 'POST', '/payments', { body, headers })).status).toBe(202);
+  return traceId;
+}
+
+async function listenerSpanOf(traceId: string) {
+  const childOf = (parent: string) =>
+    until(() => spans().find((span) => span.traceId === traceId && span.parentSpanId === parent));
+  const requestSpan = await childOf(CLIENT_SPAN);
+  expect(requestSpan).toMatchObject({ service: 'paybelt-gateway', name: 'POST /payments' });
+  const listenerSpan = await childOf(requestSpan.spanId);
+  expect(listenerSpan).toMatchObject({ service: 'paybelt-processor', name: 'process payments' });
+  return listenerSpan;
+}
+
+it("continues the client's trace through the request to the listener", async () => {
+  expect((await listenerSpanOf(await postTraced())).links).toEqual([]);
+});
+
+it('continues each trace of a batch, linked to one span for the batch', async () => {
+  await request(gateway.url, 'POST', '/admin/queues/payments/pause');
+  const traceIds = await Promise.all([postTraced(), postTraced(), postTraced()]);
+  expect(await servers.redis.command('LRANGE', 'payments', 0, -1)).not.toContain('baggage');
+  await request(gateway.url, 'POST', '/admin/queues/payments/resume');
+  const links = (await Promise.all(traceIds.map(listenerSpanOf))).map(({ links }) => links[0].spanId);
+  const batch = await until(() => spans().find(({ spanId }) => spanId === links[0]));
+  expect(links).toEqual(Array(3).fill(batch.spanId));
+  expect(batch.links.map(({ traceId }: any) => traceId).sort()).toEqual(traceIds.sort());
+});
+
+it("sends no health check and no payer's name", () => {
+  expect(JSON.stringify(spans())).not.toMatch(/health|Hidalgo/);
+});
+
+it('stops in good order although the collector is gone', async () => {
+  collector.close();
+  await postTraced();
+  expect(await Promise.all([gateway.stop(), processor.stop()])).toMatchObject([{ code: 0 }, { code: 0 }]);
+});
