@@ -10,7 +10,7 @@ import { aCharge, WRONG_TOTALS } from './payments.js';
 import { until } from './until.js';
 
 const LEASE_MS = 1000;
-const PAYMENTS_PER_FAULT = 250;
+const PAYMENTS_PER_FAULT = 500;
 
 const METHODS = fc.oneof(
   {
@@ -27,6 +27,7 @@ const METHODS = fc.oneof(
     arbitrary: fc.constantFrom(
       'pm_card_chargeDeclined',
       'pm_processing',
+      'pm_conflict',
       'pm_rate_limited',
       'pm_server_error',
       'pm_server_error_after_charge',

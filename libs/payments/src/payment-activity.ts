@@ -1,6 +1,7 @@
-import { Injectable, type OnModuleDestroy } from '@nestjs/common';
-import { Database, Metrics, Settings } from '#platform';
+import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
+import { Database, logLevel, Metrics, Settings } from '#platform';
 import type { Payment } from './storage/payment.entity.js';
+import type { TimelineEntry } from './timeline.js';
 import { firstStatus } from './transitions.js';
 
 const LINES_PER_SECOND = 50;
@@ -8,17 +9,20 @@ const AWAITING_OUTCOME = ['pending', 'needs_review'];
 
 type Counter = ReturnType<Metrics['counter']>;
 
-/** Tells of what the processor has committed: in the metrics, and on the terminal if PRINT_PAYMENTS is set. */
+/** Tells of what the processor has committed: in the metrics, in the log, and on the terminal if PRINT_PAYMENTS is set. */
 @Injectable()
 export class PaymentActivity implements OnModuleDestroy {
+  private readonly logger = new Logger('Payments');
   private readonly storedTotal: Counter;
   private readonly transitionsTotal: Counter;
   private readonly prints: boolean;
+  private readonly debugs: boolean;
   private linesThisSecond = 0;
   private timer?: NodeJS.Timeout;
 
   constructor(settings: Settings, metrics: Metrics, database: Database) {
     this.prints = settings.flag('PRINT_PAYMENTS');
+    this.debugs = logLevel(settings) === 'debug';
     this.storedTotal = metrics.counter('paybelt_payments_stored_total', 'Payments stored');
     this.transitionsTotal = metrics.counter('paybelt_payment_transitions_total', 'Changes of status', [
       'status',
@@ -42,24 +46,38 @@ export class PaymentActivity implements OnModuleDestroy {
 
   stored(payments: Pick<Payment, 'id' | 'amount' | 'currency' | 'provider'>[]): void {
     this.storedTotal.inc(payments.length);
-    if (!this.prints) return;
+    if (!this.prints && !this.debugs) return;
     for (const { id, amount, currency, provider } of payments) {
-      this.print(() => `Stored ${id} ${amount}${currency ? ` ${currency}` : ''} ${firstStatus(provider)}`);
+      const status = firstStatus(provider);
+      if (this.debugs) this.logger.debug('Payment stored', { payment_id: id, status });
+      this.print(`Stored ${id} ${amount}${currency ? ` ${currency}` : ''} ${status}`);
     }
   }
 
-  moved({ id, status }: Payment): void {
-    this.transitionsTotal.inc({ status });
-    if (this.prints) this.print(() => `Payment ${id} is ${status}`);
+  recorded(payment_id: string, entries: TimelineEntry[]): void {
+    for (const entry of entries) {
+      if (entry.type === 'status') {
+        const { status } = entry;
+        this.transitionsTotal.inc({ status });
+        if (status === 'needs_review') this.logger.warn('Payment changed', { payment_id, status });
+        else if (this.debugs) this.logger.debug('Payment changed', { payment_id, status });
+        this.print(`Payment ${payment_id} is ${status}`);
+      } else if (entry.type === 'provider_call' && entry.outcome === 'unknown') {
+        const { call, reason } = entry;
+        this.logger.log('The provider gave no answer', { payment_id, call, reason });
+        this.print(`Payment ${payment_id} got no answer to its ${call}: ${reason}`);
+      }
+    }
   }
 
   onModuleDestroy(): void {
     this.endSecond();
   }
 
-  private print(line: () => string): void {
+  private print(line: string): void {
+    if (!this.prints) return;
     this.timer ??= setTimeout(() => this.endSecond(), 1000).unref();
-    if (++this.linesThisSecond <= LINES_PER_SECOND) process.stdout.write(`${line()}\n`);
+    if (++this.linesThisSecond <= LINES_PER_SECOND) process.stdout.write(`${line}\n`);
   }
 
   private endSecond(): void {

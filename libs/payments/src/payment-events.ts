@@ -3,7 +3,7 @@ import { In } from 'typeorm';
 import { Database, QueueRecord, RedisQueueClient } from '#platform';
 import { PAYMENT_EVENTS_EXCHANGE, type PaymentEvent, STORED_STATUSES } from '#topology';
 import { eventId, toView } from './payment-view.js';
-import { Batcher } from './storage/batcher.js';
+import { batched } from './storage/batched.js';
 import { type NewPayment, PaymentStore } from './storage/payment-store.js';
 import type { Payment } from './storage/payment.entity.js';
 import { TimelineRow } from './storage/timeline-row.entity.js';
@@ -19,7 +19,10 @@ const LATER_TOPICS = STORED_STATUSES.filter((status) => status !== 'recorded' &&
  */
 @Injectable()
 export class PaymentEvents {
-  private readonly transitions = new Batcher((payments: Payment[]) => this.publishAllTransitions(payments));
+  private readonly transitions = batched(async (payments: readonly Payment[]) => {
+    await this.publishAllTransitions(payments);
+    return [...payments];
+  });
 
   constructor(
     private readonly queue: RedisQueueClient,
@@ -47,12 +50,12 @@ export class PaymentEvents {
   }
 
   async publishTransitions(payment: Payment): Promise<void> {
-    if (payment.status !== firstStatus(payment.provider)) await this.transitions.run(payment);
+    if (payment.status !== firstStatus(payment.provider)) await this.transitions(payment);
   }
 
-  private async publishAllTransitions(payments: Payment[]): Promise<void[]> {
+  private async publishAllTransitions(payments: readonly Payment[]): Promise<void> {
     const isBound = await this.queue.boundTopics(PAYMENT_EVENTS_EXCHANGE);
-    if (!LATER_TOPICS.some(isBound)) return [];
+    if (!LATER_TOPICS.some(isBound)) return;
     const byRow = new Map(payments.map((payment) => [payment.payment_id, payment]));
     const timelines = await this.database.run((manager) =>
       manager.find(TimelineRow, {
@@ -73,7 +76,6 @@ export class PaymentEvents {
       events.push(toEvent({ ...byRow.get(payment_id)!, ...asItWas }, revision, happened_at));
     }
     await this.publish(events);
-    return [];
   }
 
   private async publish(events: PaymentEvent[]): Promise<void> {

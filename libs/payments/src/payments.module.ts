@@ -13,10 +13,11 @@ import { PaymentEvents } from './payment-events.js';
 import { Providers, providersFromSettings } from './providers/providers.js';
 import { PaymentFinder } from './reading/payment-finder.js';
 import { PaymentLists } from './reading/payment-lists.js';
+import { PaymentSearch } from './reading/payment-search.js';
 import { Ledger } from './storage/ledger.js';
 import { PaymentStore } from './storage/payment-store.js';
 
-const FOR_ROUTES = [PaymentIntake, PaymentFinder, PaymentLists, ChargeQueue];
+const FOR_ROUTES = [PaymentIntake, PaymentFinder, PaymentSearch, PaymentLists, ChargeQueue];
 const FOR_LISTENERS = [PaymentRecorder, Charger, ChargeSchedule, Resolver, StripeEvents];
 
 /** Accepts and reads. Nothing in it writes to MySQL. */

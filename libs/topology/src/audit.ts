@@ -1,5 +1,3 @@
-export const AUDIT_QUEUE = 'audit';
-
 /** Sent before an admin change runs, and again with its `status` afterwards. */
 export interface AuditMessage {
   id: string;

@@ -1,9 +1,3 @@
-/** Accepted payments: a `PaymentMessage` from the gateway, or bare payment JSON from any other producer. */
-export const PAYMENTS_QUEUE = 'payments';
-
-/** On a Cluster. An id's shard follows from this number, so it can never change. */
-export const PAYMENTS_SHARDS = 8;
-
 /**
  * A waiting payment, without field names and without trailing nulls. The payment's id is a hash of this
  * very spelling, so version 1 is frozen: a payment that needs a new field needs a new version.
@@ -21,18 +15,11 @@ export type PaymentMessage = [
   paymentMethod?: string | null,
 ];
 
-/** Charges and their re-checks. Each provider has a queue, so that a dead one holds up no other. */
-export function chargesQueue(provider: string): string {
-  return `charges.${provider}`;
-}
-
 export interface ChargeMessage {
   id: string;
   /** An operator's request for one check, outside the schedule. */
   recheck?: true;
 }
-
-export const PAYMENT_RESOLUTIONS_QUEUE = 'payment-resolutions';
 
 export interface PaymentResolution {
   id: string;
@@ -40,12 +27,6 @@ export interface PaymentResolution {
   reason: string;
   operator: string;
 }
-
-/** The subscription to incoming webhooks through which Stripe's events settle payments. */
-export const STRIPE_EVENTS_QUEUE = 'stripe-events';
-
-/** Carries a `PaymentEvent` under its type as topic. */
-export const PAYMENT_EVENTS_EXCHANGE = 'payment-events';
 
 export const STORED_STATUSES = ['recorded', 'pending', 'succeeded', 'failed', 'needs_review'] as const;
 export type StoredStatus = (typeof STORED_STATUSES)[number];

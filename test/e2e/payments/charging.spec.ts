@@ -49,6 +49,7 @@ const slow = new Bank('slow', HOUR);
 const limited = new Bank('limited', HOUR);
 
 const servers = useServers();
+const log: string[] = [];
 let gateway: TestGateway;
 let processor: Awaited<ReturnType<typeof bootProcessor>>;
 let mysqlProxy: Awaited<ReturnType<typeof startProxy>>;
@@ -67,7 +68,7 @@ beforeAll(async () => {
   };
   processor = await bootProcessor(
     { ...servers.env, ...settings, DATABASE_URL: mysqlProxy.url },
-    { customize },
+    { customize, log: (line) => log.push(line) },
   );
   await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { plain: true });
 });
@@ -127,6 +128,17 @@ it('checks on a delay that doubles, puts each call on the timeline, and stops at
     { type: 'provider_id', provider_id: 'T-1' },
     { type: 'status', from: 'pending', status: 'succeeded', by: 'provider' },
   ]);
+  expect(log.map((line) => JSON.parse(line))).toContainEqual(
+    expect.objectContaining({ payment_id: id, call: 'charge', reason: 'TypeError' }),
+  );
+  expect(log.join()).not.toContain('secret');
+  expect((await processor.get(Metrics).registry.metrics()).split('\n')).toEqual(
+    expect.arrayContaining([
+      'paybelt_payments_stored_total 1',
+      'paybelt_payment_transitions_total{status="succeeded"} 1',
+      'paybelt_provider_call_duration_seconds_count{provider="bank",call="check",outcome="unknown"} 1',
+    ]),
+  );
   expect(await eventsOf(id)).toMatchObject([
     { id: timeline[0].event_id, type: 'payment.pending', data: { status: 'pending' } },
     {
@@ -221,6 +233,28 @@ it('publishes a transition whose commit was never confirmed', async () => {
   mysqlProxy.heal();
   await until(async () => (await eventsOf(id)).length === 2);
   expect(bank.callsOf(id)).toEqual(['charge']);
+});
+
+it('fails only the change that MySQL refuses, of several that share a transaction', async () => {
+  await servers.database.query(`ALTER TABLE payments ADD CONSTRAINT picky CHECK (provider_id <> 'REFUSED')`);
+  let release!: () => void;
+  const together = new Promise<void>((resolve) => (release = resolve));
+  for (const providerId of ['REFUSED', 'TAKEN']) {
+    bank.answers.set(providerId, () => together.then(() => ({ status: 'succeeded', providerId })));
+  }
+  const charges = ['REFUSED', 'TAKEN'].map((method) => aCharge(method, { provider: 'bank' }));
+  const [refused, taken] = (await postBatch(gateway, charges, 'picky')).body.payments.map(
+    ({ id }: any) => id,
+  );
+  await until(() => [refused, taken].every((id) => bank.callsOf(id).length > 0));
+  release();
+  await untilStatus(gateway, taken, 'succeeded');
+  expect(bank.callsOf(taken)).toEqual(['charge']);
+
+  await servers.database.query('ALTER TABLE payments DROP CONSTRAINT picky');
+  await pass(HOUR);
+  await untilStatus(gateway, refused, 'succeeded');
+  expect(bank.callsOf(refused).filter((call) => call === 'charge')).toHaveLength(1);
 });
 
 it('caps a hanging provider, which delays neither recording nor another provider', async () => {

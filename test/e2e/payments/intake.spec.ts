@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { Metrics } from '#platform';
 import { QueueRecord, RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { useApps } from '../../support/apps.js';
@@ -186,7 +187,10 @@ describe('an idempotency key', () => {
 
   it('lets one of many requests at once be the first', async () => {
     const payment = aPayment();
+    const { registry } = apps.gateway.get(Metrics);
+    registry.resetMetrics();
     const answers = await Promise.all(Array.from({ length: 20 }, () => post(payment, 'at once')));
+    expect(await registry.metrics()).toMatch(/payments_accepted_total 1$[^]*payments_replayed_total 19$/m);
     expect(answers.filter(({ headers }) => !headers['idempotent-replayed'])).toHaveLength(1);
     expect(await rowsOf(payment)).toBe(1);
   });

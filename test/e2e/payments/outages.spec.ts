@@ -81,6 +81,16 @@ it.each([
   expect(await rowsOf(payment)).toBe(1);
 });
 
+it('stores the largest batches through a max_allowed_packet of 16 MiB', async () => {
+  await servers.database.query('SET GLOBAL max_allowed_packet = 16 * 1024 * 1024');
+  // Each apostrophe takes two bytes in SQL.
+  const metadata = Object.fromEntries(Array.from({ length: 50 }, (_, key) => [key, "'".repeat(500)]));
+  const payment = aPayment({ metadata });
+  for (let batch = 0; batch < 2; batch++) await postBatch(apps.gateway, Array(300).fill(payment));
+  await processorForThisTest();
+  await until(async () => (await rowsOf(payment)) === 600);
+});
+
 it('loses and doubles no row or event when processors are killed before and after their commits', async () => {
   const proxies = await Promise.all([
     startProxy(servers.env.DATABASE_URL),

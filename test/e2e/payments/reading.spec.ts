@@ -28,6 +28,9 @@ beforeAll(async () => {
     (6, '0000-00-00 00:00:00', 'ZERO', 'DATE', 'CASH', '-', 1),
     (9, NULL, 'NO', 'DATE', 'CASH', '-', 1)`);
   beforeAdoption = await oldRows();
+  const client = new RedisQueueClient({ url: servers.redis.url });
+  await client.bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { topics: ['payment.*'], plain: true });
+  await client.close();
 });
 
 const apps = useApps(servers);
@@ -60,15 +63,17 @@ describe('a table of seven columns', () => {
     expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
   });
 
-  it('is left alone if its amounts would be rounded, and is widened otherwise', async () => {
+  it('is left alone if an amount or a date would be rounded, and is widened otherwise', async () => {
     const database = await createDatabase();
     const env = { ...servers.env, DATABASE_URL: database.url };
-    await database.query(oldTable('DECIMAL(12,6)'));
-    await database.query('INSERT INTO payments (payment_id, amount) VALUES (1, 1.00005), (2, 2)');
-    await expect(migrateDatabase(env)).rejects.toThrow(/amounts/);
-    expect(await database.query('SHOW COLUMNS FROM payments')).toHaveLength(7);
-
-    await database.query('DELETE FROM payments WHERE payment_id = 1');
+    await database.query(oldTable('DECIMAL(12,6)').replace('DATETIME', 'DATETIME(3)'));
+    await database.query(`INSERT INTO payments (payment_id, amount, payment_date)
+      VALUES (1, 1.00005, NULL), (2, 2, '2020-01-01 00:00:00.6'), (3, 2, '2020-01-01')`);
+    for (const column of ['amount', 'payment_date']) {
+      await expect(migrateDatabase(env)).rejects.toThrow(`cannot hold every ${column}`);
+      expect(await database.query('SHOW COLUMNS FROM payments')).toHaveLength(7);
+      await database.query('DELETE FROM payments ORDER BY payment_id LIMIT 1');
+    }
     await migrateDatabase(env);
     expect(await database.query('SELECT amount FROM payments')).toEqual([{ amount: '2.0000' }]);
     await database.close();
@@ -168,13 +173,16 @@ describe('the admin routes', () => {
   });
 });
 
-it('publishes a stored payment as GET shows it', async () => {
-  await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { topics: ['payment.*'], plain: true });
+it('publishes a new payment as GET shows it, and no adopted one', async () => {
   const { id } = (await postPayment(apps.gateway, aPayment({ metadata: { a: 'b' } }))).body;
   await queue().inspector.untilIdle(PAYMENTS_QUEUE);
   const data = (await get(`/payments/${id}`)).body;
   const events = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
-  expect(events.map((event) => JSON.parse(event))).toEqual([
-    { id: `evt_${id.slice(4)}_0`, type: 'payment.recorded', timestamp: data.payment_date, data },
-  ]);
+  expect(events).toHaveLength(await servers.database.count('payments', 'payment_id > 9'));
+  expect(JSON.parse(events.at(-1)!)).toEqual({
+    id: `evt_${id.slice(4)}_0`,
+    type: 'payment.recorded',
+    timestamp: data.payment_date,
+    data,
+  });
 });

@@ -83,6 +83,12 @@ describe('without webhooks', () => {
     expect(found.body.data).toMatchObject([{ id: ids[0] }]);
   });
 
+  it('names the customer of a saved card', async () => {
+    const id = await charge('cus_Ab1/pm_card_visa');
+    await reaches(id, 'succeeded');
+    expect(simulator.intentsOf(id)).toMatchObject([{ customer: 'cus_Ab1', payment_method: 'pm_card_visa' }]);
+  });
+
   it('ends each script as the provider did, with at most one charge', async () => {
     const expected = {
       pm_card_chargeDeclined: 'failed',
@@ -92,6 +98,7 @@ describe('without webhooks', () => {
       pm_timeout_after_charge: 'succeeded',
       pm_timeout_after_decline: 'failed',
       pm_processing: 'succeeded',
+      pm_conflict: 'succeeded',
       pm_rate_limited: 'succeeded',
       pm_server_error: 'succeeded',
       pm_server_error_after_charge: 'succeeded',

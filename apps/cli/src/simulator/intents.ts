@@ -9,6 +9,7 @@ export interface Intent {
   amount: number;
   amount_received: number;
   currency: string;
+  customer: string | null;
   livemode: false;
   metadata: { paybelt_id: string };
   payment_method: string;
@@ -63,6 +64,7 @@ export class Intents {
       amount,
       amount_received: 0,
       currency: form.get('currency') ?? '',
+      customer: form.get('customer'),
       livemode: false,
       metadata: { paybelt_id: form.get('metadata[paybelt_id]') ?? '' },
       payment_method: method,
@@ -159,6 +161,7 @@ function found(intent: Intent): Reply {
 
 function withFault(reply: Reply, fault: Fault | undefined): Reply {
   if (fault === 'timeout') return { ...reply, lost: true };
+  if (fault === 409) return invalidRequest(409, 'idempotency_key_in_use', 'Another request has this key');
   if (fault === 429) return invalidRequest(429, 'rate_limit', 'Too many requests');
   return fault === 500 ? errorReply(500, 'api_error', 'Something went wrong') : reply;
 }

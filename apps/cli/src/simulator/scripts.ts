@@ -1,5 +1,5 @@
 export type Result = 'succeeded' | 'declined' | 'processing';
-export type Fault = 'timeout' | 429 | 500;
+export type Fault = 'timeout' | 409 | 429 | 500;
 
 /** What the simulator does with an intent. A fault strikes once, so that the next try gets through. */
 export interface Script {
@@ -27,6 +27,7 @@ export const SCRIPTS: ReadonlyMap<string, Script> = new Map(
     pm_processing: { result: 'processing', later: 'succeeded' },
     pm_processing_forever: { result: 'processing' },
     pm_declined_then_paid: { result: 'declined', later: 'succeeded' },
+    pm_conflict: { result: 'succeeded', beforeCharge: 409 },
     pm_rate_limited: { result: 'succeeded', beforeCharge: 429 },
     pm_server_error: { result: 'succeeded', beforeCharge: 500 },
     pm_server_error_after_charge: { result: 'succeeded', afterCharge: 500, silent: true },

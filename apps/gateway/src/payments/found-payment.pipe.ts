@@ -1,9 +1,6 @@
 import { Injectable, type PipeTransform } from '@nestjs/common';
-import { parseId, PaymentFinder, type WaitingPayment } from '#payments';
+import { type FoundPayment, parseId, PaymentFinder } from '#payments';
 import { Problem } from '#platform';
-import type { PaymentView } from '#topology';
-
-export type FoundPayment = PaymentView | WaitingPayment;
 
 /** Turns an id in the path into its payment. */
 @Injectable()

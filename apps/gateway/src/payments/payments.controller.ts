@@ -2,6 +2,7 @@ import { Controller, Get, Param, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
 import {
   DEFAULT_PAGE,
+  type FoundPayment,
   PageQuery,
   parseId,
   PaymentFinder,
@@ -9,7 +10,7 @@ import {
   type TimelineItem,
   toView,
 } from '#payments';
-import { type FoundPayment, FoundPaymentPipe } from './found-payment.pipe.js';
+import { FoundPaymentPipe } from './found-payment.pipe.js';
 import { PaymentPage, StoredPayment } from './responses.js';
 
 @ApiTags('Payments')

@@ -1,12 +1,12 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { Charger, ChargeSchedule, Providers, SETTLING_EVENT_TYPES, STRIPE, StripeEvents } from '#payments';
+import { Charger, ChargeSchedule, Providers, STRIPE, StripeEvents } from '#payments';
 import { type ListenerOptions, type QueueContext, RedisQueueServer, Settings } from '#platform';
 import {
   type ChargeMessage,
   chargesQueue,
   type StoredWebhook,
+  STRIPE_EVENTS_BINDING,
   STRIPE_EVENTS_QUEUE,
-  WEBHOOKS_EXCHANGE,
 } from '#topology';
 
 const TIME_FOR_DATABASE_MS = 60_000;
@@ -35,11 +35,8 @@ export class ProviderListeners implements OnModuleInit {
       );
     }
     if (this.providers.named(STRIPE)) {
-      const topics = SETTLING_EVENT_TYPES.map((type) => `*.${type}`);
-      this.listen<StoredWebhook>(
-        STRIPE_EVENTS_QUEUE,
-        { exchange: WEBHOOKS_EXCHANGE, topics },
-        (webhook, snoozes) => this.stripeEvents.settle(webhook, snoozes),
+      this.listen<StoredWebhook>(STRIPE_EVENTS_QUEUE, STRIPE_EVENTS_BINDING, (webhook, snoozes) =>
+        this.stripeEvents.settle(webhook, snoozes),
       );
     }
   }

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { ChargeMessage } from '#topology';
+import { currencyDecimals, toMinorUnits } from '../money.js';
 import { PaymentEvents } from '../payment-events.js';
 import type { Charge, PaymentProvider } from '../providers/provider.js';
 import { Ledger } from '../storage/ledger.js';
@@ -54,12 +55,8 @@ export class Charger {
   }
 
   private async check(provider: PaymentProvider, payment: Payment): Promise<[Payment, CallResult]> {
-    const result = await this.calls.make(provider.name, 'check', (limit) =>
-      provider.check(toCharge(payment), {
-        get signal() {
-          return limit.signal;
-        },
-      }),
+    const result = await this.calls.make(provider.name, 'check', (call) =>
+      provider.check(toCharge(payment), call),
     );
     const isOverdue = this.schedule.isOverdue(payment.charge_started_at!);
     return [
@@ -81,20 +78,16 @@ export class Charger {
     });
     if (!isOurs || this.hasOverslept(provider, payment)) return payment;
 
-    const result = await this.calls.make(provider.name, 'charge', (limit) =>
-      provider.charge(toCharge(payment), {
-        get signal() {
-          return limit.signal;
-        },
-        saveProviderId: async (providerId) => {
-          checkedProviderId(providerId);
-          payment = await this.ledger.record(payment, (current) =>
-            providerIdIfFirst(current.provider_id, providerId),
-          );
-          if (payment.status !== 'pending') throw new CallError(`not sent: the payment is ${payment.status}`);
-          return payment.provider_id!;
-        },
-      }),
+    const saveProviderId = async (providerId: string): Promise<string> => {
+      checkedProviderId(providerId);
+      payment = await this.ledger.record(payment, (current) =>
+        providerIdIfFirst(current.provider_id, providerId),
+      );
+      if (payment.status !== 'pending') throw new CallError(`not sent: the payment is ${payment.status}`);
+      return payment.provider_id!;
+    };
+    const result = await this.calls.make(provider.name, 'charge', (call) =>
+      provider.charge(toCharge(payment), Object.assign(call, { saveProviderId })),
     );
     return this.ledger.record(payment, (current) => entriesOfCall(current, result, false));
   }
@@ -128,12 +121,16 @@ function entriesOfCall(
   return entries;
 }
 
-function toCharge({ id, amount, currency, payment_method, provider_id }: Payment): Charge {
+function toCharge(payment: Payment): Charge {
+  const [amount, currency] = [payment.amount!, payment.currency!];
   return {
-    id,
-    amount: amount!,
-    currency: currency!,
-    paymentMethod: payment_method!,
-    providerId: provider_id,
+    id: payment.id,
+    amount,
+    minorUnits: String(toMinorUnits(amount, currencyDecimals(currency)!)),
+    currency,
+    paymentMethod: payment.payment_method!,
+    reference: payment.payment_ref_no!,
+    metadata: payment.metadata,
+    providerId: payment.provider_id,
   };
 }

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Metrics } from '#platform';
-import type { ProviderAnswer } from '../providers/provider.js';
+import type { ProviderAnswer, ProviderCall } from '../providers/provider.js';
 import type { CallEntry } from '../timeline.js';
 import { ChargeSchedule } from './charge-schedule.js';
 
@@ -33,11 +33,10 @@ export class ProviderCalls {
     );
   }
 
-  /** `send` is given the controller, not its signal, since a signal is costly and made at first use. */
   async make(
     provider: string,
     call: CallEntry['call'],
-    send: (limit: AbortController) => Promise<ProviderAnswer>,
+    send: (call: ProviderCall) => Promise<ProviderAnswer>,
   ): Promise<CallResult> {
     const startedAt = performance.now();
     const entry: CallEntry = { type: 'provider_call', call, outcome: 'unknown', duration_ms: 0 };
@@ -63,8 +62,14 @@ export function checkedProviderId(id: unknown): string {
   throw new CallError(`a provider's id must be a string of 1 to ${PROVIDER_ID_BYTES} bytes`);
 }
 
-async function withinLimit<T>(limitMs: number, send: (limit: AbortController) => Promise<T>): Promise<T> {
+async function withinLimit<T>(limitMs: number, send: (call: ProviderCall) => Promise<T>): Promise<T> {
   const limit = new AbortController();
+  const call = {
+    // A signal is costly, and is made at its first use.
+    get signal() {
+      return limit.signal;
+    },
+  };
   let timer: NodeJS.Timeout | undefined;
   try {
     return await new Promise((resolve, reject) => {
@@ -73,7 +78,7 @@ async function withinLimit<T>(limitMs: number, send: (limit: AbortController) =>
         reject(timeout);
         limit.abort(timeout);
       }, limitMs);
-      Promise.resolve(send(limit)).then(resolve, reject);
+      Promise.resolve(send(call)).then(resolve, reject);
     });
   } finally {
     clearTimeout(timer);

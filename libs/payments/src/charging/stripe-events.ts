@@ -16,8 +16,6 @@ const OUTCOMES = new Map<string | null, 'succeeded' | 'failed'>([
   ['payment_intent.canceled', 'failed'],
 ]);
 
-export const SETTLING_EVENT_TYPES = [...OUTCOMES.keys()];
-
 const WAIT_FOR_ROW = { firstMs: 250, longestMs: 60_000, times: 1500 };
 
 type IntentEvent = Stripe.PaymentIntentSucceededEvent;

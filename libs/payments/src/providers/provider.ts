@@ -3,9 +3,13 @@ export interface Charge {
   id: string;
   /** A decimal with four decimals, such as "78.4000". */
   amount: string;
+  /** The amount in the currency's ISO 4217 minor unit, such as "7840". */
+  minorUnits: string;
   /** In upper case. */
   currency: string;
   paymentMethod: string;
+  reference: string;
+  metadata: Record<string, string> | null;
   /** What `saveProviderId` or an earlier answer stored. */
   providerId: string | null;
 }

@@ -1,11 +1,15 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { FactoryProvider } from '@nestjs/common';
-import { SettingError, Settings } from '#platform';
+import { type Environment, SettingError, Settings } from '#platform';
 import type { PaymentProvider } from './provider.js';
 import { StripeProvider } from './stripe-provider.js';
 
 const NAME = /^[a-z][a-z0-9_]{0,31}$/;
+
+interface ProviderModule {
+  default?: PaymentProvider | ((env: Environment) => PaymentProvider | Promise<PaymentProvider>);
+}
 
 /** The payment providers that the settings name. */
 export class Providers {
@@ -33,7 +37,7 @@ async function loadProviders(settings: Settings): Promise<Providers> {
   if (secretKey)
     providers.push(new StripeProvider({ secretKey, apiUrl, timeoutMs: providerTimeout(settings) }));
   for (const file of settings.list('PROVIDER_MODULES')) {
-    const provider = await importProvider(file);
+    const provider = await importProvider(file, settings.env);
     if (providers.some(({ name }) => name === provider.name)) {
       throw new SettingError('PROVIDER_MODULES', `names the provider ${provider.name} twice`);
     }
@@ -55,15 +59,19 @@ function parseApiUrl(text: string): URL {
   return url;
 }
 
-async function importProvider(file: string): Promise<PaymentProvider> {
+async function importProvider(file: string, env: Environment): Promise<PaymentProvider> {
   const refuse = (problem: string): SettingError =>
     new SettingError('PROVIDER_MODULES', `${file} ${problem}`);
-  const loaded = (await import(pathToFileURL(resolve(file)).href).catch((error: Error) => {
-    throw refuse(`cannot be loaded: ${error.message}`);
-  })) as { default?: PaymentProvider };
-  const provider = loaded.default;
+  // A function gets the settings, since process.env lacks those that come from `.env`.
+  const provider = await import(pathToFileURL(resolve(file)).href)
+    .then(({ default: exported }: ProviderModule) =>
+      typeof exported === 'function' ? exported(env) : exported,
+    )
+    .catch((error: Error) => {
+      throw refuse(`cannot be loaded: ${error.message}`);
+    });
   if (typeof provider?.charge !== 'function' || typeof provider.check !== 'function') {
-    throw refuse('must export by default an object with charge() and check()');
+    throw refuse('must export by default an object with charge() and check(), or a function that makes one');
   }
   if (!NAME.test(provider.name ?? '')) {
     throw refuse('needs a name of up to 32 lower-case letters, digits and underscores');

@@ -37,7 +37,7 @@ export class StripeProvider implements PaymentProvider {
       const intent: Stripe.PaymentIntentCreateParams = {
         amount,
         currency: charge.currency.toLowerCase(),
-        payment_method: charge.paymentMethod,
+        ...payerOf(charge),
         automatic_payment_methods: { enabled: true, allow_redirects: 'never' },
         metadata: { [PAYMENT_ID_METADATA]: charge.id },
       };
@@ -65,7 +65,11 @@ export class StripeProvider implements PaymentProvider {
     try {
       const intent = await underKey(`${charge.id}:confirm`, (key) => {
         signal.throwIfAborted();
-        return paymentIntents.confirm(charge.providerId, {}, key);
+        return paymentIntents.confirm(
+          charge.providerId,
+          payerOf(charge).customer ? { off_session: true } : {},
+          key,
+        );
       });
       return answerOfIntent(intent);
     } catch (error) {
@@ -91,6 +95,12 @@ export class StripeProvider implements PaymentProvider {
       });
     }));
   }
+}
+
+/** Stripe charges a saved payment method only together with its customer, so one is written `cus_…/pm_…`. */
+function payerOf({ paymentMethod }: Charge): { customer?: string; payment_method: string } {
+  const [, customer, method] = /^(cus_\w+)\/(.+)$/.exec(paymentMethod) ?? [];
+  return customer ? { customer, payment_method: method } : { payment_method: paymentMethod };
 }
 
 export function answerOfIntent({ id, status, last_payment_error: error }: IntentState): ProviderAnswer {

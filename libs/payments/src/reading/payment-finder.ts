@@ -1,22 +1,20 @@
 import { Injectable } from '@nestjs/common';
-import { Between, type FindOptionsWhere } from 'typeorm';
 import { Database, DependencyDownError, RedisQueueClient } from '#platform';
 import { PAYMENTS_QUEUE, type PaymentView } from '#topology';
-import { hashKey, idRangeOfKey, joinId, keyAtPosition, parseId, splitId } from '../payment-id.js';
+import { joinId, splitId } from '../payment-id.js';
 import { eventId, toView } from '../payment-view.js';
 import { Payment } from '../storage/payment.entity.js';
 import { TimelineRow } from '../storage/timeline-row.entity.js';
 import type { TimelineEntry } from '../timeline.js';
 import { firstStatus } from '../transitions.js';
-import { PaymentLists } from './payment-lists.js';
-
-const MOST_FOUND = 50;
 
 /** A payment that has no row yet. */
 export interface WaitingPayment {
   id: string;
   status: 'queued' | 'parked';
 }
+
+export type FoundPayment = PaymentView | WaitingPayment;
 
 export type TimelineItem = TimelineEntry & { at: string | null; event_id?: string };
 
@@ -26,11 +24,10 @@ export class PaymentFinder {
   constructor(
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
-    private readonly lists: PaymentLists,
   ) {}
 
   /** Undefined only if it is certain that there is none; when a server is down and it cannot tell, it throws. */
-  async find(id: string): Promise<PaymentView | WaitingPayment | undefined> {
+  async find(id: string): Promise<FoundPayment | undefined> {
     const inRedis = this.waitingUnder(splitId(id).keyHash);
     inRedis.catch(() => undefined);
     let outage: unknown;
@@ -72,43 +69,12 @@ export class PaymentFinder {
     ];
   }
 
-  /** `KEY[3]` also finds the fourth payment of the batch that was sent under the header KEY. */
-  async search(query: string): Promise<(PaymentView | WaitingPayment)[]> {
-    const text = query.trim();
-    const id = parseId(text);
-    const [, batchKey, position] = /^(.+)\[(\d+)\]$/.exec(text) ?? [];
-    const keys = [
-      ...new Set([query, text]),
-      ...(batchKey ? [keyAtPosition(batchKey, Number(position))] : []),
-    ];
-    // Redis first, so that a payment on its way is seen in one or the other. Without Redis, rows are still found.
-    const waiting = await Promise.all(
-      keys.map((key) => this.waitingUnder(hashKey(key)).catch(() => undefined)),
-    );
-    const [byId, byReference, ...others] = await Promise.all([
-      id ? this.find(id) : undefined,
-      this.lists.page({ referenceInAnyCase: text }, MOST_FOUND),
-      this.newest({ provider_id: text }),
-      ...keys.map((key) => this.newest({ id: Between(...idRangeOfKey(key)) })),
-    ]);
-    const found = [...waiting, byId, ...[...others.flat(), ...byReference].map(toView)].filter(
-      (each) => !!each,
-    );
-    return [...new Map(found.map((payment) => [payment.id, payment])).values()].slice(0, MOST_FOUND);
-  }
-
   private async stored(id: string): Promise<Payment | undefined> {
     const [payment] = await this.database.run((manager) => manager.findBy(Payment, { id }));
     return payment;
   }
 
-  private newest(where: FindOptionsWhere<Payment>): Promise<Payment[]> {
-    return this.database.run((manager) =>
-      manager.find(Payment, { where, order: { payment_date: 'DESC' }, take: MOST_FOUND }),
-    );
-  }
-
-  private async waitingUnder(keyHash: string): Promise<WaitingPayment | undefined> {
+  async waitingUnder(keyHash: string): Promise<WaitingPayment | undefined> {
     const marker = await this.queue.lookup(PAYMENTS_QUEUE, keyHash);
     if (!marker || marker.state === 'done') return undefined;
     const id = joinId({ keyHash, fingerprint: marker.fingerprint });

@@ -81,17 +81,17 @@ export class PaymentLists {
   }
 }
 
-/** Each index is sorted by date within one value. With no value to start from, each status is a range. */
+/** Each index is sorted by date within one status, so each status that is asked for is a range. */
 function indexRanges({ status, payment_mode, payment_ref_no, referenceInAnyCase }: Filter): string[] {
-  const reference = payment_ref_no || referenceInAnyCase;
   const given = [
-    ['by_status', 'status', status?.toLowerCase()],
-    ['by_reference', 'payment_ref_no', reference],
+    ['by_reference', 'payment_ref_no', payment_ref_no || referenceInAnyCase],
     ['by_mode', 'payment_mode', payment_mode],
   ].filter(([, , value]) => value);
-  if (given.length === 0) return STORED_STATUSES.flatMap((each) => indexRanges({ status: each }));
-  const equalities = given.map(([, column, value]) => `${column} = ${escape(value)}`);
-  return [`FORCE INDEX (${given.map(([index]) => index).join()}) WHERE ${equalities.join(' AND ')}`];
+  const indexes = given.map(([index]) => index).join() || 'by_status';
+  const equalities = given.map(([, column, value]) => ` AND ${column} = ${escape(value)}`).join('');
+  return (status ? [status.toLowerCase()] : STORED_STATUSES).map(
+    (each) => `FORCE INDEX (${indexes}) WHERE status = ${escape(each)}${equalities}`,
+  );
 }
 
 function conditionsOf({ from, to, payment_ref_no }: Filter): string[] {

@@ -43,13 +43,13 @@ export class CreatePayments1798761600000 implements MigrationInterface {
     if (!(await hasAny(runner, `SHOW COLUMNS FROM payments LIKE 'revision'`))) await addColumns(runner);
     if (!(await hasAny(runner, `SHOW INDEX FROM payments WHERE Key_name = 'by_id'`))) {
       await giveIds(runner);
-      // No index on the date alone: the few ranges of by_status serve for it, and each index slows intake.
+      // Each index slows intake, so none is without the status: a list of any status merges five ranges.
       await runner.query(`ALTER TABLE payments
         MODIFY id BINARY(20) NOT NULL,
         ADD UNIQUE INDEX by_id (id),
         ADD INDEX by_status (status, payment_date, payment_id),
-        ADD INDEX by_reference (payment_ref_no, payment_date, payment_id),
-        ADD INDEX by_mode (payment_mode, payment_date, payment_id),
+        ADD INDEX by_reference (payment_ref_no, status, payment_date, payment_id),
+        ADD INDEX by_mode (payment_mode, status, payment_date, payment_id),
         ADD INDEX by_provider_id (provider_id)`);
     }
     await runner.query(`CREATE TABLE IF NOT EXISTS payment_events (
@@ -81,14 +81,13 @@ export class CreatePayments1798761600000 implements MigrationInterface {
 
 /** The old columns are restated, since a narrower type or character set would spoil new payments. */
 async function addColumns(runner: QueryRunner): Promise<void> {
-  const wouldRound = await hasAny(
-    runner,
-    'SELECT 1 FROM payments WHERE amount <> CAST(amount AS DECIMAL(17, 4)) LIMIT 1',
-  );
-  if (wouldRound) {
-    throw new Error(
-      'The existing payments table has amounts that DECIMAL(17,4) cannot hold, so it was left as it is',
-    );
+  for (const [column, type] of Object.entries({ amount: 'DECIMAL(17, 4)', payment_date: 'DATETIME' })) {
+    // MySQL would round these without a word, even in strict mode.
+    if (
+      await hasAny(runner, `SELECT 1 FROM payments WHERE ${column} <> CAST(${column} AS ${type}) LIMIT 1`)
+    ) {
+      throw new Error(`The existing payments table was left as it is: ${type} cannot hold every ${column}`);
+    }
   }
   const changes = [
     ...FIRST_COLUMNS.map((column) => `MODIFY ${column}`),

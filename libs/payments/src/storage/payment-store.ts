@@ -53,7 +53,7 @@ export class PaymentStore {
     return inserted;
   }
 
-  findAll(ids: string[]): Promise<Payment[]> {
+  findAll(ids: readonly string[]): Promise<Payment[]> {
     return this.database.run((manager) => manager.findBy(Payment, { id: In(ids) }));
   }
 

@@ -22,5 +22,5 @@ export function breaksConstraint(error: unknown): boolean {
 }
 
 export function sqlTime(time: Date | null): string {
-  return escape(time && time.toISOString().slice(0, -1).replace('T', ' '));
+  return escape(time, true, 'Z');
 }

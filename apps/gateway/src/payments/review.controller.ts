@@ -1,30 +1,12 @@
-import { once } from 'node:events';
-import { Readable } from 'node:stream';
-import { Body, Get, HttpCode, Param, Post, Query, StreamableFile } from '@nestjs/common';
-import { ApiOperation, ApiParam, ApiProduces, ApiProperty } from '@nestjs/swagger';
+import { Body, HttpCode, Param, Post } from '@nestjs/common';
+import { ApiOperation, ApiParam, ApiProperty } from '@nestjs/swagger';
 import { IsIn } from 'class-validator';
-import {
-  canMove,
-  ChargeQueue,
-  csvChunks,
-  endOf,
-  FilterQuery,
-  isFinal,
-  PaymentFinder,
-  PaymentLists,
-  PeriodQuery,
-  Satisfies,
-  SearchQuery,
-  startOf,
-  textOfAtMost,
-  type Total,
-} from '#payments';
+import { canMove, ChargeQueue, type FoundPayment, isFinal, Satisfies, textOfAtMost } from '#payments';
 import { AdminController, Operator, Problem, RedisQueueClient } from '#platform';
 import { PAYMENT_RESOLUTIONS_QUEUE, type PaymentResolution } from '#topology';
-import { type FoundPayment, FoundPaymentPipe } from './found-payment.pipe.js';
+import { FoundPaymentPipe } from './found-payment.pipe.js';
 
 const OUTCOMES = ['succeeded', 'failed'];
-const DEFAULT_PERIOD_MS = 30 * 24 * 60 * 60_000;
 
 class ResolveDto {
   @ApiProperty({ enum: OUTCOMES })
@@ -38,41 +20,13 @@ class ResolveDto {
 
 type IdAndStatus = Pick<FoundPayment, 'id' | 'status'>;
 
+/** What an operator can do about a payment whose outcome is in doubt. */
 @AdminController('payments')
-export class PaymentsAdminController {
+export class ReviewController {
   constructor(
-    private readonly finder: PaymentFinder,
-    private readonly lists: PaymentLists,
     private readonly charges: ChargeQueue,
     private readonly queue: RedisQueueClient,
   ) {}
-
-  @Get('search')
-  @ApiOperation({ summary: "Find payments by id, reference, idempotency key or provider's id" })
-  async search(@Query() { q }: SearchQuery): Promise<{ data: FoundPayment[] }> {
-    return { data: await this.finder.search(q) };
-  }
-
-  @Get('totals')
-  @ApiOperation({ summary: 'Total by UTC day, currency and status; by default for the last 31 days' })
-  async totals(@Query() { from, to }: PeriodQuery): Promise<{ data: Total[] }> {
-    const last = to ? endOf(to) : new Date();
-    const first = from ? startOf(from) : new Date(last.getTime() - DEFAULT_PERIOD_MS);
-    return { data: await this.lists.totals(first, last) };
-  }
-
-  @Get('export')
-  @ApiOperation({ summary: 'Export payments as CSV, newest first' })
-  @ApiProduces('text/csv')
-  async export(@Query() filter: FilterQuery): Promise<StreamableFile> {
-    const csv = Readable.from(csvChunks(this.lists.pages(filter)), { objectMode: false });
-    // An error before the first byte can still be an answer of its own. A later one cuts the download short.
-    await once(csv, 'readable');
-    return new StreamableFile(csv, {
-      type: 'text/csv; charset=utf-8',
-      disposition: 'attachment; filename="payments.csv"',
-    });
-  }
 
   @Post(':id/recheck')
   @HttpCode(202)
