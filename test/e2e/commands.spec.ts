@@ -1,8 +1,15 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { execFileSync } from 'node:child_process';
+import { example } from '../support/examples.js';
 import { ADMIN_KEY, API_KEY } from '../support/keys.js';
-import { type Env, runPaybelt, startGateway } from '../support/paybelt-process.js';
+import {
+  type Env,
+  PAYBELT_MAIN,
+  PaybeltProcess,
+  runPaybelt,
+  startGateway,
+} from '../support/paybelt-process.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { FIRST_PAYMENTS, postJson, startUp, type Up } from '../support/up.js';
@@ -21,8 +28,10 @@ async function json(line: string, env?: Env) {
 describe('beside a running `up`', () => {
   let up: Up;
   beforeAll(async () => {
-    writeFileSync(join(folder, '.env'), 'WEBHOOK_SOURCE_MY_SHOP=shopify:a-secret-of-the-shop\n');
-    up = await startUp(folder);
+    // As an editor on Windows saves it.
+    const dotEnv = '\ufeffexport WEBHOOK_SOURCE_MY_SHOP = "Shopify:a-secret-of-the-shop" # ours\r\nPORT=\r\n';
+    writeFileSync(join(folder, '.env'), dotEnv);
+    up = await startUp(folder, { PROVIDER_TIMEOUT_MS: '1000' });
   }, 180_000);
   afterAll(() => up.stop());
 
@@ -92,13 +101,25 @@ describe('beside a running `up`', () => {
       'There is no queue "paymnets"',
     );
     expect(await json(`dead-letters discard payments ${id} unknown --yes`)).toEqual({ code: 1, count: 1 });
-    expect(await dead()).toHaveLength(1);
+    expect(await json('dead-letters discard payments --all --yes')).toEqual({ code: 0, count: 1 });
+    expect(await dead()).toEqual([]);
   });
 
   it('demo sends as many payments as it is asked to, and charges some', async () => {
     expect(await json('demo --count 250 --rate 1000')).toMatchObject({ code: 0, accepted: 250 });
     await until(async () => (await up.database.count('payments', "payment_ref_no LIKE 'DEMO-%'")) === 250);
     await until(() => up.database.count('payments', "status = 'succeeded'"));
+  });
+
+  it("runs the manual's examples", async () => {
+    await postJson(`${up.url}/payments`, FIRST_PAYMENTS[2]);
+    await until(() => up.database.count('payments', "payment_ref_no = 'ABC-XYZ'"));
+    const script = `paybelt() { node '${PAYBELT_MAIN}' "$@"; }\n${example('docs/cli.md', 'paybelt status')}`;
+    const shell = new PaybeltProcess('sh', ['-ec', script], {}, folder);
+    expect([(await shell.exited).code, shell.output]).toEqual([0, expect.stringContaining('JACOBS')]);
+    await until(() =>
+      up.database.count('webhook_events', "source = 'default' AND event_type = 'order.paid'"),
+    );
   });
 });
 
@@ -149,6 +170,7 @@ describe("on the user's own servers", () => {
     await servers.database.query(
       'SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL max_allowed_packet = 16777216',
     );
+    await servers.database.query('ALTER TABLE audit_entries ENGINE = MyISAM');
     const { code, stdout } = await paybelt('doctor', servers.env);
     expect(code).toBe(1);
     for (const name of [
@@ -156,14 +178,26 @@ describe("on the user's own servers", () => {
       'maxmemory-policy',
       'innodb_flush_log_at_trx_commit',
       'max_allowed_packet',
+      'audit_entries ENGINE',
     ]) {
       expect(stdout).toMatch(new RegExp(`^FAILURE .*${name}`, 'm'));
     }
     expect(stdout).not.toMatch(new RegExp(`${servers.redis.password}|${servers.mysql.password}`));
   });
 
+  it('doctor warns of a Redis that is not checked or has no limit', async () => {
+    await servers.redis.command('CONFIG', 'SET', 'maxmemory', 0);
+    const { findings } = await json('doctor', { REDIS_URL: `${servers.redis.url}?durability=none` });
+    expect(findings).toMatchObject([
+      { level: 'warning', message: expect.stringContaining('durability=none') },
+      { level: 'warning', message: expect.stringContaining('set maxmemory') },
+      { level: 'failure', message: expect.stringContaining('DATABASE_URL: must be set') },
+    ]);
+  });
+
   it('doctor reports servers that do not answer', async () => {
-    await Promise.all([servers.redis.kill(), servers.mysql.kill()]);
+    servers.redis.freeze();
+    await servers.mysql.kill();
     expect(await json('doctor', servers.env)).toMatchObject({
       code: 1,
       findings: [
@@ -185,10 +219,7 @@ it('exits with 2 on wrong usage', async () => {
     code: 2,
     stderr: expect.stringContaining('Did you mean status?'),
   });
-  expect(await paybelt('demo --count 0')).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('--count'),
-  });
+  expect(await json('demo --count 0')).toEqual({ code: 2, error: expect.stringContaining('--count') });
 });
 
 it('has help for each command, and each is in the manual', async () => {

@@ -1,6 +1,10 @@
 import { execSync } from 'node:child_process';
-import { chmodSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { chmodSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { requireBinary } from '../../apps/cli/src/servers/binaries.js';
+import { freePort } from '../../apps/cli/src/servers/free-port.js';
 import { API_KEY } from '../support/keys.js';
 import { answersOk, runPaybelt } from '../support/paybelt-process.js';
 import { childrenOf, isAlive } from '../support/processes.js';
@@ -8,7 +12,6 @@ import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { FIRST_PAYMENTS, postJson, startUp, type Up } from '../support/up.js';
 import { useServers } from '../support/use-servers.js';
-import { freePort } from '../../apps/cli/src/servers/free-port.js';
 
 jest.setTimeout(180_000);
 
@@ -19,16 +22,35 @@ afterAll(async () => {
   removeFolder(folder);
 });
 
-const printed = (pattern: RegExp) => execSync(up.stdout.match(pattern)![0], { stdio: 'pipe' }).toString();
-
 describe('paybelt up, from its first start to a crash', () => {
+  // Where the machine's own servers hold these ports already, they are taken all the same.
+  const knocks: number[] = [];
+  const occupants = [6379, 3306].map((port) =>
+    createServer((socket) => {
+      knocks.push(port);
+      socket.destroy();
+    })
+      .on('error', () => undefined)
+      .listen(port, '127.0.0.1'),
+  );
   beforeAll(async () => {
     up = await startUp(folder);
   });
+  afterAll(() => occupants.forEach((occupant) => occupant.close()));
 
   it('stores three payments as rows 1 to 3, and prints a line for each', async () => {
-    expect(printed(/curl .*/)).toMatch(/^HTTP\/1.1 202/);
-    for (const payment of FIRST_PAYMENTS.slice(1)) await postJson(`${up.url}/payments`, payment);
+    const answers = [
+      up.stdout.match(/curl .*/)![0],
+      ...FIRST_PAYMENTS.slice(1).map(
+        (payment) =>
+          `curl -i -X POST localhost:${new URL(up.url).port}/payments -H "Content-Type: application/json" -d '${JSON.stringify(payment)}'`,
+      ),
+    ].map((line) => execSync(line, { stdio: 'pipe', env: { PATH: process.env.PATH } }).toString());
+    for (const answer of answers) {
+      expect(answer).toMatch(
+        /^HTTP\/1.1 202.*^location: \/payments\/pay_.*"Payment details accepted successfully"/ims,
+      );
+    }
     await until(() => up.stdout.match(/^Stored pay_/gm)?.length === 3);
     expect(await up.database.query('SELECT payment_id, first_name, amount FROM payments ORDER BY 1')).toEqual(
       [
@@ -47,6 +69,14 @@ describe('paybelt up, from its first start to a crash', () => {
       expect(up.output).not.toContain(state[name]);
     }
     expect(statSync(join(folder, '.paybelt')).mode & 0o777).toBe(0o700);
+  });
+
+  it('leaves the usual ports to their holders, and listens on 127.0.0.1 alone', async () => {
+    expect(knocks).toEqual([]);
+    for (const url of [up.url, up.redisUrl, up.database.url]) {
+      const socket = connect(Number(new URL(url).port), '127.0.0.2');
+      await expect(once(socket, 'connect')).rejects.toThrow('ECONNREFUSED');
+    }
   });
 
   it('charges through the simulator and takes unsigned webhooks', async () => {
@@ -138,4 +168,29 @@ it('leaves a shared folder with other files as it is', async () => {
     stderr: expect.stringContaining('DATA_DIR'),
   });
   expect(statSync(shared).mode & 0o777).toBe(0o755);
+});
+
+it('takes ~ in DATA_DIR for the home folder', async () => {
+  writeFileSync(join(folder, 'file'), '');
+  const { stderr } = await runPaybelt(['up'], { HOME: folder, DATA_DIR: '~/file' });
+  expect(stderr).toContain(`DATA_DIR ${folder}/file cannot be used`);
+});
+
+it('tries to install a missing server only when told to, and gives the exact command if that fails', async () => {
+  const PATH = join(folder, 'bin');
+  mkdirSync(PATH);
+  symlinkSync(requireBinary('env'), join(PATH, 'env'));
+  writeFileSync(join(PATH, 'sudo'), '#!/bin/sh\nexec "$@"', { mode: 0o755 });
+  writeFileSync(join(PATH, 'apt-get'), '#!/bin/sh\necho "refused: $1" >&2; exit 100', { mode: 0o755 });
+  const env = { PATH, SERVER_BINARIES: '' };
+
+  const { code, stderr: message } = await runPaybelt(['up'], env);
+  expect(code).toBe(1);
+  expect(message).toMatch(
+    /^paybelt: Found no redis-server.*\n\n {2}(sudo )?apt-get update && (sudo )?apt-get install -y --no-install-recommends redis-tools.*\n+$/,
+  );
+  const tried = await runPaybelt(['up', '--install'], env);
+  expect(tried.code).toBe(1);
+  expect(tried.stderr).toMatch(/^Installing the system packages redis-tools/);
+  expect(tried.stderr).toContain(`refused: update\nrefused: install\n${message}`);
 });

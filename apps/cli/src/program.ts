@@ -1,7 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { httpUrl, positiveInteger } from './terminal/arguments.js';
-import { EXIT } from './terminal/output.js';
 
 const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
 
@@ -16,7 +15,7 @@ export function buildProgram(): Command {
     .description('Payment and webhook intake that never loses or doubles a payment.')
     .version(version)
     .addHelpText('after', EPILOGUE)
-    .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT.usage));
+    .exitOverride();
   addRunCommands(program.commandsGroup('Run:'));
   addOperatorCommands(program.commandsGroup('Operate:'));
   addTrialCommands(program.commandsGroup('Try:'));

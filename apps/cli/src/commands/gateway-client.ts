@@ -1,6 +1,7 @@
 import { request } from 'undici';
 import type { Settings } from '#platform/settings';
 import { CommandError, EXIT, type OutputOptions } from '../terminal/output.js';
+import { printable } from '../terminal/table.js';
 import { settingsBesideUp } from '../up/data-dir.js';
 import { gatewayPort, gatewayUrl } from '../up/plan.js';
 
@@ -98,9 +99,9 @@ export function problemDetail(text: string): string {
       detail: string;
       errors?: { pointer: string; detail: string }[];
     };
-    return [detail, ...errors.map((error) => `${error.pointer}: ${error.detail}`)].join('; ');
+    return printable([detail, ...errors.map((error) => `${error.pointer}: ${error.detail}`)].join('; '));
   } catch {
-    return text.slice(0, 200);
+    return printable(text.slice(0, 200));
   }
 }
 

@@ -32,7 +32,7 @@ export async function webhook(name: string, options: WebhookOptions): Promise<vo
   const { status, text } = await gateway.call('POST', `/webhooks/${source.name}`, { headers, body });
   const error = status === 200 ? undefined : `The gateway answered ${status}: ${problemDetail(text)}`;
   print(options, { source: source.name, delivery_id: deliveryId, status, error }, () => [
-    printable(error ?? `The source ${source.name} accepted ${deliveryId ?? 'the delivery'}.`),
+    error ?? `The source ${source.name} accepted ${printable(deliveryId ?? 'the delivery')}.`,
   ]);
   if (error) process.exitCode = EXIT.problem;
 }

@@ -28,9 +28,9 @@ export function requirePrograms(programs: Program[], { install }: { install: boo
   const sudo = process.getuid?.() === 0 ? [] : ['sudo'];
   if (install && findBinary('apt-get') && sudo.every((name) => findBinary(name))) {
     console.error(`Installing the system packages ${packages.join(', ')}. They start no service.`);
-    // One broken source fails the update, though the lists that are needed may have arrived.
-    if (steps.map((step) => succeeds([...sudo, 'env', 'DEBIAN_FRONTEND=noninteractive', ...step])).at(-1))
-      return;
+    // One broken source fails the update, though the needed lists may have arrived, so only the outcome counts.
+    for (const step of steps) run([...sudo, 'env', 'DEBIAN_FRONTEND=noninteractive', ...step]);
+    return requirePrograms(missing, { install: false });
   }
   throw new Error(
     `Found no ${missing.map(({ binaries }) => binaries[0]).join(' and no ')} in PATH or SERVER_BINARIES. ` +
@@ -38,6 +38,6 @@ export function requirePrograms(programs: Program[], { install }: { install: boo
   );
 }
 
-function succeeds([command, ...args]: string[]): boolean {
-  return spawnSync(command, args, { stdio: ['ignore', 'ignore', 'inherit'] }).status === 0;
+function run([command, ...args]: string[]): void {
+  spawnSync(command, args, { stdio: ['ignore', 'ignore', 'inherit'] });
 }

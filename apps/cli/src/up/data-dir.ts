@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type Environment, loadSettings, Settings } from '#platform/settings';
 import { makeOwnerOnlyFolder, writeOwnerOnlyFile } from '../servers/owner-only.js';
@@ -24,7 +25,8 @@ export class DataDir {
   readonly path: string;
 
   constructor(settings: Settings) {
-    this.path = resolve(settings.text('DATA_DIR') ?? '.paybelt');
+    // No shell has expanded a ~ that stands in .env.
+    this.path = resolve(settings.text('DATA_DIR')?.replace(/^~(?=\/|$)/, homedir) ?? '.paybelt');
   }
 
   file(name: string): string {

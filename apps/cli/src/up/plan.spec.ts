@@ -14,6 +14,12 @@ it.each(['REDIS_URL', 'DATABASE_URL', 'STRIPE_SECRET_KEY'])('does neither once %
   expect(plan({ [name]: 'set', API_KEYS })).toMatchObject({ keyless: false, simulated: false });
 });
 
+it('names a setting that it would otherwise have to ignore or guess at', () => {
+  expect(() => plan({ STRIPE_API_URL: 'http://127.0.0.1:12111' })).toThrow('STRIPE_API_URL');
+  expect(() => plan({ REDIS_MAXMEMORY: '1,5 GB' })).toThrow('REDIS_MAXMEMORY');
+  expect(plan({ REDIS_MAXMEMORY: ' 512MB ' }).redisMaxMemory).toBe('512MB');
+});
+
 it('listens on loopback only', () => {
   expect(() => plan({ HOST: '0.0.0.0', API_KEYS })).toThrow('HOST');
   expect(plan({ HOST: '::1', PORT: '9000' }).url).toBe('http://[::1]:9000');

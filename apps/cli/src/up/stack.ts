@@ -3,6 +3,7 @@ import { isPortFree } from '../servers/free-port.js';
 import { clientFileIn, startMysql } from '../servers/mysql.js';
 import { startRedis } from '../servers/redis.js';
 import { startSimulator } from '../simulator/simulator.js';
+import { withProgress } from '../terminal/progress.js';
 import { AppProcess } from './app-process.js';
 import { banner } from './banner.js';
 import { type DataDir, type UpState, withDefaults } from './data-dir.js';
@@ -34,10 +35,22 @@ export class Stack {
     const { plan, supervisor } = this;
     // npm passes on the Ctrl-C that the terminal has already sent, so a second signal means nothing more.
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => supervisor.requestStop());
+    // It brings Nest and TypeORM, which can load while the servers start.
+    const migration = import('../commands/migrate.js');
     const steps = [
-      () => plan.privateRedis && this.startRedis(),
-      () => plan.privateMysql && this.startMysql(),
-      () => this.migrate(),
+      () =>
+        plan.privateRedis &&
+        withProgress(
+          () => 'Starting Redis',
+          () => this.startRedis(),
+        ),
+      () =>
+        plan.privateMysql &&
+        withProgress(
+          () => 'Starting MySQL',
+          () => this.startMysql(),
+        ),
+      async () => (await migration).migrateSchema(this.appSettings),
       () => plan.simulated && this.startSimulator(),
       () => this.startApps(),
       () => this.announce(),
@@ -77,10 +90,6 @@ export class Stack {
     this.added.DATABASE_URL = mysql.url;
   }
 
-  private async migrate(): Promise<void> {
-    await (await import('../commands/migrate.js')).migrateSchema(this.appSettings);
-  }
-
   private async startSimulator(): Promise<void> {
     const secret = this.state.simulatorSecret;
     const simulator = await startSimulator({
@@ -110,6 +119,7 @@ export class Stack {
     const { plan, dataDir, state } = this;
     await dataDir.writeState({ ...state, running: this.added });
     this.supervisor.onStop(() => dataDir.writeState(state));
+    this.supervisor.onStop(async () => console.error('\nStopping. The data stays for the next start.'));
     const clientFile = plan.privateMysql ? clientFileIn(dataDir.file('mysql')) : undefined;
     console.log(banner({ ...plan, dataDir: dataDir.path, clientFile }));
   }
