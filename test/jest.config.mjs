@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { jsc } from './support/swc-options.mjs';
 
 // Nest 12 ships only ES modules, which Jest cannot load on Node 20, so they are compiled with our code.
@@ -8,6 +9,10 @@ export default {
   roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
   testRegex: '\\.spec\\.ts$',
   testTimeout: 60_000,
+  // A test file keeps servers and apps busy beside itself, but on two cores it mostly waits for them.
+  maxWorkers: Math.min(4, Math.max(2, Math.floor(availableParallelism() / 2))),
+  workerIdleMemoryLimit: '1GB',
+  testSequencer: '<rootDir>/test/support/sequencer.mjs',
   globalSetup: '<rootDir>/test/support/global-setup.mjs',
   globalTeardown: '<rootDir>/test/support/global-teardown.mjs',
   testEnvironment: '<rootDir>/test/support/environment.mjs',
