@@ -1,0 +1,34 @@
+import { Controller } from '@nestjs/common';
+import { EventPattern } from '@nestjs/microservices';
+import type { PaymentEvent } from '#topology';
+import { useApps } from '../support/apps.js';
+import { until } from '../support/until.js';
+import { useServers } from '../support/use-servers.js';
+
+@Controller()
+class Bookkeeper {
+  readonly amounts: (string | null)[] = [];
+
+  @EventPattern('bookkeeping', { exchange: 'payment-events', topics: ['payment.recorded'] })
+  book(event: PaymentEvent) {
+    this.amounts.push(event.data.amount);
+  }
+}
+
+const servers = useServers();
+const apps = useApps(servers, { processor: { controllers: [Bookkeeper] } });
+
+it('books a payment once it is stored', async () => {
+  const body = {
+    first_name: 'ANN',
+    last_name: 'LEE',
+    payment_mode: 'CASH',
+    payment_ref_no: '-',
+    amount: 15.25,
+  };
+  await apps.gateway.request('POST', '/payments', { body });
+  const { amounts } = apps.processor.get(Bookkeeper);
+  await until(() => amounts.length);
+  expect(amounts).toEqual(['15.2500']);
+  expect(await servers.database.count('payments')).toBe(1);
+});

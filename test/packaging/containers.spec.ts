@@ -1,0 +1,123 @@
+// No container engine is used: the image is a folder, and each service a process with the file's settings.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse as parseEnv } from 'dotenv';
+import { parse as parseYaml } from 'yaml';
+import { freePort } from '../../apps/cli/src/servers/free-port.js';
+import { openDatabase } from '../support/database.js';
+import { example } from '../support/examples.js';
+import { PaybeltProcess } from '../support/paybelt-process.js';
+import { type PrivateMysql, type PrivateRedis, startTestMysql, startTestRedis } from '../support/servers.js';
+import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
+import { until } from '../support/until.js';
+import { FIRST_PAYMENTS, postJson } from '../support/up.js';
+import { type Image, replayDockerfile } from './dockerfile.js';
+import { shell } from './shell.js';
+
+const DRAIN_SECONDS = 20;
+
+const folder = makeTempFolder('containers');
+const composeText = readFileSync('docker-compose.yml', 'utf8');
+const started: PaybeltProcess[] = [];
+let dotEnv: Record<string, string>;
+let services: Record<string, any>;
+let image: Image;
+let redis: PrivateRedis;
+let mysql: PrivateMysql;
+
+function interpolate(values: Record<string, string>) {
+  return composeText.replace(/\$\{(\w+):([?-])([^}]*)\}/g, (_, name, kind, text) => {
+    if (!values[name] && kind === '?') throw new Error(`${name} is required`);
+    return values[name] || text;
+  });
+}
+
+/** Only the addresses change: services share this machine, so their names and ports are stood in for. */
+async function run(name: string, args: string[] = services[name].command) {
+  const env = { ...image.env, ...dotEnv, ...services[name].environment };
+  env.REDIS_URL = env.REDIS_URL.replace('@redis:6379', `@127.0.0.1:${redis.port}`);
+  env.DATABASE_URL = env.DATABASE_URL.replace('@mysql:3306', `@127.0.0.1:${mysql.port}`);
+  for (const port of ['PORT', 'METRICS_PORT']) env[port] &&= String(await freePort());
+  const spawn = ([command, ...rest]: string[]) => new PaybeltProcess(command, rest, env, image.workdir);
+  const app = spawn([...image.entrypoint, ...args]);
+  started.push(app);
+  const healthy = async () => (await spawn(services[name].healthcheck.test.slice(1)).exited).code === 0;
+  return Object.assign(app, { env, healthy });
+}
+
+beforeAll(async () => {
+  await shell(example('docs/deployment.md', 'openssl'), folder);
+  writeFileSync(join(folder, '.env'), 'WEBHOOK_SOURCE_SHOP=github:a-secret-of-the-shop\n', { flag: 'a' });
+  dotEnv = parseEnv(readFileSync(join(folder, '.env')));
+  services = parseYaml(interpolate(dotEnv), { merge: true }).services;
+
+  // The servers' own defaults come first, so that only the file's arguments can make them durable.
+  const stockRedis = ['--appendonly', 'no', '--appendfsync', 'everysec', '--maxmemory', '0'];
+  [image, redis, mysql] = await Promise.all([
+    replayDockerfile(folder),
+    startTestRedis({
+      password: services.redis.environment.REDISCLI_AUTH,
+      args: [...stockRedis, ...services.redis.command.slice(1)],
+    }),
+    startTestMysql({
+      password: services.mysql.environment.MYSQL_PASSWORD,
+      args: ['--max-allowed-packet=16M', ...services.mysql.command],
+    }),
+  ]);
+  // The rights that the image gives MYSQL_USER.
+  const { MYSQL_DATABASE, MYSQL_USER } = services.mysql.environment;
+  await openDatabase(mysql.url).query(`GRANT ALL ON ${MYSQL_DATABASE}.* TO '${MYSQL_USER}'@'127.0.0.1'`);
+  await openDatabase(mysql.url).query(`REVOKE ALL ON *.* FROM '${MYSQL_USER}'@'127.0.0.1'`);
+}, 400_000);
+
+afterAll(async () => {
+  await Promise.all([...started.map((app) => app.kill()), redis?.stop(), mysql?.stop()]);
+  removeFolder(folder);
+});
+
+it('builds an image with no build tool in it, for a user other than root', () => {
+  expect(image.user).toBe('node');
+  for (const tool of ['typescript', 'jest', 'bullmq'])
+    expect(existsSync(join(image.workdir, 'node_modules', tool))).toBe(false);
+});
+
+it('has no secret with a default, and publishes only the gateway, on loopback', () => {
+  for (const name of ['REDIS_PASSWORD', 'MYSQL_PASSWORD', 'MYSQL_ROOT_PASSWORD', 'API_KEYS']) {
+    expect(() => interpolate({ ...dotEnv, [name]: '' })).toThrow(name);
+  }
+  expect(Object.values(services).flatMap(({ ports = [] }) => ports)).toEqual([
+    `127.0.0.1:8080:${services.gateway.environment.PORT}`,
+  ]);
+  expect(services.processor.environment.MYSQL_ROOT_PASSWORD).toBe('');
+});
+
+it('gives the apps time to drain', () => {
+  for (const name of ['gateway', 'processor'])
+    expect(parseInt(services[name].stop_grace_period)).toBeGreaterThan(DRAIN_SECONDS + 5);
+});
+
+it('migrates, turns healthy, stores payments and stops cleanly', async () => {
+  const migrate = await run('migrate');
+  await migrate.exited;
+  expect(migrate.output).toMatch(/The schema is up to date.\n$/);
+  expect((await migrate.exited).code).toBe(0);
+  const doctor = await run('migrate', ['doctor']);
+  await doctor.exited;
+  expect(doctor.output).toMatch(/^(ok .*\n)+$/);
+
+  const gateway = await run('gateway');
+  const processors = await Promise.all(
+    Array.from({ length: services.processor.deploy.replicas }, () => run('processor')),
+  );
+  const apps = [gateway, ...processors];
+  for (const app of apps) await app.untilOrExit(app.healthy, 'its health check');
+
+  // Like a published port, this address reaches only a gateway that listens beyond 127.0.0.1.
+  const url = `http://127.0.0.2:${gateway.env.PORT}/payments`;
+  for (const payment of FIRST_PAYMENTS) {
+    expect((await postJson(url, payment, { authorization: `Bearer ${dotEnv.API_KEYS}` })).status).toBe(202);
+  }
+  await until(async () => (await openDatabase(mysql.url).count('payments')) === 3);
+  expect(await Promise.all(apps.map((app) => app.stop()))).toEqual(Array(4).fill({ code: 0, signal: null }));
+  expect(await gateway.healthy()).toBe(false);
+}, 120_000);
