@@ -1,6 +1,9 @@
 // Session storage ends with the tab, and no request sends it by itself as it would a cookie.
 const KEY_ITEM = 'paybelt-admin-key';
 
+// The gateway answers every read within 3 s. A change may take longer: a million replays, say.
+const READ_TIMEOUT_MS = 5000;
+
 export class ApiError extends Error {
   constructor(
     readonly status: number,
@@ -35,7 +38,12 @@ export function withQuery(base: string, query: Record<string, string | undefined
 }
 
 export async function call<Answer>(method: string, url: string, body?: object): Promise<Answer> {
-  const response = await send(method, url, body);
+  const response = await send(
+    method,
+    url,
+    body,
+    method === 'GET' ? AbortSignal.timeout(READ_TIMEOUT_MS) : undefined,
+  );
   return (response.status === 204 ? undefined : await response.json()) as Answer;
 }
 
@@ -46,15 +54,17 @@ export async function download(url: string, fileName: string): Promise<void> {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-async function send(method: string, url: string, body?: object): Promise<Response> {
+async function send(method: string, url: string, body?: object, signal?: AbortSignal): Promise<Response> {
   const key = storedKey();
   const headers = {
     ...(key && { authorization: `Bearer ${key}` }),
     ...(body && { 'content-type': 'application/json' }),
   };
-  const response = await fetch(url, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
-    throw new ApiError(0, 'The gateway cannot be reached');
-  });
+  const response = await fetch(url, { method, headers, body: body && JSON.stringify(body), signal }).catch(
+    () => {
+      throw new ApiError(0, 'The gateway does not answer');
+    },
+  );
   if (response.ok) return response;
   const { detail } = (await response.json().catch(() => ({}))) as { detail?: string };
   throw new ApiError(response.status, detail ?? `The gateway answered ${response.status}`);
