@@ -168,7 +168,7 @@ export class Consumer implements Occupant {
         holding: report.holding,
         claim,
         count,
-        bytes: this.runner.bytesFree,
+        bytes: this.runner.byteRoom,
         suspectUpTo: takesSuspect ? this.suspectCrashes : undefined,
       });
       report.confirm();

@@ -12,6 +12,8 @@ import { ReadAhead } from './read-ahead.js';
 const NEWER_FORMAT_SNOOZE_MS = 5000;
 const OUTAGE_PAUSE_MS = { first: 100, max: 1000 };
 const MOST_IN_ONE_CLAIM = 1000;
+/** A script copies what it claims several times, and serves nobody else meanwhile. */
+const BYTES_IN_ONE_CLAIM = 2 ** 20;
 
 /** Calls a listener on claimed messages, within its concurrency and timeout, and decides each one's outcome. */
 export class Runner {
@@ -40,14 +42,16 @@ export class Runner {
     return this.running.size === 0;
   }
 
-  get bytesFree(): number {
-    return this.listener.settings.maxBytes - this.bytes;
+  /** How many more bytes to claim now. */
+  get byteRoom(): number {
+    const { maxBytes, batch } = this.listener.settings;
+    return Math.min(maxBytes - this.bytes, batch ? Infinity : BYTES_IN_ONE_CLAIM);
   }
 
   /** How many more messages to claim now. */
   get room(): number {
     const { concurrency, batch = 1 } = this.listener.settings;
-    if (this.waiting.length > 0 || this.bytesFree <= 0) return 0;
+    if (this.waiting.length > 0 || this.byteRoom <= 0) return 0;
     const wanted = (concurrency - this.running.size) * batch + (this.readAhead?.count ?? 0);
     return Math.min(wanted, Math.max(batch, MOST_IN_ONE_CLAIM));
   }

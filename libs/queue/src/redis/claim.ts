@@ -107,7 +107,7 @@ else
 end
 
 if #taken > 0 then
-  call('HSET', held, request.claim, ('${OPEN}'):rep(#taken), request.claim .. ':messages', cmsgpack.pack(taken, request.suspectUpTo or 0))
+  call('HSET', held, request.claim, ('${OPEN}'):rep(#taken), request.claim .. ':messages', cmsgpack.pack({ taken, request.suspectUpTo or 0 }))
   if request.rate then
     call('RPUSH', rate, cmsgpack.pack(now, #taken))
     call('HINCRBY', meta, 'spent', #taken)

@@ -20,7 +20,7 @@ for _, field in ipairs(call('HKEYS', held)) do claims[#claims + 1] = tonumber(fi
 table.sort(claims)
 for _, claim in ipairs(claims) do
   local states, packed = unpack(call('HMGET', held, claim, claim .. ':messages'))
-  local elements, crashes_as_suspect = cmsgpack.unpack(packed)
+  local elements, crashes_as_suspect = unpack(cmsgpack.unpack(packed))
   local ran_alone = crashes_as_suspect >= request.maxCrashes - 1
   for i, element in ipairs(elements) do
     if states:sub(i, i) == '${OPEN}' then

@@ -53,7 +53,7 @@ local function settle(claim, outcomes, details)
       state = '-'
       if outcome == '${Outcome.dropped}' or outcome == '${Outcome.finished}' then completed = completed + 1 end
       if outcome ~= '${Outcome.dropped}' then
-        elements = elements or cmsgpack.unpack(call('HGET', held, claim .. ':messages'))
+        elements = elements or cmsgpack.unpack(call('HGET', held, claim .. ':messages'))[1]
         local detailed = outcome == '${Outcome.detailed}'
         apply(outcome, elements[i], detailed and details[tostring(i)], detailed and request.idPrefix .. claim .. '.' .. i)
       end
