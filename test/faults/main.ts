@@ -26,6 +26,7 @@ const command = new Command('npm run faults --')
     positiveInteger,
   )
   .option('--payments <count>', 'go on for at least this many acknowledged payments', positiveInteger)
+  .option('--limit <seconds>', 'strike no longer than this, whatever is still wanted', positiveInteger)
   .option('--rate <count>', 'payments a second, or more if --payments needs it', positiveInteger, 1000)
   .option('--hold <ms>', 'the longest that a fault is held', positiveInteger, 3000)
   .option('--gateways <count>', 'replicas of the gateway', positiveInteger, 2)

@@ -21,6 +21,8 @@ export interface RunPlan extends DeploymentPlan {
   duration: number;
   faults: number;
   payments: number;
+  /** Seconds after which it ends all the same. */
+  limit?: number;
   /** Payments a second, at least. */
   rate: number;
   /** The longest that a fault is held, in milliseconds. */
@@ -105,6 +107,7 @@ export class Run {
   private get isOver(): boolean {
     const { plan, strikes, load } = this;
     if (strikes.filter(({ failure }) => failure).length >= MOST_FAILED_FAULTS) return true;
+    if (this.seconds >= (plan.limit ?? Infinity)) return true;
     return (
       this.seconds >= plan.duration &&
       strikes.length >= plan.faults &&

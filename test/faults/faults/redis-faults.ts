@@ -4,7 +4,7 @@ import type { PrivateRedis } from '../../support/servers.js';
 import type { TcpProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { MAX_MEMORY } from '../deployment/deployment.js';
-import { type Fault, freeze, onTraffic, PATIENCE_MS, type Scene } from './fault.js';
+import { type Fault, freeze, onTraffic, PATIENCE_MS } from './fault.js';
 
 export async function readInfo(server: PrivateRedis, field: string): Promise<string | undefined> {
   return (await server.command('INFO', 'everything')).match(new RegExp(`^${field}:(.*?)\\r?$`, 'm'))?.[1];
