@@ -7,7 +7,8 @@ export type PaymentMessage = [
   firstName: string,
   lastName: string,
   paymentMode: string,
-  paymentRefNo: string,
+  /** A number where it is one, since V8's JSON.parse is slow on many short, consecutive digit strings. */
+  paymentRefNo: string | number,
   amount: string,
   currency?: string | null,
   metadata?: [key: string, value: string][] | null,

@@ -84,6 +84,8 @@ describe('POST /payments', () => {
 
   it.each([
     ['payment_ref_no', '985', '985'],
+    ['payment_ref_no', '"0985"', '0985'],
+    ['payment_method', '"cheque"', 'cheque'],
     ['payment_ref_no', '12345678901234567890123', '12345678901234567890123'],
     ['amount', '"9999999999999.9999"', '9999999999999.9999'],
     ['amount', '1.5e2', '150.0000'],

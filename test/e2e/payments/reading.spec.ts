@@ -26,6 +26,7 @@ beforeAll(async () => {
     (4, NULL, NULL, NULL, NULL, NULL, NULL),
     (5, '2020-03-01 23:59:59', '', 'DOE', 'CASH', '-', NULL),
     (6, '0000-00-00 00:00:00', 'ZERO', 'DATE', 'CASH', '-', 1),
+    (8, NULL, 'NO', 'MODE', NULL, '-', 1),
     (9, NULL, 'NO', 'DATE', 'CASH', '-', 1)`);
   beforeAdoption = await oldRows();
   const client = new RedisQueueClient({ url: servers.redis.url });
@@ -56,7 +57,7 @@ describe('a table of seven columns', () => {
   it('keeps every row as it was, as a recorded payment with an id', async () => {
     expect(await oldRows()).toEqual(beforeAdoption);
     const { data } = (await get('/payments')).body;
-    expect(new Set(data.map(({ id }: any) => id)).size).toBe(7);
+    expect(new Set(data.map(({ id }: any) => id)).size).toBe(8);
     for (const payment of data)
       expect((await get(`/payments/${payment.id}`)).body).toEqual({ ...payment, status: 'recorded' });
     expect(data.at(-1)).toMatchObject({ payment_id: 4, payment_date: null, first_name: null, amount: null });
@@ -82,11 +83,12 @@ describe('a table of seven columns', () => {
 
 describe('GET /payments', () => {
   it.each([
-    ['', [3, 5, 2, 1, 6, 9, 4]],
-    ['status=Recorded&payment_mode=&from=', [3, 5, 2, 1, 6, 9, 4]],
+    ['', [3, 5, 2, 1, 6, 9, 8, 4]],
+    ['status=Recorded&payment_mode=&from=', [3, 5, 2, 1, 6, 9, 8, 4]],
     ['status=pending', []],
     ['payment_mode=cash', [5, 2, 1, 6, 9]],
     ['payment_ref_no=aB3', [1]],
+    ['payment_ref_no=-', [3, 5, 6, 9, 8]],
     ['payment_ref_no=-&payment_mode=CASH&status=recorded', [5, 6, 9]],
     [`payment_ref_no=${encodeURIComponent("' OR 1 -- ?:x")}`, []],
     ['from=2020-03-01&to=2020-03-01', [5, 2, 1]],
@@ -161,6 +163,19 @@ describe('the admin routes', () => {
     ]);
     expect((await get('/admin/payments/export?status=failed')).text).toMatch(
       /^\uFEFF?id,payment_id,.*metadata\r\n$/,
+    );
+  });
+
+  it.each([30, 31])('list a reference that occurs with %d modes', async (count) => {
+    const payment = aPayment();
+    const payments = Array.from({ length: count }, (_, mode) => ({
+      ...payment,
+      payment_mode: `Till ${mode}`,
+    }));
+    await postBatch(apps.gateway, payments);
+    await queue().inspector.untilIdle(PAYMENTS_QUEUE);
+    expect(await exported(`payment_ref_no=${payment.payment_ref_no}`)).toMatchObject(
+      payments.reverse().map(({ payment_mode }) => ({ payment_mode })),
     );
   });
 

@@ -1,19 +1,21 @@
 import type { PaymentMessage } from '#topology';
 import { canonicalAmount } from '../money.js';
 import { deriveIdParts, type IdParts } from '../payment-id.js';
-import type { NewPayment } from '../storage/payment-store.js';
+import type { NewPayment } from '../storage/insert-statements.js';
 import type { CreatePaymentDto } from './create-payment.dto.js';
 
 export const MESSAGE_VERSION = 1;
+const SHORT_INTEGER = /^[1-9]\d{0,9}$/;
 
 /** One spelling for a valid payment, whatever the order of its fields or the form of its amount. */
 export function toMessage(payment: CreatePaymentDto): PaymentMessage {
+  const reference = String(payment.payment_ref_no);
   const message: PaymentMessage = [
     MESSAGE_VERSION,
     payment.first_name,
     payment.last_name,
     payment.payment_mode,
-    String(payment.payment_ref_no),
+    SHORT_INTEGER.test(reference) ? Number(reference) : reference,
     canonicalAmount(payment.amount),
     payment.currency?.trim().toUpperCase() ?? null,
     payment.metadata ? sortedEntries(payment.metadata) : null,
@@ -47,7 +49,7 @@ export function fromMessage(message: PaymentMessage, id: string, acceptedAt: num
     first_name,
     last_name,
     payment_mode,
-    payment_ref_no,
+    payment_ref_no: String(payment_ref_no),
     amount,
     currency: currency ?? null,
     metadata: metadata ? Object.fromEntries(metadata) : null,

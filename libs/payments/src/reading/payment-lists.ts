@@ -1,15 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
 import { Database, Problem } from '#platform';
-import { STORED_STATUSES } from '#topology';
 import { idToBytes } from '../payment-id.js';
-import { Payment } from '../storage/payment.entity.js';
+import type { Payment } from '../storage/payment.entity.js';
+import { selectPayments } from '../storage/select-payments.js';
 import { sqlTime } from '../storage/sql.js';
+import { indexRanges } from './index-ranges.js';
 import type { FilterQuery } from './payment-queries.dto.js';
 import { endOf, startOf } from './time-range.js';
 
 const NEWEST_FIRST = 'ORDER BY payment_date DESC, payment_id DESC';
-const ROWS_PER_READ = 1000;
+const ROWS_PER_READ = 500;
 
 export interface Filter extends FilterQuery {
   referenceInAnyCase?: string;
@@ -31,19 +32,21 @@ export class PaymentLists {
   /** `after` is the id of the last payment of the page before. */
   async page(filter: Filter, limit: number, after?: string): Promise<Payment[]> {
     const conditions = [...conditionsOf(filter), ...(after ? [await this.olderThan(after)] : [])];
-    const ranges = indexRanges(filter).map(
+    const ranges = await indexRanges(this.database, {
+      reference: filter.payment_ref_no || filter.referenceInAnyCase,
+      mode: filter.payment_mode,
+      status: filter.status?.toLowerCase(),
+    });
+    if (ranges.length === 0) return [];
+    const heads = ranges.map(
       (range) => `(SELECT payment_id, payment_date FROM payments ${[range, ...conditions].join(' AND ')}
                    ${NEWEST_FIRST} LIMIT ${limit})`,
     );
-    const newest = `SELECT payment_id FROM (${ranges.join(' UNION ALL ')}) AS ranges ${NEWEST_FIRST} LIMIT ${limit}`;
+    const newest = `SELECT payment_id FROM (${heads.join(' UNION ALL ')}) AS ranges ${NEWEST_FIRST} LIMIT ${limit}`;
     return this.database.run(async (manager) => {
       const ids = (await manager.query<{ payment_id: string }[]>(newest)).map((row) => row.payment_id);
       if (ids.length === 0) return [];
-      return manager
-        .createQueryBuilder(Payment, 'payment')
-        .where(`payment.payment_id IN (${ids.join()})`)
-        .orderBy({ 'payment.payment_date': 'DESC', 'payment.payment_id': 'DESC' })
-        .getMany();
+      return selectPayments(manager, `WHERE payment_id IN (${ids.join()}) ${NEWEST_FIRST}`);
     });
   }
 
@@ -79,19 +82,6 @@ export class PaymentLists {
     if (last.date === null) return earlierInThatSecond;
     return `(${earlierInThatSecond} OR payment_date < ${escape(last.date)} OR payment_date IS NULL)`;
   }
-}
-
-/** Each index is sorted by date within one status, so each status that is asked for is a range. */
-function indexRanges({ status, payment_mode, payment_ref_no, referenceInAnyCase }: Filter): string[] {
-  const given = [
-    ['by_reference', 'payment_ref_no', payment_ref_no || referenceInAnyCase],
-    ['by_mode', 'payment_mode', payment_mode],
-  ].filter(([, , value]) => value);
-  const indexes = given.map(([index]) => index).join() || 'by_status';
-  const equalities = given.map(([, column, value]) => ` AND ${column} = ${escape(value)}`).join('');
-  return (status ? [status.toLowerCase()] : STORED_STATUSES).map(
-    (each) => `FORCE INDEX (${indexes}) WHERE status = ${escape(each)}${equalities}`,
-  );
 }
 
 function conditionsOf({ from, to, payment_ref_no }: Filter): string[] {

@@ -31,7 +31,8 @@ export async function* csvChunks(pages: AsyncIterable<Payment[]>): AsyncGenerato
 
 /** A text that a spreadsheet would take for a formula gets an apostrophe. The BOM tells Excel that it is UTF-8. */
 function toCsv(payments: Payment[], isFirstPage: boolean): string {
-  return stringify(payments.map(toView), {
+  const rows = payments.map(toView).map((view) => COLUMNS.map((column) => view[column]));
+  return stringify(rows, {
     columns: COLUMNS,
     header: isFirstPage,
     bom: isFirstPage,
@@ -40,8 +41,8 @@ function toCsv(payments: Payment[], isFirstPage: boolean): string {
     // Spreadsheets of some countries end a cell at a semicolon, after which a formula could start.
     quoted_match: /[;\t\r\n]/,
     cast: {
-      string: (value, { column }) =>
-        column === 'amount' && value[0] === '-' ? { value, escape_formulas: false } : value,
+      string: (value, { index }) =>
+        value[0] === '-' && COLUMNS[index] === 'amount' ? { value, escape_formulas: false } : value,
     },
   });
 }

@@ -43,12 +43,12 @@ export class CreatePayments1798761600000 implements MigrationInterface {
     if (!(await hasAny(runner, `SHOW COLUMNS FROM payments LIKE 'revision'`))) await addColumns(runner);
     if (!(await hasAny(runner, `SHOW INDEX FROM payments WHERE Key_name = 'by_id'`))) {
       await giveIds(runner);
-      // Each index slows intake, so none is without the status: a list of any status merges five ranges.
+      // Each index slows intake, so three serve every set of filters: see index-ranges.ts.
       await runner.query(`ALTER TABLE payments
         MODIFY id BINARY(20) NOT NULL,
         ADD UNIQUE INDEX by_id (id),
         ADD INDEX by_status (status, payment_date, payment_id),
-        ADD INDEX by_reference (payment_ref_no, status, payment_date, payment_id),
+        ADD INDEX by_reference (payment_ref_no, payment_mode, status, payment_date, payment_id),
         ADD INDEX by_mode (payment_mode, status, payment_date, payment_id),
         ADD INDEX by_provider_id (provider_id)`);
     }

@@ -1,36 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
-import { In } from 'typeorm';
 import { Database, DependencyDownError, isDataError, PermanentError } from '#platform';
-import { idDigits } from '../payment-id.js';
-import { firstStatus } from '../transitions.js';
-import { Payment } from './payment.entity.js';
-import { breaksConstraint, commitAtOnce, isDuplicateKey, sqlTime } from './sql.js';
-import { countIn, TotalsChange } from './totals-change.js';
-
-const COLUMNS = [
-  'id',
-  'payment_date',
-  'first_name',
-  'last_name',
-  'payment_mode',
-  'payment_ref_no',
-  'amount',
-  'currency',
-  'metadata',
-  'provider',
-  'payment_method',
-  'status',
-] as const satisfies (keyof Payment)[];
-
-export interface NewPayment extends Pick<
-  Payment,
-  Exclude<(typeof COLUMNS)[number], 'payment_date' | 'status'>
-> {
-  amount: string;
-  /** Milliseconds since 1970. */
-  acceptedAt: number;
-}
+import { idToBytes } from '../payment-id.js';
+import { insertStatements, type NewPayment } from './insert-statements.js';
+import type { Payment } from './payment.entity.js';
+import { selectPayments } from './select-payments.js';
+import { breaksConstraint, commitAtOnce, isDuplicateKey } from './sql.js';
 
 @Injectable()
 export class PaymentStore {
@@ -54,7 +29,9 @@ export class PaymentStore {
   }
 
   findAll(ids: readonly string[]): Promise<Payment[]> {
-    return this.database.run((manager) => manager.findBy(Payment, { id: In(ids) }));
+    return this.database.run((manager) =>
+      selectPayments(manager, `WHERE id IN (${escape(ids.map(idToBytes))})`),
+    );
   }
 
   /** A repeat is rare. A plain INSERT that succeeds has stored every row, which keeps the totals exact. */
@@ -75,27 +52,4 @@ export class PaymentStore {
     const seen = new Set((await this.findAll(payments.map(({ id }) => id))).map(({ id }) => id));
     return payments.filter(({ id }) => !seen.has(id) && seen.add(id));
   }
-}
-
-function insertStatements(payments: NewPayment[]): string[] {
-  const totals = new TotalsChange();
-  let second = NaN;
-  let time = '';
-  let day = '';
-  const rows = payments.map((payment) => {
-    if (second !== Math.floor(payment.acceptedAt / 1000)) {
-      second = Math.floor(payment.acceptedAt / 1000);
-      time = sqlTime(new Date(second * 1000));
-      day = time.slice(1, 11);
-    }
-    const status = firstStatus(payment.provider);
-    countIn(totals.of(day, payment.currency, status), payment.amount);
-    return (
-      `(x'${idDigits(payment.id)}',${time},${escape(payment.first_name)},${escape(payment.last_name)},` +
-      `${escape(payment.payment_mode)},${escape(payment.payment_ref_no)},${escape(payment.amount)},` +
-      `${escape(payment.currency)},${escape(payment.metadata && JSON.stringify(payment.metadata))},` +
-      `${escape(payment.provider)},${escape(payment.payment_method)},'${status}')`
-    );
-  });
-  return [`INSERT INTO payments (${COLUMNS.join()}) VALUES ${rows.join()}`, ...totals.statements()];
 }
