@@ -217,6 +217,7 @@ describe('an error', () => {
     ['POST /payments', {}, 400, /first_name is required/],
     ['POST /payments', { body: 'null' }, 400, /must be a JSON object/],
     ['POST /payments', { body: "{'first_name': 'JOHN'}" }, 400, /not valid JSON.*position 1/],
+    ['POST /payments/batch', { body: `{"payments": [${' '.repeat(5000)}}` }, 400, /not valid JSON/],
     ['POST /payments', typed('application/x-www-form-urlencoded'), 415, /application\/json/],
     ['POST /payments', typed('json'), 415, /application\/json/],
     ['POST /payments', { body: JOHN, headers: { 'content-encoding': 'gzip' } }, 415, /compressed/],
