@@ -1,4 +1,4 @@
-import { Database, DependencyDownError, isDataError, MIGRATIONS_TABLE } from '#platform';
+import { Database, DependencyDownError, isDataError, isDuplicateKey, MIGRATIONS_TABLE } from '#platform';
 import { bootProcessor, migrateDatabase, type TestProcessor } from '../../support/apps.js';
 import { openDatabase } from '../../support/database.js';
 import { startProxy, type TcpProxy } from '../../support/tcp-proxy.js';
@@ -72,12 +72,9 @@ describe('Database', () => {
     expect(locked).toBe(3);
   });
 
-  it('leaves no open transaction to the next caller', async () => {
-    const failing = database.run(async (manager) => {
-      await manager.query(`START TRANSACTION; INSERT INTO notes VALUES (4, '')`);
-      throw new RangeError('Halfway');
-    });
-    await expect(failing).rejects.toThrow('Halfway');
+  it('commits all or nothing, and leaves no open transaction to the next caller', async () => {
+    const inserts = [4, 1].map((id) => `INSERT INTO notes VALUES (${id}, '')`);
+    expect(await database.commit(inserts).catch(isDuplicateKey)).toBe(true);
     await Promise.all(Array.from({ length: POOL_SIZE }, () => database.query('COMMIT')));
     expect(await servers.database.count('notes', 'id = 4')).toBe(0);
   });

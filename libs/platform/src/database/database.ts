@@ -64,6 +64,14 @@ export class Database implements OnModuleInit, OnApplicationShutdown {
     return this.run((manager) => manager.transaction(work), options);
   }
 
+  /**
+   * Sends a whole transaction in one round trip, which only the processor may. The server then never waits
+   * for us while it holds locks, so a replica that freezes blocks no other.
+   */
+  async commit(statements: string[]): Promise<void> {
+    await this.query(`START TRANSACTION; ${statements.join('; ')}; COMMIT`);
+  }
+
   /** Runs `work` on one connection, and again after a deadlock. After any error it is rolled back. */
   async run<Result>(
     work: Work<Result>,

@@ -7,6 +7,9 @@ interface DriverError extends Error {
 }
 
 const DEADLOCK = 1213;
+const DUPLICATE_KEY = 1062;
+// Refused values whose SQL state does not say so.
+const BAD_VALUE = Object.values({ truncated: 1265, ofWrongType: 1366, againstCheck: 3819 });
 
 // The server answers, but nothing that a caller sends could succeed.
 const SERVER_CANNOT_WORK = new Set(
@@ -35,10 +38,14 @@ export function isOutage(error: unknown): boolean {
   return cause.sqlState === undefined ? 'fatal' in cause : SERVER_CANNOT_WORK.has(cause.errno ?? 0);
 }
 
-/** MySQL refused the values themselves, so trying again cannot help. */
+export function isDuplicateKey(error: unknown): boolean {
+  return driverErrorOf(error)?.errno === DUPLICATE_KEY;
+}
+
+/** MySQL refused the values themselves, by their type or by a constraint, so trying again cannot help. */
 export function isDataError(error: unknown): boolean {
   const { sqlState = '', errno = 0 } = driverErrorOf(error) ?? {};
-  return sqlState.startsWith('22') || [1048, 1265, 1366].includes(errno);
+  return /^2[23]/.test(sqlState) || BAD_VALUE.includes(errno);
 }
 
 /** For an error from connecting: what is wrong with DATABASE_URL, if waiting cannot mend it. */
