@@ -1,7 +1,7 @@
 // A million payments are accepted while no processor runs, and then stored by one.
 import { startGateway, startProcessor } from '../support/paybelt-process.js';
-import { peakMemoryMb } from '../support/processes.js';
 import type { Bench } from './harness.js';
+import { reportMemory } from './memory.js';
 import { checkStoredOnce, sendPayments, untilStored } from './payment-load.js';
 import { migratedDatabase } from './payment-stacks.js';
 
@@ -28,16 +28,7 @@ export default async function (bench: Bench) {
   const seconds = ((await untilStored(database, WAITING)) - startedAt) / 1000;
   await checkStoredOnce(database, WAITING);
 
-  for (const [app, { pid }] of Object.entries({ gateway, processor })) {
-    const value = peakMemoryMb(pid);
-    bench.report({
-      name: `Peak memory of the ${app}, 1,000,000 waiting`,
-      unit: 'MB',
-      value,
-      target: 'under 200',
-      met: value < 200,
-    });
-  }
+  reportMemory(bench, '1,000,000 waiting', { gateway, processor });
   bench.report({ name: 'Redis memory for a waiting payment', unit: 'bytes', value: redisBytes / WAITING });
   bench.report({
     name: "Draining the backlog, with the processor's start",

@@ -1,3 +1,4 @@
+import { startMysql } from '../../apps/cli/src/servers/mysql.js';
 import { startTestMysql, startTestRedis, type TestRedisOptions } from '../support/servers.js';
 
 export interface Result {
@@ -28,8 +29,9 @@ export class Bench {
     return redis;
   }
 
-  async mysql() {
-    const mysql = await startTestMysql();
+  /** With a folder, its data is kept there for the next run. */
+  async mysql(dir?: string) {
+    const mysql = await (dir ? startMysql({ dir }) : startTestMysql());
     this.defer(() => mysql.stop());
     return mysql;
   }

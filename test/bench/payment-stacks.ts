@@ -1,15 +1,16 @@
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
-import { createDatabase, type TestDatabase } from '../support/database.js';
+import { createDatabase, openDatabase, type TestDatabase } from '../support/database.js';
 import { API_KEY } from '../support/keys.js';
 import {
+  type Env,
   type PaybeltProcess,
   runPaybelt,
   spawnNode,
   startGateway,
   startProcessor,
 } from '../support/paybelt-process.js';
-import { cpuSeconds } from '../support/processes.js';
 import type { PrivateMysql, PrivateRedis } from '../support/servers.js';
+import { watchCpu } from './cpu-watch.js';
 import type { Bench } from './harness.js';
 import { checkStoredOnce, type PaymentLoad, sendPayments, untilStored } from './payment-load.js';
 
@@ -20,6 +21,7 @@ export interface Servers {
 
 export interface Stack extends Servers {
   url: string;
+  env?: Env;
   database: TestDatabase;
   gateway: PaybeltProcess;
   processor: PaybeltProcess;
@@ -28,47 +30,63 @@ export interface Stack extends Servers {
 /** Each stack has a database of its own on the same server, made by the same migrations. */
 export async function migratedDatabase({ redis, mysql }: Servers) {
   const database = await createDatabase(mysql.url);
-  const env = { REDIS_URL: redis.url, DATABASE_URL: database.url };
+  return { database, env: await migrate({ REDIS_URL: redis.url, DATABASE_URL: database.url }) };
+}
+
+export async function migrate(env: { REDIS_URL: string; DATABASE_URL: string }) {
   const { code, stderr } = await runPaybelt(['migrate'], env);
   if (code !== 0) throw new Error(stderr);
-  return { database, env };
+  return env;
 }
 
-export async function startPaybeltStack(bench: Bench, servers: Servers): Promise<Stack> {
-  const { database, env } = await migratedDatabase(servers);
+export async function startPaybeltStack(bench: Bench, servers: Servers, settings: Env = {}): Promise<Stack> {
+  const { database, env } = await prepare(servers, settings);
   const [gateway, processor] = await Promise.all([startGateway(env), startProcessor(env)]);
   bench.defer(() => Promise.all([gateway.kill(), processor.kill()]));
-  return { ...servers, url: gateway.url, database, gateway, processor };
+  return { ...servers, url: gateway.url, env, database, gateway, processor };
 }
 
-export async function startPeerStack(bench: Bench, servers: Servers): Promise<Stack> {
-  const { database, env } = await migratedDatabase(servers);
+export async function startPeerStack(
+  bench: Bench,
+  servers: Servers,
+  settings: Env = {},
+  flow = 'payments',
+): Promise<Stack> {
   const PORT = String(await freePort());
-  const [gateway, processor] = ['gateway', 'worker'].map((name) =>
-    spawnNode(`dist/test/bench/peer/payments-${name}.js`, [], { ...env, PORT, API_KEYS: API_KEY }),
+  const { database, env } = await prepare(servers, { ...settings, PORT, API_KEYS: API_KEY });
+  const [gateway, processor] = await Promise.all(
+    ['gateway', 'worker'].map((app) => startPeerApp(bench, `${flow}-${app}`, env)),
   );
-  bench.defer(() => Promise.all([gateway.kill(), processor.kill()]));
-  await Promise.all([gateway, processor].map((app) => app.untilOutput(/^ready$/m)));
-  return { ...servers, url: `http://127.0.0.1:${PORT}`, database, gateway, processor };
+  return { ...servers, url: `http://127.0.0.1:${PORT}`, env, database, gateway, processor };
 }
 
-/** One round on an empty table, from the first request to the last row. It fails if a row is lost or doubled. */
-export async function runRound(stack: Stack, load: PaymentLoad) {
-  const { database } = stack;
-  await database.query('TRUNCATE payments');
-  const parts = ['gateway', 'processor', 'redis', 'mysql'] as const;
-  const cpuBefore = parts.map((part) => cpuSeconds(stack[part].pid));
+/** Starts a file of `peer/`. */
+export async function startPeerApp(bench: Bench, name: string, env: Env) {
+  const app = spawnNode(`dist/test/bench/peer/${name}.js`, [], env);
+  bench.defer(() => app.kill());
+  await app.untilOutput(/^ready$/m);
+  return app;
+}
+
+async function prepare(servers: Servers, settings: Env) {
+  const { database, env } = settings.DATABASE_URL
+    ? { database: openDatabase(settings.DATABASE_URL), env: { REDIS_URL: servers.redis.url } }
+    : await migratedDatabase(servers);
+  return { database, env: { ...env, ...settings } };
+}
+
+/**
+ * One round, from the first request to the last row. It fails if a row is lost or doubled. The table is emptied
+ * first, unless its rows are to be kept.
+ */
+export async function runRound(stack: Stack, load: PaymentLoad, keepRows = false) {
+  const { database, gateway, processor, redis, mysql } = stack;
+  if (!keepRows) await database.query('TRUNCATE payments');
+  const [{ highest }] = await database.query('SELECT MAX(payment_id) AS highest FROM payments');
+  const cpu = watchCpu({ gateway, processor, redis, mysql });
   const { payments, startedAt, p50Ms, p99Ms } = await sendPayments(stack.url, load);
-  const storedAt = await untilStored(database, payments);
-  const cpu = parts.map((part, index) => [
-    `${part} µs`,
-    ((cpuSeconds(stack[part].pid) - cpuBefore[index]) * 1e6) / payments,
-  ]);
-  await checkStoredOnce(database, payments);
-  return {
-    storedPerSecond: payments / ((storedAt - startedAt) / 1000),
-    p50Ms,
-    p99Ms,
-    ...Object.fromEntries(cpu),
-  };
+  const storedAt = await untilStored(database, payments, Number(highest));
+  const spent = cpu(payments);
+  await checkStoredOnce(database, payments, Number(highest));
+  return { storedPerSecond: payments / ((storedAt - startedAt) / 1000), p50Ms, p99Ms, ...spent };
 }

@@ -1,6 +1,6 @@
 // The main job, from HTTP to a stored row, beside the expert BullMQ stack.
-import { peakMemoryMb } from '../support/processes.js';
 import { type Bench, formatNumber } from './harness.js';
+import { reportMemory } from './memory.js';
 import type { PaymentLoad } from './payment-load.js';
 import { runRound, startPaybeltStack, startPeerStack } from './payment-stacks.js';
 
@@ -53,16 +53,5 @@ export default async function (bench: Bench) {
     met: batches.paybelt.storedPerSecond >= 8 * peerRate.value,
   });
 
-  for (const app of ['gateway', 'processor'] as const) {
-    const value = peakMemoryMb(paybelt[app].pid);
-    const peer = { name: 'BullMQ', value: peakMemoryMb(bullmq[app].pid) };
-    bench.report({
-      name: `Peak memory of the ${app}`,
-      unit: 'MB',
-      value,
-      peer,
-      target: 'under 200',
-      met: value < 200,
-    });
-  }
+  reportMemory(bench, 'under load', paybelt, bullmq);
 }

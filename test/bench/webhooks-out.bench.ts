@@ -6,11 +6,11 @@ import { QueueRecord, RedisQueueClient } from '#queue';
 import { PAYMENT_EVENTS_EXCHANGE } from '#topology';
 import type { TestDatabase } from '../support/database.js';
 import { ADMIN_KEY } from '../support/keys.js';
-import { type PaybeltProcess, spawnNode, startGateway, startProcessor } from '../support/paybelt-process.js';
+import type { PaybeltProcess } from '../support/paybelt-process.js';
 import { until } from '../support/until.js';
 import { watchCpu } from './cpu-watch.js';
 import type { Bench } from './harness.js';
-import { migratedDatabase, type Servers } from './payment-stacks.js';
+import { migratedDatabase, type Servers, startPaybeltStack, startPeerApp } from './payment-stacks.js';
 import { queueOptions } from './peer/tuning.js';
 import { type Sink, startSink } from './webhook-sink.js';
 
@@ -51,18 +51,13 @@ function paymentEvent(salt: string, n: number) {
 }
 
 async function startPaybelt(bench: Bench, servers: Servers, urls: string[]): Promise<Sender> {
-  const { database, env } = await migratedDatabase(servers);
-  const settings = {
-    ...env,
-    SECRETS_KEY: randomBytes(32).toString('hex'),
-    OUTBOUND_ALLOW_CIDRS: '127.0.0.1/32',
-  };
-  const [gateway, processor] = await Promise.all([startGateway(settings), startProcessor(settings)]);
-  const client = new RedisQueueClient({ url: env.REDIS_URL });
-  bench.defer(() => Promise.all([client.close(), gateway.kill(), processor.kill()]));
+  const settings = { SECRETS_KEY: randomBytes(32).toString('hex'), OUTBOUND_ALLOW_CIDRS: '127.0.0.1/32' };
+  const stack = await startPaybeltStack(bench, servers, settings);
+  const client = new RedisQueueClient({ url: servers.redis.url });
+  bench.defer(() => client.close());
   for (const url of urls) {
     const headers = { authorization: `Bearer ${ADMIN_KEY}`, 'content-type': 'application/json' };
-    const response = await fetch(`${gateway.url}/admin/endpoints`, {
+    const response = await fetch(`${stack.url}/admin/endpoints`, {
       method: 'POST',
       headers,
       body: JSON.stringify({ url }),
@@ -74,19 +69,18 @@ async function startPaybelt(bench: Bench, servers: Servers, urls: string[]): Pro
       PAYMENT_EVENTS_EXCHANGE,
       events.map((event) => ({ topic: event.type, data: new QueueRecord(event, { id: event.id }) })),
     );
-  return { ...servers, database, processor, endpoints: urls.length, publish };
+  return { ...stack, endpoints: urls.length, publish };
 }
 
 /** The peer has no dispatcher to pay for: its producer adds each event straight to the endpoints' queues. */
 async function startPeer(bench: Bench, servers: Servers, urls: string[]): Promise<Sender> {
   const { database, env } = await migratedDatabase(servers);
   const settings = { ...env, ENDPOINT_URLS: urls.join(), WEBHOOK_SECRET: randomBytes(16).toString('hex') };
-  const processor = spawnNode('dist/test/bench/peer/webhooks-worker.js', [], settings);
+  const processor = await startPeerApp(bench, 'webhooks-worker', settings);
   const queues = urls.map(
     (_, place) => new Queue(`endpoint-${urls.length}-${place}`, queueOptions(env.REDIS_URL)),
   );
-  bench.defer(() => Promise.all([processor.kill(), ...queues.map((queue) => queue.close())]));
-  await processor.untilOutput(/^ready$/m);
+  bench.defer(() => Promise.all(queues.map((queue) => queue.close())));
   const publish = (events: Event[]) => {
     const jobs = events.map(({ id, ...data }) => ({ name: 'send', data, opts: { jobId: id } }));
     return Promise.all(queues.map((queue) => queue.addBulk(jobs)));

@@ -3,17 +3,11 @@ import { BullModule, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { Job } from 'bullmq';
-import { createPool } from 'mysql2/promise';
 import { InsertBatcher } from './insert-batcher.js';
+import { pool } from './pool.js';
 import { queueOptions, workerOptions } from './tuning.js';
 
-const { REDIS_URL, DATABASE_URL } = process.env;
-const pool = createPool({
-  uri: DATABASE_URL,
-  timezone: 'Z',
-  charset: 'utf8mb4',
-  allowPublicKeyRetrieval: true,
-});
+const { REDIS_URL } = process.env;
 
 const INSERT = `INSERT INTO payments (id, payment_date, first_name, last_name, payment_mode, payment_ref_no, amount)
   VALUES ? ON DUPLICATE KEY UPDATE id = id`;

@@ -1,16 +1,10 @@
-import { createHash } from 'node:crypto';
-import { type ArgumentMetadata, BadRequestException, type ExecutionContext, type Type } from '@nestjs/common';
+import { hash } from 'node:crypto';
+import { type ArgumentMetadata, BadRequestException, type Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { validateDto } from '#platform';
 
-const digest = (text: string) => createHash('sha256').update(text).digest('base64');
-const keys = new Set(process.env.API_KEYS?.split(',').map((key) => digest(`Bearer ${key}`)));
-
-const keyGuard = {
-  canActivate: (context: ExecutionContext) =>
-    keys.has(digest(context.switchToHttp().getRequest().headers.authorization ?? '')),
-};
+const keys = new Set(process.env.API_KEYS?.split(',').map((key) => hash('sha256', `Bearer ${key}`)));
 
 // Paybelt's own validator, which is faster than Nest's ValidationPipe, so that the peer loses nothing here.
 const leanPipe = {
@@ -21,9 +15,15 @@ const leanPipe = {
   },
 };
 
-/** Serves a peer's controllers on Fastify, behind a key check and validation. */
+/** Serves a peer's controllers as leanly as the gateway's: no middleware, and the key check in a hook, not a guard. */
 export async function servePeer(module: Type) {
-  const app = await NestFactory.create(module, new FastifyAdapter(), { logger: ['error'] });
-  await app.useGlobalGuards(keyGuard).useGlobalPipes(leanPipe).listen(process.env.PORT!, '127.0.0.1');
+  const adapter = new FastifyAdapter({ skipMiddie: true, bodyLimit: 2 ** 23 });
+  adapter.getInstance().addHook('onRequest', ({ headers }, reply, done) => {
+    if (keys.has(hash('sha256', headers.authorization ?? ''))) done();
+    else reply.code(401).send();
+  });
+  const app = await NestFactory.create(module, adapter, { logger: ['error'] });
+  await app.useGlobalPipes(leanPipe).init();
+  await adapter.getInstance().listen({ port: Number(process.env.PORT), host: '127.0.0.1', backlog: 4096 });
   console.log('ready');
 }

@@ -36,7 +36,7 @@ class WebhooksController {
 })
 class PeerGatewayModule {}
 
-const adapter = new FastifyAdapter({ skipMiddie: true });
+const adapter = new FastifyAdapter({ skipMiddie: true, bodyLimit: 2 ** 23 });
 adapter
   .getInstance()
   .addContentTypeParser('application/json', { parseAs: 'buffer' }, (_, body, done) => done(null, body));

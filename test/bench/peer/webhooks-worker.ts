@@ -1,19 +1,13 @@
 // Stores received webhooks, and sends events. Each endpoint has a queue of its own, so that none can delay another.
 import { createHmac, hash } from 'node:crypto';
 import { type Job, Worker } from 'bullmq';
-import { createPool } from 'mysql2/promise';
 import { Pool } from 'undici';
 import { InsertBatcher } from './insert-batcher.js';
+import { pool } from './pool.js';
 import { workerOptions } from './tuning.js';
 
-const { REDIS_URL, DATABASE_URL, WEBHOOK_SECRET, ENDPOINT_URLS } = process.env;
+const { REDIS_URL, WEBHOOK_SECRET, ENDPOINT_URLS, JOBS_AT_ONCE } = process.env;
 const CALLS_IN_FLIGHT = 50;
-const pool = createPool({
-  uri: DATABASE_URL,
-  timezone: 'Z',
-  charset: 'utf8mb4',
-  allowPublicKeyRetrieval: true,
-});
 
 function batcher(table: string, columns: string) {
   const sql = `INSERT INTO ${table} (${columns}) VALUES ? ON DUPLICATE KEY UPDATE seq = seq`;
@@ -88,6 +82,6 @@ const workers = urls?.map(
       sender(place, new URL(url)),
       workerOptions(REDIS_URL!, urls.length > 1 ? 100 : 300),
     ),
-) ?? [new Worker('webhooks', store, workerOptions(REDIS_URL!))];
+) ?? [new Worker('webhooks', store, workerOptions(REDIS_URL!, Number(JOBS_AT_ONCE ?? 300)))];
 await Promise.all(workers.map((worker) => worker.waitUntilReady()));
 console.log('ready');

@@ -1,4 +1,4 @@
-import { SettingError } from '#platform';
+import { SettingError } from '#platform/settings';
 import { asSchemeName, SCHEME_NAMES, type SchemeName, SCHEMES } from '../schemes/schemes.js';
 
 const PREFIX = 'WEBHOOK_SOURCE_';

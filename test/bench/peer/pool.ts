@@ -1,0 +1,8 @@
+import { createPool } from 'mysql2/promise';
+
+export const pool = createPool({
+  uri: process.env.DATABASE_URL,
+  timezone: 'Z',
+  charset: 'utf8mb4',
+  allowPublicKeyRetrieval: true,
+});

@@ -1,0 +1,13 @@
+// Very small and very large webhooks, from HTTP to a stored row, beside the expert BullMQ stack.
+import { type Bench, formatNumber } from './harness.js';
+import { reportMemory } from './memory.js';
+import { compareIntake } from './webhook-load.js';
+
+export default async function (bench: Bench) {
+  for (const bytes of [100, 1_000_000]) {
+    const { rate, ours, peer } = await compareIntake(bench, bytes);
+    bench.report(rate);
+    reportMemory(bench, `webhooks of ${formatNumber(bytes)} bytes`, ours, peer);
+    await bench.close();
+  }
+}
