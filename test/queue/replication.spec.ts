@@ -57,6 +57,29 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
     expect(await until(() => client.enqueue(queue, record))).toMatchObject({ duplicate: true });
   });
 
+  if (name === 'sentinel') {
+    it('an emit fails when a replica is gone and most Sentinels are out of reach, as in a partition', async () => {
+      const [queue, client] = [freshName(), queues.connect({ timeout: 1500 })];
+      await until(() => client.enqueue(queue, 0));
+      const primary = await queues.topology.primaryOf(queue);
+      const [replica] = await queues.topology.replicasOf(primary);
+      const farSide = queues.topology.sentinels.slice(1);
+      for (const sentinel of farSide) sentinel.freeze();
+      try {
+        await replica.kill();
+        await until(async () =>
+          (await primary.command('INFO', 'replication')).includes('connected_slaves:1'),
+        );
+        await expect(client.enqueue(queue, 1)).rejects.toThrow(QueueUnavailableError);
+        await expect(client.enqueue(queue, 2)).rejects.toThrow(QueueUnavailableError);
+      } finally {
+        for (const sentinel of farSide) sentinel.thaw();
+      }
+      await until(() => client.enqueue(queue, 3));
+      await replica.restart();
+    });
+  }
+
   if (name === 'cluster') {
     it('a new primary takes over shards under load with nothing lost or doubled', async () => {
       const queue = freshName('moving');

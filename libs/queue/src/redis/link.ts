@@ -12,6 +12,7 @@ import { Sentinels } from './sentinels.js';
 import { SlotMap } from './slot-map.js';
 
 const RETRY_PAUSE_MS = 100;
+const LOOK_FOR_SUCCESSOR_EVERY_MS = 250;
 /** Redis ran nothing, and will take the command once a migration, a load or a disk problem is over. */
 const NOT_NOW = ['ASK', 'TRYAGAIN', 'CLUSTERDOWN', 'LOADING', 'BUSY', 'MISCONF', 'NOREPLICAS'];
 /** Redis ran nothing, because it is no longer the primary. */
@@ -159,13 +160,24 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
       if (!this.locator.ownerOf(key)) await this.locator.refresh();
       const endpoint = this.locator.ownerOf(key);
       if (!endpoint) throw new QueueUnavailableError('No primary of the Cluster serves this queue');
-      return this.primaries.get(nameOf(endpoint)) ?? (await this.open(endpoint));
+      return this.primaries.get(nameOf(endpoint)) ?? (await this.openUnlessReplaced(key, endpoint));
     } catch (error) {
       if (error instanceof RedisRefusedError) throw error;
       await sleep(RETRY_PAUSE_MS);
       if (!this.closed) await this.locator.refresh().catch(() => undefined);
       throw error;
     }
+  }
+
+  /** A frozen primary accepts a connection and never answers, so its successor is looked for meanwhile. */
+  private async openUnlessReplaced(key: string, endpoint: Endpoint): Promise<Primary> {
+    const opening = this.open(endpoint);
+    while (nameOf(this.locator.ownerOf(key) ?? endpoint) === nameOf(endpoint)) {
+      const primary = await Promise.race([opening, sleep(LOOK_FOR_SUCCESSOR_EVERY_MS, null, { ref: false })]);
+      if (primary) return primary;
+      if (!this.closed) await Promise.race([opening, this.locator.refresh().catch(() => undefined)]);
+    }
+    throw new QueueUnavailableError('The primary has been replaced');
   }
 
   private open(endpoint: Endpoint): Promise<Primary> {

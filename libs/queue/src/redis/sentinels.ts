@@ -40,6 +40,9 @@ export class Sentinels implements Locator {
 
   async vouchesFor(endpoint: Endpoint): Promise<boolean> {
     const views = await this.askAll();
+    // Those that cannot be reached may be a majority, promoting a replica on the far side of a partition.
+    if (views.length < this.address.endpoints.length / 2)
+      throw new QueueUnavailableError('Most Sentinels do not answer, so the primary may have been replaced');
     return nameOf(views[0].primary) === nameOf(endpoint) && !views.some(({ promoting }) => promoting);
   }
 
