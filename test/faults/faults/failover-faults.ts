@@ -105,6 +105,24 @@ export const FAILOVER_FAULTS: Fault[] = [
       return `${await untilFailedOver(scene, group)} from a living primary`;
     }),
   ),
+  onGroup('primary-restart', ({ primary }, scene) =>
+    withBacklog(scene, async () => {
+      await scene.untilAccepting();
+      await primary.restart();
+      await scene.untilAccepting();
+      return 'the primary was killed and started again at once';
+    }),
+  ),
+  onGroup('redis-kill-all', (_, scene) =>
+    withBacklog(scene, async () => {
+      const { servers } = scene.deployment.redis;
+      await scene.untilAccepting();
+      await Promise.all(servers.map((server) => server.kill()));
+      await Promise.all(servers.map((server) => server.restart()));
+      await scene.untilAccepting();
+      return `all ${servers.length} servers came back from their AOFs`;
+    }),
+  ),
   onGroup('replica-kill', async ({ replicas }, scene) => {
     const replica = scene.random.pick(replicas);
     await replica.kill();
