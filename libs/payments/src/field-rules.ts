@@ -38,6 +38,8 @@ export function currencyProblem(value: unknown): string | undefined {
 }
 
 export function metadataProblem(value: unknown): string | undefined {
+  // PHP and Lua write an empty map this way.
+  if (Array.isArray(value) && value.length === 0) return undefined;
   if (typeof value !== 'object' || value === null || Array.isArray(value) || isLosslessNumber(value)) {
     return 'must be an object of strings';
   }

@@ -92,6 +92,7 @@ describe('POST /payments', () => {
     ['amount', '5.10000000000000000000', '5.1000'],
     ['currency', '"eur"', 'EUR'],
     ['currency', 'null', null],
+    ['metadata', '[]', null],
     ['first_name', `"${'😀'.repeat(50)}"`, '😀'.repeat(50)],
     ['last_name', String.raw`"O'Neil\\'); -- ? :x"`, String.raw`O'Neil\'); -- ? :x`],
     ['metadata', '{"order":"7","é":""}', { order: '7', é: '' }],
@@ -132,7 +133,7 @@ describe('POST /payments', () => {
     ['amount', '{"value":"5","isLosslessNumber":true}', /number or a decimal string/],
     ['currency', '"EURO"', /ISO 4217/],
     ['metadata', '{"a":1}', /"a" must be a string/],
-    ['metadata', '[]', /object of strings/],
+    ['metadata', '["a"]', /object of strings/],
     ['provider', '"stripe"', /no provider is set up/],
     ['ammount', '5', /ammount is not a known field/],
   ])('refuses %s %s', async (field, json, detail) => {
@@ -160,10 +161,16 @@ describe('POST /payments', () => {
 
 describe('an idempotency key', () => {
   it('gives one id and one row however the payment and the key are spelled', async () => {
-    const payment = aPayment({ amount: 5.1, currency: 'usd', metadata: { a: '1', b: '2' } });
+    const payment = aPayment({
+      first_name: 'José',
+      amount: 5.1,
+      currency: 'usd',
+      metadata: { a: '1', b: '2' },
+    });
     const first = await post(payment, 'a "key"');
     const respelled = {
       ...payment,
+      first_name: 'José'.normalize('NFD'),
       amount: '5.10',
       currency: 'USD',
       metadata: { b: '2', a: '1' },

@@ -27,7 +27,9 @@ export function toMessage(payment: CreatePaymentDto): PaymentMessage {
 }
 
 export function identify(message: PaymentMessage, key: string): IdParts {
-  return deriveIdParts(key, JSON.stringify(message));
+  const text = JSON.stringify(message);
+  // An accent may be typed as a mark of its own. No text below U+0300 has a second form, so most is spared the cost.
+  return deriveIdParts(key, /[\u0300-\uffff]/.test(text) ? text.normalize() : text);
 }
 
 export function fromMessage(message: PaymentMessage, id: string, acceptedAt: number): NewPayment {

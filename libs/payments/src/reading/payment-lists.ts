@@ -4,7 +4,7 @@ import { Database, Problem } from '#platform';
 import { idToBytes } from '../payment-id.js';
 import type { Payment } from '../storage/payment.entity.js';
 import { selectPayments } from '../storage/select-payments.js';
-import { sqlTime } from '../storage/sql.js';
+import { sqlTime } from '../storage/sql-time.js';
 import { indexRanges } from './index-ranges.js';
 import type { FilterQuery } from './payment-queries.dto.js';
 import { endOf, startOf } from './time-range.js';
@@ -35,7 +35,7 @@ export class PaymentLists {
     const ranges = await indexRanges(this.database, {
       reference: filter.payment_ref_no || filter.referenceInAnyCase,
       mode: filter.payment_mode,
-      status: filter.status?.toLowerCase(),
+      status: filter.status?.trim().toLowerCase(),
     });
     if (ranges.length === 0) return [];
     const heads = ranges.map(

@@ -16,7 +16,7 @@ function UnlessBlank(): PropertyDecorator {
 
 function statusProblem(value: unknown): string | undefined {
   const isKnown =
-    typeof value === 'string' && STORED_STATUSES.some((status) => status === value.toLowerCase());
+    typeof value === 'string' && STORED_STATUSES.some((status) => status === value.trim().toLowerCase());
   return isKnown ? undefined : `must be the status of a stored payment: ${STORED_STATUSES.join(', ')}`;
 }
 

@@ -1,7 +1,9 @@
 import { isISO8601 } from 'class-validator';
 
+// Only spellings that start with the year, since 01/02/2027 has two meanings.
+const DAY = /^([1-9]\d{3})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ](.+))?$/i;
 // A "+" that was not escaped in the query arrives as a space.
-const TIME = /^([1-9]\d{3}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.\d+)?(Z|[-+ ]\d\d:?\d\d)?)?$/i;
+const CLOCK = /^(\d\d?:\d\d)(:\d\d)?(?:\.\d+)? ?(?:Z|UTC|GMT|([-+ ])(\d\d):?(\d\d)?)?$/i;
 
 export function timeProblem(value: unknown): string | undefined {
   const isValid = typeof value === 'string' && parseTime(value, '00:00') !== undefined;
@@ -19,8 +21,14 @@ export function endOf(text: string): Date {
 }
 
 function parseTime(text: string, defaultClock: string): Date | undefined {
-  const [, day, clock = defaultClock, seconds = '', zone = 'Z'] = TIME.exec(text.trim()) ?? [];
-  if (!isISO8601(day, { strict: true })) return undefined;
-  const time = new Date(`${day}T${clock}${seconds}${zone.toUpperCase().replace(' ', '+')}`);
+  const [, year, ...parts] = DAY.exec(text.trim()) ?? [];
+  const [month, date] = parts.filter(Boolean).map((part) => part.padStart(2, '0'));
+  const day = `${year}-${month}-${date}`;
+  const [, clock, seconds = '', sign, hours = '00', minutes = '00'] =
+    CLOCK.exec(parts[4] ?? defaultClock) ?? [];
+  if (!clock || !isISO8601(day, { strict: true })) return undefined;
+  const time = new Date(
+    `${day}T${clock.padStart(5, '0')}${seconds}${sign === '-' ? '-' : '+'}${hours}:${minutes}`,
+  );
   return time.getUTCFullYear() <= 9999 ? time : undefined;
 }

@@ -1,7 +1,7 @@
 import { escape } from 'mysql2';
 import type { TimelineEntry } from '../timeline.js';
 import type { Payment } from './payment.entity.js';
-import { sqlTime } from './sql.js';
+import { sqlTime } from './sql-time.js';
 import { countIn, countOut, TotalsChange } from './totals-change.js';
 
 export interface Change {

@@ -2,7 +2,7 @@ import { escape } from 'mysql2';
 import { idDigits } from '../payment-id.js';
 import { firstStatus } from '../transitions.js';
 import type { Payment } from './payment.entity.js';
-import { sqlTime } from './sql.js';
+import { sqlTime } from './sql-time.js';
 import { countIn, TotalsChange } from './totals-change.js';
 
 const USUAL_COLUMNS = 'id,payment_date,first_name,last_name,payment_mode,payment_ref_no,amount,currency';

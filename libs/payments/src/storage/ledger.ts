@@ -1,12 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { Database, DependencyDownError } from '#platform';
+import { Database, DependencyDownError, isDuplicateKey } from '#platform';
 import { PaymentActivity } from '../payment-activity.js';
 import type { TimelineEntry } from '../timeline.js';
 import { batched } from './batched.js';
 import { type Change, changeStatements } from './change-statements.js';
 import { PaymentStore } from './payment-store.js';
 import type { Payment } from './payment.entity.js';
-import { commitAtOnce, isDuplicateKey } from './sql.js';
 
 const MOST_TRIES = 10;
 
@@ -62,7 +61,7 @@ export class Ledger {
       const changes = decideAll(known, requests, now);
       const changed = [...changes.values()].filter(({ entries }) => entries.length > 0);
       try {
-        if (changed.length > 0) await commitAtOnce(this.database, changeStatements(changed, now));
+        if (changed.length > 0) await this.database.commit(changeStatements(changed, now));
       } catch (error) {
         if (!isDuplicateKey(error)) throw error;
         if (tries === MOST_TRIES)

@@ -1,11 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
-import { Database, DependencyDownError, isDataError, PermanentError } from '#platform';
+import { Database, DependencyDownError, isDataError, isDuplicateKey, PermanentError } from '#platform';
 import { idToBytes } from '../payment-id.js';
 import { insertStatements, type NewPayment } from './insert-statements.js';
 import type { Payment } from './payment.entity.js';
 import { selectPayments } from './select-payments.js';
-import { breaksConstraint, commitAtOnce, isDuplicateKey } from './sql.js';
 
 @Injectable()
 export class PaymentStore {
@@ -38,12 +37,12 @@ export class PaymentStore {
   private async insertNow(payments: NewPayment[], statements: string[]): Promise<NewPayment[]> {
     if (payments.length === 0) return payments;
     try {
-      await commitAtOnce(this.database, statements);
+      await this.database.commit(statements);
       return payments;
     } catch (error) {
       const fresh = isDuplicateKey(error) ? await this.withoutRepeats(payments) : payments;
       if (fresh.length < payments.length) return this.insertNow(fresh, insertStatements(fresh));
-      if (!isDataError(error) && !breaksConstraint(error)) throw error;
+      if (!isDataError(error)) throw error;
       throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, { cause: error });
     }
   }
