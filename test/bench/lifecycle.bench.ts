@@ -17,7 +17,10 @@ async function stop(app: PaybeltProcess) {
 }
 
 export default async function (bench: Bench) {
-  const { database, env } = await migratedDatabase({ redis: await bench.redis(), mysql: await bench.mysql() });
+  const { database, env } = await migratedDatabase({
+    redis: await bench.redis(),
+    mysql: await bench.mysql(),
+  });
 
   async function paybelt() {
     await database.query('TRUNCATE payments');
@@ -50,7 +53,10 @@ export default async function (bench: Bench) {
 
   const { ours, bullmq } = await bench.compare<string, Record<string, number>>({
     ours: paybelt,
-    bullmq: async () => ({ gatewayStart: await peerStart('gateway'), processorStart: await peerStart('worker') }),
+    bullmq: async () => ({
+      gatewayStart: await peerStart('gateway'),
+      processorStart: await peerStart('worker'),
+    }),
   });
   const names = {
     gatewayStart: 'Start of the gateway',

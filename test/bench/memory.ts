@@ -6,7 +6,7 @@ type Apps = Record<'gateway' | 'processor', { pid: number }>;
 const LIMIT_MB = 200;
 
 /** The most that each app has had resident since its start. */
-export function reportMemory(bench: Bench, during: string, ours: Apps, peer?: Apps) {
+export function reportMemory(bench: Bench, during: string, ours: Apps, peer?: Apps, limited = true) {
   for (const app of ['gateway', 'processor'] as const) {
     const value = peakMemoryMb(ours[app].pid);
     bench.report({
@@ -14,8 +14,7 @@ export function reportMemory(bench: Bench, during: string, ours: Apps, peer?: Ap
       unit: 'MB',
       value,
       peer: peer && { name: 'BullMQ', value: peakMemoryMb(peer[app].pid) },
-      target: `under ${LIMIT_MB}`,
-      met: value < LIMIT_MB,
+      ...(limited && { target: `under ${LIMIT_MB}`, met: value < LIMIT_MB }),
     });
   }
 }

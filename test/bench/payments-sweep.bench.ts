@@ -40,7 +40,10 @@ export default async function (bench: Bench) {
   await measure(bench, 'Four processors', [ours, peer]);
   await bench.close();
 
-  const distant = { redis: await delayed(bench, await bench.redis()), mysql: await delayed(bench, await bench.mysql()) };
+  const distant = {
+    redis: await delayed(bench, await bench.redis()),
+    mysql: await delayed(bench, await bench.mysql()),
+  };
   await measure(bench, '2 ms round trips to Redis and MySQL', await startBoth(bench, distant));
 
   const rank = ({ unit, value, peer }: Result) => (unit === 'MB' ? Number.MAX_VALUE : value / peer!.value);

@@ -21,9 +21,15 @@ type Template = [head: string, tail: string];
 function eventOf(bytes: number): Template {
   const fields: string[] = [];
   const [head, middle, tail] = ['{\n  "id": "', '",\n  "data": {', '\n  },\n  "type": "invoice.paid"\n}'];
-  for (let size = (head + middle + tail).length + ID_LENGTH; size < bytes; size += fields.at(-1)!.length + 1) {
+  for (
+    let size = (head + middle + tail).length + ID_LENGTH;
+    size < bytes;
+    size += fields.at(-1)!.length + 1
+  ) {
     const n = fields.length;
-    fields.push(`\n    "field_number_${n}": ${[null, n * 997, `"${randomBytes(9).toString('hex')}"`][n % 3]}`);
+    fields.push(
+      `\n    "field_number_${n}": ${[null, n * 997, `"${randomBytes(9).toString('hex')}"`][n % 3]}`,
+    );
   }
   return [head, middle + fields.join() + tail];
 }
@@ -55,7 +61,9 @@ async function runRound(stack: Stack, file: string, event: Template, seconds: nu
   await database.query('TRUNCATE webhook_events');
   const cpu = watchCpu({ gateway, processor, redis, mysql });
   const load = await wrk({ url, connections: CONNECTIONS, seconds, limit, script: script(file, event) });
-  if (load.non2xx || load.socketErrors) throw new Error(`Not all were accepted: ${JSON.stringify(load)}`);
+  if (load.non2xx || load.socketErrors) {
+    throw new Error(`Not all were accepted: ${JSON.stringify(load)}\n${gateway.output}`);
+  }
   const storedAt = await until(
     async () => {
       const askedAt = Date.now();
@@ -80,7 +88,10 @@ async function runRound(stack: Stack, file: string, event: Template, seconds: nu
 export async function compareIntake(bench: Bench, bytes: number) {
   const servers = { redis: await bench.redis(), mysql: await bench.mysql() };
   // The peer's jobs share one INSERT, which has to fit in a packet.
-  const peerSettings = { WEBHOOK_SECRET: SECRET, JOBS_AT_ONCE: String(Math.min(300, Math.ceil(16e6 / bytes))) };
+  const peerSettings = {
+    WEBHOOK_SECRET: SECRET,
+    JOBS_AT_ONCE: String(Math.min(300, Math.ceil(16e6 / bytes))),
+  };
   const [ours, peer] = await Promise.all([
     startPaybeltStack(bench, servers, { WEBHOOK_SOURCE_STRIPE: `stripe:${SECRET}` }),
     startPeerStack(bench, servers, peerSettings, 'webhooks'),

@@ -7,7 +7,7 @@ export default async function (bench: Bench) {
   for (const bytes of [100, 1_000_000]) {
     const { rate, ours, peer } = await compareIntake(bench, bytes);
     bench.report(rate);
-    reportMemory(bench, `webhooks of ${formatNumber(bytes)} bytes`, ours, peer);
+    reportMemory(bench, `webhooks of ${formatNumber(bytes)} bytes`, ours, peer, false);
     await bench.close();
   }
 }

@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type IncomingMessage, request as httpRequest } from 'node:http';
+import { parse } from 'dotenv';
 import { transformSync } from '@swc/core';
 import { Controller } from '@nestjs/common';
 import { EventPattern, Payload } from '@nestjs/microservices';
@@ -9,7 +10,7 @@ import { Metrics } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { MAX_WEBHOOK_BYTES, type StoredWebhook, WEBHOOKS_QUEUE } from '#topology';
 import { SCHEME_NAMES, signTestWebhook, WebhookPublisher } from '#webhooks';
-import { useApps } from '../support/apps.js';
+import { bootGateway, useApps } from '../support/apps.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 
@@ -26,8 +27,10 @@ class Listener {
   }
 }
 
+const DOCS = readFileSync('docs/webhooks.md', 'utf8');
+
 function listenerOfTheDocs() {
-  const [, source] = readFileSync('docs/webhooks.md', 'utf8').match(/```ts\n(@Controller[^]*?)```/)!;
+  const [, source] = DOCS.match(/```ts\n(@Controller[^]*?)```/)!;
   const jsc = {
     parser: { syntax: 'typescript', decorators: true },
     transform: { legacyDecorator: true },
@@ -160,6 +163,28 @@ describe('a signed webhook', () => {
     for (const source of ['other', 'constructor'])
       expect((await send('shopify', { source })).status).toBe(404);
     expect(await rows('source')).toEqual([{ source: 'my_shop' }]);
+  });
+
+  it('is taken by the sources of the docs', async () => {
+    const gateway = await bootGateway(
+      { ...servers.env, ...parse(DOCS.match(/```sh\n([^`]*)/)![1]) },
+      { log: (line) => log.push(line) },
+    );
+    try {
+      for (const [source, scheme, secret] of [
+        ['my-shop', 'shopify', 'current-secret'],
+        ['stripe', 'stripe', 'whsec_current'],
+        ['stripe', 'stripe', 'whsec_previous'],
+      ]) {
+        await gateway.request('POST', `/webhooks/${source}`, {
+          ...signTestWebhook({ scheme, secret }),
+          key: null,
+        });
+      }
+    } finally {
+      await gateway.close();
+    }
+    expect((await rows()).map((row) => row.source)).toEqual(['my_shop', 'stripe', 'stripe']);
   });
 
   it('is rejected with a reason in the log and the metrics', async () => {

@@ -1,18 +1,27 @@
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import type { ServerResponse } from 'node:http';
+import { promisify } from 'node:util';
 import { Webhook } from 'standardwebhooks';
 import { Metrics } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { OUTBOUND_EVENTS_QUEUE, OUTBOUND_TURNS_QUEUE, PAYMENT_EVENTS_EXCHANGE } from '#topology';
-import { Backlog, Dispatcher } from '#webhooks';
+import { Dispatcher } from '#webhooks';
+import { Backlog } from '../../libs/webhooks/src/outbound/backlog.js';
 import { useApps } from '../support/apps.js';
+import { ADMIN_KEY } from '../support/keys.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 import { OUTBOUND_ENV, useEndpoints } from '../support/webhook-endpoints.js';
-import type { ReceivedCall } from '../support/webhook-receiver.js';
+import { type ReceivedCall, startReceiver } from '../support/webhook-receiver.js';
 
 const WINDOW = 20;
 const servers = useServers();
-const apps = useApps(servers, { env: { ...OUTBOUND_ENV, OUTBOUND_CONCURRENCY: `${WINDOW}` } });
+const log: string[] = [];
+const apps = useApps(servers, {
+  env: { ...OUTBOUND_ENV, OUTBOUND_CONCURRENCY: `${WINDOW}` },
+  gateway: { log: (line) => log.push(line) },
+});
 const { register, publish } = useEndpoints(apps, servers);
 type Endpoint = Awaited<ReturnType<typeof register>>;
 
@@ -217,6 +226,10 @@ describe('a failed call', () => {
     await idle();
     expect(endpoint.receiver.calls.splice(0).length).toBeLessThanOrEqual(1 + WINDOW);
     expect((await endpoint.post('/test')).status).toBe(409);
+    expect(await apps.processor.get(Metrics).registry.metrics()).toContain('endpoints{status="disabled"} 1');
+    expect(log.map((line) => JSON.parse(line))).toContainEqual(
+      expect.objectContaining({ endpoint_id: endpoint.id, reason: 'gone' }),
+    );
 
     await servers.database.query(
       `UPDATE outbound_deliveries SET status = 'failed', next_attempt_at = NULL WHERE event_id = ?`,
@@ -231,6 +244,26 @@ describe('a failed call', () => {
 });
 
 describe('an operator', () => {
+  it('registers an endpoint with the command of the docs', async () => {
+    const receiver = await startReceiver();
+    const [command] = readFileSync('docs/webhooks.md', 'utf8').match(/^curl [^`]*/m)!;
+    expect(command).toContain('https://example.com');
+    const local = command
+      .replace('localhost:8080', apps.gateway.url)
+      .replace('https://example.com', receiver.url);
+    const { stdout } = await promisify(execFile)('sh', ['-c', local], {
+      env: { PATH: process.env.PATH, ADMIN_KEY },
+    });
+    const { id, secret } = JSON.parse(stdout);
+    try {
+      await publish();
+      expect(verify(secret, (await receiver.untilCalls(1))[0])).toMatchObject({ type: 'payment.recorded' });
+    } finally {
+      receiver.close();
+      await apps.gateway.request('DELETE', `/admin/endpoints/${id}`);
+    }
+  });
+
   it('sends a test event to one endpoint, and rotates its secret with overlap', async () => {
     const [endpoint, other] = [await register(), await register()];
     const test = async () => {

@@ -7,7 +7,7 @@ import {
   WEBHOOK_CHORES_QUEUE,
   WEBHOOKS_QUEUE,
 } from '#topology';
-import { Sweeper } from '#webhooks';
+import { Sweeper } from '../../libs/webhooks/src/outbound/sweeper.js';
 import {
   type BootOptions,
   bootGateway,

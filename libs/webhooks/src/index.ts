@@ -13,8 +13,7 @@ export { WebhookIntake } from './inbound/webhook-intake.js';
 export { type WebhookDetail, WebhookLog, type WebhookView } from './inbound/webhook-log.js';
 export { WebhookPublisher } from './inbound/webhook-publisher.js';
 export { REQUIRED_PACKET_BYTES, WebhookStore } from './inbound/webhook-store.js';
-export { Backlog } from './outbound/backlog.js';
-export { Courier } from './outbound/courier.js';
+export { WebhooksGatewayModule, WebhooksProcessorModule } from './modules.js';
 export {
   type AttemptView,
   DeliveryLog,
@@ -25,12 +24,9 @@ export { Dispatcher } from './outbound/dispatcher.js';
 export { EndpointLog, type EndpointView } from './outbound/endpoint-log.js';
 export { Endpoints, MAX_ENDPOINTS } from './outbound/endpoints.js';
 export { EVENT_TYPES, isUsablePattern } from './outbound/event-types.js';
-export { LONGEST_TIMEOUT_MS, OutboundSettings } from './outbound/outbound-settings.js';
+export { LONGEST_TIMEOUT_MS } from './outbound/outbound-settings.js';
 export { Replayer } from './outbound/replayer.js';
 export { LONGEST_TURN_MS, Sender } from './outbound/sender.js';
-export { Subscription } from './outbound/subscription.js';
-export { Sweeper } from './outbound/sweeper.js';
-export { TurnCaller } from './outbound/turn-caller.js';
 export { Rejection, type RejectionReason } from './schemes/scheme.js';
 export { SCHEME_NAMES } from './schemes/schemes.js';
 export { signTestWebhook } from './schemes/test-webhook.js';

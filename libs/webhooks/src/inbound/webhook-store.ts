@@ -3,13 +3,15 @@ import { escape } from 'mysql2';
 import { Database, Metrics, PermanentError, type QueueMessage } from '#platform';
 import { MAX_WEBHOOK_BYTES, type WebhookLabels } from '#topology';
 import { SCHEMES } from '../schemes/schemes.js';
-import { dateLiteral, STATEMENT_LENGTH, valueLists } from '../storage/sql.js';
+import { dateLiteral, insertNew, STATEMENT_LENGTH } from '../storage/sql.js';
 import { namedPayment, storableType, webhookId } from './identity.js';
 import { type Arrival, WebhookPublisher } from './webhook-publisher.js';
 
 /** The largest body in base64, which is how it travels, with room to spare. */
 export const REQUIRED_PACKET_BYTES = 40 * 2 ** 20;
 const ROW_OVERHEAD_BYTES = 2 ** 17;
+const COLUMNS =
+  'id, source, scheme, delivery_id, event_type, payment_id, received_at, message_id, bytes, headers, body';
 
 /** Stores each delivery once, and publishes it after the commit. */
 @Injectable()
@@ -29,13 +31,7 @@ export class WebhookStore {
 
   async store(messages: readonly QueueMessage[]): Promise<void> {
     const arrivals = (await this.thatFit(messages)).map(toArrival);
-    for (const values of valueLists(rows(arrivals))) {
-      await this.database.query(
-        `INSERT INTO webhook_events
-         (id, source, scheme, delivery_id, event_type, payment_id, received_at, message_id, bytes, headers, body)
-         VALUES ${values} ON DUPLICATE KEY UPDATE seq = seq`,
-      );
-    }
+    await insertNew(this.database, `webhook_events (${COLUMNS})`, rows(arrivals));
     await this.publisher.publishNew(arrivals);
     this.stored.inc(arrivals.length);
   }

@@ -2,11 +2,13 @@ import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
 import { Database, topicMatcher } from '#platform';
 import type { Endpoint } from '../storage/entities.js';
-import { NOW, valueLists } from '../storage/sql.js';
+import { insertNew, NOW } from '../storage/sql.js';
 import { topicsOf } from './event-types.js';
 import { TurnCaller } from './turn-caller.js';
 
-export interface OutboundEvent {
+const COLUMNS = 'endpoint, event_id, event_type, body, created_at, next_attempt_at';
+
+interface OutboundEvent {
   id: string;
   type: string;
   timestamp: string;
@@ -37,12 +39,7 @@ export class Dispatcher {
   }
 
   async add(events: OutboundEvent[], recipients: Recipient[]): Promise<void> {
-    for (const values of valueLists(rows(events, recipients))) {
-      await this.database.query(
-        `INSERT INTO outbound_deliveries (endpoint, event_id, event_type, body, created_at, next_attempt_at)
-         VALUES ${values} ON DUPLICATE KEY UPDATE seq = seq`,
-      );
-    }
+    await insertNew(this.database, `outbound_deliveries (${COLUMNS})`, rows(events, recipients));
     await this.callTurns(recipients.map(({ seq }) => seq));
   }
 

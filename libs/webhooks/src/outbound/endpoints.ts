@@ -6,7 +6,7 @@ import { Database, Problem } from '#platform';
 import { Endpoint } from '../storage/entities.js';
 import { NOW } from '../storage/sql.js';
 import { mayConnect } from './addresses.js';
-import { disable } from './backlog.js';
+import { disable } from './attempts.js';
 import { Dispatcher } from './dispatcher.js';
 import { cleanPattern } from './event-types.js';
 import { OutboundSettings } from './outbound-settings.js';

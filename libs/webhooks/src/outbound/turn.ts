@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OutboundTurn } from '#topology';
-import { type Attempted, type Backlog, type DueDelivery, type EndpointState, GONE } from './backlog.js';
+import { type Attempted, type DueDelivery, GONE } from './attempts.js';
+import type { Backlog, EndpointState } from './backlog.js';
 import { type Courier, isSuccess, type Target } from './courier.js';
 
 const MOST_HELD = 500;

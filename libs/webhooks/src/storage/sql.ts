@@ -1,3 +1,5 @@
+import type { Database } from '#platform';
+
 /** The database's clock, so that replicas agree on what is due. */
 export const NOW = 'UTC_TIMESTAMP(3)';
 
@@ -7,15 +9,30 @@ export function dateLiteral(milliseconds: number): string {
   return `'${new Date(milliseconds).toISOString().slice(0, -1)}'`;
 }
 
-/** Joins rows into VALUES lists of a bounded length. A longer row gets a list of its own. */
-export function* valueLists(rows: Iterable<string>): Generator<string> {
-  let list = '';
-  for (const row of rows) {
-    if (list && list.length + row.length > STATEMENT_LENGTH) {
-      yield list;
-      list = '';
-    }
-    list += list ? `,${row}` : row;
+/**
+ * Inserts the rows whose unique key is new, in statements of a bounded length. They are numbered in the order
+ * given, unless that deadlocks with a replica that has some of them in another order.
+ */
+export async function insertNew(database: Database, into: string, rows: Iterable<string>): Promise<void> {
+  for (const group of statementSized(rows)) {
+    let tries = 0;
+    await database.run((manager) => {
+      if (tries++ > 0) group.sort();
+      return manager.query(`INSERT INTO ${into} VALUES ${group.join()} ON DUPLICATE KEY UPDATE seq = seq`);
+    });
   }
-  if (list) yield list;
+}
+
+/** A row that is longer than a statement should be gets one of its own. */
+function* statementSized(rows: Iterable<string>): Generator<string[]> {
+  let [group, length] = [[] as string[], 0];
+  for (const row of rows) {
+    if (length > 0 && length + row.length > STATEMENT_LENGTH) {
+      yield group;
+      [group, length] = [[], 0];
+    }
+    group.push(row);
+    length += row.length;
+  }
+  if (length > 0) yield group;
 }

@@ -1,7 +1,7 @@
 import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { DependencyDownError, QueueUnavailableError, RedisQueueClient } from '#platform';
 import { WEBHOOK_CHORES_QUEUE } from '#topology';
-import { Sweeper } from '#webhooks';
+import { Sweeper } from './outbound/sweeper.js';
 
 const SWEPT_KEY = 'paybelt:webhooks:swept';
 const LOOK_EVERY_MS = 500;
