@@ -28,7 +28,7 @@ import { SignIn } from './pages/sign-in.js';
 import { TotalsPage } from './pages/totals.js';
 import { WebhookPage, WebhooksPage } from './pages/webhooks.js';
 import { compact } from './ui/format.js';
-import { Empty, useLastError } from './ui/loaded.js';
+import { Empty, Skeleton, useLastError } from './ui/loaded.js';
 import { Page } from './ui/page.js';
 import { Toaster } from './ui/toast.js';
 
@@ -44,13 +44,14 @@ const SECTIONS: [href: string, label: string, icon: LucideIcon][] = [
   ['/audit', 'Audit', ScrollText],
 ];
 
-export function App(): JSX.Element | null {
+export function App(): JSX.Element {
   const queues = useQueues();
   const error = useLastError(queues);
   // Kept here, so that the charts go on while another page is open.
   const history = useQueueHistory(queues);
   if (isRefusal(error)) return <SignIn />;
-  if (!queues.data && !error) return null;
+  // Until the first answer, a tab without a key cannot know whether it needs one.
+  if (!storedKey() && !queues.data && !error) return <Skeleton />;
   return (
     <div class="shell">
       <Navigation dead={queues.data?.data.reduce((sum, { dead }) => sum + dead, 0) ?? 0} />

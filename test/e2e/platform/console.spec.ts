@@ -104,7 +104,8 @@ async function expectSound() {
 }
 
 it('asks for an admin key, by keyboard, and keeps it over a reload', async () => {
-  await page.goto(`${gateway.url}/console`);
+  const answer = await page.goto(`${gateway.url}/console`);
+  expect(answer!.headers()['content-security-policy']).toContain("default-src 'self'");
   await page.locator('input:focus').fill(API_KEY);
   await page.keyboard.press('Enter');
   await see('That is not an admin key.');
@@ -166,9 +167,9 @@ it('pages, filters, exports and totals the payments', async () => {
   const fields = { first_name: MARKUP, payment_mode: MARKUP, amount: '9999999999999.9999', currency: 'EUR' };
   await pay(aPayment(fields), 'large', 'recorded');
   await open('Payments');
-  await untilRows(50);
+  await untilRows(25);
   await press('Show more');
-  await untilRows(61);
+  await untilRows(50);
   await page.getByLabel('Mode').fill(MARKUP);
   await page.keyboard.press('Enter');
   await untilRows(1);
@@ -259,7 +260,7 @@ it('groups dead letters, and replays or discards one, a group and all', async ()
 });
 
 it('shows what a source has sent', async () => {
-  const body = JSON.stringify({ type: MARKUP });
+  const body = `{"note":"${MARKUP}","id":12345678901234567890}`;
   await request(gateway.url, 'POST', '/webhooks/shop', { body });
   await until(() => servers.database.count('webhook_events', `source = 'shop'`));
   await open('Webhooks in');
@@ -268,7 +269,7 @@ it('shows what a source has sent', async () => {
   const received = page.getByRole('region', { name: 'Received' });
   await received.getByRole('cell', { name: 'stripe' }).first().waitFor({ state: 'detached' });
   await received.getByRole('link').click();
-  await see(body);
+  await see(`"note": "${MARKUP}", "id": 12345678901234567890`);
   await expectSound();
   expect(await download('Download body')).toBe(body);
   await press('Replay');

@@ -81,8 +81,11 @@ function Letter({ id, error, preview, bytes }: DeadLetter): JSX.Element {
       <summary class="mono">{id}</summary>
       <p class="muted">Payload, {plural(bytes, 'byte')}</p>
       <Code label="Payload" text={preview} />
-      <p class="muted">{error.message}</p>
-      {error.stack && <Code label="Stack" text={error.stack} />}
+      <p class="muted">Error</p>
+      <Code
+        label="Error"
+        text={error.stack?.includes(error.message) ? error.stack : `${error.message}\n${error.stack ?? ''}`}
+      />
     </details>
   );
 }

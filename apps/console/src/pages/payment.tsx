@@ -7,7 +7,7 @@ import { Action, Field, type FormValues } from '../ui/action.js';
 import { money, time, words } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
 import { Card, Facts, Page } from '../ui/page.js';
-import { Timeline } from './timeline.js';
+import { Timeline, useStory } from './timeline.js';
 
 export function payerOf({ first_name, last_name }: Payment): JSX.Element | null {
   return first_name || last_name ? <bdi>{[first_name, last_name].join(' ').trim()}</bdi> : null;
@@ -15,6 +15,7 @@ export function payerOf({ first_name, last_name }: Payment): JSX.Element | null 
 
 export function PaymentPage({ id }: { id: string }): JSX.Element {
   const query = useGet<Payment>(path`/payments/${id}`, 2000);
+  const story = useStory(id);
   const { data } = query;
   return (
     <Page
@@ -36,7 +37,7 @@ export function PaymentPage({ id }: { id: string }): JSX.Element {
                   </span>
                 </p>
               ) : (
-                <Timeline id={id} />
+                <Timeline {...story} />
               )}
             </Card>
             <Details {...payment} />

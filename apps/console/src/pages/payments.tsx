@@ -64,7 +64,7 @@ export function PaymentsPage(): JSX.Element {
         <Card title="Newest first" actions={<Action label="Export CSV" run={exportCsv} />}>
           <Filters filter={filter} onChange={(changed) => setView({ q, filter: changed })} />
           <PagedTable
-            url={withQuery('/payments', filter)}
+            url={withQuery('/payments', { ...filter, limit: '25' })}
             columns={COLUMNS}
             rowKey={({ id }) => id}
             empty={

@@ -17,6 +17,8 @@ export function queueState({ paused, consumers, waiting, oldest_age_ms }: Queue)
   return oldest_age_ms > BEHIND_AFTER_MS ? 'behind' : 'running';
 }
 
+const rank = ({ queue }: Queue): number => (queue === 'payments' ? 0 : 1);
+
 const COLUMNS: Column<Queue>[] = [
   ['Queue', ({ queue }) => <strong>{queue}</strong>],
   ['State', (queue) => <Status is={queueState(queue)} />],
@@ -38,7 +40,7 @@ export function QueuesPage(): JSX.Element {
           <>
             <Card title="All queues">
               <Table
-                rows={data}
+                rows={data.toSorted((a, b) => rank(a) - rank(b))}
                 columns={COLUMNS}
                 rowKey={({ queue }) => queue}
                 empty={['No queues yet', 'They appear when a processor starts.']}

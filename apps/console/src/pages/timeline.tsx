@@ -4,7 +4,7 @@ import { path } from '../api/http.js';
 import { useGet } from '../api/queries.js';
 import type { Attempt, Delivery, List, PaymentEvent, Webhook } from '../api/types.js';
 import { duration, time, words } from '../ui/format.js';
-import { Empty, Loaded } from '../ui/loaded.js';
+import { Empty, Loaded, type Loading } from '../ui/loaded.js';
 import { type Tone, toneOf } from '../ui/page.js';
 import { answerOf } from './endpoint.js';
 
@@ -20,10 +20,21 @@ interface PaymentWebhooks {
   sent: (Delivery & { attempt_log: Attempt[] })[];
 }
 
+interface Story {
+  events: Loading<List<PaymentEvent>>;
+  webhooks: Loading<PaymentWebhooks>;
+}
+
+/** Apart from Timeline, so that it loads together with the payment and not after it. */
+export function useStory(id: string): Story {
+  return {
+    events: useGet(path`/payments/${id}/events`, 2000),
+    webhooks: useGet(path`/admin/webhooks/payments/${id}`, 2000),
+  };
+}
+
 /** A payment's own events, the webhooks that named it and those sent about it, in one order. */
-export function Timeline({ id }: { id: string }): JSX.Element {
-  const events = useGet<List<PaymentEvent>>(path`/payments/${id}/events`, 2000);
-  const webhooks = useGet<PaymentWebhooks>(path`/admin/webhooks/payments/${id}`, 2000);
+export function Timeline({ events, webhooks }: Story): JSX.Element {
   return (
     <Loaded query={events}>
       {({ data }) => (

@@ -5,7 +5,7 @@ import { call, download, path, withQuery } from '../api/http.js';
 import { useGet } from '../api/queries.js';
 import type { List, Source, Webhook } from '../api/types.js';
 import { Action, Field, type FormValues, submitted } from '../ui/action.js';
-import { count, time } from '../ui/format.js';
+import { count, indented, time } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
 import { Card, Code, Facts, Page } from '../ui/page.js';
 import { PagedTable, Table } from '../ui/table.js';
@@ -109,7 +109,7 @@ export function WebhookPage({ id }: { id: string }): JSX.Element {
         {({ source, scheme, delivery_id, payment_id, received_at, headers, body, body_truncated }) => (
           <div class="split">
             <Card title={body_truncated ? 'Start of the body' : 'Body'}>
-              <Code label="Text of the body" text={body} />
+              <Code label="Text of the body" text={indented(body)} />
             </Card>
             <Card title="Details">
               <Facts

@@ -1,3 +1,5 @@
+import { parse, stringify } from 'lossless-json';
+
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
 
@@ -34,6 +36,15 @@ function usualDecimals(currency: string): number {
 /** In UTC, as the database, the logs and the filters have it. */
 export function time(iso?: string | null): string {
   return iso ? `${iso.slice(0, 10)} ${iso.slice(11, 19)}` : '—';
+}
+
+/** Indents JSON without changing a digit. Any other text stays as it is. */
+export function indented(text: string): string {
+  try {
+    return stringify(parse(text), null, 2)!;
+  } catch {
+    return text;
+  }
 }
 
 export function words(name: string): string {

@@ -37,14 +37,18 @@ export function Loaded<Data>({ query, children }: LoadedProps<Data>): JSX.Elemen
         </div>
       )}
       {data !== undefined && children(data)}
-      {data === undefined && !error && (
-        <div class="skeleton" role="status" aria-label="Loading">
-          <i />
-          <i />
-          <i />
-        </div>
-      )}
+      {data === undefined && !error && <Skeleton />}
     </>
+  );
+}
+
+export function Skeleton(): JSX.Element {
+  return (
+    <div class="skeleton" role="status" aria-label="Loading">
+      <i />
+      <i />
+      <i />
+    </div>
   );
 }
 

@@ -22,10 +22,6 @@ const PROBLEM_SCHEMA = {
   },
 };
 
-export function isDocsRoute({ url }: { url: string }): boolean {
-  return /^\/(openapi\.json$|docs($|\/))/.test(url);
-}
-
 export function serveOpenApi(app: INestApplication, withAdmin: boolean): void {
   // Built at the first request for it, which keeps the start quick.
   SwaggerModule.setup('docs', app, () => describe(app, withAdmin), {

@@ -4,7 +4,9 @@ import { Gate, isAdminRoute } from '../access/gate.js';
 import { RateLimit } from '../access/rate-limit.js';
 import { Auditor } from '../admin/auditor.js';
 import { leaveBodyUnread } from './bodies.js';
-import { isDocsRoute } from './openapi.js';
+
+/** These hold no data and need no key: the pages ask for one, and send it to the API. */
+const STATIC_FILES = /^\/(openapi\.json|docs|console)($|\/)/;
 
 /** Gives each route, as it is declared, just the hooks that it needs. */
 @Injectable()
@@ -22,7 +24,7 @@ export class RouteHooks {
 
   private equip(route: RouteOptions): void {
     const { keyless = false, rawBody } = route.config ?? {};
-    const isOpen = keyless || isDocsRoute(route);
+    const isOpen = keyless || STATIC_FILES.test(route.url);
     const isAdmin = isAdminRoute(route);
     route.onRequest = present([
       this.gate.hookFor(route, isOpen),
