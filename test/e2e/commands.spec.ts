@@ -1,5 +1,8 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { example } from '../support/examples.js';
 import { ADMIN_KEY, API_KEY } from '../support/keys.js';
@@ -166,6 +169,8 @@ describe("on the user's own servers", () => {
       'everysec',
       'maxmemory-policy',
       'allkeys-lru',
+      'no-appendfsync-on-rewrite',
+      'yes',
     );
     await servers.database.query(
       'SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL max_allowed_packet = 16777216',
@@ -176,6 +181,7 @@ describe("on the user's own servers", () => {
     for (const name of [
       'appendfsync',
       'maxmemory-policy',
+      'no-appendfsync-on-rewrite',
       'innodb_flush_log_at_trx_commit',
       'max_allowed_packet',
       'audit_entries ENGINE',
@@ -206,6 +212,14 @@ describe("on the user's own servers", () => {
       ],
     });
   });
+});
+
+it('says so when another web server answers', async () => {
+  const server = createServer((_, response) => response.end('<html>')).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const answer = await json(`status --url 127.0.0.1:${(server.address() as AddressInfo).port}`);
+  server.close();
+  expect(answer).toEqual({ code: 1, error: expect.stringContaining('is not a Paybelt gateway') });
 });
 
 it('key makes a new key each time', async () => {

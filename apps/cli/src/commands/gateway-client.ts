@@ -1,4 +1,6 @@
-import { request } from 'undici';
+import http from 'node:http';
+import https from 'node:https';
+import { text as readText } from 'node:stream/consumers';
 import type { Settings } from '#platform/settings';
 import { CommandError, EXIT, type OutputOptions } from '../terminal/output.js';
 import { printable } from '../terminal/table.js';
@@ -59,15 +61,15 @@ export class GatewayClient {
     call: Call = {},
   ): Promise<{ status: number; text: string }> {
     const { body, headers, timeout = 10_000 } = call;
+    // Node's own client, because loading undici, or fetch, would be most of a command's time.
+    const { request } = this.url.startsWith('https:') ? https : http;
     try {
-      const response = await request(this.url + path, {
-        method,
-        body,
-        headers,
-        headersTimeout: timeout,
-        bodyTimeout: timeout,
-      });
-      return { status: response.statusCode, text: await response.body.text() };
+      const sent = request(this.url + path, { method, headers, timeout, agent: false });
+      sent.on('timeout', () => sent.destroy(new Error(`silent for ${timeout / 1000} s`))).end(body);
+      const response = await new Promise<http.IncomingMessage>((resolve, reject) =>
+        sent.on('response', resolve).on('error', reject),
+      );
+      return { status: response.statusCode!, text: await readText(response) };
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       throw new CommandError(
@@ -82,7 +84,8 @@ export class GatewayClient {
     const [key] = [...(admin ? [] : this.settings.list('API_KEYS')), ...this.settings.list('ADMIN_KEYS')];
     const headers = { ...call.headers, ...(key && { authorization: `Bearer ${key}` }) };
     const { status, text } = await this.call(method, path, { ...call, headers });
-    if (status < 300) return JSON.parse(text) as T;
+    if (status < 300 && text.startsWith('{')) return JSON.parse(text) as T;
+    if (status < 400) throw new Error(`What answers at ${this.url} is not a Paybelt gateway. Check --url.`);
     if (status === 401 || status === 403 || (status === 404 && path === '/admin/queues')) {
       const setting = admin ? 'ADMIN_KEYS' : 'API_KEYS';
       throw new Error(
