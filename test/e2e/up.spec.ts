@@ -34,7 +34,7 @@ describe('paybelt up, from its first start to a crash', () => {
       .listen(port, '127.0.0.1'),
   );
   beforeAll(async () => {
-    up = await startUp(folder);
+    up = await startUp(folder, { TZ: 'Asia/Tokyo' });
   });
   afterAll(() => occupants.forEach((occupant) => occupant.close()));
 
@@ -59,6 +59,11 @@ describe('paybelt up, from its first start to a crash', () => {
         { payment_id: '3', first_name: 'ANN', amount: '15.2500' },
       ],
     );
+  });
+
+  it("dates them in UTC, whatever the machine's zone", async () => {
+    const isRecent = 'ABS(TIMESTAMPDIFF(MINUTE, payment_date, UTC_TIMESTAMP())) < 10';
+    expect(await up.database.count('payments', isRecent)).toBe(3);
   });
 
   it('prints a way into the database, and no secret', () => {
@@ -193,4 +198,16 @@ it('tries to install a missing server only when told to, and gives the exact com
   expect(tried.code).toBe(1);
   expect(tried.stderr).toMatch(/^Installing the system packages redis-tools/);
   expect(tried.stderr).toContain(`refused: update\nrefused: install\n${message}`);
+});
+
+it('runs the servers that SERVER_BINARIES in .env names, and shows why one did not start', async () => {
+  const cwd = join(folder, 'broken');
+  mkdirSync(cwd);
+  writeFileSync(join(cwd, 'redis-server'), '#!/bin/sh\necho No space left; exit 1', { mode: 0o755 });
+  writeFileSync(join(cwd, '.env'), `SERVER_BINARIES=${cwd}:${process.env.SERVER_BINARIES ?? ''}`);
+  const env = { SERVER_BINARIES: undefined, PORT: `${await freePort()}` };
+  expect(await runPaybelt(['up'], env, { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Redis did not start.*server\.log:\nNo space left/s),
+  });
 });

@@ -10,6 +10,8 @@ export async function up({ install = false }: { install?: boolean }): Promise<vo
   const settings = loadSettings();
   const plan = planUp(settings);
   const dataDir = new DataDir(settings);
+  // Programs are looked up through the environment, like PATH, and this one may stand in .env.
+  process.env.SERVER_BINARIES = settings.text('SERVER_BINARIES') ?? '';
   const programs = [...(plan.privateRedis ? [REDIS] : []), ...(plan.privateMysql ? [MYSQL] : [])];
   requirePrograms(programs, { install });
   const state = await dataDir.open();
