@@ -1,12 +1,20 @@
 import { execSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { requireBinary } from '../../apps/cli/src/servers/binaries.js';
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
 import { API_KEY } from '../support/keys.js';
-import { answersOk, runPaybelt } from '../support/paybelt-process.js';
+import { answersOk, runPaybelt, spawnPaybelt } from '../support/paybelt-process.js';
 import { childrenOf, isAlive } from '../support/processes.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
@@ -162,6 +170,17 @@ describe("paybelt up on the user's own servers", () => {
       stderr: expect.stringContaining('API_KEYS'),
     });
   });
+});
+
+it('stops on Ctrl-C in the middle of its first start', async () => {
+  const cwd = join(folder, 'interrupted');
+  mkdirSync(cwd);
+  const starting = spawnPaybelt(['up'], { PORT: `${await freePort()}` }, { cwd });
+  await starting.untilOrExit(() => existsSync(join(cwd, '.paybelt/mysql')), 'a folder for MySQL');
+  const parts = childrenOf(starting.pid);
+  starting.signal('SIGINT');
+  expect(await starting.exited).toEqual({ code: 0, signal: null });
+  await until(() => !parts.some(isAlive));
 });
 
 it('leaves a shared folder with other files as it is', async () => {

@@ -4,7 +4,7 @@ import { text as readText } from 'node:stream/consumers';
 import type { Settings } from '#platform/settings';
 import { CommandError, EXIT, type OutputOptions } from '../terminal/output.js';
 import { printable } from '../terminal/table.js';
-import { settingsBesideUp } from '../up/data-dir.js';
+import { settingsBesideUp } from '../up/shared-settings.js';
 import { gatewayPort, gatewayUrl } from '../up/plan.js';
 
 export interface GatewayOptions extends OutputOptions {

@@ -1,7 +1,7 @@
 import { SettingError, type Settings } from '#platform/settings';
 import { EXIT, type OutputOptions, print } from '../terminal/output.js';
 import { table } from '../terminal/table.js';
-import { settingsBesideUp } from '../up/data-dir.js';
+import { settingsBesideUp } from '../up/shared-settings.js';
 import type { Finding } from './finding.js';
 import { checkMysql } from './mysql-checks.js';
 import { checkRedis } from './redis-checks.js';

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'n
 import { createServer } from 'node:net';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { type Environment, loadSettings, Settings } from '#platform/settings';
+import type { Environment, Settings } from '#platform/settings';
 import { makeOwnerOnlyFolder, writeOwnerOnlyFile } from '../servers/owner-only.js';
 
 /** What `up` keeps from one start to the next. The other commands find a running `up` by it. */
@@ -78,17 +78,6 @@ export class DataDir {
       throw cause.code === 'EADDRINUSE' ? new Error('another `paybelt up` is running on it.') : cause;
     });
   }
-}
-
-/** The user's settings and, where those are silent, the ones of the `up` that runs on DATA_DIR. */
-export function settingsBesideUp(): Settings {
-  const settings = loadSettings();
-  return withDefaults(settings, new DataDir(settings).readState()?.running ?? {});
-}
-
-export function withDefaults(settings: Settings, defaults: Environment): Settings {
-  const missing = Object.entries(defaults).filter(([name]) => settings.text(name) === undefined);
-  return new Settings({ ...settings.env, ...Object.fromEntries(missing) });
 }
 
 function newState(): UpState {

@@ -6,8 +6,9 @@ import { startSimulator } from '../simulator/simulator.js';
 import { withProgress } from '../terminal/progress.js';
 import { AppProcess } from './app-process.js';
 import { banner } from './banner.js';
-import { type DataDir, type UpState, withDefaults } from './data-dir.js';
+import type { DataDir, UpState } from './data-dir.js';
 import type { UpPlan } from './plan.js';
+import { withDefaults } from './shared-settings.js';
 import { Supervisor } from './supervisor.js';
 
 /** Everything that one `up` runs. Each step adds the settings by which the later ones find it. */
@@ -33,8 +34,7 @@ export class Stack {
 
   async run(): Promise<void> {
     const { plan, supervisor } = this;
-    // npm passes on the Ctrl-C that the terminal has already sent, so a second signal means nothing more.
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => supervisor.requestStop());
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => this.onSignal());
     // It brings Nest and TypeORM, which can load while the servers start.
     const migration = import('../commands/migrate.js');
     const steps = [
@@ -61,6 +61,12 @@ export class Stack {
       supervisor.requestStop(error);
     }
     await supervisor.finish();
+  }
+
+  /** npm passes on the Ctrl-C that the terminal has already sent, so a second signal means nothing more. */
+  private onSignal(): void {
+    if (!this.supervisor.stopRequested) console.error('\nStopping. The data stays for the next start.');
+    this.supervisor.requestStop();
   }
 
   private get appSettings(): Settings {
@@ -119,7 +125,6 @@ export class Stack {
     const { plan, dataDir, state } = this;
     await dataDir.writeState({ ...state, running: this.added });
     this.supervisor.onStop(() => dataDir.writeState(state));
-    this.supervisor.onStop(async () => console.error('\nStopping. The data stays for the next start.'));
     const clientFile = plan.privateMysql ? clientFileIn(dataDir.file('mysql')) : undefined;
     console.log(banner({ ...plan, dataDir: dataDir.path, clientFile }));
   }
