@@ -1,5 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { parse as parseEnvFile } from 'dotenv';
+import { readEnvFile } from './env-file.js';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -80,5 +79,5 @@ export class Settings {
 
 /** The environment, over the `.env` file of the working directory. */
 export function loadSettings(file = '.env'): Settings {
-  return new Settings({ ...(existsSync(file) && parseEnvFile(readFileSync(file))), ...process.env });
+  return new Settings({ ...readEnvFile(file), ...process.env });
 }

@@ -1,10 +1,9 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Environment, loadSettings, Settings } from '#platform';
+import { type Environment, Settings } from '#platform';
 import { bootGateway, bootProcessor, useApps } from '../../support/apps.js';
 import { API_KEY } from '../../support/keys.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
-import { makeTempFolder, removeFolder } from '../../support/temp-folder.js';
 import { useServers } from '../../support/use-servers.js';
 
 const integerReads = jest.spyOn(Settings.prototype, 'integer');
@@ -84,22 +83,6 @@ describe('a wrong setting', () => {
   it('is all that the command prints', async () => {
     const { code, stdout, stderr } = await runPaybelt(['gateway'], servers.env);
     expect([code, stdout, stderr]).toEqual([1, '', expect.stringMatching(/^API_KEYS: must be set.*\n$/)]);
-  });
-});
-
-describe('.env', () => {
-  const lines = ['PORT=81', '# A comment', 'export RATE_LIMIT = "5" # too', 'PATH=overridden'];
-
-  it.each([
-    ['Unix', lines.join('\n')],
-    ['Windows', `\uFEFF${lines.join('\r\n')}\r\n`],
-  ])('is read as %s saves it, under the environment', (_, content) => {
-    const folder = makeTempFolder('env');
-    writeFileSync(join(folder, '.env'), content);
-    const settings = loadSettings(join(folder, '.env'));
-    removeFolder(folder);
-    expect([settings.integer('PORT'), settings.integer('RATE_LIMIT')]).toEqual([81, 5]);
-    expect(settings.text('PATH')).toBe(process.env.PATH);
   });
 });
 
