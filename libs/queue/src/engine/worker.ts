@@ -43,11 +43,8 @@ export class Worker extends EventEmitter<WorkerEvents> {
       maxMessageBytes: engine.producer.maxMessageBytes,
     };
     this.lookout = new Lookout(this.consumers, this.surroundings);
-    // Wake-ups that were published while the link was down are gone.
-    engine.link.on(
-      'status',
-      (status) => status === 'connected' && this.consumers.forEach((each) => each.wake()),
-    );
+    // Wake-ups that were published while the link was not subscribed are gone.
+    engine.link.on('mended', () => this.consumers.forEach((each) => each.wake()));
   }
 
   get isConsuming(): boolean {

@@ -4,6 +4,7 @@ import type { Redis } from 'ioredis';
 import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { type ConnectionOptions, DEFAULT_TIMEOUT_MS } from '../options.js';
 import { type Endpoint, nameOf, parseAddress, type RedisAddress } from './address.js';
+import { Channels } from './channels.js';
 import { RedisReplyError } from './connection.js';
 import { REGISTRY_KEY } from './keys.js';
 import { fixedLocator, type Locator } from './locator.js';
@@ -20,13 +21,6 @@ const DEMOTED = ['READONLY', 'MASTERDOWN'];
 
 export type LinkStatus = 'connected' | 'reconnecting' | 'disconnected';
 
-interface Subscription {
-  /** Decides which primary is subscribed to, since a script sees only its own server's subscribers. */
-  key: string;
-  onMessage(text: string): void;
-  primary?: Primary;
-}
-
 interface Attempt {
   deadline: number;
   obstacle: string;
@@ -34,14 +28,17 @@ interface Attempt {
 }
 
 /** The way to whichever primary owns a key, on any topology, through restarts and failovers. */
-export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Error] }> {
+export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Error]; mended: [] }> {
   readonly address: RedisAddress;
   readonly timeout: number;
   status: LinkStatus = 'disconnected';
   private readonly locator: Locator;
   private readonly primaries = new Map<string, Primary>();
   private readonly openings = new Map<string, Promise<Primary>>();
-  private readonly subscriptions = new Map<string, Subscription>();
+  private readonly channels = new Channels(
+    (key) => this.primaryOf(key),
+    (key) => this.reach(key),
+  );
   private mending?: Promise<void>;
   private mendTimer?: NodeJS.Timeout;
   private lastTrouble?: string;
@@ -113,7 +110,7 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
 
   /** Takes effect with the next `connect()`, and is renewed after every reconnection. */
   subscribe(key: string, channel: string, onMessage: (text: string) => void = () => undefined): void {
-    this.subscriptions.set(channel, { key, onMessage });
+    this.channels.add(key, channel, onMessage);
   }
 
   close(): void {
@@ -185,7 +182,7 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     const opening =
       this.openings.get(name) ??
       Primary.open(this.address, endpoint, this.timeout, this.locator, {
-        message: (channel, text) => this.subscriptions.get(channel)?.onMessage(text),
+        message: (channel, text) => this.channels.deliver(channel, text),
         closed: () => {
           this.primaries.delete(name);
           // A frozen primary would cost the next call its whole timeout before anyone asked for its successor.
@@ -207,24 +204,14 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
 
   private async mend(): Promise<void> {
     if (this.closed) throw new QueueUnavailableError('The connection to Redis has been closed');
-    const astray = [...this.subscriptions].filter(
-      ([, { key, primary }]) => !primary?.isOpen || primary !== this.primaryOf(key),
-    );
-    const outcomes = await Promise.allSettled([
-      this.reach(REGISTRY_KEY),
-      ...astray.map(async ([channel, subscription]) => {
-        const primary = await this.reach(subscription.key);
-        await primary.subscribe([channel]);
-        subscription.primary = primary;
-      }),
-    ]);
+    const outcomes = await Promise.allSettled([this.reach(REGISTRY_KEY), ...this.channels.renew()]);
     const failure = outcomes.find((outcome) => outcome.status === 'rejected')?.reason as Error | undefined;
     this.setStatus(failure ? 'reconnecting' : 'connected');
     if (failure && failure.message !== this.lastTrouble && !this.closed) this.emit('trouble', failure);
     this.lastTrouble = failure?.message;
-    if (!failure) return;
-    this.mendSoon();
-    throw failure;
+    if (failure || !this.channels.areAllSubscribed) this.mendSoon();
+    if (failure) throw failure;
+    this.emit('mended');
   }
 
   private mendSoon(): void {
