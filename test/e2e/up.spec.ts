@@ -9,7 +9,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { connect, createServer } from 'node:net';
+import { connect, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import { requireBinary } from '../../apps/cli/src/servers/binaries.js';
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
@@ -33,15 +33,16 @@ afterAll(async () => {
 describe('paybelt up, from its first start to a crash', () => {
   // Where the machine's own servers hold these ports already, they are taken all the same.
   const knocks: number[] = [];
-  const occupants = [6379, 3306].map((port) =>
-    createServer((socket) => {
-      knocks.push(port);
-      socket.destroy();
-    })
-      .on('error', () => undefined)
-      .listen(port, '127.0.0.1'),
-  );
+  let occupants: Server[];
   beforeAll(async () => {
+    occupants = [6379, 3306].map((port) =>
+      createServer((socket) => {
+        knocks.push(port);
+        socket.destroy();
+      })
+        .on('error', () => undefined)
+        .listen(port, '127.0.0.1'),
+    );
     up = await startUp(folder, { TZ: 'Asia/Tokyo' });
   });
   afterAll(() => occupants.forEach((occupant) => occupant.close()));
