@@ -1,24 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { API_KEY } from '../support/keys.js';
-import { startGateway, startProcessor } from '../support/paybelt-process.js';
 import { aCharge } from '../support/payments.js';
 import type { Bench } from './harness.js';
-import { migratedDatabase, type Servers, type Stack } from './payment-stacks.js';
+import { type Servers, startPaybeltStack } from './payment-stacks.js';
 import { type Load, wrk } from './wrk.js';
 
 /** Paybelt with the instant provider, and no cap that it would reach. */
-export async function startChargingStack(bench: Bench, servers: Servers, settings = {}): Promise<Stack> {
-  const { database, env: serversEnv } = await migratedDatabase(servers);
-  const env = {
-    ...serversEnv,
+export function startChargingStack(bench: Bench, servers: Servers, settings = {}) {
+  return startPaybeltStack(bench, servers, {
     ...settings,
     PROVIDER_MODULES: resolve('dist/test/bench/instant-provider.js'),
     PROVIDER_CONCURRENCY_INSTANT: '1000',
-  };
-  const [gateway, processor] = await Promise.all([startGateway(env), startProcessor(env)]);
-  bench.defer(() => Promise.all([gateway.kill(), processor.kill()]));
-  return { ...servers, url: gateway.url, database, gateway, processor };
+  });
 }
 
 /** Sends charges that the provider answers with `outcome`, and fails unless every one is accepted. */

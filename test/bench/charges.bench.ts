@@ -1,18 +1,15 @@
 // From HTTP to a charged and settled row, beside the same flow on the expert BullMQ stack.
-import { freePort } from '../../apps/cli/src/servers/free-port.js';
-import { API_KEY } from '../support/keys.js';
-import { spawnNode } from '../support/paybelt-process.js';
 import { until } from '../support/until.js';
 import { sendCharges, startChargingStack } from './charge-load.js';
 import { watchCpu } from './cpu-watch.js';
 import type { Bench } from './harness.js';
-import { migratedDatabase, type Servers, type Stack } from './payment-stacks.js';
+import { type Stack, startPeerStack } from './payment-stacks.js';
 
 export default async function (bench: Bench) {
   const servers = { redis: await bench.redis(), mysql: await bench.mysql() };
   const stacks = {
     paybelt: await startChargingStack(bench, servers),
-    bullmq: await startPeer(bench, servers),
+    bullmq: await startPeerStack(bench, servers, {}, 'charges'),
   };
   for (const stack of Object.values(stacks)) await runRound(stack, Math.min(3, bench.duration));
 
@@ -28,17 +25,6 @@ export default async function (bench: Bench) {
     target: '2x',
     met: paybelt.perSecond >= 2 * bullmq.perSecond,
   });
-}
-
-async function startPeer(bench: Bench, servers: Servers): Promise<Stack> {
-  const { database, env } = await migratedDatabase(servers);
-  const PORT = String(await freePort());
-  const [gateway, processor] = ['payments-gateway', 'charges-worker'].map((name) =>
-    spawnNode(`dist/test/bench/peer/${name}.js`, [], { ...env, PORT, API_KEYS: API_KEY }),
-  );
-  bench.defer(() => Promise.all([gateway.kill(), processor.kill()]));
-  await Promise.all([gateway, processor].map((app) => app.untilOutput(/^ready$/m)));
-  return { ...servers, url: `http://127.0.0.1:${PORT}`, database, gateway, processor };
 }
 
 async function runRound(stack: Stack, seconds: number) {

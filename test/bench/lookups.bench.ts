@@ -3,9 +3,10 @@
 import { startMysql } from '../../apps/cli/src/servers/mysql.js';
 import { openDatabase, type TestDatabase } from '../support/database.js';
 import { ADMIN_KEY } from '../support/keys.js';
-import { runPaybelt, startGateway } from '../support/paybelt-process.js';
+import { startGateway } from '../support/paybelt-process.js';
 import { peakMemoryMb } from '../support/processes.js';
 import { type Bench, formatNumber } from './harness.js';
+import { migrate } from './payment-stacks.js';
 import { fillYear, ROWS, ROWS_IN_JANUARY } from './year-of-payments.js';
 
 const TRIES = 5;
@@ -42,9 +43,10 @@ const FINDING_NONE: Record<string, PathAt> = {
 };
 
 export default async function (bench: Bench) {
-  const env = { REDIS_URL: (await bench.redis()).url, DATABASE_URL: (await mysqlOf(bench)).url };
-  const { code, stderr } = await runPaybelt(['migrate'], env);
-  if (code !== 0) throw new Error(stderr);
+  const env = await migrate({
+    REDIS_URL: (await bench.redis()).url,
+    DATABASE_URL: (await mysqlOf(bench)).url,
+  });
   const database = openDatabase(env.DATABASE_URL);
   await fillYear(database);
 

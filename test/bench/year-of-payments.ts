@@ -3,7 +3,7 @@ import type { TestDatabase } from '../support/database.js';
 export const ROWS = 5_000_000;
 const SECONDS_APART = 6.3;
 export const ROWS_IN_JANUARY = Math.floor((31 * 86_400) / SECONDS_APART);
-const PLACES = [0, 1, 2, 3, 4];
+const PLACES = [0, 1, 2, 3];
 const ROWS_PER_STEP = 10 ** PLACES.length;
 const DIGITS = `(${Array.from({ length: 10 }, (_, digit) => `SELECT ${digit} AS d`).join(' UNION ')})`;
 
@@ -11,10 +11,10 @@ const DIGITS = `(${Array.from({ length: 10 }, (_, digit) => `SELECT ${digit} AS 
  * Fills `payments` with the year 2026, from where an interrupted run left off. Row n has the key `key-n`. Half are
  * cash with the reference "-", the others have `INV-n`, a tenth were charged, and a mode and a status are rare.
  */
-export async function fillYear(database: TestDatabase) {
+export async function fillYear(database: TestDatabase, rows = ROWS) {
   const [{ highest }] = await database.query('SELECT MAX(payment_id) AS highest FROM payments');
-  for (let filled = Number(highest); filled < ROWS; filled += ROWS_PER_STEP) {
-    if (filled % 500_000 === 0) console.log(`  ${filled.toLocaleString('en-US')} rows filled`);
+  for (let filled = Number(highest); filled < rows; filled += ROWS_PER_STEP) {
+    if (filled > 0 && filled % 500_000 === 0) console.log(`  ${filled.toLocaleString('en-US')} rows filled`);
     await database.query(`
       INSERT INTO payments (payment_id, id, payment_date, first_name, last_name, payment_mode, payment_ref_no,
         amount, currency, status, provider, provider_id)

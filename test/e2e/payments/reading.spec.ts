@@ -19,7 +19,7 @@ let beforeAdoption: unknown[];
 
 beforeAll(async () => {
   await servers.database.query(oldTable('DECIMAL(17,4)'));
-  await servers.database.query(`INSERT /*+ SET_VAR(sql_mode = '') */ INTO payments VALUES
+  await servers.database.query(`INSERT IGNORE INTO payments VALUES
     (1, '2020-03-01 00:00:00', 'José', 'Müller', 'CASH', 'aB3', 10.5),
     (2, '2020-03-01 23:59:59', '=1+1', '@SUM(A1)', 'Cash', 'Ab3', -3),
     (3, '2020-03-02 00:00:00', 'a,"b"\nc', 'x;=1', 'CHEQUE', '-', 0),

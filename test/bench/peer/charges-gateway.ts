@@ -1,0 +1,2 @@
+// A charge is accepted like any other payment.
+import './payments-gateway.js';
