@@ -1,5 +1,5 @@
 // What the metrics cost the main job: the same stack with METRICS_PORT, scraped in each round, and without.
-// A few percent show only over many rounds: try --duration 2 --rounds 15.
+// A few percent show only over many rounds: try --duration 3 --rounds 9.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
 import { API_KEY } from '../support/keys.js';
@@ -14,15 +14,18 @@ export default async function (bench: Bench) {
   const without = await startRounds(bench, { redis: await bench.redis(), mysql }, false);
   await withMetrics();
   await without();
-  const { on, off } = await bench.compare({ on: withMetrics, off: without });
-  bench.report({
-    name: 'POST /payments with metrics',
-    unit: 'stored/s',
-    value: on.storedPerSecond,
-    peer: { name: 'without', value: off.storedPerSecond },
-    target: '0.97x',
-    met: on.storedPerSecond >= 0.97 * off.storedPerSecond,
+  // The machine drifts by more than is looked for, so each round is set against its neighbour.
+  const order = [withMetrics, without];
+  const { pair } = await bench.compare({
+    async pair() {
+      const rates = new Map<unknown, number>();
+      for (const round of order.reverse()) rates.set(round, (await round()).storedPerSecond);
+      const [on, off] = [rates.get(withMetrics)!, rates.get(without)!];
+      return { on, off, cost: 100 * (1 - on / off) };
+    },
   });
+  const name = 'Cost of metrics to POST /payments';
+  bench.report({ name, unit: '%', value: pair.cost, target: 'at most 3', met: pair.cost <= 3 });
 }
 
 /** Starts both apps, and gives a function that runs one round on them. */

@@ -1,7 +1,7 @@
 export * from '#queue';
 export { AuditEntry } from './audit/audit-schema.js';
 export { dataSourceOptions, MIGRATIONS_TABLE, type Schema } from './database/data-source.js';
-export { type CallOptions, Database } from './database/database.js';
+export { Database } from './database/database.js';
 export { isDataError, isDuplicateKey, refusalOf } from './database/failures.js';
 export { migrate } from './database/migrate.js';
 export { mysqlOptions } from './database/mysql-options.js';

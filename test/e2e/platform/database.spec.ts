@@ -62,11 +62,11 @@ describe('Database', () => {
   it('runs the loser of a deadlock again', async () => {
     let locked = 0;
     const lockBoth = (first: number, second: number) =>
-      database.transaction(async (manager) => {
-        await manager.query('SELECT id FROM notes WHERE id = ? FOR UPDATE', [first]);
+      database.run(async (manager) => {
+        await manager.query('START TRANSACTION; SELECT id FROM notes WHERE id = ? FOR UPDATE', [first]);
         locked++;
         await until(() => locked >= 2);
-        await manager.query('SELECT id FROM notes WHERE id = ? FOR UPDATE', [second]);
+        await manager.query('SELECT id FROM notes WHERE id = ? FOR UPDATE; COMMIT', [second]);
       });
     await Promise.all([lockBoth(1, 2), lockBoth(2, 1)]);
     expect(locked).toBe(3);

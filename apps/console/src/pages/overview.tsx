@@ -16,6 +16,13 @@ const REVIEWS_COUNTED = 100;
 
 const perSecond = (rate: number): string => `${rate < 10 ? Number(rate.toFixed(1)) : count(rate)} /s`;
 
+const CHARTS = [
+  { of: 'intake', title: 'Intake', colour: 'indigo', format: perSecond, formatTick: compact },
+  { of: 'throughput', title: 'Throughput', colour: 'teal', format: perSecond, formatTick: compact },
+  { of: 'backlog', title: 'Backlog', colour: 'amber', format: count, formatTick: compact },
+  { of: 'age', title: 'Oldest waiting', colour: 'pink', format: duration, formatTick: duration },
+] as const;
+
 export function OverviewPage({ history }: { history: Sample[] }): JSX.Element {
   const queues = useQueues();
   const names = queues.data?.data.map(({ queue }) => queue) ?? [];
@@ -41,34 +48,9 @@ export function OverviewPage({ history }: { history: Sample[] }): JSX.Element {
           <>
             {!queues.error && <Verdict queues={data} />}
             <div class="charts">
-              <Chart
-                title="Intake"
-                colour="indigo"
-                data={series.intake}
-                format={perSecond}
-                formatTick={compact}
-              />
-              <Chart
-                title="Throughput"
-                colour="teal"
-                data={series.throughput}
-                format={perSecond}
-                formatTick={compact}
-              />
-              <Chart
-                title="Backlog"
-                colour="amber"
-                data={series.backlog}
-                format={count}
-                formatTick={compact}
-              />
-              <Chart
-                title="Oldest waiting"
-                colour="pink"
-                data={series.age}
-                format={duration}
-                formatTick={duration}
-              />
+              {CHARTS.map(({ of, ...chart }) => (
+                <Chart key={of} data={series[of]} {...chart} />
+              ))}
             </div>
             <Attention dead={data.reduce((sum, { dead }) => sum + dead, 0)} />
           </>

@@ -1,6 +1,13 @@
-import type { FastifyInstance, onResponseHookHandler } from 'fastify';
+import { performance } from 'node:perf_hooks';
+import type { FastifyInstance, onSendHookHandler } from 'fastify';
 import type { Metric } from 'prom-client';
 import { DURATION_BUCKETS, type Metrics } from '#platform';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    startedAt: number;
+  }
+}
 
 const NAME = 'paybelt_http_request_duration_seconds';
 
@@ -12,8 +19,9 @@ interface Series {
 }
 
 /**
- * A histogram of answer times. prom-client's own checks and hashes the labels at every observation, which
- * showed in the main benchmark; here each route holds its series, and a request adds to two numbers.
+ * A histogram of answer times, on the path of every payment. prom-client's own hashes the labels at each
+ * observation, and Fastify's onResponse adds and removes two listeners; here each route holds its series,
+ * and a request adds to two numbers.
  */
 export function timeRequests(fastify: FastifyInstance, metrics: Metrics): void {
   const all: Series[] = [];
@@ -21,9 +29,14 @@ export function timeRequests(fastify: FastifyInstance, metrics: Metrics): void {
   const histogram = { ...head, get: () => ({ ...head, values: all.flatMap(samplesOf) }) };
   metrics.registry.registerMetric(histogram as unknown as Metric);
 
+  fastify.decorateRequest('startedAt', 0);
+  fastify.addHook('onRequest', (request, _, done) => {
+    request.startedAt = performance.now();
+    done();
+  });
   fastify.addHook('onRoute', (route) => {
     const byStatus = new Map<number, Series>();
-    const observe: onResponseHookHandler = (_, { statusCode: status, elapsedTime }, done) => {
+    const observe: onSendHookHandler = ({ startedAt }, { statusCode: status }, _, done) => {
       let series = byStatus.get(status);
       if (!series) {
         const labels = { method: String(route.method), route: route.url, status };
@@ -31,14 +44,14 @@ export function timeRequests(fastify: FastifyInstance, metrics: Metrics): void {
         byStatus.set(status, series);
         all.push(series);
       }
-      const seconds = elapsedTime / 1000;
+      const seconds = (performance.now() - startedAt) / 1000;
       let bucket = 0;
       while (bucket < DURATION_BUCKETS.length && seconds > DURATION_BUCKETS[bucket]) bucket++;
       series.counts[bucket]++;
       series.sum += seconds;
       done();
     };
-    route.onResponse = [route.onResponse ?? [], observe].flat();
+    route.onSend = [route.onSend ?? [], observe].flat();
   });
 }
 

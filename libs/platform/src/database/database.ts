@@ -7,7 +7,7 @@ import { MIGRATIONS_TABLE } from './data-source.js';
 import { isDeadlock, isOutage, refusalOf } from './failures.js';
 import { Session } from './session.js';
 
-export interface CallOptions {
+interface CallOptions {
   /** For the whole call, the wait for a connection included, in milliseconds. */
   timeout?: number;
 }
@@ -58,10 +58,6 @@ export class Database implements OnModuleInit, OnApplicationShutdown {
     options?: CallOptions,
   ): Promise<Result> {
     return this.run((manager) => manager.query<Result>(sql, values), options);
-  }
-
-  transaction<Result>(work: Work<Result>, options?: CallOptions): Promise<Result> {
-    return this.run((manager) => manager.transaction(work), options);
   }
 
   /**
