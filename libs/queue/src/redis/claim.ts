@@ -173,7 +173,7 @@ export class Claimer {
         SETTLE_AND_CLAIM,
         this.keys,
         [json, this.wakeChannel],
-        true,
+        { binary: true },
       );
       // A failover that forgot the id given to a plain element would deliver it again as a new message.
       if (link.address.waitsForReplicas && elements.some(wasPlain)) await primary.replicate(deadline);

@@ -86,16 +86,24 @@ export class Primary {
     return this.commands.send(command, args);
   }
 
-  async evaluate<Reply>(script: Script, keys: string[], args: Argument[], binary = false): Promise<Reply> {
+  /** With `replicateBy`, the wait for replicas follows the script at once, which saves a round trip. */
+  async evaluate<Reply>(
+    script: Script,
+    keys: string[],
+    args: Argument[],
+    { binary, replicateBy }: { binary?: boolean; replicateBy?: number } = {},
+  ): Promise<Reply> {
     const loaded = this.loadedScripts.has(script);
     this.loadedScripts.add(script);
     const head: Argument[] = [loaded ? script.sha : script.source, keys.length];
     try {
-      return await this.commands.send(loaded ? 'evalsha' : 'eval', head.concat(keys, args), binary);
+      const reply = this.commands.send<Reply>(loaded ? 'evalsha' : 'eval', head.concat(keys, args), binary);
+      if (replicateBy !== undefined) await Promise.all([reply, this.replicate(replicateBy)]);
+      return await reply;
     } catch (error) {
       if (!(error instanceof RedisReplyError && error.code === 'NOSCRIPT')) throw error;
       this.loadedScripts.delete(script);
-      return this.evaluate(script, keys, args, binary);
+      return this.evaluate(script, keys, args, { binary, replicateBy });
     }
   }
 

@@ -128,13 +128,8 @@ export function push(
     shard.list,
     async (primary) => {
       if (!overflow) await primary.reserveMemory(bytes);
-      const verdicts = await primary.evaluate<string>(
-        overflow ? overflowingPush : refusingPush,
-        shard.keys,
-        args,
-      );
-      await primary.replicate(deadline);
-      return verdicts;
+      const pushing = overflow ? overflowingPush : refusingPush;
+      return primary.evaluate<string>(pushing, shard.keys, args, { replicateBy: deadline });
     },
     deadline,
   );

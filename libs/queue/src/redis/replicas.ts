@@ -10,6 +10,8 @@ const WAIT_STEP_MS = 100;
  * then is lost, so nothing counts after a replica has left until the primary has been vouched for.
  */
 export class Replicas {
+  private nextWait?: Promise<[confirmed: number, connected: number]>;
+
   constructor(
     private readonly connection: Connection,
     private online: string[],
@@ -19,10 +21,7 @@ export class Replicas {
   /** Resolves once every connected replica, and at least one, has all that this connection wrote. */
   async confirm(deadline: number): Promise<void> {
     for (;;) {
-      const [confirmed, connected] = await Promise.all([
-        this.connection.send<number>('wait', [Math.max(1, this.online.length), WAIT_STEP_MS]),
-        this.review(),
-      ]).catch((error: Error) => {
+      const [confirmed, connected] = await this.wait().catch((error: Error) => {
         // The write has happened, so no error here may pass for a refusal that is safe to repeat.
         throw new QueueUnavailableError(`The replicas did not confirm: ${error.message}`);
       });
@@ -48,5 +47,17 @@ export class Replicas {
     }
     this.online = online;
     return online.length;
+  }
+
+  /** The writes of one turn of the event loop share a WAIT, whichever shards they were for. */
+  private wait(): Promise<[confirmed: number, connected: number]> {
+    this.nextWait ??= new Promise(setImmediate).then(() => {
+      this.nextWait = undefined;
+      return Promise.all([
+        this.connection.send<number>('wait', [Math.max(1, this.online.length), WAIT_STEP_MS]),
+        this.review(),
+      ]);
+    });
+    return this.nextWait;
   }
 }

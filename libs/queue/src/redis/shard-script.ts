@@ -188,9 +188,7 @@ export function changeShard<Reply>(
   code: Script,
   request: object,
 ): Promise<Reply> {
-  return link.run(shard.list, async (primary, deadline) => {
-    const reply = await primary.evaluate<Reply>(code, shard.keys, shardArguments(link, shard, request));
-    await primary.replicate(deadline);
-    return reply;
-  });
+  return link.run(shard.list, (primary, replicateBy) =>
+    primary.evaluate(code, shard.keys, shardArguments(link, shard, request), { replicateBy }),
+  );
 }
