@@ -4,7 +4,7 @@ import { MYSQL, type Program, REDIS, requirePrograms } from '../../apps/cli/src/
 const named = (name: string): Program => ({ binaries: [name], packages: [name] });
 const chromium = { binaries: ['chromium', 'chromium-browser', 'google-chrome'], packages: ['chromium'] };
 const forPurpose: Record<string, Program[]> = {
-  test: [chromium, ...['curl', 'git', 'openssl', 'python3', 'wrk'].map(named)],
+  test: [chromium, ...['curl', 'git', 'openssl', 'python3'].map(named)],
   bench: [named('wrk')],
   faults: [],
 };

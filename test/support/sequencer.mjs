@@ -1,12 +1,13 @@
 import Sequencer from '@jest/test-sequencer';
 
-/**
- * Packaging goes first. Its installs and builds take longest, and would starve the tests that watch a clock.
- * The rest keep Jest's order: the slowest of the last run first, or else the largest.
- */
+// Their installs and builds take longest, and would starve the tests that watch a clock.
+const FIRST = ['containers', 'installed', 'queue-package'].map((name) => `test/packaging/${name}.spec.ts`);
+
+/** The rest keep Jest's order: the slowest of the last run first, or else the largest. */
 export default class extends Sequencer {
   async sort(tests) {
-    const isPackaging = ({ path }) => Number(path.includes('/test/packaging/'));
-    return (await super.sort(tests)).sort((a, b) => isPackaging(b) - isPackaging(a));
+    const sorted = await super.sort(tests);
+    const first = FIRST.flatMap((file) => sorted.filter(({ path }) => path.endsWith(file)));
+    return [...new Set([...first, ...sorted])];
   }
 }
