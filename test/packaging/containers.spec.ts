@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { parse as parseEnv } from 'dotenv';
 import { parse as parseYaml } from 'yaml';
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
+import { DEFAULT_DRAIN_TIMEOUT_MS } from '../../libs/queue/src/options.js';
 import { openDatabase } from '../support/database.js';
 import { example } from '../support/examples.js';
 import { PaybeltProcess } from '../support/paybelt-process.js';
@@ -13,8 +14,6 @@ import { until } from '../support/until.js';
 import { FIRST_PAYMENTS, postJson } from '../support/up.js';
 import { type Image, replayDockerfile } from './dockerfile.js';
 import { shell } from './shell.js';
-
-const DRAIN_SECONDS = 20;
 
 const folder = makeTempFolder('containers');
 const composeText = readFileSync('docker-compose.yml', 'utf8');
@@ -42,7 +41,7 @@ async function run(name: string, args: string[] = services[name].command) {
   const app = spawn([...image.entrypoint, ...args]);
   started.push(app);
   const healthy = async () => (await spawn(services[name].healthcheck.test.slice(1)).exited).code === 0;
-  return Object.assign(app, { env, healthy });
+  return Object.assign(app, { env, healthy, exec: spawn });
 }
 
 beforeAll(async () => {
@@ -93,7 +92,7 @@ it('has no secret with a default, and publishes only the gateway, on loopback', 
 
 it('gives the apps time to drain', () => {
   for (const name of ['gateway', 'processor'])
-    expect(parseInt(services[name].stop_grace_period)).toBeGreaterThan(DRAIN_SECONDS + 5);
+    expect(parseInt(services[name].stop_grace_period)).toBeGreaterThan(DEFAULT_DRAIN_TIMEOUT_MS / 1000 + 5);
 });
 
 it('migrates, turns healthy, stores payments and stops cleanly', async () => {
@@ -118,6 +117,13 @@ it('migrates, turns healthy, stores payments and stops cleanly', async () => {
     expect((await postJson(url, payment, { authorization: `Bearer ${dotEnv.API_KEYS}` })).status).toBe(202);
   }
   await until(async () => (await openDatabase(mysql.url).count('payments')) === 3);
+  const [, inGateway] = example('docs/deployment.md', 'compose exec').match(/exec gateway (.*)/)!;
+  await until(async () => {
+    const status = gateway.exec(inGateway.split(' '));
+    await status.exited;
+    expect(status.output).toMatch(/^payments .* 3\n[^]*All is well/m);
+    return true;
+  });
   expect(await Promise.all(apps.map((app) => app.stop()))).toEqual(Array(4).fill({ code: 0, signal: null }));
   expect(await gateway.healthy()).toBe(false);
 }, 120_000);
