@@ -204,9 +204,11 @@ describe('an idempotency key', () => {
     expect(await rowsOf(payment)).toBe(1);
   });
 
-  it('refuses another payment, but not under a key in another letter case', async () => {
+  it('refuses another payment for a day, but not under a key in another letter case', async () => {
     const payment = aPayment();
     await post(payment, 'taken');
+    await drained();
+    await queue().inspector.advanceClock(23.9 * 3_600_000);
     expect((await post({ ...payment, amount: 1 }, 'taken')).status).toBe(422);
     expect((await post({ ...payment, amount: 1 }, 'Taken')).status).toBe(202);
     expect(await rowsOf(payment)).toBe(2);

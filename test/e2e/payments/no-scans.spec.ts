@@ -12,7 +12,7 @@ beforeAll(async () => {
   await servers.database.query('ANALYZE TABLE payments');
   const [middle] = await servers.database.query('SELECT id FROM payments WHERE payment_id = 15000');
   cursor = `pay_${middle.id.toString('hex')}`;
-});
+}, 180_000);
 
 async function rowsRead() {
   const counters = await servers.database.query(

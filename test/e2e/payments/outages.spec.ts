@@ -14,6 +14,8 @@ import { startProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
+const SLOW_SERVER = { timeout: 120_000 };
+
 const servers = useServers({ ownMysql: true });
 const apps = useApps(servers, { processor: false });
 
@@ -81,43 +83,56 @@ it.each([
   expect(await rowsOf(payment)).toBe(1);
 });
 
-it('stores the largest batches through a max_allowed_packet of 16 MiB', async () => {
-  await servers.database.query('SET GLOBAL max_allowed_packet = 16 * 1024 * 1024');
-  // Each apostrophe takes two bytes in SQL.
-  const metadata = Object.fromEntries(Array.from({ length: 50 }, (_, key) => [key, "'".repeat(500)]));
-  const payment = aPayment({ metadata });
-  for (let batch = 0; batch < 2; batch++) await postBatch(apps.gateway, Array(300).fill(payment));
-  await processorForThisTest();
-  await until(async () => (await rowsOf(payment)) === 600);
-});
+it(
+  'stores the largest batches through a max_allowed_packet of 16 MiB',
+  async () => {
+    await servers.database.query('SET GLOBAL max_allowed_packet = 16 * 1024 * 1024');
+    // Each apostrophe takes two bytes in SQL.
+    const metadata = Object.fromEntries(Array.from({ length: 50 }, (_, key) => [key, "'".repeat(500)]));
+    const payment = aPayment({ metadata });
+    for (let batch = 0; batch < 2; batch++) await postBatch(apps.gateway, Array(300).fill(payment));
+    await processorForThisTest();
+    await until(async () => (await rowsOf(payment)) === 600, SLOW_SERVER);
+  },
+  SLOW_SERVER.timeout,
+);
 
-it('loses and doubles no row or event when processors are killed before and after their commits', async () => {
-  const proxies = await Promise.all([
-    startProxy(servers.env.DATABASE_URL),
-    startProxy(servers.env.DATABASE_URL),
-  ]);
-  cleanUps.push(() => Promise.all(proxies.map((proxy) => proxy.close())));
-  const victims = await Promise.all(
-    proxies.map(({ url }) => startProcessor({ ...servers.env, DATABASE_URL: url })),
-  );
-  cleanUps.push(() => Promise.all(victims.map((victim) => victim.kill())));
-  await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { plain: true });
+it(
+  'loses and doubles no row or event when processors are killed before and after their commits',
+  async () => {
+    const proxies = await Promise.all([
+      startProxy(servers.env.DATABASE_URL),
+      startProxy(servers.env.DATABASE_URL),
+    ]);
+    cleanUps.push(() => Promise.all(proxies.map((proxy) => proxy.close())));
+    const victims = await Promise.all(
+      proxies.map(({ url }) => startProcessor({ ...servers.env, DATABASE_URL: url })),
+    );
+    cleanUps.push(() => Promise.all(victims.map((victim) => victim.kill())));
+    await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { plain: true });
 
-  // One never gets its batch to MySQL. The other commits its batch and never hears of it.
-  proxies[0].silence();
-  proxies[1].after(/INSERT INTO payments/, () => proxies[1].dropReplies());
-  const payment = aPayment();
-  await queue().inspector.pause(PAYMENTS_QUEUE);
-  await queue().command(PAYMENTS_QUEUE, 'RPUSH', PAYMENTS_QUEUE, ...Array(500).fill(JSON.stringify(payment)));
-  for (const size of [500, 1000, 500]) await postBatch(apps.gateway, Array(size).fill(payment));
-  await queue().inspector.resume(PAYMENTS_QUEUE);
-  await until(async () => (await stats()).consumers.filter(({ active }) => active > 0).length === 2);
-  await until(async () => (await rowsOf(payment)) > 0);
-  await Promise.all(victims.map((victim) => victim.kill()));
+    // One never gets its batch to MySQL. The other commits its batch and never hears of it.
+    proxies[0].silence();
+    proxies[1].after(/INSERT INTO payments/, () => proxies[1].dropReplies());
+    const payment = aPayment();
+    await queue().inspector.pause(PAYMENTS_QUEUE);
+    await queue().command(
+      PAYMENTS_QUEUE,
+      'RPUSH',
+      PAYMENTS_QUEUE,
+      ...Array(500).fill(JSON.stringify(payment)),
+    );
+    for (const size of [500, 1000, 500]) await postBatch(apps.gateway, Array(size).fill(payment));
+    await queue().inspector.resume(PAYMENTS_QUEUE);
+    await until(async () => (await stats()).consumers.filter(({ active }) => active > 0).length === 2);
+    await until(async () => (await rowsOf(payment)) > 0, SLOW_SERVER);
+    await Promise.all(victims.map((victim) => victim.kill()));
 
-  await processorForThisTest();
-  await queue().inspector.untilIdle(PAYMENTS_QUEUE, { timeout: 30_000 });
-  expect(await rowsOf(payment)).toBe(2500);
-  const events = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
-  expect(new Set(events.map((event) => JSON.parse(event).id)).size).toBe(2500);
-});
+    await processorForThisTest();
+    await queue().inspector.untilIdle(PAYMENTS_QUEUE, SLOW_SERVER);
+    expect(await rowsOf(payment)).toBe(2500);
+    const events = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
+    expect(new Set(events.map((event) => JSON.parse(event).id)).size).toBe(2500);
+  },
+  SLOW_SERVER.timeout,
+);

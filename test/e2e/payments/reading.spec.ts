@@ -1,9 +1,12 @@
 import { parse } from 'csv-parse/sync';
+import { PaymentLists } from '#payments';
 import { RedisQueueClient } from '#queue';
 import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE } from '#topology';
 import { migrateDatabase, useApps } from '../../support/apps.js';
 import { createDatabase } from '../../support/database.js';
+import { ADMIN_KEY } from '../../support/keys.js';
 import { aPayment, postBatch, postPayment, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
+import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
 const SEVEN_COLUMNS = 'payment_id, payment_date, first_name, last_name, payment_mode, payment_ref_no, amount';
@@ -185,6 +188,21 @@ describe('the admin routes', () => {
     await queue().inspector.untilIdle(PAYMENTS_QUEUE);
     const ids = (await exported('payment_mode=BULK')).map(({ id }) => id);
     expect([ids.length, new Set(ids).size]).toEqual([2007, 2007]);
+  });
+
+  it('cut an export off if MySQL fails midway', async () => {
+    const lists = apps.gateway.get(PaymentLists);
+    const firstPage = await lists.page({}, 500);
+    let fail!: (error: Error) => void;
+    const secondPage = new Promise<never>((_, reject) => (fail = reject));
+    const page = jest.spyOn(lists, 'page').mockResolvedValueOnce(firstPage).mockReturnValueOnce(secondPage);
+    const response = await fetch(`${apps.gateway.url}/admin/payments/export`, {
+      headers: { authorization: `Bearer ${ADMIN_KEY}` },
+    });
+    await until(() => page.mock.calls.length === 2);
+    fail(new Error('MySQL is gone'));
+    await expect(response.text()).rejects.toThrow('terminated');
+    page.mockRestore();
   });
 });
 
