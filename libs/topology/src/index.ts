@@ -1,9 +1,9 @@
 // Every queue and exchange. The payload types named below lie in the files beside this one.
 //
-//   gateway ─> payments ─> charges.<provider> ──┐
-//                 └─────────────────────────────┤
-//   gateway ─> payment-resolutions ─────────────┼─> (payment-events) ─> outbound-events ─> outbound-turns
-//   gateway ─> webhook_queue ─> (webhooks) ─> stripe-events
+//   payments ─┬─> charges.<provider> ─────────────┐
+//             └───────────────────────────────────┤
+//   payment-resolutions ──────────────────────────┼─> (payment-events) ─> outbound-events ─> outbound-turns
+//   webhook_queue ─> (webhooks) ─> stripe-events ─┘
 
 export * from './audit.js';
 export * from './payments.js';
