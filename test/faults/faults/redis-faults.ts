@@ -51,6 +51,8 @@ function fillMemory(name: string, share: number): Fault {
           'maxmemory',
           Math.round((Number(used) - Number(exempt)) / share),
         );
+        // Redis 8 refuses more than writes at its limit, so the processors must also reconnect there.
+        await primary.command('CLIENT', 'KILL', 'TYPE', 'pubsub');
       }
       await until(() => load.history.answersWith(503) > refusedBefore, {
         timeout: PATIENCE_MS,
