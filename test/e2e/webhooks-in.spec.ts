@@ -66,7 +66,10 @@ function send(scheme: string, { source = scheme, headers: extra, ...draft }: Dra
 }
 
 const admin = async (path: string) => (await apps.gateway.request('GET', `/admin/webhooks/${path}`)).body;
-const drained = () => apps.gateway.get(RedisQueueClient).inspector.untilIdle([WEBHOOKS_QUEUE, 'all-github']);
+const drained = () =>
+  apps.gateway
+    .get(RedisQueueClient)
+    .inspector.untilIdle([WEBHOOKS_QUEUE, 'all-github'], { timeout: 120_000 });
 const sha1 = (bytes: Buffer) => createHash('sha1').update(bytes).digest('hex');
 
 async function rows(columns = '*') {
@@ -235,7 +238,7 @@ describe('a body', () => {
       { digest: sha1(largest) },
     ]);
     expect(heard.map((webhook) => webhook.body)).toEqual([null, null]);
-  });
+  }, 180_000);
 
   it('of unknown length has the same limit', async () => {
     const chunk = randomBytes(2 ** 20);

@@ -1,6 +1,6 @@
-import { Controller, HttpCode, Logger, Post, Req } from '@nestjs/common';
+import { Controller, HttpCode, Logger, Post, Res } from '@nestjs/common';
 import { ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
-import type { FastifyRequest } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Metrics, Problem, RawBody, Settings } from '#platform';
 import {
   readSources,
@@ -55,26 +55,28 @@ export class IntakeController {
   @RawBody()
   @HttpCode(200)
   @Post('webhooks/:source')
-  receive(@Req() request: FastifyRequest<{ Params: { source: string } }>): Promise<unknown> {
-    return this.accept(request.params.source, request);
+  receive(@Res() reply: FastifyReply): Promise<void> {
+    return this.accept((reply.request.params as { source: string }).source, reply);
   }
 
   @ApiOperation({ summary: 'Receive a webhook for the source "default"' })
   @RawBody()
   @HttpCode(200)
   @Post('webhook')
-  receiveDefault(@Req() request: FastifyRequest): Promise<unknown> {
-    return this.accept('default', request);
+  receiveDefault(@Res() reply: FastifyReply): Promise<void> {
+    return this.accept('default', reply);
   }
 
-  private async accept(name: string, request: FastifyRequest): Promise<unknown> {
+  /** It answers by itself: Nest's handling of a returned value keeps each request until a full garbage collection. */
+  private async accept(name: string, reply: FastifyReply): Promise<void> {
+    const { request } = reply;
     const source = this.sources.get(sourceName(name));
     if (!source)
       throw new Problem(404, 'No webhook source has this name. A WEBHOOK_SOURCE_<NAME> setting adds one');
     try {
       const answer = await this.intake.accept(source, request.raw);
       this.accepted.inc({ source: source.name });
-      return answer;
+      void reply.send(answer);
     } catch (error) {
       throw error instanceof Rejection ? this.report(source, error, request) : error;
     }

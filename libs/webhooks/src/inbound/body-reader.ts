@@ -26,7 +26,8 @@ export class BodyReader {
     return new Promise((resolve, reject) => {
       this.fail = reject;
       if (this.room > MAX_WEBHOOK_BYTES) return this.refuseSize();
-      this.request.on('data', this.take);
+      // Not an arrow function in a field: with that, V8 keeps each request until a full garbage collection.
+      this.request.on('data', (chunk: Buffer) => this.take(chunk));
       this.request.on('error', () => reject(new Rejection('too_slow', 'The body was cut off')));
       this.request.on('end', () => {
         if (this.whole) resolve(this.whole.subarray(0, this.length));
@@ -38,7 +39,7 @@ export class BodyReader {
   /** Must be called once the body is no longer needed. What is unread is discarded, so the sender sees the answer. */
   release(): void {
     clearTimeout(this.timer);
-    this.request.off('data', this.take).resume();
+    this.request.removeAllListeners('data').resume();
     this.whole = undefined;
     this.giveBack?.();
   }
@@ -47,13 +48,13 @@ export class BodyReader {
     return Number(this.request.headers['content-length'] ?? MAX_WEBHOOK_BYTES);
   }
 
-  private readonly take = (chunk: Buffer): void => {
+  private take(chunk: Buffer): void {
     if (this.length + chunk.length > MAX_WEBHOOK_BYTES) return this.refuseSize();
     if (this.whole) chunk.copy(this.whole, this.length);
     else this.chunks.push(chunk);
     this.length += chunk.length;
     if (this.length > UNBUDGETED_BYTES && !this.giveBack) this.awaitRoom();
-  };
+  }
 
   private awaitRoom(): void {
     this.request.pause();

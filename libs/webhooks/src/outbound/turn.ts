@@ -28,6 +28,7 @@ export class Turn {
   private readonly attempted: Attempted[] = [];
   private ready: DueDelivery[] = [];
   private target?: Target;
+  private stock = 0;
   private inFlight = 0;
   private failuresInARow = 0;
   private moreIsDue = false;
@@ -63,8 +64,13 @@ export class Turn {
   }
 
   private appetite(justAttempted: number): number {
-    const stock = Math.max(2 * this.tools.window, Math.min(3 * justAttempted, MOST_HELD));
-    return this.ready.length > stock / 2 ? 0 : stock - this.ready.length;
+    this.stock = Math.max(2 * this.tools.window, Math.min(3 * justAttempted, MOST_HELD));
+    return this.isRunningLow() ? this.stock - this.ready.length : 0;
+  }
+
+  /** Half of the stock lasts while MySQL fetches more. */
+  private isRunningLow(): boolean {
+    return this.ready.length <= this.stock / 2;
   }
 
   private isGone(): boolean {
@@ -92,7 +98,7 @@ export class Turn {
   }
 
   private needsVisit(): boolean {
-    return this.inFlight === 0 || (this.moreIsDue && this.ready.length < this.tools.window && !!this.target);
+    return this.inFlight === 0 || (this.moreIsDue && this.isRunningLow() && !!this.target);
   }
 
   private pause(milliseconds: number): Promise<void> | undefined {

@@ -23,8 +23,8 @@ interface HmacRules extends Pick<Scheme, 'sample' | 'answer'>, Partial<Pick<Sche
 /** A scheme whose signature travels in a header and covers the body's bytes. */
 export function hmacScheme(rules: HmacRules): Scheme {
   const { algorithm = 'sha256', encoding, prefix = () => '' } = rules;
-  const digest = (key: Buffer, start: string, body: Buffer): Buffer =>
-    createHmac(algorithm, key).update(start, 'latin1').update(body).digest();
+  const digest = (key: Buffer, start: string, body: Buffer): string =>
+    createHmac(algorithm, key).update(start, 'latin1').update(body).digest(encoding);
 
   return {
     key: rules.key ?? ((secret) => Buffer.from(secret)),
@@ -33,13 +33,15 @@ export function hmacScheme(rules: HmacRules): Scheme {
     verify(request, keys, now) {
       const claim = rules.read(request);
       const signatures = claim.signatures.map((signature) => Buffer.from(signature, encoding));
-      checkSignatures(signatures, keys, (key) => digest(key, prefix(claim), request.body));
+      checkSignatures(signatures, keys, (key) =>
+        Buffer.from(digest(key, prefix(claim), request.body), encoding),
+      );
       // After the signature, so that this reason always points at a clock or a replay, never at a forgery.
       if (claim.timestamp !== undefined) checkTimestamp(claim.timestamp, now);
       return [rules.identify(request)];
     },
     sign(draft, key) {
-      const signature = digest(key, prefix(draft), draft.body).toString(encoding);
+      const signature = digest(key, prefix(draft), draft.body);
       return { headers: rules.write(signature, draft), body: draft.body };
     },
   };
