@@ -7,6 +7,8 @@ import { type Contender, CONTENDERS, startListeners } from './queue/contenders.j
 import { arrivals, fill, inFlight, payment, percentile } from './queue/load.js';
 
 const IN_FLIGHT = 100;
+/** So that V8 has compiled each contender's path for a lone message, as in a service that has run a while. */
+const WARM_UP_MESSAGES = 2000;
 const SUBSCRIPTIONS = Array.from({ length: 10 }, (_, index) => `subscriber-${index}`);
 
 async function infoNumber(redis: PrivateRedis, name: string) {
@@ -17,14 +19,14 @@ async function idleLatency(contender: Contender, url: string) {
   const [producer, samples] = [await contender.producer(url, 'latency'), [] as number[]];
   let arrive: (time: number) => void;
   const consumer = await contender.consumer(url, 'latency', () => arrive(performance.now()));
-  for (let n = 0; n < 400; n++) {
-    await sleep(3);
+  for (let n = -WARM_UP_MESSAGES; n < 400; n++) {
+    if (n >= 0) await sleep(3);
     const sentAt = performance.now();
     const [arrivedAt] = await Promise.all([
       new Promise<number>((resolve) => (arrive = resolve)),
       producer.add(payment(n)),
     ]);
-    samples.push(arrivedAt - sentAt);
+    if (n >= 0) samples.push(arrivedAt - sentAt);
   }
   await Promise.all([producer.close(), consumer.close()]);
   return percentile(samples, 0.5);
