@@ -25,7 +25,7 @@ export {
 export { RedisQueueClient, type RedisQueueClientOptions } from './nest/client.js';
 export { QueueContext } from './nest/context.js';
 export { REDIS_QUEUE, RedisQueueServer, type RedisQueueServerOptions } from './nest/server.js';
-export type { ConnectionOptions } from './options.js';
+export { type ConnectionOptions, INTAKE_SHARE_OF_MEMORY } from './options.js';
 export { QueueRecord, type RecordOptions } from './record.js';
 export { isMultiPrimary } from './redis/address.js';
 export type { Binding } from './redis/bindings.js';

@@ -1,3 +1,5 @@
+/** The rest of `maxmemory` is left for claims, retries and follow-ups, so that a backlog can drain. */
+export const INTAKE_SHARE_OF_MEMORY = 0.9;
 export interface ConnectionOptions {
   /** `redis[s]://`, `redis[s]+sentinel://` or `redis[s]+cluster://`. */
   url: string;

@@ -55,3 +55,11 @@ it('runs the example of providers.md', async () => {
   await untilStatus(apps.gateway, id, 'succeeded');
   expect(readFileSync('docs/providers.md', 'utf8')).toContain(`Payment ${id} is succeeded`);
 });
+
+it('runs the examples of the README', async () => {
+  const [cash, card] = await runExamples('README.md');
+  expect(cash).toMatch(/^HTTP\/1.1 202/);
+  const { id } = JSON.parse(card);
+  await untilStatus(apps.gateway, id, 'succeeded');
+  expect(readFileSync('README.md', 'utf8')).toContain(`Payment ${id} is succeeded`);
+});

@@ -1,5 +1,6 @@
 import type { Redis } from 'ioredis';
 import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
+import { INTAKE_SHARE_OF_MEMORY } from '../options.js';
 import { type Endpoint, nameOf, type RedisAddress } from './address.js';
 import { type Argument, Connection, RedisReplyError } from './connection.js';
 import type { Locator } from './locator.js';
@@ -7,8 +8,6 @@ import { Replicas } from './replicas.js';
 import type { Script } from './script.js';
 import { memoryOf, readInfo, readServerFacts, type ServerFacts } from './server-facts.js';
 
-/** The rest of `maxmemory` is left for claims, retries and follow-ups, so that a backlog can drain. */
-const INTAKE_SHARE_OF_MEMORY = 0.9;
 const MEMORY_READING_LIFE_MS = 100;
 const REVIEW_REPLICAS_EVERY_MS = 500;
 
