@@ -9,7 +9,8 @@ import type { Load } from '../load/load.js';
 import type { Random } from '../random.js';
 
 export const PARTS = ['gateways', 'processors', 'redis', 'mysql'] as const;
-export const PATIENCE_MS = 30_000;
+/** A wait may also have to outlast another fault, such as the restart of a slow MySQL. */
+export const PATIENCE_MS = 90_000;
 
 export interface Fault {
   name: string;

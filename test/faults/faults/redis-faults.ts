@@ -28,6 +28,19 @@ function spoilLinks(name: string, spoil: (link: TcpProxy) => void, seen: string)
   };
 }
 
+async function lowerLimit(server: PrivateRedis, shareInUse: number) {
+  // The limit leaves out the buffers of the AOF and the replicas.
+  const [used, exempt] = await Promise.all(
+    ['used_memory', 'mem_not_counted_for_evict'].map((field) => readInfo(server, field)),
+  );
+  await server.command(
+    'CONFIG',
+    'SET',
+    'maxmemory',
+    Math.round((Number(used) - Number(exempt)) / shareInUse),
+  );
+}
+
 /** With a backlog waiting, lowers the limit until `share` of it is in use. */
 function fillMemory(name: string, share: number): Fault {
   return {
@@ -40,24 +53,16 @@ function fillMemory(name: string, share: number): Fault {
       await deployment.setPaused(true);
       await Promise.all([scene.hold(), scene.untilAccepting()]);
       const refusedBefore = load.history.answersWith(503);
-      for (const primary of primaries) {
-        // The limit leaves out the buffers of the AOF and the replicas.
-        const [used, exempt] = await Promise.all(
-          ['used_memory', 'mem_not_counted_for_evict'].map((field) => readInfo(primary, field)),
-        );
-        await primary.command(
-          'CONFIG',
-          'SET',
-          'maxmemory',
-          Math.round((Number(used) - Number(exempt)) / share),
-        );
-        // Redis 8 refuses more than writes at its limit, so the processors must also reconnect there.
-        await primary.command('CLIENT', 'KILL', 'TYPE', 'pubsub');
-      }
-      await until(() => load.history.answersWith(503) > refusedBefore, {
-        timeout: PATIENCE_MS,
-        what: 'a 503',
-      });
+      // Memory in use falls as buffers and markers go, so the limit follows it down until a client is refused.
+      await until(
+        async () => {
+          await Promise.all(primaries.map((primary) => lowerLimit(primary, share)));
+          return load.history.answersWith(503) > refusedBefore;
+        },
+        { timeout: PATIENCE_MS, interval: 200, what: 'a 503' },
+      );
+      // Redis 8 refuses more than writes at its limit, so the processors must also reconnect there.
+      for (const primary of primaries) await primary.command('CLIENT', 'KILL', 'TYPE', 'pubsub');
       const { waiting, completed } = await stats();
       assert(waiting > 0, 'no backlog was waiting');
       await deployment.setPaused(false);
