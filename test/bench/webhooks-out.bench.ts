@@ -161,7 +161,7 @@ export default async function (bench: Bench) {
       startPaybelt(bench, servers, urls),
       startPeer(bench, servers, urls),
     ]);
-    for (const sender of [ours, peer]) await flatOut(sender, sink, Math.min(2, bench.duration));
+    for (const sender of [ours, peer]) await flatOut(sender, sink, Math.min(3, bench.duration));
     const { paybelt, bullmq } = await bench.compare({
       paybelt: () => flatOut(ours, sink, bench.duration),
       bullmq: () => flatOut(peer, sink, bench.duration),

@@ -137,11 +137,14 @@ describe('a signed webhook', () => {
 
   it('keeps its headers, less credentials', async () => {
     const credentials = ['authorization', 'proxy-authorization', 'cookie', 'x-api-key', 'x-gitlab-token'];
-    const headers = { ...Object.fromEntries(credentials.map((name) => [name, 'hunter2'])), 'x-shop': "it's" };
+    const headers = {
+      ...Object.fromEntries(credentials.map((name) => [name, 'hunter2'])),
+      'x-shop': `it's \\'"?\\`,
+    };
     const { body } = await send('github', { type: 'push', headers });
     expect(JSON.stringify(await rows())).not.toContain('hunter2');
     expect((await admin(`deliveries/${body.id}`)).headers).toMatchObject({
-      'x-shop': "it's",
+      'x-shop': headers['x-shop'],
       'x-github-event': 'push',
     });
   });

@@ -3,7 +3,7 @@ import { escape } from 'mysql2';
 import { Database, Metrics, PermanentError, type QueueMessage } from '#platform';
 import { MAX_WEBHOOK_BYTES, type WebhookLabels } from '#topology';
 import { SCHEMES } from '../schemes/schemes.js';
-import { dateLiteral, insertNew, STATEMENT_LENGTH } from '../storage/sql.js';
+import { dateLiteral, insertNew, jsonLiteral, STATEMENT_LENGTH } from '../storage/sql.js';
 import { namedPayment, storableType, webhookId } from './identity.js';
 import { type Arrival, WebhookPublisher } from './webhook-publisher.js';
 
@@ -72,7 +72,7 @@ function* rows(arrivals: Arrival[]): Generator<string> {
     yield (
       `(x'${id.slice(3)}',${escape(labels.source)},${escape(labels.scheme)},${escape(labels.id)},` +
       `${escape(labels.type)},${payment ? `x'${payment}'` : 'NULL'},${dateLiteral(message.enqueuedAt)},` +
-      `${escape(message.id)},${body.length},${escape(labels.http)},FROM_BASE64('${body.toString('base64')}'))`
+      `${escape(message.id)},${body.length},${jsonLiteral(labels.http)},FROM_BASE64('${body.toString('base64')}'))`
     );
   }
 }

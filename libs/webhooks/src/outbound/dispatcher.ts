@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
 import { Database, topicMatcher } from '#platform';
 import type { Endpoint } from '../storage/entities.js';
-import { insertNew, NOW } from '../storage/sql.js';
+import { insertNew, jsonLiteral, NOW } from '../storage/sql.js';
 import { topicsOf } from './event-types.js';
 import { TurnCaller } from './turn-caller.js';
 
@@ -55,7 +55,7 @@ export class Dispatcher {
 
 function* rows(events: OutboundEvent[], recipients: Recipient[]): Generator<string> {
   for (const { id, type, timestamp, data } of events) {
-    const values = `${escape(id)},${escape(type)},${escape(JSON.stringify({ type, timestamp, data }))},${NOW},${NOW}`;
+    const values = `${escape(id)},${escape(type)},${jsonLiteral(JSON.stringify({ type, timestamp, data }))},${NOW},${NOW}`;
     for (const { seq, wants } of recipients) if (wants(type)) yield `(${seq},${values})`;
   }
 }

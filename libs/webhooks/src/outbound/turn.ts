@@ -4,7 +4,7 @@ import { type Attempted, type DueDelivery, GONE } from './attempts.js';
 import type { Backlog, EndpointState } from './backlog.js';
 import { type Courier, isSuccess, type Target } from './courier.js';
 
-const MOST_HELD = 500;
+const MOST_HELD = 1000;
 const BUSY_PAUSE_MS = 25;
 const QUIET_PAUSE_MS = 200;
 const BRAKE_MS = 1000;

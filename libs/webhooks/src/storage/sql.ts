@@ -5,6 +5,11 @@ export const NOW = 'UTC_TIMESTAMP(3)';
 
 export const STATEMENT_LENGTH = 2 ** 20;
 
+/** mysql2's `escape` also escapes each double quote, which MySQL does not need and JSON is full of. */
+export function jsonLiteral(json: string): string {
+  return `'${json.replace(/['\\]/g, '\\$&')}'`;
+}
+
 export function dateLiteral(milliseconds: number): string {
   return `'${new Date(milliseconds).toISOString().slice(0, -1)}'`;
 }
