@@ -1,15 +1,17 @@
 // After a lost lease or a client's retry, replicas store the same rows at once and in different company.
-// MySQL deadlocks over that where MariaDB does not, so this matters most with SERVER_BINARIES set.
+// MySQL can deadlock over that, and MariaDB can give two rows one number, in about one round of twenty.
 import { createHash } from 'node:crypto';
-import type { QueueMessage } from '#platform';
+import { Database, type QueueMessage } from '#platform';
 import type { NewPayment } from '../../libs/payments/src/storage/insert-statements.js';
 import { PaymentStore } from '../../libs/payments/src/storage/payment-store.js';
 import { WebhookStore } from '../../libs/webhooks/src/inbound/webhook-store.js';
+import { Dispatcher } from '../../libs/webhooks/src/outbound/dispatcher.js';
+import { insertNew } from '../../libs/webhooks/src/storage/sql.js';
 import { Random } from '../faults/random.js';
 import { bootProcessor, migrateDatabase, type TestProcessor } from '../support/apps.js';
 import { useServers } from '../support/use-servers.js';
 
-const [REPLICAS, ROUNDS, ROWS_A_ROUND] = [4, 10, 40];
+const [REPLICAS, ROUNDS, ROWS_A_ROUND] = [4, 100, 40];
 const servers = useServers();
 const processors: TestProcessor[] = [];
 
@@ -56,4 +58,25 @@ it('stores each webhook once', async () => {
     processor.get(WebhookStore).store(numbers.map(webhook)),
   );
   expect(await servers.database.count('webhook_events')).toBe(sent);
+});
+
+it('makes one delivery of each event', async () => {
+  const event = (number: number) => ({
+    id: `evt_${number}`,
+    type: 'payment.recorded',
+    timestamp: '',
+    data: {},
+  });
+  const sent = await storeOverlapping((processor, numbers) =>
+    processor.get(Dispatcher).add(numbers.map(event), [{ seq: 1, wants: () => true }]),
+  );
+  expect(await servers.database.count('outbound_deliveries')).toBe(sent);
+});
+
+it('never takes a clash of row numbers for a repeat', async () => {
+  await servers.database.query('CREATE TABLE things (seq INT PRIMARY KEY, id INT NOT NULL UNIQUE)');
+  const insert = (...rows: string[]) => insertNew(processors[0].get(Database), 'things', ['id'], rows);
+  await insert('(1, 10)', '(2, 10)');
+  await expect(insert('(3, 30)', '(1, 20)')).rejects.toThrow(/cannot be null/);
+  expect(await servers.database.query('SELECT * FROM things')).toEqual([{ seq: 1, id: 10 }]);
 });

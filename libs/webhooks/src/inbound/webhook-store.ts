@@ -31,7 +31,7 @@ export class WebhookStore {
 
   async store(messages: readonly QueueMessage[]): Promise<void> {
     const arrivals = (await this.thatFit(messages)).map(toArrival);
-    await insertNew(this.database, `webhook_events (${COLUMNS})`, rows(arrivals));
+    await insertNew(this.database, `webhook_events (${COLUMNS})`, ['id'], rows(arrivals));
     await this.publisher.publishNew(arrivals);
     this.stored.inc(arrivals.length);
   }

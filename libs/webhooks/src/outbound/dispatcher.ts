@@ -39,7 +39,12 @@ export class Dispatcher {
   }
 
   async add(events: OutboundEvent[], recipients: Recipient[]): Promise<void> {
-    await insertNew(this.database, `outbound_deliveries (${COLUMNS})`, rows(events, recipients));
+    await insertNew(
+      this.database,
+      `outbound_deliveries (${COLUMNS})`,
+      ['endpoint', 'event_id'],
+      rows(events, recipients),
+    );
     await this.callTurns(recipients.map(({ seq }) => seq));
   }
 

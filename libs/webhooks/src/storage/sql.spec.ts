@@ -8,7 +8,7 @@ async function valuesSent(rows: string[], tries = 1) {
   const run = async (work: (given: object) => unknown) => {
     for (let n = 0; n < tries; n++) await work(manager);
   };
-  await insertNew({ run } as unknown as Database, 'things', rows);
+  await insertNew({ run } as unknown as Database, 'things', ['id'], rows);
   return sent;
 }
 

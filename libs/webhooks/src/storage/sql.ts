@@ -18,12 +18,23 @@ export function dateLiteral(milliseconds: number): string {
  * Inserts the rows whose unique key is new, in statements of a bounded length. They are numbered in the order
  * given, unless that deadlocks with a replica that has some of them in another order.
  */
-export async function insertNew(database: Database, into: string, rows: Iterable<string>): Promise<void> {
+export async function insertNew(
+  database: Database,
+  into: string,
+  uniqueKey: string[],
+  rows: Iterable<string>,
+): Promise<void> {
+  // Only a clash on this key is a repeat: one on the row's number sets a NULL, and so fails. The usual
+  // `seq = seq` makes MariaDB go on with numbers that another statement holds, and drop new rows as repeats.
+  const isRepeat = uniqueKey.map((column) => `${column} = VALUES(${column})`).join(' AND ');
+  const keepRepeat = `${uniqueKey[0]} = IF(${isRepeat}, ${uniqueKey[0]}, NULL)`;
   for (const group of statementSized(rows)) {
     let tries = 0;
     await database.run((manager) => {
       if (tries++ > 0) group.sort();
-      return manager.query(`INSERT INTO ${into} VALUES ${group.join()} ON DUPLICATE KEY UPDATE seq = seq`);
+      return manager.query(
+        `INSERT INTO ${into} VALUES ${group.join()} ON DUPLICATE KEY UPDATE ${keepRepeat}`,
+      );
     });
   }
 }
