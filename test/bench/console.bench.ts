@@ -13,9 +13,11 @@ const LETTERS = 1_000_000;
 const ERRORS = ['No such account', 'The bank is closed', 'Wrong currency', 'Too late', 'Too much'];
 const TRIES = 20;
 
-// Runs in the page: the time from a click until the frame after the last "Loading" has gone.
+// Runs in the page: the time from a click until the frame after the last "Loading" has gone. It first pauses as a
+// reader would, or the click would pay for painting the page before.
 const TIME_A_CLICK = `async (selector) => {
   const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  await new Promise((resolve) => setTimeout(resolve, 300));
   const start = performance.now();
   document.querySelector(selector).click();
   do await frame(); while (document.querySelector('.skeleton'));

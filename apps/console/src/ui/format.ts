@@ -26,11 +26,15 @@ export function money(amount?: string | null, currency?: string | null): string 
   return `${grouped}${fraction && '.'}${fraction} ${currency ?? ''}`.trim();
 }
 
+// Making a format costs more than the rest of a row.
+const decimalsOf = new Map<string, number>();
+
 function usualDecimals(currency: string): number {
-  return (
-    new Intl.NumberFormat('en-US', { style: 'currency', currency }).resolvedOptions().minimumFractionDigits ??
-    2
-  );
+  if (!decimalsOf.has(currency)) {
+    const format = new Intl.NumberFormat('en-US', { style: 'currency', currency });
+    decimalsOf.set(currency, format.resolvedOptions().minimumFractionDigits ?? 2);
+  }
+  return decimalsOf.get(currency)!;
 }
 
 /** In UTC, as the database, the logs and the filters have it. */
