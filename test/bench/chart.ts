@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { formatNumber, type Result } from './harness.js';
 
-const [WIDTH, ROW, LABELS, LONGEST_BAR] = [860, 28, 330, 300];
+const [WIDTH, ROW, LABELS, LONGEST_BAR] = [880, 28, 350, 300];
 
 const rates = process.argv
   .slice(2)
@@ -17,7 +17,7 @@ const bars = rates.map(({ name, value, peer, ratio }, place) => {
   const [top, length] = [(place + 1.5) * ROW, Math.round(ratio * scale)];
   return `<text x="${LABELS - 10}" y="${top + 14}" text-anchor="end">${name}</text>
 <rect x="${LABELS}" y="${top}" width="${length}" height="19" rx="2" fill="#4f46e5"/>
-<text x="${LABELS + length + 8}" y="${top + 14}"><tspan font-weight="bold">${ratio.toFixed(1)}x</tspan> ${peer.name}, ${formatNumber(value)}/s</text>`;
+<text x="${LABELS + length + 8}" y="${top + 14}">${formatNumber(value)}/s: <tspan font-weight="bold">${ratio.toFixed(1)}x</tspan> ${peer.name}</text>`;
 });
 console.log(`<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" font-family="sans-serif" font-size="13" fill="#1f2937">
 <rect width="100%" height="100%" fill="white"/>
