@@ -63,10 +63,12 @@ beforeAll(async () => {
       args: ['--max-allowed-packet=16M', ...services.mysql.command],
     }),
   ]);
-  // The rights that the image gives MYSQL_USER.
-  const { MYSQL_DATABASE, MYSQL_USER } = services.mysql.environment;
-  await openDatabase(mysql.url).query(`GRANT ALL ON ${MYSQL_DATABASE}.* TO '${MYSQL_USER}'@'127.0.0.1'`);
-  await openDatabase(mysql.url).query(`REVOKE ALL ON *.* FROM '${MYSQL_USER}'@'127.0.0.1'`);
+  // MYSQL_USER gets the rights that the image gives it, in place of the private server's full ones.
+  const { MYSQL_DATABASE, MYSQL_USER, MYSQL_PASSWORD } = services.mysql.environment;
+  const [server, account] = [openDatabase(mysql.url), `'${MYSQL_USER}'@'127.0.0.1'`];
+  await server.query(`CREATE USER limited IDENTIFIED BY '${MYSQL_PASSWORD}'`);
+  await server.query(`GRANT ALL ON ${MYSQL_DATABASE}.* TO limited`);
+  await server.query(`RENAME USER ${account} TO unlimited, limited TO ${account}`);
 }, 400_000);
 
 afterAll(async () => {

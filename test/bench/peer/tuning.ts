@@ -13,7 +13,7 @@ export function connection(redisUrl: string) {
   };
 }
 
-export const jobOptions: DefaultJobOptions = {
+const jobOptions: DefaultJobOptions = {
   removeOnComplete: true,
   attempts: 10,
   backoff: { type: 'exponential', delay: 1000 },

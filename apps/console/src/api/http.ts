@@ -4,7 +4,7 @@ const KEY_ITEM = 'paybelt-admin-key';
 // The gateway answers every read within 3 s. A change may take longer: a million replays, say.
 const READ_TIMEOUT_MS = 5000;
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
