@@ -57,6 +57,22 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
     expect(await until(() => client.enqueue(queue, record))).toMatchObject({ duplicate: true });
   });
 
+  it('runs no message that a failover could still forget', async () => {
+    const [queue, client] = [freshName(), queues.connect({ timeout: 400 })];
+    const received = await queues.collect<number>(queue);
+    await until(() => client.enqueue(queue, new QueueRecord(0, { id: 'first' })));
+    await queues.idle(queue);
+    const [replica] = await queues.topology.replicasOf(await queues.topology.primaryOf(queue));
+    replica.freeze();
+    try {
+      await expect(client.enqueue(queue, 1)).rejects.toThrow(QueueUnavailableError);
+      expect(received).toEqual([0]);
+    } finally {
+      replica.thaw();
+    }
+    await until(() => received.includes(1));
+  });
+
   if (name === 'sentinel') {
     it('an emit fails when a replica is gone and most Sentinels are out of reach, as in a partition', async () => {
       const [queue, client] = [freshName(), queues.connect({ timeout: 1500 })];

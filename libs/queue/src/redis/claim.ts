@@ -1,4 +1,4 @@
-import { newId, wasPlain } from './envelope.js';
+import { newId } from './envelope.js';
 import type { Shard } from './keys.js';
 import { type Holder, leaseRequest, LEASES } from './leases.js';
 import type { RedisLink } from './link.js';
@@ -175,8 +175,9 @@ export class Claimer {
         [json, this.wakeChannel],
         { binary: true },
       );
-      // A failover that forgot the id given to a plain element would deliver it again as a new message.
-      if (link.address.waitsForReplicas && elements.some(wasPlain)) await primary.replicate(deadline);
+      // Nothing runs that a failover could forget: a listener that was halfway through would never be called
+      // again, and a plain element would come back under a new id.
+      if (elements.length > 0) await primary.replicate(deadline);
       const actualClaims = fields?.map((field) => Number(field.toString())).filter(Number.isInteger);
       return { elements, more: more === 1, wakeIn, suspectCrashes, now, actualClaims };
     });

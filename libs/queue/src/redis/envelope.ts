@@ -122,10 +122,6 @@ export function reopen(element: Buffer): Outgoing {
   };
 }
 
-export function wasPlain(element: Buffer): boolean {
-  return element[element.indexOf(10) - 1] === 'p'.charCodeAt(0);
-}
-
 export function checkDelay(milliseconds: number): number {
   if (typeof milliseconds !== 'number' || !(milliseconds >= 0 && milliseconds <= MAX_DELAY_MS)) {
     throw new RangeError(`A delay must be between 0 ms and 100 years, not ${String(milliseconds)}`);
