@@ -171,7 +171,7 @@ describe('listeners', () => {
       },
       { concurrency: 7 },
     );
-    await until(async () => (await queues.stats(queue)).active === 7);
+    await until(async () => running >= 7 && (await queues.stats(queue)).active === 7);
     open();
     await queues.idle(queue);
     expect(most).toBe(7);
@@ -352,8 +352,9 @@ describe('close', () => {
   it('lets running calls finish and claims no more', async () => {
     const [queue, { open, opened }] = [freshName(), gate()];
     await queues.client.enqueueAll(queue, range(5));
-    const { server } = await queues.listen(queue, () => opened, { concurrency: 2 }, { drainTimeout: 30_000 });
-    await until(async () => (await queues.stats(queue)).active === 2);
+    const listener = jest.fn(() => opened);
+    const { server } = await queues.listen(queue, listener, { concurrency: 2 }, { drainTimeout: 30_000 });
+    await until(() => listener.mock.calls.length === 2);
     const closed = server.close();
     expect(server.isConsuming()).toBe(false);
     open();

@@ -118,6 +118,14 @@ describe('a named subscription', () => {
     expect(await queues.client.inspector.queues()).not.toContain(purged);
   });
 
+  it('gets no key back from a broadcast that read its binding just before the deletion', async () => {
+    const [exchange, name] = [freshName(), freshName()];
+    await queues.client.bind(exchange, name);
+    await queues.client.command(name, 'DEL', `{${name}}:meta`);
+    await queues.client.broadcast(exchange, '', 'x'.repeat(100_000));
+    expect(await queues.keysLike(name)).toEqual([]);
+  });
+
   it('comes back when Redis has lost everything', async () => {
     const [exchange, name] = [freshName(), freshName()];
     const received = await queues.collect(name, { exchange });

@@ -22,7 +22,6 @@ export const Verdict = { pushed: 'p', duplicate: 'd', conflict: 'c', skipped: 's
 export const LARGE_MESSAGE_BYTES = 65_536;
 
 const PUSH = String.raw`
-if request.largest > tonumber(largest or ${LARGE_MESSAGE_BYTES}) then call('HSET', meta, 'largest', request.largest) end
 local verdicts, pushed = {}, 0
 
 if not request.groups then
@@ -90,7 +89,11 @@ else
 end
 
 -- This writes even when all were duplicates, or the WAIT that follows would not cover their first push.
-call('HINCRBY', meta, 'enqueued', pushed)
+-- But a broadcast that comes just after its subscription was deleted leaves no key behind.
+if pushed > 0 or call('EXISTS', meta) == 1 then
+  call('HINCRBY', meta, 'enqueued', pushed)
+  if request.largest > tonumber(largest or ${LARGE_MESSAGE_BYTES}) then call('HSET', meta, 'largest', request.largest) end
+end
 local finished_some = #done_ids > 0
 commit()
 if finished_some then forget_ids() end
