@@ -15,7 +15,7 @@ const MAY_IMPORT = {
   'libs/queue': [],
   'libs/topology': [],
   'libs/payments': ['libs/topology', 'libs/platform'],
-  'libs/webhooks': ['libs/topology', 'libs/platform'],
+  'libs/webhooks': ['libs/topology', 'libs/platform', 'libs/payments'],
   'libs/platform': ['libs/queue'],
 };
 

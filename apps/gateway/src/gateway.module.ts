@@ -8,9 +8,11 @@ import { RateLimit } from './access/rate-limit.js';
 import { AuditController } from './admin/audit.controller.js';
 import { Auditor } from './admin/auditor.js';
 import { QueuesController } from './admin/queues.controller.js';
+import { FinanceApiModule } from './finance/finance-api.module.js';
 import { HealthController } from './health.controller.js';
 import { RequestObserver } from './http/request-observer.js';
 import { RouteHooks } from './http/route-hooks.js';
+import { OperationsApiModule } from './operations/operations-api.module.js';
 import { PaymentsApiModule } from './payments/payments-api.module.js';
 import { WebhooksApiModule } from './webhooks/webhooks-api.module.js';
 
@@ -25,6 +27,8 @@ export class GatewayModule {
       imports: [
         PlatformModule.forRoot({ role: 'gateway', settings, schemas, layout: QUEUE_LAYOUT }),
         PaymentsApiModule,
+        OperationsApiModule,
+        FinanceApiModule,
         WebhooksApiModule,
       ],
       controllers: [HealthController, QueuesController, AuditController],

@@ -4,6 +4,7 @@ import { PlatformModule, type Settings } from '#platform';
 import { QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AuditListener } from './audit.listener.js';
+import { OperationsListenersModule } from './operations/operations-listeners.module.js';
 import { PaymentsListenersModule } from './payments/payments-listeners.module.js';
 import { TransportModule } from './transport.module.js';
 import { WebhooksListenersModule } from './webhooks/webhooks-listeners.module.js';
@@ -18,6 +19,7 @@ export class ProcessorModule {
         PlatformModule.forRoot({ role: 'processor', settings, schemas, layout: QUEUE_LAYOUT }),
         TransportModule,
         PaymentsListenersModule,
+        OperationsListenersModule,
         WebhooksListenersModule,
       ],
       controllers: [AuditListener],

@@ -1,10 +1,5 @@
 export * from '#queue';
 export { AuditEntry } from './audit/audit-schema.js';
-export { dataSourceOptions, MIGRATIONS_TABLE, type Schema } from './database/data-source.js';
-export { Database } from './database/database.js';
-export { isDataError, isDuplicateKey, refusalOf } from './database/failures.js';
-export { migrate } from './database/migrate.js';
-export { mysqlOptions } from './database/mysql-options.js';
 export { bindHost, explainBindError } from './http/binding.js';
 export { Problem } from './http/problem.js';
 export { ADMIN_PATH, AdminController, Keyless, Operator, RawBody } from './http/route-marks.js';
@@ -23,3 +18,4 @@ export { type RunningApp, runUntilSignal } from './run-until-signal.js';
 export { type Environment, loadSettings, SettingError, Settings } from './settings.js';
 export { traceListeners } from './tracing/traced-queue.js';
 export { Tracing } from './tracing/tracing.js';
+export * from './database/index.js';

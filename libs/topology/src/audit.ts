@@ -1,3 +1,6 @@
+/** An `AuditMessage` for each change through the admin API. */
+export const AUDIT_QUEUE = 'audit';
+
 /** Sent before an admin change runs, and again with its `status` afterwards. */
 export interface AuditMessage {
   id: string;

@@ -1,3 +1,11 @@
+/** Accepted payments: a `PaymentMessage` from the gateway, or bare payment JSON from any other producer. */
+export const PAYMENTS_QUEUE = 'payments';
+/** On a Cluster. An id's shard follows from this number, so it can never change. */
+export const PAYMENTS_SHARDS = 8;
+
+/** Carries a `PaymentEvent` under its type as topic. */
+export const PAYMENT_EVENTS_EXCHANGE = 'payment-events';
+
 /**
  * A waiting payment, without field names and without trailing nulls. The payment's id is a hash of this
  * very spelling, so version 1 is frozen: a payment that needs a new field needs a new version.
@@ -15,19 +23,6 @@ export type PaymentMessage = [
   provider?: string | null,
   paymentMethod?: string | null,
 ];
-
-export interface ChargeMessage {
-  id: string;
-  /** An operator's request for one check, outside the schedule. */
-  recheck?: true;
-}
-
-export interface PaymentResolution {
-  id: string;
-  status: 'succeeded' | 'failed';
-  reason: string;
-  operator: string;
-}
 
 export const STORED_STATUSES = ['recorded', 'pending', 'succeeded', 'failed', 'needs_review'] as const;
 export type StoredStatus = (typeof STORED_STATUSES)[number];

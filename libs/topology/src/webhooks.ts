@@ -1,3 +1,22 @@
+/**
+ * Accepted webhooks. From the gateway the payload is the body's bytes and the message's headers are
+ * `WebhookLabels`; whatever another producer pushes is a body of the source `default`.
+ */
+export const WEBHOOKS_QUEUE = 'webhook_queue';
+export const MAX_WEBHOOK_BYTES = 25 * 2 ** 20;
+
+/** Carries a `StoredWebhook` under the topic `<source>.<event type>`, or `<source>` when it has no type. */
+export const WEBHOOKS_EXCHANGE = 'webhooks';
+
+/** The payment events that become outbound deliveries. Bound only to the types that an endpoint wants. */
+export const OUTBOUND_EVENTS_QUEUE = 'outbound-events';
+
+/** An `OutboundTurn`: a call to send what is due for one endpoint, its order key. The deliveries wait in MySQL. */
+export const OUTBOUND_TURNS_QUEUE = 'outbound-turns';
+
+/** A `WebhookChore`: pruning, or a step of a replay. */
+export const WEBHOOK_CHORES_QUEUE = 'webhook-chores';
+
 export type WebhookLabels = {
   source: string;
   scheme: string;

@@ -1,11 +1,6 @@
 import { Module } from '@nestjs/common';
 import { PaymentsProcessorModule } from '#payments';
 import { PaymentsListener } from './payments.listener.js';
-import { ProviderListeners } from './provider-listeners.js';
 
-@Module({
-  imports: [PaymentsProcessorModule],
-  controllers: [PaymentsListener],
-  providers: [ProviderListeners],
-})
+@Module({ imports: [PaymentsProcessorModule], controllers: [PaymentsListener] })
 export class PaymentsListenersModule {}

@@ -1,15 +1,12 @@
 import { Controller } from '@nestjs/common';
-import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
-import { PaymentRecorder, Resolver } from '#payments';
+import { Ctx, EventPattern } from '@nestjs/microservices';
+import { PaymentRecorder } from '#payments';
 import { QueueContext } from '#platform';
-import { PAYMENT_RESOLUTIONS_QUEUE, type PaymentResolution, PAYMENTS_QUEUE } from '#topology';
+import { PAYMENTS_QUEUE } from '#topology';
 
 @Controller()
 export class PaymentsListener {
-  constructor(
-    private readonly recorder: PaymentRecorder,
-    private readonly resolver: Resolver,
-  ) {}
+  constructor(private readonly recorder: PaymentRecorder) {}
 
   @EventPattern(PAYMENTS_QUEUE, {
     batch: 1000,
@@ -24,10 +21,5 @@ export class PaymentsListener {
   })
   record(@Ctx() context: QueueContext): Promise<void> {
     return this.recorder.record(context.messages);
-  }
-
-  @EventPattern(PAYMENT_RESOLUTIONS_QUEUE)
-  resolve(@Payload() resolution: PaymentResolution): Promise<void> {
-    return this.resolver.resolveByHand(resolution);
   }
 }

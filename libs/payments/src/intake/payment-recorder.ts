@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { type FieldError, parseJson, PermanentError, type QueueMessage, validateDto } from '#platform';
 import type { PaymentMessage } from '#topology';
-import { ChargeQueue } from '../charging/charge-queue.js';
+import { ChargeQueue } from '../operations/charge-queue.js';
 import { PaymentActivity } from '../payment-activity.js';
 import { PaymentEvents } from '../payment-events.js';
 import { isId, joinId, keyOfPlainMessage } from '../payment-id.js';

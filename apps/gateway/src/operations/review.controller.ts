@@ -4,7 +4,7 @@ import { IsIn } from 'class-validator';
 import { canMove, ChargeQueue, type FoundPayment, isFinal, Satisfies, textOfAtMost } from '#payments';
 import { AdminController, Operator, Problem, RedisQueueClient } from '#platform';
 import { PAYMENT_RESOLUTIONS_QUEUE, type PaymentResolution } from '#topology';
-import { FoundPaymentPipe } from './found-payment.pipe.js';
+import { FoundPaymentPipe } from '../payments/found-payment.pipe.js';
 
 const OUTCOMES = ['succeeded', 'failed'];
 
