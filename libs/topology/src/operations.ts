@@ -24,3 +24,30 @@ export interface PaymentResolution {
   reason: string;
   operator: string;
 }
+
+export const REFUND_STATUSES = [
+  'queued',
+  'pending',
+  'succeeded',
+  'failed',
+  'needs_review',
+  'rejected',
+] as const;
+export type RefundStatus = (typeof REFUND_STATUSES)[number];
+
+/** A stored refund as the API and events show it. */
+export interface RefundView {
+  id: string;
+  /** The id of its payment. Null only if it was rejected because there is no such payment. */
+  payment: string | null;
+  status: RefundStatus;
+  status_reason: string | null;
+  /** Null while a refund of "what is left" waits for its payment. */
+  amount: string | null;
+  currency: string | null;
+  reason: string | null;
+  metadata: Record<string, string> | null;
+  provider_id: string | null;
+  created_at: string;
+  updated_at: string;
+}

@@ -56,7 +56,7 @@ export class Charger {
 
   private async check(provider: PaymentProvider, payment: Payment): Promise<[Payment, CallResult]> {
     const result = await this.calls.make(provider.name, 'check', (call) =>
-      provider.check(toCharge(payment), call),
+      provider.check(toCharge(payment), Object.assign(call, { mayBeRestored: false })),
     );
     const isOverdue = this.schedule.isOverdue(payment.charge_started_at!);
     return [
@@ -87,7 +87,10 @@ export class Charger {
       return payment.provider_id!;
     };
     const result = await this.calls.make(provider.name, 'charge', (call) =>
-      provider.charge(toCharge(payment), Object.assign(call, { saveProviderId })),
+      provider.charge(
+        toCharge(payment),
+        Object.assign(call, { saveProviderId, recentProviderId: async () => null }),
+      ),
     );
     return this.ledger.record(payment, (current) => entriesOfCall(current, result, false));
   }
@@ -131,6 +134,8 @@ function toCharge(payment: Payment): Charge {
     paymentMethod: payment.payment_method!,
     reference: payment.payment_ref_no!,
     metadata: payment.metadata,
+    capture: 'automatic',
+    returnUrl: null,
     providerId: payment.provider_id,
   };
 }

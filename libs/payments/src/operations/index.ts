@@ -1,10 +1,4 @@
-export type {
-  Charge,
-  ChargeCall,
-  PaymentProvider,
-  ProviderAnswer,
-  ProviderCall,
-} from '../providers/provider.js';
+export * from '../providers/provider.js';
 export { Providers } from '../providers/providers.js';
 export { STRIPE } from '../providers/stripe-provider.js';
 export { canMove, isFinal } from '../transitions.js';

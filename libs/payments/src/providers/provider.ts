@@ -1,17 +1,48 @@
-export interface Charge {
-  /** The payment's id, the same on every call: send it as the provider's idempotency key or reference. */
-  id: string;
+import type { StoredWebhook } from '#topology';
+
+export interface Money {
   /** A decimal with four decimals, such as "78.4000". */
   amount: string;
   /** The amount in the currency's ISO 4217 minor unit, such as "7840". */
   minorUnits: string;
   /** In upper case. */
   currency: string;
+}
+
+export interface Charge extends Money {
+  /** The payment's id, the same on every call: send it as the provider's idempotency key or reference. */
+  id: string;
   paymentMethod: string;
   reference: string;
   metadata: Record<string, string> | null;
+  /** With `manual`, only reserve the money and answer `authorized`. */
+  capture: 'automatic' | 'manual';
+  /** Set if the payer is present and can be asked to authenticate. */
+  returnUrl: string | null;
   /** What `saveProviderId` or an earlier answer stored. */
   providerId: string | null;
+}
+
+export interface Capture extends Money {
+  /** The same on every call: send it as the provider's idempotency key. */
+  id: string;
+  charge: Charge;
+}
+
+export interface Cancellation {
+  id: string;
+  reason: string | null;
+  charge: Charge;
+}
+
+export interface Refund extends Money {
+  /** The same on every call: send it as the provider's idempotency key or reference. */
+  id: string;
+  reason: string | null;
+  metadata: Record<string, string> | null;
+  /** The provider's id of this refund, once an answer has given one. */
+  providerId: string | null;
+  charge: Charge;
 }
 
 export interface ProviderCall {
@@ -25,24 +56,139 @@ export interface ChargeCall extends ProviderCall {
    * one. It rejects if the payment must no longer be charged.
    */
   saveProviderId(providerId: string): Promise<string>;
+  /** The provider's id of a payment that succeeded lately, to test that the credentials are for the same account. */
+  recentProviderId(): Promise<string | null>;
 }
 
-export interface ProviderAnswer {
-  /** `never_received` lets the charge be sent again. When in doubt, throw. */
-  status: 'succeeded' | 'failed' | 'processing' | 'never_received';
-  providerId?: string;
-  /** Shown on the payment's timeline, such as a decline code. */
-  reason?: string;
+export interface CheckCall extends ProviderCall {
+  /** Paybelt's record may have come from a backup, so a `providerId` of null does not prove that nothing was sent. */
+  mayBeRestored: boolean;
 }
+
+export const ANSWER_STATUSES = [
+  /** The money moved. */
+  'succeeded',
+  /** The money did not move, and no longer can. */
+  'failed',
+  /** The charge was withdrawn or has expired, and can no longer be paid. */
+  'canceled',
+  /** The money is reserved and waits to be captured. */
+  'authorized',
+  /** The payer has to do something, such as 3-D Secure. */
+  'requires_action',
+  /** The provider has it and has no outcome yet. */
+  'processing',
+  /** The provider is sure that it has no such request, which lets it be sent again. When in doubt, throw. */
+  'never_received',
+  /** The provider turned this call away without acting on it, because there were too many. */
+  'rate_limited',
+  /** The provider turned this call away without acting on it, for a cause such as wrong credentials. */
+  'unavailable',
+] as const;
+
+export type AnswerStatus = (typeof ANSWER_STATUSES)[number];
+
+export interface ProviderAnswer {
+  status: AnswerStatus;
+  providerId?: string;
+  /** A short code, such as a decline code. It becomes the `status_reason`. */
+  reason?: string;
+  /** The provider's own words, for the timeline. They must hold no secret. */
+  message?: string;
+  /** What the provider's support calls this request. */
+  requestId?: string;
+  /** With `requires_action`: what the payer's browser needs. */
+  nextAction?: { clientSecret?: string; redirectUrl?: string };
+  /** With `succeeded`: the decimal amount that moved, if it may be less than the charge. */
+  amountCaptured?: string;
+}
+
+/** An unknown outcome whose message holds no secret, and so may go on the timeline. */
+export class ProviderError extends Error {
+  override name = 'ProviderError';
+
+  constructor(
+    readonly reason: string,
+    readonly details: { message?: string; requestId?: string } = {},
+  ) {
+    super(reason);
+  }
+}
+
+interface RecordFields {
+  /** The provider's id of this charge, refund or dispute. */
+  providerId: string;
+  /** Paybelt's id of the payment, if the provider kept it. */
+  paymentId?: string;
+  /** A decimal, such as "78.40". */
+  amount: string;
+  currency: string;
+  reason?: string;
+  /** When the provider created it, in ISO 8601. */
+  createdAt?: string;
+  /** Why it must not be believed. It then only goes on the timeline. */
+  ignored?: string;
+}
+
+export interface ChargeRecord extends RecordFields {
+  kind: 'charge';
+  /** Any but `succeeded`, `failed`, `canceled` and `authorized` only makes Paybelt call `check`. */
+  status: AnswerStatus;
+  amountCaptured?: string;
+}
+
+export interface RefundRecord extends RecordFields {
+  kind: 'refund';
+  status: 'succeeded' | 'failed' | 'processing';
+  chargeProviderId?: string;
+  /** Paybelt's id. A refund that was made at the provider has none. */
+  refundId?: string;
+}
+
+export interface DisputeRecord extends RecordFields {
+  kind: 'dispute';
+  /** In the provider's words. */
+  status: string;
+  chargeProviderId?: string;
+  /** When the provider saw it so, in milliseconds since 1970. An older report never replaces a newer one. */
+  asOf?: number;
+}
+
+/** What the provider holds about a charge, a refund or a dispute. */
+export type ProviderRecord = ChargeRecord | RefundRecord | DisputeRecord;
 
 /** A call that throws or runs out of time has an unknown outcome, and a check follows. */
 export interface PaymentProvider {
   /** What a payment's `provider` names: lower-case letters, digits and underscores. */
   name: string;
-  /** How long the provider treats a second charge with the same id as the first. With 0, none is sent. */
+  /** How long the provider treats a second request with the same id as the first. With 0, none is sent twice. */
   keyLifetimeMs: number;
+  /** How long the provider may say `processing` before a person should look. The default is REVIEW_AFTER_MS. */
+  reviewAfterMs?: number;
   /** Only where the provider takes fewer decimals than ISO 4217 gives the currency. */
   decimals?(currency: string): number;
+  /** Names what the provider would always refuse, so that the gateway refuses it first. */
+  validate?(charge: Pick<Charge, 'amount' | 'currency'>): { field: string; problem: string } | undefined;
+
   charge(charge: Charge, call: ChargeCall): Promise<ProviderAnswer>;
-  check(charge: Charge, call: ProviderCall): Promise<ProviderAnswer>;
+  /** Asks what became of a charge, and so also of its capture or cancellation. It never moves money. */
+  check(charge: Charge, call: CheckCall): Promise<ProviderAnswer>;
+
+  /** Answers with the state of the charge afterwards. `authorized` means that the capture was refused. */
+  capture?(capture: Capture, call: ProviderCall): Promise<ProviderAnswer>;
+  /** Answers with the state of the charge afterwards. It must be safe to repeat. */
+  cancel?(cancellation: Cancellation, call: ProviderCall): Promise<ProviderAnswer>;
+  /** Needs `checkRefund`. */
+  refund?(refund: Refund, call: ProviderCall): Promise<ProviderAnswer>;
+  checkRefund?(refund: Refund, call: ProviderCall): Promise<ProviderAnswer>;
+
+  /** The webhooks that `parseWebhook` gets, as patterns of `<source>.<type>`. The default is `<name>.#`. */
+  webhookTopics?: string[];
+  /** Reads a webhook whose signature was verified. A throw is retried. */
+  parseWebhook?(
+    webhook: StoredWebhook,
+    call: ProviderCall,
+  ): ProviderRecord[] | undefined | Promise<ProviderRecord[] | undefined>;
+  /** The charges and refunds that the provider created from `from` until before `to`, in any order. */
+  list?(period: { from: Date; to: Date }, call: ProviderCall): AsyncIterable<ProviderRecord>;
 }
