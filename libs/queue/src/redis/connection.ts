@@ -1,11 +1,25 @@
-import { isIP } from 'node:net';
+import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers';
 import { Redis, type RedisOptions } from 'ioredis';
 import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
+import { tlsOptionsFor } from './address-tls.js';
 import type { Endpoint, RedisAddress } from './address.js';
 
 const WATCHDOG_TICK_MS = 250;
 const TICKS_BETWEEN_PINGS = 8;
-const BAD_CREDENTIALS = /^(WRONGPASS|NOAUTH|NOPERM)|DB index is out of range|certificate/i;
+/** Failures to connect that waiting cannot fix, each with what to do about it. */
+const REFUSALS: [pattern: RegExp, advice: string][] = [
+  [/^(WRONGPASS|NOAUTH|NOPERM)|DB index is out of range/, ''],
+  [
+    /alert (certificate required|bad certificate|unknown ca|certificate unknown)/,
+    ' It wants a client certificate that it trusts: add ?cert=FILE&key=FILE to the URL.',
+  ],
+  [/altnames/, ' Use the name on the certificate as the host, or add ?servername=NAME to the URL.'],
+  [
+    /self.signed certificate|unable to (verify the first|get local issuer) certificate/,
+    ' Add ?ca=FILE to the URL, or ?ssl=insecure to encrypt without checking who answers.',
+  ],
+  [/certificate/i, ''],
+];
 
 export type Argument = string | number | Buffer;
 
@@ -37,17 +51,22 @@ export class Connection {
     const redis = new Redis(ioredisOptions(address, endpoint, timeout));
     let failure: Error | undefined;
     redis.on('error', (error: Error) => (failure ??= error));
-    const giveUp = setTimeout(() => hangUp(redis), timeout);
+    const giveUp = setTimeout(() => disconnect(redis), timeout);
     try {
       await redis.connect();
-      if (failure && BAD_CREDENTIALS.test(failure.message)) throw failure;
+      // Under TLS 1.3 the handshake ends before the server has judged the client's certificate.
+      if (address.tls) await redis.ping().catch(rethrowUnlessReply);
+      if (failure && adviceFor(failure.message) !== undefined) throw failure;
       return new Connection(redis, timeout);
     } catch (error) {
-      hangUp(redis);
+      disconnect(redis);
       const { message, code } = (failure ?? error) as NodeJS.ErrnoException;
-      throw BAD_CREDENTIALS.test(message)
-        ? new RedisRefusedError(`Redis refused the connection: ${message}`)
-        : new QueueUnavailableError(`Redis cannot be reached: ${message || code}`);
+      const advice = adviceFor(message);
+      throw advice === undefined
+        ? new QueueUnavailableError(`Redis cannot be reached: ${message || code}`)
+        : new RedisRefusedError(
+            `The connection to Redis was refused: ${message.trim()}${advice && '.'}${advice}`,
+          );
     } finally {
       clearTimeout(giveUp);
     }
@@ -70,7 +89,7 @@ export class Connection {
   }
 
   close(): void {
-    hangUp(this.redis);
+    disconnect(this.redis);
   }
 
   // Silence is counted in ticks, not by the clock, so that a blocked event loop is not taken for a dead server.
@@ -83,7 +102,15 @@ export class Connection {
   }
 }
 
-function hangUp(redis: Redis): void {
+function adviceFor(message: string): string | undefined {
+  return REFUSALS.find(([pattern]) => pattern.test(message))?.[1];
+}
+
+function rethrowUnlessReply(error: Error): void {
+  if (error.name !== 'ReplyError') throw error;
+}
+
+function disconnect(redis: Redis): void {
   // Disconnecting an ended client would arm a timer that keeps the process alive.
   if (redis.status === 'end') return;
   redis.disconnect();
@@ -91,13 +118,14 @@ function hangUp(redis: Redis): void {
 }
 
 function ioredisOptions(address: RedisAddress, endpoint: Endpoint, timeout: number): RedisOptions {
-  const { username, password, db, tls } = address;
+  const { username, password, db, family, tls } = address;
   return {
     ...endpoint,
     username,
     password,
     db,
-    tls: tls && { ...tls, servername: isIP(endpoint.host) ? undefined : endpoint.host },
+    family,
+    tls: tls && tlsOptionsFor(endpoint.host, tls),
     protocol: 2,
     lazyConnect: true,
     connectTimeout: timeout,

@@ -1,4 +1,6 @@
 import { EventEmitter } from 'node:events';
+import { performance } from 'node:perf_hooks';
+import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
@@ -7,10 +9,9 @@ import { type Endpoint, nameOf, parseAddress, type RedisAddress } from './addres
 import { Channels } from './channels.js';
 import { RedisReplyError } from './connection.js';
 import { REGISTRY_KEY } from './keys.js';
-import { fixedLocator, type Locator } from './locator.js';
+import type { Locator } from './locator.js';
+import { locatorFor } from './locator-for.js';
 import { Primary } from './primary.js';
-import { Sentinels } from './sentinels.js';
-import { SlotMap } from './slot-map.js';
 
 const RETRY_PAUSE_MS = 100;
 const LOOK_FOR_SUCCESSOR_EVERY_MS = 250;
@@ -21,17 +22,26 @@ const DEMOTED = ['READONLY', 'MASTERDOWN'];
 
 export type LinkStatus = 'connected' | 'reconnecting' | 'disconnected';
 
+interface LinkEvents {
+  status: [LinkStatus];
+  trouble: [Error];
+  reconnected: [];
+  mended: [];
+}
+
 interface Attempt {
   deadline: number;
-  obstacle: string;
+  lastFailure: string;
   abandoned: boolean;
 }
 
 /** The way to whichever primary owns a key, on any topology, through restarts and failovers. */
-export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Error]; mended: [] }> {
+export class RedisLink extends EventEmitter<LinkEvents> {
   readonly address: RedisAddress;
   readonly timeout: number;
   status: LinkStatus = 'disconnected';
+  /** When a replica that could be promoted was last seen to be missing, by `performance.now()`. */
+  replicaMissingAt = -Infinity;
   private readonly locator: Locator;
   private readonly primaries = new Map<string, Primary>();
   private readonly openings = new Map<string, Promise<Primary>>();
@@ -39,8 +49,8 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     (key) => this.primaryOf(key),
     (key) => this.reach(key),
   );
-  private mending?: Promise<void>;
-  private mendTimer?: NodeJS.Timeout;
+  private connecting?: Promise<void>;
+  private reconnectTimer?: NodeJS.Timeout;
   private lastTrouble?: string;
   private closed = false;
 
@@ -48,16 +58,15 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     super();
     this.address = parseAddress(url);
     this.timeout = timeout;
-    const { topology, sentinel, endpoints } = this.address;
-    if (sentinel) this.locator = new Sentinels(this.address, sentinel);
-    else
-      this.locator = topology === 'cluster' ? new SlotMap(this.address, timeout) : fixedLocator(endpoints[0]);
+    this.locator = locatorFor(this.address, timeout);
   }
 
   /** Tries once and says how it went. After a failure the link keeps trying by itself until it is closed. */
   connect(): Promise<void> {
-    this.mending = (this.mending ?? Promise.resolve()).catch(() => undefined).then(() => this.mend());
-    return this.mending;
+    this.connecting = (this.connecting ?? Promise.resolve())
+      .catch(() => undefined)
+      .then(() => this.reconnect());
+    return this.connecting;
   }
 
   /**
@@ -70,17 +79,17 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     deadline = performance.now() + this.timeout,
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const attempt: Attempt = { deadline, obstacle: 'Redis did not answer in time', abandoned: false };
+      const attempt: Attempt = { deadline, lastFailure: 'Redis did not answer in time', abandoned: false };
       const abandon = (): void => {
         attempt.abandoned = true;
-        reject(new QueueUnavailableError(attempt.obstacle));
+        reject(new QueueUnavailableError(attempt.lastFailure));
       };
       // Replies that arrived while the event loop was blocked are read before an immediate runs.
       const timer = setTimeout(
         () => setImmediate(abandon),
         Math.max(1, Math.round(deadline - performance.now())),
       );
-      void this.persist(key, work, attempt)
+      void this.runWithRetries(key, work, attempt)
         .then(resolve, reject)
         .finally(() => clearTimeout(timer));
     });
@@ -115,12 +124,13 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
 
   close(): void {
     this.closed = true;
-    clearTimeout(this.mendTimer);
+    clearTimeout(this.reconnectTimer);
     for (const primary of this.primaries.values()) primary.close();
+    this.locator.close?.();
     this.setStatus('disconnected');
   }
 
-  private async persist<Result>(
+  private async runWithRetries<Result>(
     key: string,
     work: (primary: Primary, deadline: number) => Promise<Result>,
     attempt: Attempt,
@@ -134,7 +144,7 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
         if (error instanceof RedisRefusedError)
           throw new QueueUnavailableError(error.message, { cause: error });
         if (primary) await this.recoverFrom(error, primary);
-        attempt.obstacle = (error as Error).message;
+        attempt.lastFailure = (error as Error).message;
       }
     }
     throw new QueueUnavailableError('The connection to Redis has been closed');
@@ -147,7 +157,7 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     if (DEMOTED.includes(error.code)) primary.close();
     else if (error.code === 'MOVED') {
       await this.locator.refresh().catch(() => sleep(RETRY_PAUSE_MS));
-      this.mendSoon();
+      this.reconnectSoon();
     } else if (NOT_NOW.includes(error.code)) await sleep(RETRY_PAUSE_MS);
     else throw error;
   }
@@ -183,18 +193,19 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
       this.openings.get(name) ??
       Primary.open(this.address, endpoint, this.timeout, this.locator, {
         message: (channel, text) => this.channels.deliver(channel, text),
+        replicaMissing: () => (this.replicaMissingAt = performance.now()),
         closed: () => {
           this.primaries.delete(name);
           // A frozen primary would cost the next call its whole timeout before anyone asked for its successor.
           if (!this.closed) this.locator.refresh().catch(() => undefined);
           this.setStatus('reconnecting');
-          this.mendSoon();
+          this.reconnectSoon();
         },
       })
         .then((primary) => {
           this.primaries.set(name, primary);
           if (this.closed) primary.close();
-          else if (this.status !== 'connected') this.mendSoon();
+          else if (this.status !== 'connected') this.reconnectSoon();
           return primary;
         })
         .finally(() => this.openings.delete(name));
@@ -202,22 +213,23 @@ export class RedisLink extends EventEmitter<{ status: [LinkStatus]; trouble: [Er
     return opening;
   }
 
-  private async mend(): Promise<void> {
+  private async reconnect(): Promise<void> {
     if (this.closed) throw new QueueUnavailableError('The connection to Redis has been closed');
     const outcomes = await Promise.allSettled([this.reach(REGISTRY_KEY), ...this.channels.renew()]);
     const failure = outcomes.find((outcome) => outcome.status === 'rejected')?.reason as Error | undefined;
     this.setStatus(failure ? 'reconnecting' : 'connected');
     if (failure && failure.message !== this.lastTrouble && !this.closed) this.emit('trouble', failure);
     this.lastTrouble = failure?.message;
-    if (failure || !this.channels.areAllSubscribed) this.mendSoon();
+    if (failure || !this.channels.areAllSubscribed) this.reconnectSoon();
     if (failure) throw failure;
+    this.emit('reconnected');
     this.emit('mended');
   }
 
-  private mendSoon(): void {
+  private reconnectSoon(): void {
     if (this.closed) return;
-    this.mendTimer ??= setTimeout(() => {
-      this.mendTimer = undefined;
+    this.reconnectTimer ??= setTimeout(() => {
+      this.reconnectTimer = undefined;
       this.connect().catch(() => undefined);
     }, RETRY_PAUSE_MS);
   }

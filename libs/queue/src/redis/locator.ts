@@ -1,20 +1,26 @@
 import { RedisRefusedError } from '../errors.js';
 import type { Endpoint } from './address.js';
+import type { Connection } from './connection.js';
+
+/** What those who decide on failovers say about a primary. */
+export interface PrimaryStatus {
+  /** False once a replica has been promoted in its place, or is about to be. */
+  isPrimary: boolean;
+  /** How many replicas a failover could promote, whether or not they are connected now. */
+  knownReplicas: number;
+}
 
 /** Knows where the primaries are. There is one for each topology. */
 export interface Locator {
   ownerOf(key: string): Endpoint | undefined;
   primaries(): Endpoint[];
   refresh(): Promise<void>;
-  /** Where a primary may be replaced without knowing it: whether this one is beyond doubt still the primary. */
-  vouchesFor?(endpoint: Endpoint): Promise<boolean>;
-}
-
-export function fixedLocator(endpoint: Endpoint): Locator {
-  return { ownerOf: () => endpoint, primaries: () => [endpoint], refresh: () => Promise.resolve() };
+  /** Absent where there are no failovers. With `quick`, a majority's answer is enough. */
+  statusOf?(endpoint: Endpoint, connection: Connection, quick: boolean): Promise<PrimaryStatus>;
+  close?(): void;
 }
 
 /** When nobody could be asked, a wrong setting says more than a server that is down. */
-export function mostTelling(failures: Error[]): Error {
+export function mostInformative(failures: Error[]): Error {
   return failures.find((failure) => failure instanceof RedisRefusedError) ?? failures[0];
 }

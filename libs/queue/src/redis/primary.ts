@@ -1,3 +1,5 @@
+import { performance } from 'node:perf_hooks';
+import { clearInterval, setImmediate, setInterval } from 'node:timers';
 import type { Redis } from 'ioredis';
 import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { INTAKE_SHARE_OF_MEMORY } from '../options.js';
@@ -6,13 +8,15 @@ import { type Argument, Connection, RedisReplyError } from './connection.js';
 import type { Locator } from './locator.js';
 import { Replicas } from './replicas.js';
 import type { Script } from './script.js';
-import { memoryOf, readInfo, readServerFacts, type ServerFacts } from './server-facts.js';
+import { memoryOf, readInfo, readServerFacts, type ServerFacts, unsafeSettings } from './server-facts.js';
 
 const MEMORY_READING_LIFE_MS = 100;
-const REVIEW_REPLICAS_EVERY_MS = 500;
+const CHECK_REPLICAS_EVERY_MS = 500;
+const CHECK_SETTINGS_EVERY_MS = 1000;
 
 export interface PrimaryEvents {
   message(channel: string, text: string): void;
+  replicaMissing(): void;
   closed(primary: Primary): void;
 }
 
@@ -22,24 +26,22 @@ export class Primary {
   isOpen = true;
   private subscriber?: Promise<Connection>;
   private readonly loadedScripts = new Set<Script>();
-  private readonly replicas: Replicas;
-  private readonly reviews?: NodeJS.Timeout;
+  private readonly timers: NodeJS.Timeout[] = [];
   private memory: { usedMemory: number; maxMemory: number };
   private memoryReadAt = performance.now();
 
   private constructor(
     private readonly commands: Connection,
     private readonly connect: () => Promise<Connection>,
-    private readonly waitsForReplicas: boolean,
+    private readonly address: RedisAddress,
     private readonly events: PrimaryEvents,
     facts: ServerFacts,
-    isStillPrimary?: () => Promise<boolean>,
+    private readonly replicas: Replicas,
   ) {
     this.runId = facts.runId;
-    this.replicas = new Replicas(commands, facts.replicas, isStillPrimary ?? (() => Promise.resolve(true)));
     // A consumer that writes nothing would otherwise stay with a replaced primary until Sentinel demotes it.
-    const review = (): void => void this.replicas.review().catch(() => undefined);
-    if (isStillPrimary) this.reviews = setInterval(review, REVIEW_REPLICAS_EVERY_MS).unref();
+    if (address.topology !== 'single') this.repeat(() => replicas.check(), CHECK_REPLICAS_EVERY_MS);
+    if (address.durability !== 'none') this.repeat(() => this.checkSettings(), CHECK_SETTINGS_EVERY_MS);
     this.memory = facts;
     commands.redis.once('end', () => this.close());
   }
@@ -55,20 +57,14 @@ export class Primary {
     const commands = await connect();
     try {
       const facts = await readServerFacts(commands, address);
-      if (facts.problems.length > 0) {
-        throw new RedisRefusedError(
-          `Redis at ${nameOf(endpoint)} could lose messages: ${facts.problems.join('; ')}. ` +
-            'To run on it all the same, add ?durability=none to the URL.',
-        );
-      }
+      if (facts.problems.length > 0) throw couldLoseMessages(`Redis at ${nameOf(endpoint)}`, facts.problems);
       if (!facts.servesWrites) {
         throw new QueueUnavailableError(`Redis at ${nameOf(endpoint)} is a replica or is still loading`);
       }
-      const isStillPrimary = locator.vouchesFor?.bind(locator, endpoint);
-      if (isStillPrimary && !(await isStillPrimary())) {
-        throw new QueueUnavailableError(`Redis at ${nameOf(endpoint)} is being replaced as the primary`);
-      }
-      return new Primary(commands, connect, address.waitsForReplicas, events, facts, isStillPrimary);
+      const askStatus = locator.statusOf?.bind(locator, endpoint, commands);
+      const replicas = new Replicas(commands, askStatus, () => events.replicaMissing());
+      await replicas.check();
+      return new Primary(commands, connect, address, events, facts, replicas);
     } catch (error) {
       commands.close();
       if (!(error instanceof RedisReplyError)) throw error;
@@ -108,7 +104,15 @@ export class Primary {
 
   /** Resolves once what this connection wrote is as safe from a failover as the URL asks. */
   async replicate(deadline: number): Promise<void> {
-    if (this.waitsForReplicas) await this.replicas.confirm(deadline);
+    if (this.address.waitsForReplicas) await this.replicas.confirm(deadline);
+  }
+
+  /** Settings can change at run time. A server that has become unsafe is given up, and refused from then on. */
+  async checkSettings(): Promise<void> {
+    const problems = await unsafeSettings(this.commands, this.address.durability);
+    if (problems.length === 0) return;
+    this.close();
+    throw couldLoseMessages('Redis', problems);
   }
 
   /** Throws when intake has to stop. A push waits for a fresh reading only while memory looks full. */
@@ -130,13 +134,17 @@ export class Primary {
   close(): void {
     if (!this.isOpen) return;
     this.isOpen = false;
-    clearInterval(this.reviews);
+    for (const timer of this.timers) clearInterval(timer);
     this.commands.close();
     this.subscriber?.then(
       (subscriber) => subscriber.close(),
       () => undefined,
     );
     this.events.closed(this);
+  }
+
+  private repeat(check: () => Promise<unknown>, everyMs: number): void {
+    this.timers.push(setInterval(() => void check().catch(() => undefined), everyMs).unref());
   }
 
   private looksFull(bytes: number): boolean {
@@ -160,4 +168,11 @@ export class Primary {
       throw error;
     }
   }
+}
+
+function couldLoseMessages(server: string, problems: string[]): RedisRefusedError {
+  return new RedisRefusedError(
+    `${server} could lose messages: ${problems.join('; ')}. ` +
+      'To run on it all the same, state a weaker ?durability= in the URL: everysec, replicas or none.',
+  );
 }

@@ -1,21 +1,27 @@
+import { performance } from 'node:perf_hooks';
+import { setImmediate } from 'node:timers';
 import { QueueUnavailableError } from '../errors.js';
 import type { Connection } from './connection.js';
+import type { PrimaryStatus } from './locator.js';
 import { onlineReplicas, readInfo } from './server-facts.js';
 
 const WAIT_STEP_MS = 100;
 
 /**
- * The replicas of one primary, as one connection sees them. A replica that leaves has either failed or been
- * promoted. In the second case the others still follow the old primary for a moment, and what they confirm
- * then is lost, so nothing counts after a replica has left until the primary has been vouched for.
+ * The replicas of one primary, as one connection sees them. A replica that is not connected may be promoted
+ * at any time, on the far side of a partition too, while the others go on confirming writes that will be
+ * lost. So while one is missing, each confirmation also needs the word that this is still the primary.
  */
 export class Replicas {
+  /** Undefined until the first check. */
+  private online?: string[];
+  private knownReplicas = 0;
   private nextWait?: Promise<[confirmed: number, connected: number]>;
 
   constructor(
     private readonly connection: Connection,
-    private online: string[],
-    private readonly isStillPrimary: () => Promise<boolean>,
+    private readonly askStatus: ((quick: boolean) => Promise<PrimaryStatus>) | undefined,
+    private readonly onMissing: () => void,
   ) {}
 
   /** Resolves once every connected replica, and at least one, has all that this connection wrote. */
@@ -36,17 +42,29 @@ export class Replicas {
     }
   }
 
-  /** Resolves to the number of connected replicas. Hangs up on a primary that has been replaced. */
-  async review(): Promise<number> {
+  /** Resolves to the number of connected replicas. Closes the connection to a primary that has been replaced. */
+  async check(): Promise<number> {
     const info = await readInfo(this.connection, 'replication');
+    if (info.role !== 'master') this.giveUpPrimary();
     const online = onlineReplicas(info);
-    const someLeft = this.online.some((replica) => !online.includes(replica));
-    if (info.role !== 'master' || (someLeft && !(await this.isStillPrimary()))) {
-      this.connection.close();
-      throw new QueueUnavailableError('The primary has been replaced');
+    // A replica that is still being synchronized is connected and not online.
+    const isAnyMissing = (): boolean =>
+      online.length < Math.max(this.knownReplicas, Number(info.connected_slaves));
+    // One that has just left may be the one being promoted, which at first only a single Sentinel knows.
+    const hasAnyLeft = this.online?.some((replica) => !online.includes(replica)) ?? true;
+    if (this.askStatus && (hasAnyLeft || isAnyMissing())) {
+      const { isPrimary, knownReplicas } = await this.askStatus(!hasAnyLeft);
+      if (!isPrimary) this.giveUpPrimary();
+      this.knownReplicas = knownReplicas;
+      if (isAnyMissing()) this.onMissing();
     }
     this.online = online;
     return online.length;
+  }
+
+  private giveUpPrimary(): never {
+    this.connection.close();
+    throw new QueueUnavailableError('The primary has been replaced');
   }
 
   /** The writes of one turn of the event loop share a WAIT, whichever shards they were for. */
@@ -54,8 +72,8 @@ export class Replicas {
     this.nextWait ??= new Promise(setImmediate).then(() => {
       this.nextWait = undefined;
       return Promise.all([
-        this.connection.send<number>('wait', [Math.max(1, this.online.length), WAIT_STEP_MS]),
-        this.review(),
+        this.connection.send<number>('wait', [Math.max(1, this.online?.length ?? 0), WAIT_STEP_MS]),
+        this.check(),
       ]);
     });
     return this.nextWait;

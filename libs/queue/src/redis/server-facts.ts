@@ -1,5 +1,5 @@
-import type { RedisAddress } from './address.js';
-import { type Connection, RedisReplyError } from './connection.js';
+import type { Durability, RedisAddress } from './address.js';
+import { type Argument, type Connection, RedisReplyError } from './connection.js';
 
 const DISK_SETTINGS = { appendonly: 'yes', appendfsync: 'always', 'no-appendfsync-on-rewrite': 'no' };
 
@@ -37,34 +37,66 @@ export function memoryOf(info: Info): { usedMemory: number; maxMemory: number } 
 export async function readServerFacts(connection: Connection, address: RedisAddress): Promise<ServerFacts> {
   const info = await readInfo(connection);
   const version = info.redis_version ?? '';
+  const servesWrites = info.role === 'master' && info.loading !== '1';
   const problems: string[] = [];
   if (parseInt(version) < 7) problems.push(`upgrade Redis to 7.0 or later (it is ${version})`);
   if (info.cluster_enabled === '1' && address.topology !== 'cluster') {
     problems.push('start the URL with redis+cluster:// (the server is part of a Cluster)');
   }
-  if (address.checksEviction && info.maxmemory_policy !== 'noeviction') {
-    problems.push(`set "maxmemory-policy noeviction" (it is ${info.maxmemory_policy})`);
+  problems.push(...(await unsafeSettings(connection, address.durability)));
+  if (address.waitsForReplicas && servesWrites && !(await ifAllowed(connection, 'wait', [0, 1]))) {
+    problems.push('allow the WAIT command (without it, nothing shows that a replica has a message)');
   }
-  if (address.checksDisk) problems.push(...(await diskProblems(connection)));
   return {
     version,
     runId: info.run_id ?? '',
-    servesWrites: info.role === 'master' && info.loading !== '1',
+    servesWrites,
     ...memoryOf(info),
     replicas: onlineReplicas(info),
     problems,
   };
 }
 
-async function diskProblems(connection: Connection): Promise<string[]> {
-  try {
-    const reply = await connection.send<string[]>('config', ['get', ...Object.keys(DISK_SETTINGS)]);
-    return Object.entries(DISK_SETTINGS).flatMap(([name, wanted]) => {
-      const actual = reply.includes(name) ? reply[reply.indexOf(name) + 1] : 'hidden';
-      return actual === wanted ? [] : [`set "${name} ${wanted}" (it is ${actual})`];
-    });
-  } catch (error) {
-    if (!(error instanceof RedisReplyError) || !['ERR', 'NOPERM'].includes(error.code)) throw error;
+/** What has to change in the server's configuration before it is as durable as the URL asks. */
+export async function unsafeSettings(connection: Connection, durability: Durability): Promise<string[]> {
+  if (durability === 'none') return [];
+  const [{ maxmemory_policy: policy }, ofDisk] = await Promise.all([
+    readInfo(connection, 'memory'),
+    durability === 'replicas' ? [] : unsafeDiskSettings(connection, durability),
+  ]);
+  return policy === 'noeviction'
+    ? ofDisk
+    : [`set "maxmemory-policy noeviction" (it is ${policy})`, ...ofDisk];
+}
+
+async function unsafeDiskSettings(connection: Connection, durability: Durability): Promise<string[]> {
+  const answer = await ifAllowed<string[]>(connection, 'config', ['get', ...Object.keys(DISK_SETTINGS)]);
+  if (!answer && durability === 'everysec') {
+    // Managed services deny CONFIG. The URL states how often the file is synced, and INFO shows that there is one.
+    const { aof_enabled } = await readInfo(connection, 'persistence');
+    return aof_enabled === '1' ? [] : ['turn on the append-only file (INFO does not show aof_enabled:1)'];
+  }
+  if (!answer) {
     return ['allow CONFIG GET, or add ?durability=replicas to the URL of a managed Redis that has replicas'];
+  }
+  const { reply } = answer;
+  return Object.entries(DISK_SETTINGS).flatMap(([name, wanted]) => {
+    const actual = reply.includes(name) ? reply[reply.indexOf(name) + 1] : 'hidden';
+    const isStatedChoice = durability === 'everysec' && actual === 'everysec';
+    return actual === wanted || isStatedChoice ? [] : [`set "${name} ${wanted}" (it is ${actual})`];
+  });
+}
+
+/** Resolves to nothing if the server lacks the command or denies it to this user. */
+async function ifAllowed<Reply>(
+  connection: Connection,
+  command: string,
+  args: Argument[],
+): Promise<{ reply: Reply } | undefined> {
+  try {
+    return { reply: await connection.send<Reply>(command, args) };
+  } catch (error) {
+    if (error instanceof RedisReplyError && ['ERR', 'NOPERM'].includes(error.code)) return undefined;
+    throw error;
   }
 }

@@ -3,7 +3,7 @@ import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { type Endpoint, nameOf, type RedisAddress } from './address.js';
 import { Connection, RedisReplyError } from './connection.js';
 import { SLOT_COUNT } from './keys.js';
-import { type Locator, mostTelling } from './locator.js';
+import { type Locator, mostInformative, type PrimaryStatus } from './locator.js';
 
 type SlotRange = [first: number, last: number, ...nodes: [host: string | null, port: number][]];
 
@@ -34,6 +34,20 @@ export class SlotMap implements Locator {
     return this.refreshing;
   }
 
+  async statusOf(_: Endpoint, connection: Connection): Promise<PrimaryStatus> {
+    const lines = (await connection.send<string>('cluster', ['nodes'])).trim().split('\n');
+    const nodes = lines.map((line) => {
+      const [id, , flags, primaryId, , , , , ...slots] = line.trim().split(' ');
+      return { id, flags, primaryId, hasSlots: slots.length > 0 };
+    });
+    const self = nodes.find(({ flags }) => flags.includes('myself'))!;
+    // A primary that was replaced while it was down has no slots, and comes back as a replica.
+    const replicas = nodes.filter(
+      ({ flags, primaryId, hasSlots }) => primaryId === self.id || (/master,fail/.test(flags) && !hasSlots),
+    );
+    return { isPrimary: self.flags.includes('master'), knownReplicas: replicas.length };
+  }
+
   // Three at a time and at random, so that neither a frozen member nor a stale one is waited for twice.
   private async askMembers(): Promise<void> {
     const known = [...this.address.endpoints, ...this.members];
@@ -50,7 +64,7 @@ export class SlotMap implements Locator {
       }
       this.members = [...members.values()];
     } catch (error) {
-      throw mostTelling((error as AggregateError).errors as Error[]);
+      throw mostInformative((error as AggregateError).errors as Error[]);
     }
   }
 
