@@ -1,0 +1,11 @@
+import type { Schema } from '#platform';
+import { PaymentTotal } from '../totals/payment-total.entity.js';
+import { SplitTotals1800000000300 } from '../totals/split-totals.migration.js';
+import { CreateSearchIndex1800000000310 } from './search-index/create-search-index.migration.js';
+import { SearchBarrier, SearchBucket, SearchSegment } from './search-index/entities.js';
+
+/** The tables behind totals and search. */
+export const financeSchema: Schema = {
+  entities: [PaymentTotal, SearchBarrier, SearchBucket, SearchSegment],
+  migrations: [SplitTotals1800000000300, CreateSearchIndex1800000000310],
+};

@@ -1,0 +1,132 @@
+import { Injectable } from '@nestjs/common';
+import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { escape as sqlValue } from 'mysql2';
+import { Between } from 'typeorm';
+import type { Zone } from 'luxon';
+import { Database } from '#platform';
+import { STORED_STATUSES } from '#topology';
+import { WallClock } from '../reading/wall-clock.js';
+import { countedRows, type Interval } from './counted-rows.js';
+import { type IntervalParts, splitInterval } from './interval-parts.js';
+import { DAY_SECONDS, PaymentTotal } from './payment-total.entity.js';
+
+interface Period {
+  start?: Date;
+  end?: Date;
+  zone: Zone;
+}
+
+const DEFAULT_DAYS = 31;
+const LAST_SECOND = Date.UTC(9999, 11, 30) / 1000;
+
+export class Total {
+  @ApiProperty({ format: 'date', description: 'In the zone `tz`' })
+  day!: string;
+
+  @ApiProperty({ type: String, nullable: true })
+  currency!: string | null;
+
+  @ApiProperty({ enum: STORED_STATUSES })
+  status!: string;
+
+  @ApiPropertyOptional({ type: String, nullable: true, description: 'Only with `group_by=payment_mode`' })
+  payment_mode?: string | null;
+
+  @ApiProperty({ type: 'integer' })
+  count!: number;
+
+  @ApiProperty({
+    example: '5000.2500',
+    description: 'Of a payment that was captured in part, only that part',
+  })
+  amount!: string;
+
+  @ApiProperty({ example: '0.0000', description: 'The refunds made on this day, of payments of any day' })
+  refunded!: string;
+}
+
+/** A day of the caller's zone, counted from the start of 1970, and how to sum it up. */
+type LocalDay = IntervalParts & { day: number };
+
+/** Reads the totals of any period by the days of any zone, in a time that depends on the number of days. */
+@Injectable()
+export class PaymentTotals {
+  constructor(private readonly database: Database) {}
+
+  /** Newest first. Without an end the period ends with today, and without a start it has 31 days. */
+  async byDay(period: Period, { byMode = false } = {}): Promise<Total[]> {
+    const days = await this.daysWithPayments(period);
+    if (days.length === 0) return [];
+    const rows = await this.database.query<(Omit<Total, 'day'> & { day: number })[]>(totalsSql(days, byMode));
+    const dates = new Map(
+      days.map(({ day }) => [day, new Date(day * DAY_SECONDS * 1000).toJSON().slice(0, 10)]),
+    );
+    return rows.map(({ day, currency, status, payment_mode, count, amount, refunded }) => ({
+      day: dates.get(Number(day))!,
+      currency: currency || null,
+      status,
+      payment_mode: byMode ? payment_mode || null : undefined,
+      count: Number(count),
+      amount,
+      refunded,
+    }));
+  }
+
+  /** Days far from any payment are left out, so a period of centuries costs no more than its payments do. */
+  private async daysWithPayments(period: Period): Promise<LocalDay[]> {
+    const clock = new WallClock(period.zone);
+    const startOfDay = (day: number): number => clock.toMoment(day * DAY_SECONDS * 1000) / 1000;
+    const lastMoment = period.end ? +period.end - 1 : Date.now();
+    const lastDay = Math.floor((lastMoment / 1000 + period.zone.offset(lastMoment) * 60) / DAY_SECONDS);
+    const start = period.start ? +period.start / 1000 : startOfDay(lastDay + 1 - DEFAULT_DAYS);
+    const end = Math.min(period.end ? +period.end / 1000 : startOfDay(lastDay + 1), LAST_SECOND);
+
+    const nearby = (await this.utcDaysWithTotals({ start, end })).flatMap((day) => [day - 1, day, day + 1]);
+    return [...new Set(nearby)].flatMap((day) => {
+      const interval = { start: Math.max(startOfDay(day), start), end: Math.min(startOfDay(day + 1), end) };
+      return interval.start < interval.end ? [{ day, ...splitInterval(interval) }] : [];
+    });
+  }
+
+  private async utcDaysWithTotals({ start, end }: Interval): Promise<number[]> {
+    const rows = await this.database.run((manager) =>
+      manager
+        .createQueryBuilder(PaymentTotal, 'total')
+        .select('total.period', 'period')
+        .distinct()
+        .where({
+          span: DAY_SECONDS,
+          period: Between(Math.floor(start / DAY_SECONDS), Math.floor(end / DAY_SECONDS)),
+        })
+        .getRawMany<{ period: number }>(),
+    );
+    return rows.map(({ period }) => period);
+  }
+}
+
+/** It is one statement, so that what is added and what is taken away are read at the same moment. */
+function totalsSql(days: LocalDay[], byMode: boolean): string {
+  const group = `day, currency, status${byMode ? ', payment_mode' : ''}`;
+  const sumUp = (source: string): string => `
+    SELECT ${group}, SUM(sign * payments) AS payments, SUM(sign * amount) AS amount, SUM(sign * refunded) AS refunded
+    FROM ${source} GROUP BY ${group}`;
+
+  const periods = days.flatMap(({ day, periods }) =>
+    periods.map(({ span, period, sign }) => [day, span, period, sign]),
+  );
+  const kept = sumUp(`
+    JSON_TABLE(${sqlValue(JSON.stringify(periods))}, '$[*]'
+      COLUMNS (day INT PATH '$[0]', span INT PATH '$[1]', period INT PATH '$[2]', sign INT PATH '$[3]')) AS parts
+    STRAIGHT_JOIN payment_totals AS totals ON totals.span = parts.span AND totals.period = parts.period`);
+  const counted = days.flatMap(({ day, remainders }) =>
+    remainders.map(({ sign, ...interval }) =>
+      sumUp(
+        `(SELECT ${day} AS day, ${sign} AS sign) AS part CROSS JOIN (${countedRows(interval)}) AS counted`,
+      ),
+    ),
+  );
+  return `
+    SELECT ${group}, SUM(payments) AS count, SUM(amount) AS amount, SUM(refunded) AS refunded
+    FROM (${[kept, ...counted].join(' UNION ALL ')}) AS sums GROUP BY ${group}
+    HAVING SUM(sums.payments) <> 0 OR SUM(sums.refunded) <> 0 ORDER BY ${group.replace('day', 'day DESC')}`;
+}
