@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { MAX_DELAY_MS } from './options.js';
 
 /** Redis did not confirm in time. The operation may or may not have happened; repeat it under the same id. */
 export class QueueUnavailableError extends Error {
@@ -51,6 +52,29 @@ export class PermanentError extends Error {
 /** Thrown by a listener: the fault is not the message's, so it goes back without using an attempt. */
 export class DependencyDownError extends Error {
   override name = 'DependencyDownError';
+}
+
+/** Thrown by a listener: the whole queue rests for this long, on every replica, and no attempt is used. */
+export class RetryAfterError extends Error {
+  override name = 'RetryAfterError';
+
+  constructor(
+    readonly ms: number,
+    options?: ErrorOptions,
+  ) {
+    super(`The queue rests for ${ms} ms`, options);
+    if (!(ms >= 0 && ms <= MAX_DELAY_MS))
+      throw new RangeError(`RetryAfterError needs milliseconds, not ${ms}`);
+  }
+}
+
+/** `unbind` was given a queue that is not subscribed to that exchange. */
+export class NotBoundError extends Error {
+  override name = 'NotBoundError';
+
+  constructor(exchange: string, queue: string) {
+    super(`The queue "${queue}" is not bound to the exchange "${exchange}"`);
+  }
 }
 
 export function asError(thrown: unknown): Error {

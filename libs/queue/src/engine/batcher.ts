@@ -1,79 +1,87 @@
-import { QueueUnavailableError } from '../errors.js';
+import { performance } from 'node:perf_hooks';
+import { setImmediate } from 'node:timers';
 
-const BATCH_MESSAGES = 1000;
-const BATCH_BYTES = 4 * 2 ** 20;
-/** While Redis keeps answering, a batch gets this long however long it has queued behind others. */
-const LEAST_TIME_MS = 1000;
-
-interface Entry<Item, Result> {
-  item: Item;
-  addedAt: number;
-  resolve(result: Result): void;
-  reject(error: unknown): void;
+export interface BatcherOptions<Item> {
+  /** A batch is closed once it has reached either limit, so its last item may take it past them. */
+  maxItems: number;
+  maxBytes?: number;
+  bytesOf?(item: Item): number;
+  /** For items that stand for several things. Each counts as one by default. */
+  countOf?(item: Item): number;
 }
 
-type Flush<Item, Result> = (items: Item[], deadline: number) => Promise<Result[]>;
+export interface BatchFacts {
+  /** When the batch's oldest item was added, by `performance.now()`. */
+  addedAt: number;
+  /** Whether the batch had to wait for one that failed. */
+  followsFailure: boolean;
+}
+
+/** Resolves to one result for each item, in order. If it rejects, all the items do. */
+export type Flush<Item, Result> = (items: Item[], facts: BatchFacts) => Promise<Result[]>;
+
+interface Batch<Item, Result> {
+  items: Item[];
+  resolvers: ((result: Result | Promise<Result>) => void)[];
+  count: number;
+  bytes: number;
+  addedAt: number;
+}
 
 /**
- * Gathers what is added under one key within a turn of the event loop, or while the last batch is away.
- * A key has one batch away at a time, which keeps its items in order through redirects and retries.
+ * Gathers the items that are added within one pass of the event loop, or while the previous batch is being flushed.
+ * Each key has one flush under way at a time, which keeps its items in order.
  */
-export class Batcher<Item extends { messages: { bytes: number }[] }, Result> {
-  private readonly lines = new Map<string, { entries: Entry<Item, Result>[]; done: Promise<void> }>();
+export class Batcher<Item, Result = void> {
+  private readonly backlogs = new Map<string, { batches: Batch<Item, Result>[]; done: Promise<void> }>();
 
   constructor(
-    private readonly timeout: number,
     private readonly flush: Flush<Item, Result>,
+    private readonly options: BatcherOptions<Item>,
   ) {}
 
-  add(key: string, item: Item): Promise<Result> {
-    let line = this.lines.get(key);
-    if (!line) {
-      const entries: Entry<Item, Result>[] = [];
-      line = { entries, done: this.serve(key, entries) };
-      this.lines.set(key, line);
-    }
-    const { entries } = line;
-    return new Promise((resolve, reject) =>
-      entries.push({ item, addedAt: performance.now(), resolve, reject }),
-    );
+  add(item: Item, key = ''): Promise<Result> {
+    const batch = this.openBatch(key);
+    batch.items.push(item);
+    batch.count += this.options.countOf?.(item) ?? 1;
+    batch.bytes += this.options.bytesOf?.(item) ?? 0;
+    return new Promise((resolve) => batch.resolvers.push(resolve));
   }
 
+  /** Resolves once everything that was added so far has been flushed. */
   async drained(): Promise<void> {
-    await Promise.all([...this.lines.values()].map(({ done }) => done));
+    await Promise.all([...this.backlogs.values()].map(({ done }) => done));
   }
 
-  private async serve(key: string, entries: Entry<Item, Result>[]): Promise<void> {
-    let leastTime = Math.min(LEAST_TIME_MS, this.timeout);
-    await new Promise(setImmediate);
-    while (entries.length > 0) {
-      const batch = entries.splice(0, this.batchLength(entries));
+  private openBatch(key: string): Batch<Item, Result> {
+    let backlog = this.backlogs.get(key);
+    if (!backlog) {
+      const batches: Batch<Item, Result>[] = [];
+      backlog = { batches, done: this.flushAll(key, batches) };
+      this.backlogs.set(key, backlog);
+    }
+    const { maxItems, maxBytes = Infinity } = this.options;
+    const last = backlog.batches.at(-1);
+    if (last && last.count < maxItems && last.bytes < maxBytes) return last;
+    const batch = { items: [], resolvers: [], count: 0, bytes: 0, addedAt: performance.now() };
+    backlog.batches.push(batch);
+    return batch;
+  }
+
+  private async flushAll(key: string, batches: Batch<Item, Result>[]): Promise<void> {
+    for (let followsFailure = false; ;) {
+      await new Promise((resolve) => setImmediate(resolve));
+      const batch = batches.shift();
+      if (!batch) break;
       try {
-        const deadline = Math.max(batch[0].addedAt + this.timeout, performance.now() + leastTime);
-        if (deadline <= performance.now()) throw new QueueUnavailableError('Redis did not answer in time');
-        const results = await this.flush(
-          batch.map(({ item }) => item),
-          deadline,
-        );
-        batch.forEach((entry, index) => entry.resolve(results[index]));
-        leastTime = Math.min(LEAST_TIME_MS, this.timeout);
+        const results = await this.flush(batch.items, { addedAt: batch.addedAt, followsFailure });
+        batch.resolvers.forEach((resolve, index) => resolve(results[index]));
+        followsFailure = false;
       } catch (error) {
-        for (const entry of batch) entry.reject(error);
-        leastTime = 0;
-      }
-      await new Promise(setImmediate);
-    }
-    this.lines.delete(key);
-  }
-
-  private batchLength(entries: Entry<Item, Result>[]): number {
-    let [length, messages, bytes] = [0, 0, 0];
-    while (length < entries.length && messages < BATCH_MESSAGES && bytes < BATCH_BYTES) {
-      for (const message of entries[length++].item.messages) {
-        messages++;
-        bytes += message.bytes;
+        for (const resolve of batch.resolvers) resolve(Promise.reject(error));
+        followsFailure = true;
       }
     }
-    return length;
+    this.backlogs.delete(key);
   }
 }

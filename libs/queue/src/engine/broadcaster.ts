@@ -3,7 +3,8 @@ import { type Binding, readBindings } from '../redis/bindings.js';
 import { encode, type Outgoing, reopen } from '../redis/envelope.js';
 import { RELAY_QUEUE } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
-import { Batcher } from './batcher.js';
+import type { Batcher } from './batcher.js';
+import { pushBatcher } from './push-batcher.js';
 import type { QueueMessage } from './delivery.js';
 import type { Producer } from './producer.js';
 import type { Subscriptions } from './subscriptions.js';
@@ -46,7 +47,7 @@ export class Broadcaster {
     private readonly producer: Producer,
     private readonly subscriptions: Subscriptions,
   ) {
-    this.batcher = new Batcher(link.timeout, async (items) => {
+    this.batcher = pushBatcher(link.timeout, async (items) => {
       const queuesOf = await this.publish(
         items[0].exchange,
         items.flatMap(({ messages }) => messages),
@@ -60,7 +61,7 @@ export class Broadcaster {
     const prepared = broadcasts.map(({ topic, data }) => this.prepare(topic, data));
     const messages = prepared.filter(({ delay }) => delay === undefined).map(({ message }) => message);
     const [queuesOf] = await Promise.all([
-      this.batcher.add(exchange, { exchange, messages }),
+      this.batcher.add({ exchange, messages }, exchange),
       ...prepared
         .filter(({ delay }) => delay !== undefined)
         .map(({ message, delay }) =>

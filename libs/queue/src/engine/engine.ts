@@ -1,10 +1,12 @@
 import type { ProducerOptions } from '../options.js';
+import { keyOf } from '../redis/keys.js';
 import { RedisLink } from '../redis/link.js';
 import { Registry } from '../redis/registry.js';
 import { Broadcaster } from './broadcaster.js';
 import { Producer } from './producer.js';
 import { Scheduler } from './scheduler.js';
 import { Subscriptions } from './subscriptions.js';
+import { WipeWatcher } from './wipe-watcher.js';
 
 /** The parts that a client and a server both need, on one link to Redis. */
 export class Engine {
@@ -14,6 +16,7 @@ export class Engine {
   readonly subscriptions: Subscriptions;
   readonly broadcaster: Broadcaster;
   readonly scheduler: Scheduler;
+  readonly wipes: WipeWatcher;
 
   constructor(options: ProducerOptions) {
     this.link = new RedisLink(options);
@@ -22,10 +25,17 @@ export class Engine {
     this.subscriptions = new Subscriptions(this.link, this.registry);
     this.broadcaster = new Broadcaster(this.link, this.producer, this.subscriptions);
     this.scheduler = new Scheduler(this.link, this.producer);
+    this.wipes = new WipeWatcher(this.link);
+  }
+
+  /** The name that a key has in Redis, with the URL's prefix. */
+  key(name: string): string {
+    return keyOf(this.link, name);
   }
 
   /** What was handed over before this call is still sent. */
   async close(): Promise<void> {
+    this.wipes.close();
     await Promise.all([this.broadcaster.drained(), this.producer.drained()]);
     this.link.close();
   }

@@ -1,3 +1,5 @@
+export { type Backoff, backoffDelay } from './backoff.js';
+export { Batcher, type BatcherOptions } from './batcher.js';
 export type { Broadcast, BroadcastReceipt } from './broadcaster.js';
 export type { QueueMessage } from './delivery.js';
 export { type DeadLetterChoice, QueueInspector, type QueueStats, type ServerReport } from './inspector.js';
@@ -16,6 +18,7 @@ export {
   QueueUnavailableError,
   RedisRefusedError,
   ReplyTimeoutError,
+  RetryAfterError,
 } from '../errors.js';
 export { type ConnectionOptions, INTAKE_SHARE_OF_MEMORY } from '../options.js';
 export { QueueRecord, type RecordOptions } from '../record.js';

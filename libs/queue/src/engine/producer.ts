@@ -8,7 +8,8 @@ import type { RedisLink } from '../redis/link.js';
 import { type Marker, readMarker } from '../redis/markers.js';
 import { push, type PushGroup, Verdict, WOULD_WRITE } from '../redis/push.js';
 import type { Registry } from '../redis/registry.js';
-import { Batcher } from './batcher.js';
+import type { Batcher } from './batcher.js';
+import { pushBatcher } from './push-batcher.js';
 
 export interface Receipt {
   id: string;
@@ -32,7 +33,7 @@ export class Producer {
   ) {
     this.maxMessageBytes = maxMessageBytes;
     this.overflow = whenFull === 'overflow';
-    this.batcher = new Batcher(link.timeout, async (groups, deadline) => {
+    this.batcher = pushBatcher(link.timeout, async (groups, deadline) => {
       const verdicts = await push(link, groups[0].shard, groups, { overflow: this.overflow, deadline });
       let end = 0;
       return groups.map(({ messages }) => verdicts.slice(end, (end += messages.length)));
@@ -68,7 +69,7 @@ export class Producer {
     if (shards.length > 1 && group.messages.length > 1) return this.pushAcross(shards, group);
     const { messages, exchange, once, trial } = group;
     const shard = shards[shardIndex(messages[0].orderKey ?? messages[0].id, shards.length)];
-    return this.batcher.add(shard.list, { messages, exchange, once, trial, shard });
+    return this.batcher.add({ messages, exchange, once, trial, shard }, shard.list);
   }
 
   async lookup(queue: string, id: string): Promise<Marker | null> {
@@ -77,6 +78,10 @@ export class Producer {
 
   async cancel(queue: string, id: string): Promise<boolean> {
     return (await this.findOnShards(queue, id, (shard) => cancelDelayed(this.link, shard, id))) ?? false;
+  }
+
+  cancelDelayed(queue: string, id: string): Promise<boolean> {
+    return this.cancel(queue, id);
   }
 
   /** Asks each primary that this producer pushes to whether it would take a message. */

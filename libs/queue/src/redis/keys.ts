@@ -25,6 +25,11 @@ export const SHARD_PARTS = [
   'causes', // sorted set: cause by number of dead letters
 ] as const;
 
+/** The name of a list or key in Redis: the URL's prefix, if it has one, then a colon and the name. */
+export function keyOf({ address }: { address: { prefix?: string } }, name: string): string {
+  return address.prefix ? `${address.prefix}:${name}` : name;
+}
+
 /** One Redis list and the keys that belong to it, all in one Cluster slot. */
 export class Shard {
   readonly prefix: string;

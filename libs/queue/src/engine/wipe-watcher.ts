@@ -1,0 +1,90 @@
+import { clearInterval, setInterval } from 'node:timers';
+import { asError, QueueUnavailableError } from '../errors.js';
+import { newId } from '../redis/envelope.js';
+import { keyOf, Shard } from '../redis/keys.js';
+import type { RedisLink } from '../redis/link.js';
+import { script } from '../redis/script.js';
+
+const CHECK_EVERY_MS = 1000;
+/** If the process that rebuilds dies, another takes over after this long. */
+const LOCK_MS = 5000;
+
+/** Sets the key to ARGV[2] with the options that follow, but only while it still holds ARGV[1]. */
+const REPLACE = script(
+  ['allow-oom'],
+  `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('SET', KEYS[1], unpack(ARGV, 2)) end`,
+);
+const LOCK = script(['allow-oom'], `return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2])`);
+
+/**
+ * Notices that Redis has lost its data. A marker lies beside a queue, and whoever finds it missing rebuilds. The
+ * marker is the lock while the rebuild runs, so a second wipe in that time leads to a second rebuild.
+ */
+export class WipeWatcher {
+  private readonly timers = new Set<NodeJS.Timeout>();
+
+  constructor(private readonly link: RedisLink) {}
+
+  /**
+   * Runs `rebuild` in one process when `name` is first watched, and again after each wipe of the server that holds
+   * `queue`. A rebuild that fails is repeated. Returns the function that stops watching.
+   */
+  watch(queue: string, name: string, rebuild: () => Promise<unknown>): () => void {
+    const key = `${new Shard(keyOf(this.link, queue)).prefix}rebuilt:${name}`;
+    let checking = false;
+    let lastFailure: string | undefined;
+    const check = async (): Promise<void> => {
+      if (checking) return;
+      checking = true;
+      try {
+        await this.rebuildIfMissing(key, rebuild);
+        lastFailure = undefined;
+      } catch (thrown) {
+        // The error's text may quote stored data, so only its class is reported.
+        const cause = asError(thrown);
+        if (
+          !(cause instanceof QueueUnavailableError) &&
+          cause.name !== lastFailure &&
+          this.timers.has(timer)
+        ) {
+          this.link.emit('trouble', new Error(`Rebuilding "${name}" failed (${cause.name})`, { cause }));
+        }
+        lastFailure = cause.name;
+      }
+      checking = false;
+    };
+    const timer = setInterval(() => void check(), CHECK_EVERY_MS).unref();
+    this.timers.add(timer);
+    void check();
+    return () => this.stop(timer);
+  }
+
+  close(): void {
+    for (const timer of this.timers) this.stop(timer);
+  }
+
+  private stop(timer: NodeJS.Timeout): void {
+    clearInterval(timer);
+    this.timers.delete(timer);
+  }
+
+  private async rebuildIfMissing(key: string, rebuild: () => Promise<unknown>): Promise<void> {
+    const { link } = this;
+    if (await link.run(key, (primary) => primary.send('exists', [key]))) return;
+    const token = newId();
+    if (!(await link.run(key, (primary) => primary.evaluate(LOCK, [key], [token, LOCK_MS])))) return;
+    const replace = (...args: (string | number)[]): Promise<unknown> =>
+      link.run(key, (primary) => primary.evaluate(REPLACE, [key], [token, ...args]));
+    const renewal = setInterval(() => void replace(token, 'PX', LOCK_MS).catch(() => undefined), LOCK_MS / 4);
+    renewal.unref();
+    try {
+      await rebuild();
+      await replace('done');
+    } catch (error) {
+      await replace(token, 'PX', 1);
+      throw error;
+    } finally {
+      clearInterval(renewal);
+    }
+  }
+}
