@@ -21,6 +21,8 @@ export class Bench {
     /** Seconds of load in one round. */
     readonly duration: number,
     readonly rounds: number,
+    /** False for a quick look, in which each peer keeps its usual settings. */
+    readonly tunesPeers = true,
   ) {}
 
   async redis(options?: TestRedisOptions) {
@@ -53,6 +55,16 @@ export class Bench {
       }
     }
     return Object.fromEntries(names.map((name) => [name, medians(runs.get(name)!)])) as Record<Name, T>;
+  }
+
+  /** Tries each of a peer's settings once, and gives the one with the highest rate. */
+  async sweep<Setting>(settings: Setting[], rateWith: (setting: Setting) => Promise<number>) {
+    const rates: number[] = [];
+    for (const setting of settings) {
+      rates.push(await rateWith(setting));
+      console.log(`  sweep, ${JSON.stringify(setting)}: ${formatNumber(rates.at(-1)!)}/s`);
+    }
+    return settings[rates.indexOf(Math.max(...rates))];
   }
 
   report(result: Result) {

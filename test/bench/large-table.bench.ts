@@ -2,7 +2,7 @@
 // with LARGE_TABLE_DIR set, the database is kept in that folder for the next run.
 import { openDatabase } from '../support/database.js';
 import type { Bench } from './harness.js';
-import { migrate, runRound, startPaybeltStack, startPeerStack } from './payment-stacks.js';
+import { migrate, runRound, startPaybeltStack, startPeerStack, tunePeer } from './payment-stacks.js';
 import { fillYear } from './year-of-payments.js';
 
 export default async function (bench: Bench) {
@@ -15,6 +15,11 @@ export default async function (bench: Bench) {
   ]);
 
   const load = { connections: 64, seconds: bench.duration };
+  await tunePeer(
+    bench,
+    peer,
+    async () => (await runRound(peer, { ...load, seconds: 2 }, true)).storedPerSecond,
+  );
   for (const stack of [ours, peer]) await runRound(stack, load, true);
   const { paybelt, bullmq, batches } = await bench.compare({
     paybelt: () => runRound(ours, load, true),

@@ -15,15 +15,16 @@ const command = new Command('npm run bench --')
   .addArgument(new Argument('[names...]', 'the benchmarks to run; by default all').choices(known))
   .option('--duration <seconds>', 'length of one round', positiveInteger, 10)
   .option('--rounds <count>', 'rounds of which the median is taken', positiveInteger, 3)
+  .option('--no-sweep', "skip the search for the peers' best settings, for a quick look")
   .option('--json <file>', 'also write the results there')
   .parse();
-const { duration, rounds, json } = command.opts();
+const { duration, rounds, sweep, json } = command.opts();
 
 const machine = `${availableParallelism()} ${process.arch} cores, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`;
 const results: Result[] = [];
 for (const name of command.args.length ? command.args : known) {
   console.log(`\n${name}`);
-  const bench = new Bench(duration, rounds);
+  const bench = new Bench(duration, rounds, sweep);
   const interrupt = () => void bench.close().finally(() => process.exit(130));
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   try {

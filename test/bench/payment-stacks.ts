@@ -60,6 +60,30 @@ export async function startPeerStack(
   return { ...servers, url: `http://127.0.0.1:${PORT}`, env, database, gateway, processor };
 }
 
+/** Runs the peer's worker with each setting in turn, and leaves it running with the best. */
+export async function tunePeer(bench: Bench, peer: Stack, rate: () => Promise<number>, flow = 'payments') {
+  if (!bench.tunesPeers) return;
+  const restartWith = async (setting: Env) => {
+    await peer.processor.stop();
+    peer.env = { ...peer.env, ...setting };
+    peer.processor = await startPeerApp(bench, `${flow}-worker`, peer.env);
+    // The first round of a new process only warms it up.
+    await rate();
+  };
+  const rateWith = (setting: Env) => restartWith(setting).then(rate);
+  console.log("Finding the peer's best settings");
+  const concurrencies = ['30', '100', '300', '1000'].map((PEER_CONCURRENCY) => ({ PEER_CONCURRENCY }));
+  const concurrency = await bench.sweep(concurrencies, rateWith);
+  const pipelinings = ['off', 'on'].map((PEER_PIPELINING) => ({ ...concurrency, PEER_PIPELINING }));
+  await restartWith(await bench.sweep(pipelinings, rateWith));
+}
+
+/** tunePeer() for a load of payments, in short rounds. */
+export function tunePaymentsPeer(bench: Bench, peer: Stack, load: Partial<PaymentLoad> = {}) {
+  const round = { connections: 64, ...load, seconds: Math.min(2, bench.duration) };
+  return tunePeer(bench, peer, async () => (await runRound(peer, round)).storedPerSecond);
+}
+
 /** Starts a file of `peer/`. */
 export async function startPeerApp(bench: Bench, name: string, env: Env) {
   const app = spawnNode(`dist/test/bench/peer/${name}.js`, [], env);

@@ -11,6 +11,7 @@ import {
   startPaybeltStack,
   startPeerApp,
   startPeerStack,
+  tunePaymentsPeer,
 } from './payment-stacks.js';
 
 const WARM_UP = { connections: 64, seconds: 2 };
@@ -52,6 +53,7 @@ export default async function (bench: Bench) {
 
 async function startBoth(bench: Bench, servers: Servers) {
   const stacks = await Promise.all([startPaybeltStack(bench, servers), startPeerStack(bench, servers)]);
+  await tunePaymentsPeer(bench, stacks[1]);
   for (const stack of stacks) await runRound(stack, WARM_UP);
   return stacks;
 }

@@ -2,7 +2,7 @@
 import { type Bench, formatNumber } from './harness.js';
 import { reportMemory } from './memory.js';
 import type { PaymentLoad } from './payment-load.js';
-import { runRound, startPaybeltStack, startPeerStack } from './payment-stacks.js';
+import { runRound, startPaybeltStack, startPeerStack, tunePaymentsPeer } from './payment-stacks.js';
 
 const CONNECTIONS = 64;
 const WARM_UP_SECONDS = 3;
@@ -15,6 +15,7 @@ export default async function (bench: Bench) {
   const both = (load: PaymentLoad) =>
     bench.compare({ paybelt: () => runRound(paybelt, load), bullmq: () => runRound(bullmq, load) });
 
+  await tunePaymentsPeer(bench, bullmq);
   const warmUp = { ...flatOut, seconds: Math.min(WARM_UP_SECONDS, bench.duration) };
   for (const stack of [paybelt, bullmq]) await runRound(stack, warmUp);
 
@@ -26,8 +27,8 @@ export default async function (bench: Bench) {
     unit: 'stored/s',
     value: single.paybelt.storedPerSecond,
     peer: peerRate,
-    target: '2x',
-    met: single.paybelt.storedPerSecond >= 2 * peerRate.value,
+    target: '3x',
+    met: single.paybelt.storedPerSecond >= 3 * peerRate.value,
   });
 
   console.log("At half the peer's top rate");
@@ -42,6 +43,17 @@ export default async function (bench: Bench) {
     met: paced.paybelt.p99Ms <= paced.bullmq.p99Ms,
   });
 
+  console.log('1,000 connections that open at once');
+  const crowded = await both({ connections: 1000, seconds: 2 });
+  bench.report({
+    name: 'p99 of the answer when 1,000 connections open at once',
+    unit: 'ms',
+    value: crowded.paybelt.p99Ms,
+    peer: { name: 'BullMQ', value: crowded.bullmq.p99Ms },
+    target: 'at most 1x',
+    met: crowded.paybelt.p99Ms <= crowded.bullmq.p99Ms,
+  });
+
   console.log('100 payments a request');
   const batches = await bench.compare({ paybelt: () => runRound(paybelt, { ...flatOut, batch: 100 }) });
   bench.report({
@@ -49,8 +61,8 @@ export default async function (bench: Bench) {
     unit: 'stored/s',
     value: batches.paybelt.storedPerSecond,
     peer: { ...peerRate, name: 'BullMQ, singly' },
-    target: '8x',
-    met: batches.paybelt.storedPerSecond >= 8 * peerRate.value,
+    target: '12x',
+    met: batches.paybelt.storedPerSecond >= 12 * peerRate.value,
   });
 
   reportMemory(bench, 'under load', paybelt, bullmq);

@@ -5,7 +5,7 @@ const named = (name: string): Program => ({ binaries: [name], packages: [name] }
 const chromium = { binaries: ['chromium', 'chromium-browser', 'google-chrome'], packages: ['chromium'] };
 const forPurpose: Record<string, Program[]> = {
   test: [chromium, ...['curl', 'git', 'openssl', 'python3'].map(named)],
-  bench: [named('wrk')],
+  bench: [named('wrk'), { binaries: ['cc'], packages: ['gcc', 'libc6-dev'] }],
   faults: [],
 };
 

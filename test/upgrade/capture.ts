@@ -34,6 +34,7 @@ const env = {
   DATABASE_URL: database.url,
   PROVIDER_TIMEOUT_MS: '3000',
   STATUS_CHECK_DELAY_MS: '60000',
+  QUEUE_LEASE_MS: '2000',
   PORT,
 };
 const paybelt = (command: string) => spawnNode(built('apps/cli/src/main.js'), [command], env);

@@ -28,6 +28,11 @@ export function queueOptions(redisUrl: string): QueueOptions {
   };
 }
 
-export function workerOptions(redisUrl: string, concurrency = 300): WorkerOptions {
-  return { connection: connection(redisUrl), concurrency };
+/** A benchmark finds the best `PEER_CONCURRENCY` and `PEER_PIPELINING` for its load by a sweep. */
+export function workerOptions(
+  redisUrl: string,
+  concurrency = Number(process.env.PEER_CONCURRENCY ?? 100),
+): WorkerOptions {
+  const enableAutoPipelining = process.env.PEER_PIPELINING !== 'off';
+  return { connection: { ...connection(redisUrl), enableAutoPipelining }, concurrency };
 }
