@@ -3,7 +3,7 @@ import type { AsyncMicroserviceOptions } from '@nestjs/microservices';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { Test, type TestingModuleBuilder } from '@nestjs/testing';
 import { paymentsSchema } from '#payments';
-import { type Environment, JsonLogger, migrate, Settings } from '#platform';
+import { type Environment, JsonLogger, migrate, type PaybeltOptions, type Schema, Settings } from '#platform';
 import { webhooksSchema } from '#webhooks';
 import { GatewayModule } from '../../apps/gateway/src/gateway.module.js';
 import { createAdapter } from '../../apps/gateway/src/http/adapter.js';
@@ -14,6 +14,7 @@ import { ADMIN_KEY, API_KEY } from './keys.js';
 import type { TestServers } from './use-servers.js';
 
 export interface BootOptions extends Pick<ModuleMetadata, 'imports' | 'controllers' | 'providers'> {
+  schemas?: Schema[];
   customize?: (builder: TestingModuleBuilder) => TestingModuleBuilder;
   /** Receives each log line. Nest has one logger for a process, so the app booted last decides. */
   log?: (line: string) => void;
@@ -48,8 +49,8 @@ export interface TestGateway extends TestApp<NestFastifyApplication> {
   request(method: string, path: string, options?: RequestOptions): Promise<TestResponse>;
 }
 
-export function migrateDatabase(env: Environment) {
-  return migrate(new Settings(env), [paymentsSchema, webhooksSchema]);
+export function migrateDatabase(env: Environment, schemas: Schema[] = []) {
+  return migrate(new Settings(env), [paymentsSchema, webhooksSchema, ...schemas]);
 }
 
 export async function bootGateway(
@@ -57,8 +58,8 @@ export async function bootGateway(
   { keyless, ...options }: BootOptions & { keyless?: boolean } = {},
 ): Promise<TestGateway> {
   const keys = keyless ? {} : { API_KEYS: API_KEY, ADMIN_KEYS: ADMIN_KEY };
-  const module = await compile({ PORT: '0', ...keys, ...env }, options, (settings) =>
-    GatewayModule.forRoot(settings, { keyless }),
+  const module = await compile({ PORT: '0', ...keys, ...env }, options, (given) =>
+    GatewayModule.forRoot({ ...given, keyless }),
   );
   const app = module.createNestApplication<NestFastifyApplication>(createAdapter(), GATEWAY_OPTIONS);
   const { url, close } = await serve(app);
@@ -66,7 +67,7 @@ export async function bootGateway(
 }
 
 export async function bootProcessor(env: Environment, options: BootOptions = {}): Promise<TestProcessor> {
-  const module = await compile(env, options, (settings) => ProcessorModule.forRoot(settings));
+  const module = await compile(env, options, (given) => ProcessorModule.forRoot(given));
   const app = module.createNestMicroservice<AsyncMicroserviceOptions>(PROCESSOR_OPTIONS);
   const { close } = await consume(app);
   return { app, close, get: module.get.bind(module) };
@@ -84,7 +85,7 @@ export function useApps(
   const apps = {} as { gateway: TestGateway; processor: TestProcessor; env: Environment };
   beforeAll(async () => {
     apps.env = { ...servers.env, ...(typeof options.env === 'function' ? options.env() : options.env) };
-    await migrateDatabase(apps.env);
+    await migrateDatabase(apps.env, (options.processor || options.gateway)?.schemas);
     if (options.processor !== false) apps.processor = await bootProcessor(apps.env, options.processor);
     apps.gateway = await bootGateway(apps.env, options.gateway);
   });
@@ -118,10 +119,13 @@ export async function request(
 
 async function compile(
   env: Environment,
-  { customize = (builder) => builder, log, imports = [], ...extras }: BootOptions,
-  root: (settings: Settings) => NonNullable<ModuleMetadata['imports']>[number],
+  { customize = (builder) => builder, log, schemas, imports = [], ...extras }: BootOptions,
+  root: (options: PaybeltOptions) => NonNullable<ModuleMetadata['imports']>[number],
 ) {
   const settings = new Settings({ LOG_LEVEL: log ? 'info' : (process.env.LOG_LEVEL ?? 'silent'), ...env });
-  const builder = Test.createTestingModule({ ...extras, imports: [root(settings), ...imports] });
+  const builder = Test.createTestingModule({
+    ...extras,
+    imports: [root({ settings: settings.env, ignoreEnvironment: true, schemas }), ...imports],
+  });
   return customize(builder.setLogger(new JsonLogger(settings, log))).compile();
 }

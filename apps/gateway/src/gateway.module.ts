@@ -1,38 +1,56 @@
-import { type DynamicModule, Module } from '@nestjs/common';
+import { type DynamicModule, Module, type NestModule } from '@nestjs/common';
+import { APP_FILTER, APP_PIPE } from '@nestjs/core';
 import { paymentsSchema } from '#payments';
-import { PlatformModule, type Settings } from '#platform';
+import { type AsyncOptions, DtoPipe, PlatformModule } from '#platform';
 import { QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
-import { Gate } from './access/gate.js';
-import { RateLimit } from './access/rate-limit.js';
+import { AccessModule } from './access/access.module.js';
 import { AuditController } from './admin/audit.controller.js';
 import { Auditor } from './admin/auditor.js';
 import { QueuesController } from './admin/queues.controller.js';
 import { FinanceApiModule } from './finance/finance-api.module.js';
+import type { GatewayOptions } from './gateway-options.js';
 import { HealthController } from './health.controller.js';
+import { HttpSetup } from './http/http-setup.js';
+import { OpenApi } from './http/openapi.js';
+import { ProblemFilter } from './http/problems.js';
 import { RequestObserver } from './http/request-observer.js';
 import { RouteHooks } from './http/route-hooks.js';
 import { OperationsApiModule } from './operations/operations-api.module.js';
 import { PaymentsApiModule } from './payments/payments-api.module.js';
 import { WebhooksApiModule } from './webhooks/webhooks-api.module.js';
 
-@Module({})
-export class GatewayModule {
-  /** With `keyless`, which only `paybelt up` passes, a gateway that has no keys serves loopback without. */
-  static forRoot(settings: Settings, { keyless = false } = {}): DynamicModule {
+/** The HTTP API. It installs the key check, validation and error answers for every route of its application. */
+@Module({
+  imports: [AccessModule, PaymentsApiModule, OperationsApiModule, FinanceApiModule, WebhooksApiModule],
+  controllers: [HealthController, QueuesController, AuditController],
+  providers: [
+    { provide: APP_PIPE, useClass: DtoPipe },
+    { provide: APP_FILTER, useClass: ProblemFilter },
+    Auditor,
+    HttpSetup,
+    OpenApi,
+    RequestObserver,
+    RouteHooks,
+  ],
+})
+export class GatewayModule implements NestModule {
+  static forRoot(options: GatewayOptions = {}): DynamicModule {
+    return this.forRootAsync({ useFactory: () => options });
+  }
+
+  static forRootAsync(options: AsyncOptions<GatewayOptions>): DynamicModule {
     const schemas = [paymentsSchema, webhooksSchema];
-    const gate = new Gate(settings, keyless);
     return {
       module: GatewayModule,
-      imports: [
-        PlatformModule.forRoot({ role: 'gateway', settings, schemas, layout: QUEUE_LAYOUT }),
-        PaymentsApiModule,
-        OperationsApiModule,
-        FinanceApiModule,
-        WebhooksApiModule,
-      ],
-      controllers: [HealthController, QueuesController, AuditController],
-      providers: [{ provide: Gate, useValue: gate }, RateLimit, Auditor, RequestObserver, RouteHooks],
+      imports: [PlatformModule.forRoot({ role: 'gateway', options, schemas, layout: QUEUE_LAYOUT })],
     };
+  }
+
+  constructor(private readonly http: HttpSetup) {}
+
+  /** This is the only hook that Nest calls once the HTTP adapter is known and before it declares the routes. */
+  configure(): void {
+    this.http.install();
   }
 }

@@ -1,6 +1,6 @@
 import { Controller, Get } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
-import { Keyless, Problem, Readiness, type ReadinessReport, RedisQueueClient } from '#platform';
+import { Access, Problem, Readiness, type ReadinessReport, RedisQueueClient } from '#platform';
 
 @ApiTags('Health')
 @Controller('health')
@@ -13,7 +13,7 @@ export class HealthController {
   }
 
   @Get('live')
-  @Keyless()
+  @Access('public')
   @ApiOperation({ summary: 'Check that the gateway is running' })
   @ApiOkResponse({ description: 'The process answers.' })
   live(): { status: 'live' } {
@@ -21,7 +21,7 @@ export class HealthController {
   }
 
   @Get('ready')
-  @Keyless()
+  @Access('public')
   @ApiOperation({ summary: 'Check that the gateway can accept' })
   @ApiOkResponse({ description: 'Payments can be accepted. That takes Redis, and not MySQL.' })
   async ready(): Promise<ReadinessReport> {

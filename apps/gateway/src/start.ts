@@ -4,26 +4,17 @@ import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyInstance } from 'fastify';
 import {
-  bindHost,
   explainBindError,
+  HttpSettings,
   JsonLogger,
   loadSettings,
-  MonitoringServer,
   Readiness,
   type RunningApp,
-  Settings,
+  type Settings,
 } from '#platform';
-import { Gate } from './access/gate.js';
-import { serveConsole } from './admin/console.js';
 import { GatewayModule } from './gateway.module.js';
 import { createAdapter } from './http/adapter.js';
-import { addBodyParsers } from './http/bodies.js';
-import { DtoPipe } from './http/dto.pipe.js';
 import { DRAIN_MS } from './http/limits.js';
-import { serveOpenApi } from './http/openapi.js';
-import { ProblemFilter } from './http/problems.js';
-import { RequestObserver } from './http/request-observer.js';
-import { RouteHooks } from './http/route-hooks.js';
 
 export interface RunningGateway extends RunningApp {
   url: string;
@@ -36,27 +27,17 @@ export async function startGateway({
   keyless,
 }: { settings?: Settings; keyless?: boolean } = {}): Promise<RunningGateway> {
   const logger = new JsonLogger(settings);
-  const module = GatewayModule.forRoot(settings, { keyless });
+  const module = GatewayModule.forRoot({ settings: settings.env, ignoreEnvironment: true, keyless });
   return serve(await NestFactory.create(module, createAdapter(), { ...GATEWAY_OPTIONS, logger }));
 }
 
 /** Takes an application made from GatewayModule, with createAdapter() and GATEWAY_OPTIONS, and starts it. */
 export async function serve(app: NestFastifyApplication): Promise<RunningGateway> {
-  const settings = app.get(Settings);
   const fastify = app.getHttpAdapter().getInstance() as unknown as FastifyInstance;
-  const host = bindHost(settings);
+  const { host, port: wantedPort } = app.get(HttpSettings);
   try {
-    const port = settings.integer('PORT', { default: 8080, min: 0, max: 65535 });
-    addBodyParsers(fastify);
-    app.get(RequestObserver).attach(fastify);
-    app.get(RouteHooks).attach(fastify);
-    app.useGlobalPipes(new DtoPipe()).useGlobalFilters(new ProblemFilter());
-    const { servesAdmin } = app.get(Gate);
-    serveOpenApi(app, servesAdmin);
-    if (servesAdmin) serveConsole(fastify);
     await app.init();
-    await fastify.listen({ port, host, backlog: 4096 }).catch(explainBindError('PORT'));
-    await app.get(MonitoringServer).listen();
+    await fastify.listen({ port: wantedPort, host, backlog: 4096 }).catch(explainBindError('PORT'));
   } catch (error) {
     await app.close();
     throw error;

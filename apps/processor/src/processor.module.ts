@@ -1,6 +1,6 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { paymentsSchema } from '#payments';
-import { PlatformModule, type Settings } from '#platform';
+import { type AsyncOptions, type PaybeltOptions, PlatformModule } from '#platform';
 import { QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AuditListener } from './audit.listener.js';
@@ -9,20 +9,21 @@ import { PaymentsListenersModule } from './payments/payments-listeners.module.js
 import { TransportModule } from './transport.module.js';
 import { WebhooksListenersModule } from './webhooks/webhooks-listeners.module.js';
 
-@Module({})
+/** The listeners that store payments and webhooks, call providers and send webhooks. */
+@Module({
+  imports: [TransportModule, PaymentsListenersModule, OperationsListenersModule, WebhooksListenersModule],
+  controllers: [AuditListener],
+})
 export class ProcessorModule {
-  static forRoot(settings: Settings): DynamicModule {
+  static forRoot(options: PaybeltOptions = {}): DynamicModule {
+    return this.forRootAsync({ useFactory: () => options });
+  }
+
+  static forRootAsync(options: AsyncOptions<PaybeltOptions>): DynamicModule {
     const schemas = [paymentsSchema, webhooksSchema];
     return {
       module: ProcessorModule,
-      imports: [
-        PlatformModule.forRoot({ role: 'processor', settings, schemas, layout: QUEUE_LAYOUT }),
-        TransportModule,
-        PaymentsListenersModule,
-        OperationsListenersModule,
-        WebhooksListenersModule,
-      ],
-      controllers: [AuditListener],
+      imports: [PlatformModule.forRoot({ role: 'processor', options, schemas, layout: QUEUE_LAYOUT })],
     };
   }
 }

@@ -4,7 +4,6 @@ import type { AsyncMicroserviceOptions, CustomStrategy } from '@nestjs/microserv
 import {
   JsonLogger,
   loadSettings,
-  MonitoringServer,
   Readiness,
   RedisQueueServer,
   type RunningApp,
@@ -23,7 +22,7 @@ export async function startProcessor({
   settings = loadSettings(),
 }: { settings?: Settings } = {}): Promise<RunningApp> {
   const options = { ...PROCESSOR_OPTIONS, logger: new JsonLogger(settings) };
-  const module = ProcessorModule.forRoot(settings);
+  const module = ProcessorModule.forRoot({ settings: settings.env, ignoreEnvironment: true });
   return consume(await NestFactory.createMicroservice<AsyncMicroserviceOptions>(module, options));
 }
 
@@ -32,7 +31,6 @@ export async function consume(app: INestMicroservice): Promise<RunningApp> {
   const readiness = app.get(Readiness);
   try {
     await app.listen();
-    await app.get(MonitoringServer).listen();
   } catch (error) {
     await app.close();
     stopIfRefused(error);

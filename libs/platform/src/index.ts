@@ -1,11 +1,17 @@
 export * from '#queue';
 export { AuditEntry } from './audit/audit-schema.js';
-export { bindHost, explainBindError } from './http/binding.js';
+export { explainBindError } from './http/binding.js';
 export { Problem } from './http/problem.js';
-export { ADMIN_PATH, AdminController, Keyless, Operator, RawBody } from './http/route-marks.js';
+export * from './errors.js';
+export * from './http/access.js';
+export * from './http/paging.js';
+export { publicPath } from './http/public-path.js';
+export { RawBody } from './http/route-config.js';
+export { DtoPipe } from './input/dto.pipe.js';
+export { Satisfies } from './input/satisfies.js';
 export { JsonError, parseJson } from './input/parse-json.js';
-export { type FieldError, isDto, NestedArray, validateDto } from './input/validate-dto.js';
-export { JsonLogger, logLevel } from './logging/json-logger.js';
+export { FastValidation, NestedArray, validateDto } from './input/validate-dto.js';
+export { JsonLogger } from './logging/json-logger.js';
 export { isLoopback } from './loopback.js';
 export { DURATION_BUCKETS, Metrics } from './monitoring/metrics.js';
 export { MonitoringServer } from './monitoring/monitoring-server.js';
@@ -15,7 +21,19 @@ export { queueConnection, stopIfRefused } from './queue/connection.js';
 export { ListenerSettings } from './queue/listener-settings.js';
 export { statsOfAllQueues } from './queue/queue-gauges.js';
 export { type RunningApp, runUntilSignal } from './run-until-signal.js';
-export { type Environment, loadSettings, SettingError, Settings } from './settings.js';
+export * from './settings.js';
+export { reportMisspeltSettings, reportUnknownMembers } from './settings/misspellings.js';
+export { provideSettings, readSettings } from './settings/read-settings.js';
+export { HttpSettings, MonitoringSettings } from './settings/platform-settings.js';
+export {
+  type AsyncOptions,
+  PAYBELT_OPTIONS,
+  type PaybeltOptions,
+  settingsFor,
+} from './settings/settings.module.js';
+export * from './time/parse-time.js';
+export * from './time/period.js';
 export { traceListeners } from './tracing/traced-queue.js';
 export { Tracing } from './tracing/tracing.js';
 export * from './database/index.js';
+export { logLevel } from './logging/json-logger.js';

@@ -17,12 +17,19 @@ import { Readiness } from './monitoring/readiness.js';
 import { queueConnection, type QueueLayout, stopIfRefused } from './queue/connection.js';
 import { addQueueGauges } from './queue/queue-gauges.js';
 import { Settings } from './settings.js';
+import {
+  type AsyncOptions,
+  PAYBELT_OPTIONS,
+  type PaybeltOptions,
+  SettingsModule,
+} from './settings/settings.module.js';
 import { TracedQueueClient } from './tracing/traced-queue.js';
 import { Tracing } from './tracing/tracing.js';
 
 export interface PlatformOptions {
   role: keyof typeof ROLES;
-  settings: Settings;
+  /** What the root module was given. */
+  options: AsyncOptions<PaybeltOptions>;
   schemas: Schema[];
   layout: QueueLayout;
 }
@@ -38,23 +45,27 @@ const ROLES = {
 @Global()
 @Module({})
 export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
-  static forRoot({ role, settings, schemas, layout }: PlatformOptions): DynamicModule {
+  static forRoot({ role, options, schemas, layout }: PlatformOptions): DynamicModule {
     const { databaseTimeout, multipleStatements, whenFull } = ROLES[role];
-    const connection = queueConnection(settings, layout);
-    const typeorm = dataSourceOptions(settings, schemas, { multipleStatements });
     const providers = [
-      { provide: Settings, useValue: settings },
       {
         provide: Database,
         inject: [DataSource],
         useFactory: (dataSource: DataSource) => new Database(dataSource, databaseTimeout),
       },
-      { provide: Tracing, useFactory: () => Tracing.start(settings, `paybelt-${role}`) },
+      {
+        provide: Tracing,
+        inject: [Settings],
+        useFactory: (settings: Settings) => Tracing.start(settings, `paybelt-${role}`),
+      },
       {
         provide: RedisQueueClient,
-        inject: [Tracing],
-        useFactory: ({ isOn }: Tracing) =>
-          new (isOn ? TracedQueueClient : RedisQueueClient)({ ...connection, whenFull }),
+        inject: [Settings, Tracing],
+        useFactory: (settings: Settings, { isOn }: Tracing) =>
+          new (isOn ? TracedQueueClient : RedisQueueClient)({
+            ...queueConnection(settings, layout),
+            whenFull,
+          }),
       },
       Metrics,
       Readiness,
@@ -62,8 +73,17 @@ export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
     ];
     return {
       module: PlatformModule,
-      // Database connects it, so that the start does not depend on MySQL.
-      imports: [TypeOrmModule.forRoot({ ...typeorm, manualInitialization: true })],
+      imports: [
+        SettingsModule.registerAsync(options),
+        TypeOrmModule.forRootAsync({
+          inject: [Settings, PAYBELT_OPTIONS],
+          useFactory: (settings: Settings, own: PaybeltOptions) => ({
+            ...dataSourceOptions(settings, [...schemas, ...(own.schemas ?? [])], { multipleStatements }),
+            // Database connects it, so that the start does not depend on MySQL.
+            manualInitialization: true,
+          }),
+        }),
+      ],
       providers,
       exports: providers,
     };

@@ -1,4 +1,10 @@
 import { readEnvFile } from './env-file.js';
+import { PaybeltError } from './errors.js';
+import { asFlag, asInteger, asList } from './settings/parsers.js';
+
+export * from './settings/client-settings.js';
+export * from './settings/parsers.js';
+export { Setting, SettingGroup } from './settings/setting.decorator.js';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -8,19 +14,14 @@ interface IntegerRule {
   max?: number;
 }
 
-// Most numbers here end up in a timer, which takes no more.
-const LARGEST_INTEGER = 2 ** 31 - 1;
-
 /** Stops the start. Its message is printed, so it must not quote a secret. */
-export class SettingError extends Error {
-  override name = 'SettingError';
-
+export class SettingError extends PaybeltError {
   constructor(setting: string, problem: string) {
     super(problem.startsWith(setting) ? problem : `${setting}: ${problem}`);
   }
 }
 
-/** Each part of the program reads its own settings from here, once, while it is being constructed. */
+/** The settings as text. The apps read them through settings classes, and the command line directly. */
 export class Settings {
   constructor(readonly env: Environment) {}
 
@@ -36,28 +37,17 @@ export class Settings {
   }
 
   list(name: string): string[] {
-    return (this.text(name) ?? '')
-      .split(',')
-      .map((item) => item.trim())
-      .filter(Boolean);
+    return this.parse(name, asList) ?? [];
   }
 
   flag(name: string): boolean {
-    const text = this.text(name) ?? 'false';
-    if (/^(true|1|yes|on)$/i.test(text)) return true;
-    if (/^(false|0|no|off)$/i.test(text)) return false;
-    throw new SettingError(name, 'must be true or false');
+    return this.parse(name, asFlag) ?? false;
   }
 
   integer(name: string, rule: IntegerRule & { default: number }): number;
   integer(name: string, rule?: IntegerRule): number | undefined;
   integer(name: string, rule: IntegerRule = {}): number | undefined {
-    const { min = 1, max = LARGEST_INTEGER } = rule;
-    const text = this.text(name);
-    if (text === undefined) return rule.default;
-    const value = Number(text);
-    if (/^-?\d+$/.test(text) && value >= min && value <= max) return value;
-    throw new SettingError(name, `must be a whole number from ${min} to ${max}`);
+    return this.parse(name, asInteger(rule)) ?? rule.default;
   }
 
   /** The message of whatever `read` throws is shown under the setting's name. */

@@ -1,4 +1,4 @@
-/** An `AuditMessage` for each change through the admin API. */
+/** An `AuditMessage` for each change or export through the admin API. */
 export const AUDIT_QUEUE = 'audit';
 
 /** Sent before an admin change runs, and again with its `status` afterwards. */
@@ -6,6 +6,8 @@ export interface AuditMessage {
   id: string;
   /** ISO 8601. */
   at: string;
+  /** Absent from the messages of release 0.1, which had only the client `default`. */
+  client?: string;
   operator: string;
   method: string;
   path: string;

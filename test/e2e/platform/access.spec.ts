@@ -5,12 +5,14 @@ import { text } from 'node:stream/consumers';
 import { Controller, Get } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { Environment } from '#platform';
+import { Access } from '#platform';
 import { bootGateway, type RequestOptions, type TestGateway, useApps } from '../../support/apps.js';
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
 import { JOHN } from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
+@Access('app')
 @Controller('broken')
 class BrokenController {
   @Get()

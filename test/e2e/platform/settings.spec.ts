@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Environment, Settings } from '#platform';
+import { type Environment } from '#platform';
+import { SETTING_FIELDS } from '../../../libs/platform/src/settings/setting.decorator.js';
 import { bootGateway, bootProcessor, useApps } from '../../support/apps.js';
 import { API_KEY } from '../../support/keys.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
 import { useServers } from '../../support/use-servers.js';
 
-const integerReads = jest.spyOn(Settings.prototype, 'integer');
 const servers = useServers();
 const apps = useApps(servers);
 
@@ -98,9 +98,9 @@ describe('docs/settings.md', () => {
     .join('\n');
 
   it('has every setting that the code reads', () => {
-    const read = source.match(/(?<=settings\.\w+\(\s*['`]|SettingError\(\s*')[A-Z_]{4,}(?<!OTEL_)\b/g)!;
-    expect(read).toContain('PROVIDER_CONCURRENCY_');
-    expect(read.filter((name) => !defaults.has(name))).toEqual([]);
+    const declared = SETTING_FIELDS.map(({ name }) => name);
+    expect(declared).toContain('PAYBELT_CLIENT_');
+    expect(declared.filter((name) => !defaults.has(name))).toEqual([]);
   });
 
   it('has no other', () => {
@@ -108,10 +108,11 @@ describe('docs/settings.md', () => {
   });
 
   it('gives the defaults that the apps use', () => {
-    const withDefault = integerReads.mock.calls.filter(([, rule]) => rule?.default !== undefined);
-    expect(withDefault.length).toBeGreaterThan(5);
-    for (const [name, rule] of withDefault) {
-      expect([name, defaults.get(name)]).toEqual([name, `\`${rule!.default}\``]);
-    }
+    const numbers = SETTING_FIELDS.map(({ owner, property, name }) => [
+      name,
+      new (owner as any)()[property],
+    ]).filter(([, value]) => typeof value === 'number' && value > 0);
+    expect(numbers).toContainEqual(['PORT', 8080]);
+    for (const [name, value] of numbers) expect([name, defaults.get(name)]).toEqual([name, `\`${value}\``]);
   });
 });

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { Problem, RedisQueueClient, Settings } from '#platform';
+import { ClientSettings, Problem, RedisQueueClient } from '#platform';
 import { sendProblem } from '../http/problems.js';
-import type { Hook } from './gate.js';
+import type { Hook } from '../http/hook.js';
 
 /** Short, since a client is owed its 503 within 3 s and the push may wait 2.5 s. */
 const PATIENCE_MS = 250;
@@ -29,16 +29,17 @@ export class RateLimit {
   private readonly turns = new Map<string, { wanted: number; granted: Promise<number> }>();
 
   constructor(
-    settings: Settings,
+    { rateLimit: rate }: ClientSettings,
     private readonly queue: RedisQueueClient,
   ) {
-    const rate = settings.integer('RATE_LIMIT', { min: 0 });
     if (!rate) return;
     const refusal = new Problem(429, `This key may make ${rate} requests a second`, {
       headers: { 'retry-after': '1' },
     });
     this.hook = (request, reply, done) => {
-      void this.admit(request.operator, rate).then((may) => (may ? done() : sendProblem(reply, refusal)));
+      void this.admit(request.client.keyName, rate).then((may) =>
+        may ? done() : sendProblem(reply, refusal),
+      );
     };
   }
 

@@ -1,10 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import { Injectable, Logger, type OnApplicationShutdown } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { Problem, queueConnection, RedisQueueClient, Settings } from '#platform';
+import { queueConnection, RedisQueueClient, Settings, UnavailableError } from '#platform';
 import { AUDIT_QUEUE, type AuditMessage, QUEUE_LAYOUT } from '#topology';
 
 const MAX_TEXT = 2000;
+/** Any other parameter may name a payer, and the audit record is never erased. */
+const SHOWN_PARAMETERS = new Set([
+  'from',
+  'to',
+  'tz',
+  'status',
+  'currency',
+  'client',
+  'payment_mode',
+  'dry_run',
+]);
 
 /**
  * Records each admin change before it runs, so none is made unrecorded. The record goes through the queue
@@ -26,18 +37,16 @@ export class Auditor implements OnApplicationShutdown {
     const entry: AuditMessage = {
       id: at.getTime().toString(16).padStart(12, '0') + randomBytes(8).toString('hex'),
       at: at.toISOString(),
-      operator: request.operator,
+      client: request.client.name,
+      operator: request.client.keyName,
       method: request.method,
       path: request.url.split('?')[0].slice(0, MAX_TEXT),
-      body:
-        request.body === undefined ? null : JSON.stringify(request.body, withoutSecrets).slice(0, MAX_TEXT),
+      body: describeInput(request)?.slice(0, MAX_TEXT) ?? null,
       request_id: request.id,
       status: null,
     };
     await this.queue.enqueue(AUDIT_QUEUE, entry).catch(() => {
-      throw new Problem(503, 'Redis did not confirm the audit record, so nothing was changed', {
-        headers: { 'retry-after': '1' },
-      });
+      throw new UnavailableError('Redis did not confirm the audit record, so nothing was changed');
     });
     this.attempts.set(request, entry);
   };
@@ -45,9 +54,9 @@ export class Auditor implements OnApplicationShutdown {
   readonly recordOutcome = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
     const entry = this.attempts.get(request);
     if (!entry) return;
-    const { operator: key, method, path, request_id } = entry;
+    const { client, operator: key, method, path, request_id } = entry;
     const status = reply.statusCode;
-    this.logger.log('Admin change', { key, method, path, status, request_id });
+    this.logger.log('Admin change', { client, key, method, path, status, request_id });
     this.queue
       .enqueue(AUDIT_QUEUE, { ...entry, status })
       .catch((error: unknown) => this.logger.warn('The outcome was not recorded', { request_id, error }));
@@ -58,9 +67,19 @@ export class Auditor implements OnApplicationShutdown {
   }
 }
 
+/** The body or, for a request without one such as an export, the query. */
+function describeInput({ body, query }: FastifyRequest): string | undefined {
+  if (body !== undefined) return JSON.stringify(body, withoutSecrets);
+  const parameters = Object.entries(query as object).map(([name, value]) => [
+    name,
+    SHOWN_PARAMETERS.has(name) ? value : '[hidden]',
+  ]);
+  return parameters.length > 0 ? JSON.stringify(Object.fromEntries(parameters)) : undefined;
+}
+
 // The path and query of an endpoint's URL are often its password.
 function withoutSecrets(name: string, value: unknown): unknown {
-  if (/secret|password|token/i.test(name)) return '[hidden]';
+  if (/secret|password|token|headers|metadata|_name$/i.test(name)) return '[hidden]';
   if (name !== 'url') return value;
   return typeof value === 'string' && URL.canParse(value) ? `${new URL(value).origin}/…` : '[hidden]';
 }

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyReply } from 'fastify';
 import { Problem } from '#platform';
-import { MAX_BODY_MIB, MAX_PATH_PARAMETER, REQUEST_TIMEOUT_MS } from './limits.js';
+import { MAX_BODY_BYTES, MAX_PATH_PARAMETER, REQUEST_TIMEOUT_MS } from './limits.js';
 import { refuseConnection, sendProblem } from './problems.js';
 
 const USABLE_REQUEST_ID = /^[\w.:=-]{1,128}$/;
@@ -14,7 +14,7 @@ export function createAdapter(): FastifyAdapter {
   return new FastifyAdapter({
     // Express-style middleware would cost every request a pass through its router.
     skipMiddie: true,
-    bodyLimit: MAX_BODY_MIB * 2 ** 20,
+    bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_PATH_PARAMETER },
     // A request that arrives during the drain is served, and told to close its connection.

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { parseJson, Problem } from '#platform';
-import type { Hook } from '../access/gate.js';
+import type { Hook } from './hook.js';
 import { BodyLine } from './body-line.js';
 
 const UNREAD = 'application/x-unread';

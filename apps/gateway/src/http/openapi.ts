@@ -1,52 +1,44 @@
-import type { INestApplication } from '@nestjs/common';
-import { DocumentBuilder, type OpenAPIObject, SwaggerModule } from '@nestjs/swagger';
-import { isAdminRoute } from '../access/gate.js';
+import { type INestApplication, Injectable } from '@nestjs/common';
+import { ApplicationConfig, ModulesContainer } from '@nestjs/core';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { type OpenAPIObject, SwaggerModule } from '@nestjs/swagger';
+import type { FastifyInstance } from 'fastify';
+import { ApiKeyAuth } from '../access/api-key-auth.js';
+import { describeApi } from './openapi-document.js';
 
-const text = { type: 'string' } as const;
+/** Serves `/openapi.json`, and Swagger UI at `/docs`. */
+@Injectable()
+export class OpenApi {
+  constructor(
+    private readonly modules: ModulesContainer,
+    private readonly config: ApplicationConfig,
+    private readonly auth: ApiKeyAuth,
+  ) {}
 
-const PROBLEM_RESPONSE = {
-  description: 'An error, as RFC 9457 problem details. A 429 or 503 has a Retry-After header.',
-  content: { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } },
-} as const;
-
-const PROBLEM_SCHEMA = {
-  type: 'object',
-  required: ['type', 'title', 'status', 'detail'],
-  properties: {
-    type: text,
-    title: text,
-    status: { type: 'integer' },
-    detail: text,
-    request_id: text,
-    errors: { type: 'array', items: { type: 'object', properties: { pointer: text, detail: text } } },
-  },
-};
-
-export function serveOpenApi(app: INestApplication, withAdmin: boolean): void {
-  // Built at the first request for it, which keeps the start quick.
-  SwaggerModule.setup('docs', app, () => describe(app, withAdmin), {
-    jsonDocumentUrl: 'openapi.json',
-    raw: ['json'],
-    customSiteTitle: 'Paybelt API',
-    swaggerOptions: { validatorUrl: null },
-  });
-}
-
-function describe(app: INestApplication, withAdmin: boolean): OpenAPIObject {
-  const base = new DocumentBuilder()
-    .setTitle('Paybelt')
-    .setDescription('Payment and webhook intake. Routes under /admin need an admin key.')
-    .setVersion('1')
-    .addBearerAuth({ type: 'http', scheme: 'bearer', bearerFormat: 'key' })
-    .addSecurityRequirements('bearer')
-    .build();
-  const document = SwaggerModule.createDocument(app, base);
-  const paths = Object.entries(document.paths).filter(([url]) => withAdmin || !isAdminRoute({ url }));
-  for (const [, operations] of paths) {
-    for (const operation of Object.values(operations) as { responses: Record<string, unknown> }[]) {
-      operation.responses.default = PROBLEM_RESPONSE;
-    }
+  serve(pages: FastifyInstance): void {
+    // SwaggerModule wants the application, which a module cannot inject. These are the parts that it reads.
+    const adapter = new FastifyAdapter(pages as never);
+    const app = {
+      config: this.config,
+      container: { getModules: () => this.modules },
+      getHttpAdapter: () => adapter,
+    } as unknown as INestApplication;
+    // Every URL is relative, so that it holds behind a proxy. That takes one spelling of the page's own.
+    pages.addHook('onRequest', (request, reply, done) => {
+      if (/\/docs\/(index\.html)?($|\?)/.test(request.url)) void reply.redirect('../docs');
+      else done();
+    });
+    const root = pages.prefix.replace(/\/[^/]+/g, '../').slice(0, -1) || '.';
+    // The document is built at the first request for it, which keeps the start quick.
+    const describe = (): OpenAPIObject => ({
+      ...describeApi(app, this.auth.servesAdmin),
+      servers: [{ url: root }],
+    });
+    SwaggerModule.setup('docs', app, describe, {
+      jsonDocumentUrl: 'openapi.json',
+      raw: ['json'],
+      customSiteTitle: 'Paybelt API',
+      swaggerOptions: { spec: {}, url: './openapi.json', validatorUrl: null },
+    });
   }
-  const schemas = { ...document.components?.schemas, Problem: PROBLEM_SCHEMA };
-  return { ...document, paths: Object.fromEntries(paths), components: { ...document.components, schemas } };
 }

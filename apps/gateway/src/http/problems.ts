@@ -1,10 +1,24 @@
 import { STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException, Logger } from '@nestjs/common';
+import {
+  type ArgumentsHost,
+  Catch,
+  type ExceptionFilter,
+  HttpException,
+  Logger,
+  type Type,
+} from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import {
   DependencyDownError,
-  JsonError,
+  ConflictError,
+  ForbiddenError,
+  InvalidInputError,
+  NotFoundError,
+  TooLargeError,
+  UnavailableError,
+  UnprocessableError,
+  type FieldError,
   MessageTooLargeError,
   Problem,
   QueueFullError,
@@ -15,6 +29,16 @@ import { MAX_BODY_MIB } from './limits.js';
 
 const CONTENT_TYPE = 'application/problem+json';
 const logger = new Logger('Gateway');
+
+const STATUSES: [kind: Type<Error & { errors?: FieldError[] }>, status: number][] = [
+  [InvalidInputError, 400],
+  [ForbiddenError, 403],
+  [NotFoundError, 404],
+  [ConflictError, 409],
+  [TooLargeError, 413],
+  [MessageTooLargeError, 413],
+  [UnprocessableError, 422],
+];
 
 // Fastify's own words for these leave out what to do.
 const FASTIFY_DETAILS: Record<string, string> = {
@@ -74,8 +98,10 @@ function documentOf({ status, message, errors }: Problem, requestId?: string): s
 
 function asProblem(error: unknown): Problem | undefined {
   if (error instanceof Problem) return error;
-  if (error instanceof JsonError) return new Problem(400, error.message);
-  if (error instanceof MessageTooLargeError) return new Problem(413, error.message);
+  for (const [kind, status] of STATUSES) {
+    if (error instanceof kind) return new Problem(status, error.message, { errors: error.errors });
+  }
+  if (error instanceof UnavailableError) return retryLater(error.message, error.retryAfterSeconds);
   if (error instanceof QueueFullError) return retryLater('The queue is full; try again later', 5);
   if (error instanceof QueueUnavailableError || error instanceof RedisRefusedError) {
     return retryLater(

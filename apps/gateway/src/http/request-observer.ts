@@ -1,6 +1,6 @@
 import { Injectable, Logger } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { logLevel, Metrics, MonitoringServer, Settings, Tracing } from '#platform';
+import { Metrics, MonitoringSettings, Tracing } from '#platform';
 import { timeRequests } from './request-durations.js';
 import { traceRequests } from './request-spans.js';
 
@@ -10,9 +10,8 @@ export class RequestObserver {
   private readonly logger = new Logger('Request');
 
   constructor(
-    private readonly settings: Settings,
+    private readonly settings: MonitoringSettings,
     private readonly metrics: Metrics,
-    private readonly monitoring: MonitoringServer,
     private readonly tracing: Tracing,
   ) {}
 
@@ -22,8 +21,8 @@ export class RequestObserver {
       done();
     });
     if (this.tracing.isOn) traceRequests(fastify, this.tracing.tracer);
-    if (this.monitoring.isOn) timeRequests(fastify, this.metrics);
-    if (logLevel(this.settings) === 'debug') {
+    if (this.settings.port !== undefined) timeRequests(fastify, this.metrics);
+    if (this.settings.logLevel === 'debug') {
       fastify.addHook('onResponse', (request, reply, done) => {
         this.log(request, reply);
         done();
@@ -37,7 +36,8 @@ export class RequestObserver {
     this.logger.debug('Answered', {
       request_id: request.id,
       payment_id: /\bpay_[0-9a-f]{40}\b/.exec(place)?.[0],
-      key: request.operator,
+      client: request.client?.name,
+      key: request.client?.keyName,
       method: request.method,
       route: request.routeOptions.url,
       status: reply.statusCode,

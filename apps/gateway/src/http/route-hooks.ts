@@ -1,43 +1,63 @@
-import { Injectable } from '@nestjs/common';
-import type { FastifyInstance, RouteOptions } from 'fastify';
-import { Gate, isAdminRoute } from '../access/gate.js';
+import { Injectable, Logger } from '@nestjs/common';
+import type { FastifyContextConfig, FastifyInstance, RouteOptions } from 'fastify';
+import { ApiKeyAuth, isAdminRoute } from '../access/api-key-auth.js';
 import { RateLimit } from '../access/rate-limit.js';
 import { Auditor } from '../admin/auditor.js';
 import { leaveBodyUnread } from './bodies.js';
+import { MAX_BODY_BYTES } from './limits.js';
 
-/** These hold no data and need no key: the pages ask for one, and send it to the API. */
-const STATIC_FILES = /^\/(openapi\.json|docs|console)($|\/)/;
+const PUBLIC_PAGES = Symbol('public pages');
 
 /** Gives each route, as it is declared, just the hooks that it needs. */
 @Injectable()
 export class RouteHooks {
+  private readonly logger = new Logger('Gateway');
+
   constructor(
-    private readonly gate: Gate,
+    private readonly auth: ApiKeyAuth,
     private readonly rateLimit: RateLimit,
     private readonly auditor: Auditor,
   ) {}
 
   attach(fastify: FastifyInstance): void {
-    fastify.decorateRequest('operator', 'keyless');
-    fastify.addHook('onRoute', (route) => this.equip(route));
+    fastify.decorateRequest('client');
+    const equip = this.equip.bind(this);
+    fastify.addHook('onRoute', function (route) {
+      equip(route, this.hasDecorator(PUBLIC_PAGES) ? ['public'] : (route.config?.access ?? unmarked(route)));
+    });
   }
 
-  private equip(route: RouteOptions): void {
-    const { keyless = false, rawBody } = route.config ?? {};
-    const isOpen = keyless || STATIC_FILES.test(route.url);
-    const isAdmin = isAdminRoute(route);
+  /** Opens every route of a Fastify plugin. It is for static files, which hold no data and cannot carry a mark. */
+  makePublic(plugin: FastifyInstance): void {
+    plugin.decorate(PUBLIC_PAGES, true);
+  }
+
+  private equip(route: RouteOptions, access: FastifyContextConfig['access']): void {
+    const { rawBody, audited } = route.config ?? {};
+    const isRead = route.method === 'GET' || route.method === 'HEAD';
+    if (!access && route.method !== 'HEAD') {
+      this.logger.warn(`${String(route.method)} ${route.url} has no @Access() mark, so nobody may call it`);
+    }
+    route.bodyLimit ??= MAX_BODY_BYTES;
     route.onRequest = present([
-      this.gate.hookFor(route, isOpen),
-      // No limit on admin routes: an operator must get through at the worst moment.
-      isOpen || isAdmin ? undefined : this.rateLimit.hook,
-      rawBody ? leaveBodyUnread : undefined,
+      this.auth.hookFor(access),
+      // Admin routes have no limit, since an operator must get through at the worst moment.
+      access?.includes('app') ? this.rateLimit.hook : undefined,
+      rawBody && !isRead ? leaveBodyUnread : undefined,
       route.onRequest,
     ]);
-    if (isAdmin && route.method !== 'GET' && route.method !== 'HEAD') {
+    if (access && (audited || (isAdminRoute(access) && !isRead))) {
       route.preHandler = present([this.auditor.recordAttempt, route.preHandler]);
       route.onSend = present([this.auditor.recordOutcome, route.onSend]);
     }
   }
+}
+
+// Only until every controller has its mark.
+function unmarked({ url, method }: RouteOptions): NonNullable<RouteOptions['config']>['access'] {
+  if (/^\/webhooks?($|\/)/.test(url)) return ['public'];
+  if (!/^\/(payments|events|refunds)/.test(url)) return undefined;
+  return method === 'POST' ? ['app', 'admin'] : ['app', 'viewer', 'admin'];
 }
 
 function present<Hook>(hooks: (Hook | Hook[] | undefined)[]): Hook[] {

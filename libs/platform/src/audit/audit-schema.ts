@@ -1,15 +1,19 @@
 import { Column, Entity, type MigrationInterface, PrimaryColumn, type QueryRunner } from 'typeorm';
 
-/** One change asked for through the admin API. */
+/** One change or export asked for through the admin API. */
 @Entity('audit_entries')
 export class AuditEntry {
   /** Begins with the time, so the key's order is the order of events. */
-  @PrimaryColumn('char', { length: 28 })
+  @PrimaryColumn('char', { length: 28, charset: 'ascii', collation: 'ascii_bin' })
   id!: string;
 
   @Column('datetime', { precision: 3 })
   at!: Date;
 
+  @Column('varchar', { length: 32, default: 'default' })
+  client!: string;
+
+  /** The public name of the key. */
   @Column('varchar', { length: 32 })
   operator!: string;
 
@@ -51,4 +55,20 @@ class CreateAuditEntries1798761500000 implements MigrationInterface {
   }
 }
 
-export const auditSchema = { entities: [AuditEntry], migrations: [CreateAuditEntries1798761500000] };
+class AddAuditClient1800000000500 implements MigrationInterface {
+  readonly name = 'AddAuditClient1800000000500';
+
+  async up(runner: QueryRunner): Promise<void> {
+    if (await runner.hasColumn('audit_entries', 'client')) return;
+    await runner.query("ALTER TABLE audit_entries ADD COLUMN client VARCHAR(32) NOT NULL DEFAULT 'default'");
+  }
+
+  down(): Promise<void> {
+    return Promise.reject(new Error('The audit record is never dropped'));
+  }
+}
+
+export const auditSchema = {
+  entities: [AuditEntry],
+  migrations: [CreateAuditEntries1798761500000, AddAuditClient1800000000500],
+};

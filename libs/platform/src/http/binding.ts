@@ -1,8 +1,4 @@
-import { SettingError, type Settings } from '../settings.js';
-
-export function bindHost(settings: Settings): string {
-  return settings.text('HOST') ?? '127.0.0.1';
-}
+import { SettingError } from '../settings.js';
 
 /** Blames the setting that kept a server from listening. */
 export function explainBindError(portSetting: string): (error: NodeJS.ErrnoException) => never {

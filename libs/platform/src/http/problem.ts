@@ -1,11 +1,11 @@
-import type { FieldError } from '../input/validate-dto.js';
+import type { FieldError } from '../errors.js';
 
 export interface ProblemExtras {
   errors?: FieldError[];
   headers?: Record<string, string>;
 }
 
-/** Thrown by a route, and answered as RFC 9457 `application/problem+json`. */
+/** An answer in RFC 9457's `application/problem+json`. Only HTTP code throws it, for a status that no domain error maps to. */
 export class Problem extends Error {
   override name = 'Problem';
   readonly errors?: FieldError[];

@@ -1,4 +1,5 @@
 import { isSafeNumber, LosslessNumber, parse as parseLosslessly } from 'lossless-json';
+import { InvalidInputError } from '../errors.js';
 
 export const MAX_JSON_DEPTH = 32;
 export const MAX_JSON_VALUES = 250_000;
@@ -7,9 +8,13 @@ const EXACT_DIGITS = 15;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** Its message may quote the input, so it is for the sender and not for a log. */
-export class JsonError extends Error {
-  override name = 'JsonError';
+export class JsonError extends InvalidInputError {}
+
+/** class-transformer copies an object by calling its constructor without arguments, which LosslessNumber refuses. */
+class CopyableNumber extends LosslessNumber {
+  constructor(digits = '0') {
+    super(digits);
+  }
 }
 
 /**
@@ -23,7 +28,7 @@ export function parseJson(input: Uint8Array | string): unknown {
     const value: unknown = JSON.parse(text);
     if (!hasLongNumber && countFields(value) === fields) return value;
     return parseLosslessly(text, null, (digits) =>
-      isSafeNumber(digits) ? Number(digits) : new LosslessNumber(digits),
+      isSafeNumber(digits) ? Number(digits) : new CopyableNumber(digits),
     );
   } catch (error) {
     throw new JsonError(`The body is not valid JSON: ${(error as Error).message}`);

@@ -1,12 +1,14 @@
 import type { Type } from '@nestjs/common';
-import { getMetadataStorage, IsArray, type ValidationArguments, ValidationTypes } from 'class-validator';
+import { Type as TransformTo } from 'class-transformer';
+import {
+  getMetadataStorage,
+  IsArray,
+  ValidateNested,
+  type ValidationArguments,
+  ValidationTypes,
+} from 'class-validator';
 import { LosslessNumber } from 'lossless-json';
-
-export interface FieldError {
-  /** A JSON Pointer into the input. */
-  pointer: string;
-  detail: string;
-}
+import type { FieldError } from '../errors.js';
 
 type Fields = Record<string, unknown>;
 type Metadata = ReturnType<ReturnType<typeof getMetadataStorage>['getTargetValidationMetadatas']>[number];
@@ -20,16 +22,33 @@ interface Field {
   items?: Type;
 }
 
-const MAX_ERRORS = 100;
+export const MAX_ERRORS = 100;
 const ITEMS = Symbol('items');
+const fastDtos = new Set<unknown>();
 const plans = new Map<Type, { fields: Field[]; names: Set<string> }>();
 
 /** An array whose items are each checked as this DTO. */
 export function NestedArray(items: () => Type): PropertyDecorator {
   return (target, property) => {
-    IsArray()(target, property);
+    for (const decorate of [IsArray(), ValidateNested(), TransformTo(items)]) decorate(target, property);
     Reflect.defineMetadata(ITEMS, items, target, property);
   };
+}
+
+/**
+ * Has the gateway check this body with `validateDto` in place of Nest's ValidationPipe, which costs more than
+ * all the rest of accepting a payment. The handler gets the parsed JSON itself, and nothing is transformed.
+ * A rule that `validateDto` cannot enforce throws here, when the class is loaded.
+ */
+export function FastValidation(): ClassDecorator {
+  return (dto) => {
+    planOf(dto as unknown as Type);
+    fastDtos.add(dto);
+  };
+}
+
+export function hasFastValidation(dto: unknown): boolean {
+  return fastDtos.has(dto);
 }
 
 /**
@@ -43,28 +62,31 @@ export function validateDto(dto: Type, value: unknown): FieldError[] {
   return errors;
 }
 
-export function isDto(type: Type): boolean {
-  return planOf(type).fields.length > 0;
+export function isJsonObject(value: unknown): value is Fields {
+  return (
+    typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof LosslessNumber)
+  );
+}
+
+export function pointerTo(parent: string, name: string): string {
+  return `${parent}/${name.slice(0, 100).replaceAll('~', '~0').replaceAll('/', '~1')}`;
+}
+
+export function unknownField(parent: string, name: string): FieldError {
+  return { pointer: pointerTo(parent, name), detail: `${name.slice(0, 100)} is not a known field` };
 }
 
 function collectErrors(dto: Type, value: unknown, pointer: string, errors: FieldError[]): void {
-  if (
-    typeof value !== 'object' ||
-    value === null ||
-    Array.isArray(value) ||
-    value instanceof LosslessNumber
-  ) {
+  if (!isJsonObject(value)) {
     errors.push({ pointer, detail: 'must be a JSON object' });
     return;
   }
-  const object = value as Fields;
+  const object = value;
   const { fields, names } = planOf(dto);
   for (const name in object) {
     if (names.has(name)) continue;
     if (errors.length >= MAX_ERRORS) return;
-    const shown = name.slice(0, 100);
-    const token = shown.replaceAll('~', '~0').replaceAll('/', '~1');
-    errors.push({ pointer: `${pointer}/${token}`, detail: `${shown} is not a known field` });
+    errors.push(unknownField(pointer, name));
   }
   for (const field of fields) {
     const detail = complaintAbout(field, object);
@@ -101,11 +123,12 @@ function planOf(dto: Type): { fields: Field[]; names: Set<string> } {
 
 function compileField(dto: Type, name: string, rules: Metadata[]): Field {
   const items = (Reflect.getMetadata(ITEMS, dto.prototype as object, name) as (() => Type) | undefined)?.();
+  if (items) planOf(items);
   const field: Field = { name, conditions: [], checks: [], items };
   for (const rule of rules) {
     if (rule.type === ValidationTypes.CONDITIONAL_VALIDATION) field.conditions.push(rule.constraints[0]);
     else if (rule.constraintCls) field.checks.push(compileCheck(dto, rule));
-    else if (rule.type !== ValidationTypes.WHITELIST) {
+    else if (rule.type !== ValidationTypes.WHITELIST && !items) {
       throw new TypeError(`${dto.name}.${name}: ${rule.type} is not supported; use @NestedArray`);
     }
   }
@@ -117,15 +140,21 @@ function compileCheck(dto: Type, rule: Metadata): Check {
     rule.constraintCls,
   );
   const { propertyName: property, constraints, each, validateIf } = rule;
-  if (async) throw new TypeError(`${dto.name}.${property}: an asynchronous validator is not supported`);
+  const asynchronous = (): Error =>
+    new TypeError(`${dto.name}.${property}: an asynchronous validator is not supported`);
+  if (async) throw asynchronous();
   const targetName = dto.name;
+  const passes = (value: unknown, args: ValidationArguments): boolean => {
+    const verdict = validator.validate(value, args);
+    // A validator can return a promise without being declared asynchronous, and a promise is truthy.
+    if (typeof verdict === 'object' && verdict !== null && 'then' in verdict) throw asynchronous();
+    return verdict;
+  };
   return (object, value) => {
     if (validateIf && !validateIf(object, value)) return undefined;
     const args: ValidationArguments = { targetName, property, object, value, constraints };
     const isValid =
-      each && Array.isArray(value)
-        ? value.every((item) => validator.validate(item, args))
-        : validator.validate(value, args);
+      each && Array.isArray(value) ? value.every((item) => passes(item, args)) : passes(value, args);
     if (isValid) return undefined;
     const message = rule.message ?? validator.defaultMessage?.(args) ?? '$property is not valid';
     return (typeof message === 'string' ? message : message(args))

@@ -1,3 +1,5 @@
+import { PaybeltError } from '../errors.js';
+
 export interface ErrorDescription {
   name: string;
   code?: string;
@@ -6,16 +8,18 @@ export interface ErrorDescription {
   cause?: ErrorDescription;
 }
 
-// Any other message may quote its input: a SQL error its row, a JSON error its text, an SDK its key.
+// The message of any other foreign error may quote its input: a SQL error its row, a JSON error its text, an SDK its key.
 const WORDED_WITHOUT_INPUT = new Set([
   'DependencyDownError',
   'HandlerTimeoutError',
+  'MessageTooLargeError',
   'QueueFullError',
   'QueueUnavailableError',
   'RangeError',
   'RedisRefusedError',
   'ReferenceError',
-  'SettingError',
+  'ReplyTimeoutError',
+  'RetryAfterError',
   'TypeError',
 ]);
 const MAX_FRAMES = 8;
@@ -30,7 +34,10 @@ export function isError(value: unknown): value is Error {
 export function describeError(error: Error, depth = 0): ErrorDescription {
   const { code, syscall } = error as NodeJS.ErrnoException;
   // Node's own TypeErrors, which have a code, show the value that they received.
-  const isSafe = syscall !== undefined || (WORDED_WITHOUT_INPUT.has(error.name) && code === undefined);
+  const isSafe =
+    error instanceof PaybeltError
+      ? !error.quotesInput
+      : syscall !== undefined || (WORDED_WITHOUT_INPUT.has(error.name) && code === undefined);
   return {
     name: error.name,
     code: typeof code === 'string' ? code : undefined,

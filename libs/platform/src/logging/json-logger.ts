@@ -1,9 +1,8 @@
 import type { LoggerService } from '@nestjs/common';
-import { SettingError, type Settings } from '../settings.js';
+import type { Settings } from '../settings.js';
+import { LOG_LEVELS, type LogLevel, MonitoringSettings } from '../settings/platform-settings.js';
+import { readSettings } from '../settings/read-settings.js';
 import { describeError, framesOf, isError } from './describe-error.js';
-
-const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
-type Level = (typeof LEVELS)[number];
 
 // Nest's account of its own start. A failed start is reported once, by runUntilSignal.
 const START_UP_CONTEXTS = new Set([
@@ -19,12 +18,6 @@ const START_UP_CONTEXTS = new Set([
 const PRIVATE_FIELD = /first_?name|last_?name|secret|password|authorization/i;
 const URL_CREDENTIALS = /(?<=:\/\/)[^\s/]+@/g;
 
-export function logLevel(settings: Settings): Level {
-  const level = (settings.text('LOG_LEVEL') ?? 'info').toLowerCase() as Level;
-  if (!LEVELS.includes(level)) throw new SettingError('LOG_LEVEL', `must be one of ${LEVELS.join(', ')}`);
-  return level;
-}
-
 /** One JSON object a line. Takes `(message, fields?)` from Nest's `Logger`, which appends the context. */
 export class JsonLogger implements LoggerService {
   private readonly threshold: number;
@@ -33,7 +26,7 @@ export class JsonLogger implements LoggerService {
     settings: Settings,
     private readonly output: (line: string) => unknown = (line) => process.stdout.write(line),
   ) {
-    this.threshold = LEVELS.indexOf(logLevel(settings));
+    this.threshold = LOG_LEVELS.indexOf(readSettings(MonitoringSettings, settings).logLevel);
   }
 
   debug(message: unknown, ...rest: unknown[]): void {
@@ -56,8 +49,8 @@ export class JsonLogger implements LoggerService {
     this.write('error', message, rest);
   }
 
-  private write(level: Level, message: unknown, rest: unknown[]): void {
-    if (LEVELS.indexOf(level) < this.threshold) return;
+  private write(level: LogLevel, message: unknown, rest: unknown[]): void {
+    if (LOG_LEVELS.indexOf(level) < this.threshold) return;
     const context = typeof rest.at(-1) === 'string' ? (rest.pop() as string) : undefined;
     if (context && START_UP_CONTEXTS.has(context)) return;
     const line: Record<string, unknown> = { time: new Date().toISOString(), level, context, message };
@@ -86,4 +79,8 @@ function withoutPrivateData(this: Record<string, unknown>, key: string, value: u
   if (isError(original)) return describeError(original);
   if (typeof value === 'bigint') return String(value);
   return typeof value === 'string' ? value.replace(URL_CREDENTIALS, '') : value;
+}
+
+export function logLevel(settings: Settings): LogLevel {
+  return readSettings(MonitoringSettings, settings).logLevel;
 }

@@ -1,40 +1,38 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common';
 import { collectDefaultMetrics } from 'prom-client';
-import { bindHost, explainBindError } from '../http/binding.js';
-import { Settings } from '../settings.js';
+import { explainBindError } from '../http/binding.js';
+import { HttpSettings, MonitoringSettings } from '../settings/platform-settings.js';
 import { Metrics } from './metrics.js';
 import { Readiness } from './readiness.js';
 
 /** Serves metrics and health on METRICS_PORT, apart from whatever port faces the public. */
 @Injectable()
-export class MonitoringServer implements OnApplicationShutdown {
+export class MonitoringServer implements OnApplicationBootstrap, OnApplicationShutdown {
   private readonly server = createServer((request, response) => {
     this.answer(request, response).catch(() => response.writeHead(500).end());
   });
-  private readonly port?: number;
 
   constructor(
-    private readonly settings: Settings,
+    private readonly settings: MonitoringSettings,
+    private readonly http: HttpSettings,
     private readonly metrics: Metrics,
     private readonly readiness: Readiness,
-  ) {
-    this.port = settings.integer('METRICS_PORT', { max: 65535 });
-  }
+  ) {}
 
   get isOn(): boolean {
-    return this.port !== undefined;
+    return this.settings.port !== undefined;
   }
 
-  async listen(): Promise<void> {
+  async onApplicationBootstrap(): Promise<void> {
     if (!this.isOn) return;
     collectDefaultMetrics({ register: this.metrics.registry, eventLoopMonitoringPrecision: 100 });
     this.metrics.gauge('paybelt_ready', 'Whether a readiness check passes', ['check'], async (gauge) => {
       const { checks } = await this.readiness.report();
       for (const [check, result] of Object.entries(checks)) gauge.set({ check }, Number(result === 'up'));
     });
-    this.server.listen(this.port, bindHost(this.settings));
+    this.server.listen(this.settings.port, this.http.host);
     await once(this.server, 'listening').catch(explainBindError('METRICS_PORT'));
   }
 

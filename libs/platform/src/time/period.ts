@@ -1,0 +1,66 @@
+import { ApiPropertyOptional } from '@nestjs/swagger';
+import { IsOptional } from 'class-validator';
+import type { Zone } from 'luxon';
+import { InvalidInputError } from '../errors.js';
+import { Satisfies } from '../input/satisfies.js';
+import { type ParsedTime, parseTime, parseZone, UTC } from './parse-time.js';
+
+const BOUND = 'A date or an ISO 8601 time, in `tz` unless it has a zone; inclusive';
+const BAD_TIME = 'must be a date such as 2027-01-31, or a time such as 2027-01-31T09:30:00Z';
+const BAD_ZONE = 'must be a time zone such as Europe/Berlin, or an offset such as +05:30';
+
+export function timeProblem(value: unknown): string | undefined {
+  return typeof value === 'string' && parseTime(value) ? undefined : BAD_TIME;
+}
+
+export function zoneProblem(value: unknown): string | undefined {
+  return typeof value === 'string' && parseZone(value) ? undefined : BAD_ZONE;
+}
+
+export class PeriodQuery {
+  @ApiPropertyOptional({ description: BOUND })
+  @IsOptional()
+  @Satisfies(timeProblem)
+  from?: string;
+
+  @ApiPropertyOptional({ description: BOUND })
+  @IsOptional()
+  @Satisfies(timeProblem)
+  to?: string;
+
+  @ApiPropertyOptional({ description: 'A time zone, such as Europe/Berlin', default: 'UTC' })
+  @IsOptional()
+  @Satisfies(zoneProblem)
+  tz?: string;
+}
+
+/** The moments from `start` up to, but not including, `end`. Both are whole seconds. */
+export interface Period {
+  start?: Date;
+  end?: Date;
+  zone: Zone;
+}
+
+/** `to` is inclusive: the period ends with the day or the second that it names. */
+export function parsePeriod({ from, to, tz }: PeriodQuery): Period {
+  const zone = tz ? (parseZone(tz) ?? refuse('tz', BAD_ZONE)) : UTC;
+  return {
+    start: from ? startOf(parseTime(from, zone) ?? refuse('from', BAD_TIME)) : undefined,
+    end: to ? endOf(parseTime(to, zone) ?? refuse('to', BAD_TIME)) : undefined,
+    zone,
+  };
+}
+
+// When the clock is set back, a time of day happens twice, and a period takes in both.
+function startOf({ time }: ParsedTime): Date {
+  return new Date(Math.min(...time.startOf('second').getPossibleOffsets().map(Number)));
+}
+
+function endOf({ time, hasClock }: ParsedTime): Date {
+  if (!hasClock) return startOf({ time: time.plus({ days: 1 }).startOf('day'), hasClock, hasZone: false });
+  return new Date(Math.max(...time.startOf('second').getPossibleOffsets().map(Number)) + 1000);
+}
+
+function refuse(field: string, problem: string): never {
+  throw InvalidInputError.forFields([{ pointer: `/${field}`, detail: `${field} ${problem}` }]);
+}
