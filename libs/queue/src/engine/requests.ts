@@ -1,21 +1,44 @@
-import { MessageTooLargeError, ReplyTimeoutError } from '../errors.js';
+import { clearTimeout, setTimeout } from 'node:timers';
+import { asError, MessageTooLargeError, QueueUnavailableError, ReplyTimeoutError } from '../errors.js';
 import { asRecord, QueueRecord } from '../record.js';
 import { encode, newId } from '../redis/envelope.js';
 import { REGISTRY_KEY } from '../redis/keys.js';
 import type { Delivery } from './delivery.js';
 import type { Engine } from './engine.js';
 
+/** What Nest answers when it may not say more. */
+export const INTERNAL_ERROR = { status: 'error', message: 'Internal server error' };
+/** A request runs now or never, and once. */
+const OPTIONS_NOT_FOR_REQUESTS = ['id', 'delay', 'debounce', 'attempts', 'backoff', 'ttl'];
+
 /** Nest's `WritePacket`. */
 export interface Reply {
   err?: unknown;
   response?: unknown;
   isDisposed?: boolean;
+  /** `response` holds a serializer's output for the whole packet. */
+  serialized?: boolean;
+}
+
+/** A reply as it is published. */
+interface Frame extends Reply {
+  id: string;
+  /** Counts a request's replies from 0, so that the sender notices a lost or a repeated one. */
+  sequence?: number;
+  /** For the two responses that JSON cannot hold. */
+  kind?: 'bytes' | 'undefined';
+}
+
+interface Pending {
+  receive(frame: Frame): void;
+  fail(error: unknown): void;
 }
 
 /** A request is an ordinary message that names a channel. Replies are published there, and are not stored. */
 export class Requester {
   private readonly channel: string;
-  private readonly pending = new Map<string, (reply: Reply) => void>();
+  private readonly pending = new Map<string, Pending>();
+  private readonly withdrawals = new Set<Promise<unknown>>();
   private subscribed?: Promise<void>;
 
   constructor(
@@ -25,50 +48,77 @@ export class Requester {
     this.channel = engine.link.channel(`paybelt:reply:${newId()}`);
   }
 
-  /** Returns the function that stops waiting. */
+  /** Returns the function that gives up. A request that is given up is withdrawn, or aborted if it is running. */
   request(queue: string, dataOrRecord: unknown, onReply: (reply: Reply) => void): () => void {
     const { data, options } = asRecord(dataOrRecord);
-    if (options.id !== undefined || options.delay !== undefined)
-      throw new TypeError('A request takes no id and no delay');
+    const unfit = Object.entries(options).find(
+      ([name, value]) => value !== undefined && OPTIONS_NOT_FOR_REQUESTS.includes(name),
+    );
+    if (unfit) throw new TypeError(`A request takes no ${unfit[0]}`);
+    const { producer } = this.engine;
+    const { channel, timeout } = this;
+    const id = newId();
     // A delay of 0 has Redis stamp the message, so that its age is judged on one clock.
-    const message = encode(
-      new QueueRecord(data, { ...options, delay: 0 }),
-      this.engine.producer.maxMessageBytes,
-      {
-        reply: { channel: this.channel, timeout: this.timeout },
-      },
-    );
-    const fail = (err: unknown): void => this.pending.get(message.id)?.({ err });
-    const timer = setTimeout(
-      () => fail(new ReplyTimeoutError(`"${queue}" gave no reply within ${this.timeout} ms`)),
-      this.timeout,
-    );
-    const forget = (): void => {
+    const record = new QueueRecord(data, { ...options, id, delay: 0 });
+    const message = encode(record, producer.maxMessageBytes, { reply: { channel, timeout } });
+    const pushed = this.subscribe().then(async () => {
+      if (this.pending.has(id)) await producer.push(queue, { messages: [message] });
+    });
+
+    const forget = (): boolean => {
       clearTimeout(timer);
-      this.pending.delete(message.id);
+      return this.pending.delete(id);
     };
-    this.pending.set(message.id, (reply) => {
+    const giveUp = (): void => {
+      if (forget()) this.withdraw(queue, id, pushed);
+    };
+    const fail = (err: unknown): void => {
+      if (!this.pending.has(id)) return;
+      giveUp();
+      onReply({ err });
+    };
+    const timer = setTimeout(
+      () => fail(new ReplyTimeoutError(`"${queue}" gave no reply within ${timeout} ms`)),
+      timeout,
+    );
+    let received = 0;
+    const receive = ({ id: _id, sequence = received, kind, ...reply }: Frame): void => {
+      if (sequence !== received++)
+        return fail(new QueueUnavailableError(`The replies of "${queue}" were interrupted`));
       if (reply.err || reply.isDisposed) forget();
       else timer.refresh();
+      if (kind === 'bytes') reply.response = Buffer.from(reply.response as string, 'base64');
+      // Nest takes an undefined last response for none, and would complete the sender's Observable empty.
+      if (kind === 'undefined' && reply.isDisposed) onReply({ response: undefined });
       onReply(reply);
-    });
-    this.subscribe()
-      .then(() => this.engine.producer.push(queue, { messages: [message] }))
-      .catch(fail);
-    return forget;
+    };
+    this.pending.set(id, { receive, fail });
+    pushed.catch(fail);
+    return giveUp;
   }
 
-  close(): void {
-    for (const onReply of this.pending.values())
-      onReply({ err: new Error('The client was closed before the reply came') });
+  async close(): Promise<void> {
+    for (const { fail } of this.pending.values())
+      fail(new Error('The client was closed before the reply came'));
+    await Promise.all(this.withdrawals);
+  }
+
+  // If this fails, the request is still never run late, since a listener checks its age.
+  private withdraw(queue: string, id: string, pushed: Promise<unknown>): void {
+    const cancel = (): Promise<boolean> => this.engine.producer.cancel(queue, id);
+    const withdrawal: Promise<unknown> = pushed
+      .then(cancel, cancel)
+      .catch(() => undefined)
+      .finally(() => this.withdrawals.delete(withdrawal));
+    this.withdrawals.add(withdrawal);
   }
 
   private subscribe(): Promise<void> {
     const { link } = this.engine;
     if (!this.subscribed) {
       link.subscribe(REGISTRY_KEY, this.channel, (text) => {
-        const { id, ...reply } = JSON.parse(text) as Reply & { id: string };
-        this.pending.get(id)?.(reply);
+        const frame = JSON.parse(text) as Frame;
+        this.pending.get(frame.id)?.receive(frame);
       });
     }
     if (!this.subscribed || link.status !== 'connected') this.subscribed = link.connect();
@@ -80,20 +130,76 @@ export function expectsReply({ envelope }: Delivery): boolean {
   return envelope.extras?.reply !== undefined;
 }
 
-/** Whether the requester has stopped waiting. */
-export function isStale({ envelope, claimedAt, dueAt }: Delivery): boolean {
-  return claimedAt - dueAt > (envelope.extras?.reply?.timeout ?? Infinity);
+/** Whether the sender has stopped waiting, or has already been told of a failure. */
+export function isAbandoned({ envelope, claimedAt, dueAt, attempt }: Delivery): boolean {
+  return attempt > 1 || claimedAt - dueAt > (envelope.extras?.reply?.timeout ?? Infinity);
 }
 
-export async function sendReply(
-  { link, producer }: Engine,
-  { id, envelope }: Delivery,
-  reply: Reply,
-): Promise<void> {
-  const text = JSON.stringify({ ...reply, id });
-  const bytes = Buffer.byteLength(text);
-  if (bytes > producer.maxMessageBytes) throw new MessageTooLargeError(bytes, producer.maxMessageBytes);
-  await link.run(REGISTRY_KEY, (primary) =>
-    primary.send('publish', [envelope.extras?.reply?.channel ?? '', text]),
-  );
+/** Publishes the replies to one request, in order. Whatever follows the last one is dropped. */
+export class Replier {
+  private sequence = 0;
+  private isOpen = true;
+  private unsent?: Reply;
+  private sending = Promise.resolve();
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly request: Delivery,
+    private readonly report: (error: Error) => void,
+    private readonly serialize: (reply: Reply) => Reply = (reply) => reply,
+  ) {}
+
+  next(response: unknown): void {
+    this.add({ response });
+  }
+
+  complete(): void {
+    // A single response and its end then share one call to Redis.
+    if (this.isOpen && this.unsent) this.unsent.isDisposed = true;
+    else this.add({ isDisposed: true });
+    this.stop();
+  }
+
+  fail(error: unknown): void {
+    // Nest takes a falsy error for none.
+    this.add({ err: error || INTERNAL_ERROR, isDisposed: true });
+    this.stop();
+  }
+
+  stop(): void {
+    this.isOpen = false;
+  }
+
+  flushed(): Promise<void> {
+    return this.sending;
+  }
+
+  private add(reply: Reply): void {
+    if (!this.isOpen) return;
+    this.unsent = reply;
+    this.sending = this.sending.then(async () => {
+      if (this.unsent === reply) this.unsent = undefined;
+      const sequence = this.sequence++;
+      try {
+        await this.publish(this.serialize(reply), sequence);
+      } catch (error) {
+        this.stop();
+        this.report(new Error(`A reply could not be sent (${asError(error).name})`));
+        await this.publish({ err: INTERNAL_ERROR, isDisposed: true }, sequence).catch(() => undefined);
+      }
+    });
+  }
+
+  private async publish(reply: Reply, sequence: number): Promise<void> {
+    const { link, producer } = this.engine;
+    const frame: Frame = { ...reply, id: this.request.id, sequence };
+    if (reply.response instanceof Uint8Array)
+      Object.assign(frame, { kind: 'bytes', response: Buffer.from(reply.response).toString('base64') });
+    else if ('response' in reply && reply.response === undefined) frame.kind = 'undefined';
+    const text = JSON.stringify(frame);
+    const bytes = reply.response instanceof Uint8Array ? reply.response.length : Buffer.byteLength(text);
+    if (bytes > producer.maxMessageBytes) throw new MessageTooLargeError(bytes, producer.maxMessageBytes);
+    const channel = this.request.envelope.extras?.reply?.channel ?? '';
+    await link.run(REGISTRY_KEY, (primary) => primary.send('publish', [channel, text]));
+  }
 }

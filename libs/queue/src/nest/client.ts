@@ -5,41 +5,62 @@ import type { Broadcast, BroadcastReceipt } from '../engine/broadcaster.js';
 import { Engine } from '../engine/engine.js';
 import { QueueInspector } from '../engine/inspector.js';
 import type { Receipt } from '../engine/producer.js';
-import { Requester } from '../engine/requests.js';
+import { type Reply, Requester } from '../engine/requests.js';
 import type { Repeat } from '../engine/scheduler.js';
 import { Worker } from '../engine/worker.js';
 import type { ProducerOptions } from '../options.js';
 import type { Argument } from '../redis/connection.js';
 import type { Marker } from '../redis/markers.js';
+import { type DataOrRecord, nameOf, QueueDefinition, type QueueName } from './definition.js';
+import { type DispatchPacket, OutgoingPipeline } from './outgoing.js';
+import { Queue } from './queue.js';
+import { deserializeReply, type SerializationOptions } from './serialization.js';
+import type { QueueTelemetry } from './telemetry.js';
 
 const DEFAULT_REPLY_TIMEOUT_MS = 30_000;
 
-export interface RedisQueueClientOptions extends ProducerOptions {
+export interface RedisQueueClientOptions extends ProducerOptions, SerializationOptions {
   /** How long `send()` waits for a reply, or for the next of a stream, in milliseconds. */
   replyTimeout?: number;
+  telemetry?: QueueTelemetry;
 }
 
 export type RedisQueueClientEvents = { error: (error: Error) => void };
 
 /** Wherever a method takes `data`, it also takes a `QueueRecord`. */
 export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
-  readonly inspector: QueueInspector;
-  private readonly engine: Engine;
-  private readonly requester: Requester;
+  private engine!: Engine;
+  private requester!: Requester;
+  private currentInspector!: QueueInspector;
+  private readonly outgoing: OutgoingPipeline;
+  private readonly errorCallbacks: RedisQueueClientEvents['error'][] = [];
   private relay?: Worker;
   private closing?: Promise<void>;
 
-  constructor(options: RedisQueueClientOptions) {
+  constructor(private readonly options: RedisQueueClientOptions) {
     super();
-    this.engine = new Engine(options);
-    this.inspector = new QueueInspector(this.engine);
-    this.requester = new Requester(this.engine, options.replyTimeout ?? DEFAULT_REPLY_TIMEOUT_MS);
-    this.engine.link.on('status', (status) => this._status$.next(status));
+    this.outgoing = new OutgoingPipeline(options);
+    this.open();
   }
 
-  /** Optional: every method connects by itself. After a failure the client keeps trying until it is closed. */
+  get inspector(): QueueInspector {
+    return this.currentInspector;
+  }
+
+  /** Needed only to reopen a closed client. After a failure the client keeps trying until it is closed. */
   async connect(): Promise<void> {
+    if (this.closing) this.open();
     if (this.engine.link.status !== 'connected') await this.engine.link.connect();
+  }
+
+  /** This client, bound to one queue and its types. */
+  queue<Definition extends QueueDefinition>(queue: Definition | string): Queue<Definition> {
+    return new Queue(this, nameOf(queue));
+  }
+
+  /** The hook sees every message before it is sent. What it puts in `packet.metadata` travels as headers. */
+  override setOnDispatchHook(hook: (packet: DispatchPacket) => void): void {
+    this.outgoing.hook = hook;
   }
 
   /** Resolves only if a message could be accepted now. */
@@ -48,8 +69,11 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
   }
 
   /** Hot, as in Nest. The message is durable once the Observable yields its receipt, to late subscribers too. */
-  override emit<Result = Receipt, Data = unknown>(pattern: MsPattern, data: Data): Observable<Result> {
-    const receipt = this.dispatchEvent<Result>(this.createPacket(pattern, data));
+  override emit<Data>(queue: QueueDefinition<Data>, data: DataOrRecord<Data>): Observable<Receipt>;
+  override emit<Result = Receipt, Data = unknown>(pattern: MsPattern, data: Data): Observable<Result>;
+  override emit(pattern: unknown, data: unknown): Observable<unknown> {
+    if (this.closing) this.open();
+    const receipt = this.dispatchEvent({ pattern, data });
     let watched = false;
     receipt.catch((error: Error) => watched || this.reportUnwatched(error));
     return new Observable((subscriber) => {
@@ -65,36 +89,43 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
   }
 
   /** `emit` as a promise. */
-  enqueue(queue: string, data: unknown): Promise<Receipt> {
-    return this.engine.producer.enqueue(queue, data);
+  enqueue<Data>(queue: QueueName<Data>, data: DataOrRecord<Data>): Promise<Receipt> {
+    return this.push(nameOf(queue), nameOf(queue), data);
   }
 
   /** All or none. On a sharded queue, conflicts are looked for on every shard first, and then each is all or none. */
-  enqueueAll(queue: string, data: unknown[]): Promise<Receipt[]> {
-    return this.engine.producer.enqueueAll(queue, data);
+  async enqueueAll<Data>(queue: QueueName<Data>, items: DataOrRecord<Data>[]): Promise<Receipt[]> {
+    const name = nameOf(queue);
+    return this.engine.producer.enqueueAll(
+      name,
+      items.map((data) => this.outgoing.prepare(name, data)),
+    );
   }
 
   /** What became of a message that was given an `id`; null once the id is forgotten. */
-  lookup(queue: string, id: string): Promise<Marker | null> {
-    return this.engine.producer.lookup(queue, id);
+  lookup(queue: QueueName, id: string): Promise<Marker | null> {
+    return this.engine.producer.lookup(nameOf(queue), id);
   }
 
   /** Removes a delayed, snoozed or backing-off message. False if there is none with this id. */
-  cancel(queue: string, id: string): Promise<boolean> {
-    return this.engine.producer.cancel(queue, id);
+  cancel(queue: QueueName, id: string): Promise<boolean> {
+    return this.engine.producer.cancel(nameOf(queue), id);
   }
 
   async broadcast(exchange: string, topic: string, data: unknown): Promise<BroadcastReceipt> {
     return (await this.broadcastAll(exchange, [{ topic, data }]))[0];
   }
 
-  broadcastAll(exchange: string, broadcasts: Broadcast[]): Promise<BroadcastReceipt[]> {
+  async broadcastAll(exchange: string, broadcasts: Broadcast[]): Promise<BroadcastReceipt[]> {
     // Every server relays too, but the subscribers may all be plain lists.
     if (!this.relay && !this.closing) {
       this.relay = new Worker(this.engine);
       this.relay.start([]).catch((error: Error) => this.engine.link.emit('trouble', error));
     }
-    return this.engine.broadcaster.broadcast(exchange, broadcasts);
+    return this.engine.broadcaster.broadcast(
+      exchange,
+      broadcasts.map(({ topic, data }) => ({ topic, data: this.outgoing.prepare(topic, data) })),
+    );
   }
 
   cancelBroadcast(exchange: string, id: string): Promise<boolean> {
@@ -121,12 +152,18 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
   }
 
   /** Safe to call at every start of every replica: an unchanged schedule keeps its rhythm. */
-  schedule(queue: string, name: string, repeat: Repeat, data: unknown = {}): Promise<void> {
-    return this.engine.scheduler.schedule(queue, name, repeat, data);
+  async schedule<Data>(
+    queue: QueueName<Data>,
+    name: string,
+    repeat: Repeat,
+    data?: DataOrRecord<Data>,
+  ): Promise<void> {
+    const message = this.outgoing.serializeOnly(nameOf(queue), data === undefined ? {} : data);
+    return this.engine.scheduler.schedule(nameOf(queue), name, repeat, message);
   }
 
-  unschedule(queue: string, name: string): Promise<boolean> {
-    return this.engine.scheduler.unschedule(queue, name);
+  unschedule(queue: QueueName, name: string): Promise<boolean> {
+    return this.engine.scheduler.unschedule(nameOf(queue), name);
   }
 
   /** Runs any non-blocking Redis command on the primary that owns `key`. */
@@ -139,7 +176,7 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     _: Name,
     callback: Callback,
   ): void {
-    this.engine.link.on('trouble', callback);
+    this.errorCallbacks.push(callback);
   }
 
   /** The ioredis client in use now. A reconnection replaces it. */
@@ -147,25 +184,60 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     return this.engine.link.unwrap() as Client;
   }
 
-  /** What was emitted before this call is still sent. */
+  /** What was emitted before this call is still sent. As in Nest, `connect`, `emit` and `send` reopen the client. */
   close(): Promise<void> {
-    this.requester.close();
-    this.closing ??= Promise.resolve(this.relay?.stop(this.engine.link.timeout)).then(() =>
-      this.engine.close(),
+    const { engine, requester, relay } = this;
+    this.closing ??= Promise.all([requester.close(), relay?.stop(engine.link.timeout)]).then(() =>
+      engine.close(),
     );
     return this.closing;
+  }
+
+  /** Nest 12 runs the dispatch hook here and Nest 11 has none, so `OutgoingPipeline` runs it for both. */
+  protected override createPacket(pattern: unknown, data: unknown): ReadPacket {
+    return { pattern, data };
+  }
+
+  protected dispatchEvent<Result>({ pattern, data }: ReadPacket): Promise<Result> {
+    return this.push(this.queueOf(pattern), pattern, data) as Promise<Result>;
+  }
+
+  protected publish({ pattern, data }: ReadPacket, callback: (packet: WritePacket) => void): () => void {
+    const { deserializer } = this.options;
+    let delivered = Promise.resolve();
+    const onReply = (reply: Reply): void => {
+      // The client's own errors, such as a timeout, are no packets for a deserializer.
+      const read = (): Promise<WritePacket> | WritePacket =>
+        reply.err instanceof Error ? reply : deserializeReply(reply, deserializer);
+      delivered = delivered.then(read).then(callback, (err: unknown) => callback({ err }));
+    };
+    return this.requester.request(this.queueOf(pattern), this.outgoing.prepare(pattern, data), onReply);
+  }
+
+  private open(): void {
+    const engine = (this.engine = new Engine(this.options));
+    this.currentInspector = new QueueInspector(engine);
+    this.requester = new Requester(engine, this.options.replyTimeout ?? DEFAULT_REPLY_TIMEOUT_MS);
+    this.relay = this.closing = undefined;
+    engine.link.on('status', (status) => engine === this.engine && this._status$.next(status));
+    engine.link.on('trouble', (error) => this.errorCallbacks.forEach((callback) => callback(error)));
+  }
+
+  // This is not an async function, which would add a promise to the hottest path.
+  private push(queue: string, pattern: unknown, data: unknown): Promise<Receipt> {
+    try {
+      return this.engine.producer.enqueue(queue, this.outgoing.prepare(pattern, data));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  private queueOf(pattern: unknown): string {
+    return pattern instanceof QueueDefinition ? pattern.name : this.normalizePattern(pattern as MsPattern);
   }
 
   private reportUnwatched(error: Error): void {
     new Logger(RedisQueueClient.name).error(`An emit that nobody awaited failed: ${error.message}`);
     this.engine.link.emit('trouble', error);
-  }
-
-  protected dispatchEvent<Result>({ pattern, data }: ReadPacket): Promise<Result> {
-    return this.enqueue(this.normalizePattern(pattern as MsPattern), data) as Promise<Result>;
-  }
-
-  protected publish({ pattern, data }: ReadPacket, callback: (packet: WritePacket) => void): () => void {
-    return this.requester.request(this.normalizePattern(pattern as MsPattern), data, callback);
   }
 }

@@ -1,6 +1,7 @@
 import { BaseRpcContext } from '@nestjs/microservices';
 import type { Call } from '../engine/call.js';
 import type { QueueMessage } from '../engine/delivery.js';
+import { SERIALIZED_HEADER } from './serialization.js';
 
 /** What `@Ctx()` gives a listener. */
 export class QueueContext<Data = unknown> extends BaseRpcContext<[string, Call]> {
@@ -20,6 +21,17 @@ export class QueueContext<Data = unknown> extends BaseRpcContext<[string, Call]>
   /** Aborts at the listener's timeout, when the lease is lost, and when a drain runs out of time. */
   get signal(): AbortSignal {
     return this.args[1].signal;
+  }
+
+  /** The queue's name, under the method name of Nest's own contexts. */
+  getPattern(): string {
+    return this.queue;
+  }
+
+  /** The message's headers, which hold the metadata of the sender's dispatch hook; undefined without any. */
+  getMetadata(): Record<string, string> | undefined {
+    const { [SERIALIZED_HEADER]: _marker, ...metadata } = this.message.headers;
+    return Object.keys(metadata).length > 0 ? metadata : undefined;
   }
 
   /** Once the listener returns, deliver these messages again later, without using an attempt. */

@@ -1,4 +1,5 @@
-import { EventEmitter } from 'node:events';
+import type { EventEmitter } from 'node:events';
+import { clearTimeout, setTimeout } from 'node:timers';
 import { Logger } from '@nestjs/common';
 import {
   type CustomTransportStrategy,
@@ -6,29 +7,34 @@ import {
   type MsPattern,
   Server,
 } from '@nestjs/microservices';
-import { isObservable, lastValueFrom, throwError } from 'rxjs';
-import type { Call } from '../engine/call.js';
 import { Engine } from '../engine/engine.js';
-import { type ListenerOptions, resolveListenerOptions } from '../engine/listener-options.js';
 import type { DeadLetterEvent, HandledEvent, Listener } from '../engine/listener.js';
-import { expectsReply, isStale, sendReply } from '../engine/requests.js';
 import { Worker } from '../engine/worker.js';
+import { QueueUnavailableError } from '../errors.js';
 import { type ConnectionOptions, DEFAULT_DRAIN_TIMEOUT_MS } from '../options.js';
-import { checkQueueName } from '../redis/keys.js';
 import type { LinkStatus } from '../redis/link.js';
-import { QueueContext } from './context.js';
-import { EventContext } from './real-errors.js';
+import type { QueueContext } from './context.js';
+import { nameOf, QueueDefinition, type QueueName } from './definition.js';
+import type { ListenerOptions } from './extras.js';
+import { HandlerListener, type ListenerHost } from './handler-listener.js';
+import { HOLD_START } from './hybrid.js';
+import { pipelinesOf } from './nest-metadata.js';
+import type { SerializationOptions } from './serialization.js';
+import type { QueueTelemetry } from './telemetry.js';
+import { REDIS_QUEUE } from './transport-id.js';
 
-/** For `@EventPattern(name, REDIS_QUEUE)` in an application with several transports. */
-export const REDIS_QUEUE = Symbol('REDIS_QUEUE');
+const WARN_OF_MISSING_INIT_MS = 10_000;
+/** The wildcards of Nest's Redis, NATS, MQTT and RabbitMQ transports. */
+const WILDCARD = /\*|(^|[./])[#+>]([./]|$)/;
 
-export interface RedisQueueServerOptions extends ConnectionOptions {
+export interface RedisQueueServerOptions extends ConnectionOptions, SerializationOptions {
   /** How long a frozen replica keeps its messages, in milliseconds. A dead one loses them within two seconds. */
   lease?: number;
   /** How long `close()` lets running calls finish, in milliseconds. */
   drainTimeout?: number;
   /** By queue name, over the decorator's: for values that come from settings. */
   listeners?: Record<string, ListenerOptions>;
+  telemetry?: QueueTelemetry;
 }
 
 export type RedisQueueServerEvents = {
@@ -44,55 +50,73 @@ export class RedisQueueServer
   override transportId: symbol = REDIS_QUEUE;
   override propagatesEventHandlerErrors = true;
   protected override readonly logger = new Logger(RedisQueueServer.name);
-  private readonly engine: Engine;
-  private readonly worker: Worker;
-  private readonly errors = new EventEmitter<{ reported: [Error] }>();
-  private readonly doubled: string[] = [];
+  private engine!: Engine;
+  private worker!: Worker;
+  private readonly callbacks: [event: string, callback: (event: never) => void][] = [];
+  private readonly defaultStartHook = this.onProcessingStartHook;
+  /** Nest calls `addHandler` where a throw would end the process, so `listen` reports these. */
+  private readonly faults: string[] = [];
+  private readonly expansions = new Map<string, Record<string, ListenerOptions>>();
+  private held?: { warning?: NodeJS.Timeout };
   private closing?: Promise<void>;
 
   constructor(private readonly options: RedisQueueServerOptions) {
     super();
-    this.engine = new Engine({ ...options, whenFull: 'overflow' });
-    this.worker = new Worker(this.engine, options.lease);
-    this.engine.link.on('status', (status) => this._status$.next(status));
-    this.engine.link.on('trouble', (error) => this.report(error));
-    this.worker.on('trouble', (error) => this.report(error));
-    // A listener's error may quote its payload, so only its class is logged.
-    this.worker.on('deadLetter', ({ queue, id, error }) =>
-      this.logger.error(`Message ${id} of "${queue}" became a dead letter (${error.name})`),
-    );
-    this.worker.on('outage', ({ queue }) =>
-      this.logger.warn(`The listener of "${queue}" waits for a dependency`),
-    );
+    this.open();
   }
 
   override addHandler(
-    pattern: MsPattern,
+    pattern: MsPattern | QueueDefinition,
     handler: MessageHandler,
     isEvent?: boolean,
     extras?: Record<string, unknown>,
   ): void {
-    // Nest would chain the two, so that a failure of one repeats both.
-    const name = this.normalizePattern(pattern);
-    if (this.messageHandlers.has(name)) this.doubled.push(name);
-    else super.addHandler(pattern, handler, isEvent, extras);
+    const name = pattern instanceof QueueDefinition ? pattern.name : this.normalizePattern(pattern);
+    if (pattern instanceof RegExp || (typeof pattern === 'string' && WILDCARD.test(pattern))) {
+      this.faults.push(
+        `"${String(pattern)}" is a wildcard, but a pattern names one queue. To receive by topic, name the queue and give it the options exchange and topics`,
+      );
+    } else if (this.messageHandlers.has(name)) {
+      // Nest would chain the two, so that a failure of one repeats both.
+      this.faults.push(twoListeners(name));
+    } else super.addHandler(name, handler, isEvent, extras);
+  }
+
+  /**
+   * For queues whose names come from settings: the listener of `pattern` serves each of `queues`, with its
+   * options, in place of the queue that it names. Call it before the server starts, as in `onModuleInit`.
+   */
+  expand(pattern: QueueName, queues: Record<string, ListenerOptions>): void {
+    this.expansions.set(nameOf(pattern), queues);
   }
 
   async listen(callback: (error?: unknown) => void): Promise<void> {
     try {
-      await this.worker.start(this.listeners());
+      if (this.closing) await this.closing.then(() => this.open());
+      await this.closeOnFailure(() => (this.held ? this.prepare(this.held) : this.start()));
     } catch (error) {
-      await this.close();
       return callback(error);
     }
     callback();
   }
 
+  [HOLD_START](): () => Promise<void> {
+    this.held = {};
+    return async () => {
+      const warning = this.held?.warning;
+      this.held = undefined;
+      clearTimeout(warning);
+      if (warning && !this.closing) await this.closeOnFailure(() => this.start());
+    };
+  }
+
   /** Stops claiming, lets running calls finish and hands back the rest. */
   close(): Promise<void> {
-    this.closing ??= this.worker
+    const { engine, worker } = this;
+    clearTimeout(this.held?.warning);
+    this.closing ??= worker
       .stop(this.options.drainTimeout ?? DEFAULT_DRAIN_TIMEOUT_MS)
-      .then(() => this.engine.close());
+      .then(() => engine.close());
     return this.closing;
   }
 
@@ -105,8 +129,8 @@ export class RedisQueueServer
     event: Name,
     callback: Callback,
   ): void {
-    if (event === 'error') this.errors.on('reported', callback as RedisQueueServerEvents['error']);
-    else (this.worker as EventEmitter).on(event, callback);
+    this.callbacks.push([event, callback]);
+    (this.worker as EventEmitter).on(event === 'error' ? 'trouble' : event, callback);
   }
 
   /** The ioredis client in use now. A reconnection replaces it. */
@@ -114,67 +138,88 @@ export class RedisQueueServer
     return this.engine.link.unwrap() as Client;
   }
 
-  private listeners(): Listener[] {
-    if (this.doubled.length > 0) {
-      throw new TypeError(
-        `"${this.doubled[0]}" has two listeners. A queue gives each message to one; for a copy each, subscribe two queues to an exchange`,
-      );
+  private open(): void {
+    const engine = (this.engine = new Engine({ ...this.options, whenFull: 'overflow' }));
+    const worker = (this.worker = new Worker(engine, this.options.lease));
+    this.closing = undefined;
+    engine.link.on('status', (status) => this._status$.next(status));
+    engine.link.on('trouble', (error) => worker.emit('trouble', error));
+    worker.on('trouble', (error) => this.logger.error(error.message));
+    // A listener's error may quote its payload, so only its class is logged.
+    worker.on('deadLetter', ({ queue, id, error }) =>
+      this.logger.error(`Message ${id} of "${queue}" became a dead letter (${error.name})`),
+    );
+    worker.on('outage', ({ queue }) => this.logger.warn(`The listener of "${queue}" waits for a dependency`));
+    for (const [event, callback] of this.callbacks.splice(0)) this.on(event as 'error', callback as never);
+  }
+
+  private start(): Promise<void> {
+    return this.worker.start(this.listeners());
+  }
+
+  /** Finds what would stop the start, while a hybrid application's modules are not yet initialised. */
+  private async prepare(held: { warning?: NodeJS.Timeout }): Promise<void> {
+    held.warning = setTimeout(
+      () => this.logger.warn('The listeners start once app.init() or app.listen() has finished'),
+      WARN_OF_MISSING_INIT_MS,
+    ).unref();
+    this.listeners();
+    await this.engine.link.connect().catch((error) => {
+      if (!(error instanceof QueueUnavailableError)) throw error;
+    });
+  }
+
+  private async closeOnFailure(step: () => Promise<void>): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      await this.close();
+      throw error;
     }
-    return [...this.messageHandlers].map(([name, handler]) => {
-      checkQueueName(name);
-      const settings = resolveListenerOptions(name, { ...handler.extras, ...this.options.listeners?.[name] });
-      if (!handler.isEventHandler && (settings.batch || settings.exchange)) {
-        throw new TypeError(`The listener of "${name}" replies, so it can have neither batch nor exchange`);
-      }
-      const isBatch = settings.batch !== undefined;
-      return { name, settings, handle: (call) => this.handle(name, handler, isBatch, call) };
-    });
   }
 
-  private async handle(name: string, handler: MessageHandler, isBatch: boolean, call: Call): Promise<void> {
-    const { deliveries } = call;
-    if (!isBatch && expectsReply(deliveries[0])) return this.answer(name, handler, call);
-    const context = new EventContext([name, call]);
-    const data = isBatch ? deliveries.map((delivery) => delivery.data) : deliveries[0].data;
-    await this.withHooks(context, async () => {
-      // A failure arrives as an Observable, and behind an interceptor the handler runs only on subscription.
-      const result: unknown = await handler(data, context);
-      if (isObservable(result)) await lastValueFrom(result, { defaultValue: undefined });
-    });
+  private listeners(): Listener[] {
+    if (this.faults.length > 0) throw new TypeError(this.faults[0]);
+    const { serializer, deserializer, listeners } = this.options;
+    const pipelines = pipelinesOf(this);
+    const host: ListenerHost = {
+      engine: this.engine,
+      serializer,
+      deserializer,
+      around: (context, call) => this.around(context, call),
+      report: (error) => this.worker.emit('trouble', error),
+    };
+    const all = [...this.messageHandlers].flatMap(([pattern, handler]) =>
+      Object.entries(this.expansions.get(pattern) ?? { [pattern]: {} }).map(
+        ([name, options]) =>
+          new HandlerListener(
+            name,
+            handler,
+            { ...options, ...listeners?.[name] },
+            pipelines.get(handler.extras),
+            host,
+          ),
+      ),
+    );
+    const doubled = all.find(({ name }, index) => all.findIndex((other) => other.name === name) < index);
+    if (doubled) throw new TypeError(twoListeners(doubled.name));
+    return all;
   }
 
-  // An error is a reply like any other, so a request is not tried again.
-  private async answer(name: string, handler: MessageHandler, call: Call): Promise<void> {
-    const [request] = call.deliveries;
-    if (isStale(request)) return;
-    const context = new QueueContext([name, call]);
-    await this.withHooks(context, async () => {
-      const replies = handler.isEventHandler
-        ? throwError(() => ({ status: 'error', message: `"${name}" is an @EventPattern and gives no reply` }))
-        : this.transformToObservable(handler(request.data, context));
-      await new Promise<void>((resolve) => {
-        const subscription = this.send(replies, async (reply) => {
-          await sendReply(this.engine, request, reply).finally(() => reply.isDisposed && resolve());
-        });
-        call.signal.addEventListener('abort', () => subscription.unsubscribe());
-      });
-    });
-  }
-
-  private withHooks(context: QueueContext, work: () => Promise<void>): Promise<void> {
+  private around<Result>(context: QueueContext, call: () => Promise<Result>): Promise<Result> {
+    const { telemetry } = this.options;
+    const traced = telemetry ? () => telemetry.run(context, call) : call;
+    if (this.onProcessingStartHook === this.defaultStartHook && !this.onProcessingEndHook) return traced();
     return new Promise((resolve, reject) => {
-      this.onProcessingStartHook(this.transportId, context, () => {
-        const done = work();
-        const ended = this.onProcessingEndHook
-          ? done.finally(() => this.onProcessingEndHook(this.transportId, context))
-          : done;
-        return ended.then(resolve, reject);
-      });
+      this.onProcessingStartHook(this.transportId, context, () =>
+        traced()
+          .finally(() => this.onProcessingEndHook?.(this.transportId, context))
+          .then(resolve, reject),
+      );
     });
   }
+}
 
-  private report(error: Error): void {
-    this.logger.error(error.message);
-    this.errors.emit('reported', error);
-  }
+function twoListeners(queue: string): string {
+  return `"${queue}" has two listeners. A queue gives each message to one; for a copy each, subscribe two queues to an exchange`;
 }

@@ -1,0 +1,35 @@
+import type { ReadPacket, Serializer } from '@nestjs/microservices';
+import { asRecord, QueueRecord } from '../record.js';
+import { SERIALIZED_HEADER } from './serialization.js';
+import type { QueueTelemetry } from './telemetry.js';
+
+/** Nest 11's packets have no metadata. */
+export type DispatchPacket = ReadPacket & { metadata?: Record<string, string> };
+
+/** Passes each message that a client sends through its dispatch hook, telemetry and serializer. */
+export class OutgoingPipeline {
+  hook?: (packet: DispatchPacket) => void;
+
+  constructor(private readonly options: { serializer?: Serializer; telemetry?: QueueTelemetry }) {}
+
+  prepare(pattern: unknown, dataOrRecord: unknown): unknown {
+    const { serializer, telemetry } = this.options;
+    if (!this.hook && !serializer && !telemetry) return dataOrRecord;
+    const { data, options } = asRecord(dataOrRecord);
+    const packet: DispatchPacket = { pattern, data };
+    this.hook?.(packet);
+    // As on Nest's other transports with headers, those of the record win.
+    const headers = { ...packet.metadata, ...options.headers };
+    telemetry?.inject(headers);
+    if (serializer) headers[SERIALIZED_HEADER] = '1';
+    return new QueueRecord(
+      serializer ? serializer.serialize(packet) : packet.data,
+      Object.keys(headers).length > 0 ? { ...options, headers } : options,
+    );
+  }
+
+  /** For a schedule, whose messages belong to no caller and must be the same at every start. */
+  serializeOnly(pattern: string, dataOrRecord: unknown): unknown {
+    return new OutgoingPipeline({ serializer: this.options.serializer }).prepare(pattern, dataOrRecord);
+  }
+}

@@ -1,0 +1,45 @@
+import { lastValueFrom } from 'rxjs';
+import type { Receipt } from '../engine/producer.js';
+import type { Repeat } from '../engine/scheduler.js';
+import { QueueRecord, type RecordOptions } from '../record.js';
+import type { RedisQueueClient } from './client.js';
+import type { DataOf, DataOrRecord, QueueDefinition, ResultOf } from './definition.js';
+
+/** What `@InjectQueue(emails)` injects, as `Queue<typeof emails>`: the client, bound to one queue. */
+export class Queue<Definition extends QueueDefinition = QueueDefinition> {
+  constructor(
+    readonly client: RedisQueueClient,
+    readonly name: string,
+  ) {}
+
+  /** Resolves once the message is durable. */
+  enqueue(data: DataOf<Definition>, options?: RecordOptions): Promise<Receipt> {
+    return this.client.enqueue(this.name, withOptions(data, options));
+  }
+
+  /** Takes all of the messages or none. */
+  enqueueAll(items: DataOrRecord<DataOf<Definition>>[]): Promise<Receipt[]> {
+    return this.client.enqueueAll(this.name, items);
+  }
+
+  /** Waits for the listener's result. An error is the answer, and is not retried. */
+  send(data: DataOf<Definition>, options?: RecordOptions): Promise<ResultOf<Definition>> {
+    return lastValueFrom(this.client.send<ResultOf<Definition>>(this.name, withOptions(data, options)));
+  }
+
+  cancel(id: string): Promise<boolean> {
+    return this.client.cancel(this.name, id);
+  }
+
+  schedule(name: string, repeat: Repeat, data: DataOf<Definition>, options?: RecordOptions): Promise<void> {
+    return this.client.schedule(this.name, name, repeat, withOptions(data, options));
+  }
+
+  unschedule(name: string): Promise<boolean> {
+    return this.client.unschedule(this.name, name);
+  }
+}
+
+function withOptions(data: unknown, options: RecordOptions | undefined): unknown {
+  return options === undefined ? data : new QueueRecord(data, options);
+}
