@@ -4,6 +4,7 @@ import { Observable } from 'rxjs';
 import type { Broadcast, BroadcastReceipt } from '../engine/broadcaster.js';
 import { Engine } from '../engine/engine.js';
 import { QueueInspector } from '../engine/inspector.js';
+import { Notifications } from '../engine/notifications.js';
 import type { Receipt } from '../engine/producer.js';
 import { type Reply, Requester } from '../engine/requests.js';
 import type { Repeat } from '../engine/scheduler.js';
@@ -31,6 +32,7 @@ export type RedisQueueClientEvents = { error: (error: Error) => void };
 export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
   private engine!: Engine;
   private requester!: Requester;
+  private notifications!: Notifications;
   private currentInspector!: QueueInspector;
   private readonly outgoing: OutgoingPipeline;
   private readonly errorCallbacks: RedisQueueClientEvents['error'][] = [];
@@ -166,6 +168,16 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     return this.engine.scheduler.unschedule(nameOf(queue), name);
   }
 
+  /** Tells those who watch `channel` now. Nothing is stored. */
+  notify(channel: string, text: string): Promise<void> {
+    return this.notifications.notify(channel, text);
+  }
+
+  /** `onResubscribed` is called whenever notifications may have been missed. Resolves to the function that stops. */
+  watch(channel: string, onText: (text: string) => void, onResubscribed?: () => void): Promise<() => void> {
+    return this.notifications.watch(channel, { onText, onResubscribed });
+  }
+
   /** Runs any non-blocking Redis command on the primary that owns `key`. */
   command<Reply = unknown>(key: string, name: string, ...args: Argument[]): Promise<Reply> {
     return this.engine.link.run(key, (primary) => primary.send<Reply>(name, args));
@@ -218,6 +230,7 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     const engine = (this.engine = new Engine(this.options));
     this.currentInspector = new QueueInspector(engine);
     this.requester = new Requester(engine, this.options.replyTimeout ?? DEFAULT_REPLY_TIMEOUT_MS);
+    this.notifications = new Notifications(engine.link);
     this.relay = this.closing = undefined;
     engine.link.on('status', (status) => engine === this.engine && this._status$.next(status));
     engine.link.on('trouble', (error) => this.errorCallbacks.forEach((callback) => callback(error)));
