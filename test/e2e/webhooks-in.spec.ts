@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type IncomingMessage, request as httpRequest } from 'node:http';
+import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { parse } from 'dotenv';
 import { transformSync } from '@swc/core';
 import { Controller } from '@nestjs/common';
@@ -9,12 +10,18 @@ import { EventPattern, Payload } from '@nestjs/microservices';
 import { Metrics } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { MAX_WEBHOOK_BYTES, type StoredWebhook, WEBHOOKS_QUEUE } from '#topology';
-import { SCHEME_NAMES, signTestWebhook, WebhookPublisher } from '#webhooks';
+import { BUILT_IN_SCHEMES, signTestWebhook, WebhookPublisher } from '#webhooks';
 import { bootGateway, useApps } from '../support/apps.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 
 const [SECRET, OLDER] = ['0a1b'.repeat(8), '2c3d'.repeat(8)];
+const OPTIONS: Record<string, Record<string, string>> = {
+  square: { url: 'https://example.com/webhooks/square' },
+  hmac: { id_field: 'id' },
+  token: { id_header: 'x-id', header: 'x-pass' },
+};
+const SCHEME_NAMES = BUILT_IN_SCHEMES.map(({ name }) => name).filter((name) => !['none', 'basic', 'paypal'].includes(name));
 const heard: StoredWebhook[] = [];
 const printed = jest.fn();
 const log: string[] = [];
@@ -46,6 +53,13 @@ const apps = useApps(servers, {
     ...Object.fromEntries(
       SCHEME_NAMES.map((name) => [`WEBHOOK_SOURCE_${name.toUpperCase()}`, `${name}:${SECRET},${OLDER}`]),
     ),
+    ...Object.fromEntries(
+      Object.entries(OPTIONS).map(([name, options]) => [
+        `WEBHOOK_OPTIONS_${name.toUpperCase()}`,
+        Object.entries(options).map((pair) => pair.join('=')).join(),
+      ]),
+    ),
+    WEBHOOK_SOURCE_BASIC: 'basic:shop:pass',
     WEBHOOK_SOURCE_NONE: 'none',
     WEBHOOK_SOURCE_DEFAULT: 'none',
     WEBHOOK_SOURCE_MY_SHOP: `shopify:${SECRET}`,
@@ -57,7 +71,7 @@ const apps = useApps(servers, {
 type Draft = Partial<Parameters<typeof signTestWebhook>[0]> & { source?: string; headers?: object };
 
 function send(scheme: string, { source = scheme, headers: extra, ...draft }: Draft = {}) {
-  const { headers, body } = signTestWebhook({ scheme, secret: SECRET, ...draft });
+  const { headers, body } = signTestWebhook({ scheme, secret: SECRET, options: OPTIONS[scheme], ...draft });
   return apps.gateway.request('POST', `/webhooks/${source}`, {
     headers: { ...headers, ...extra },
     body,
@@ -92,11 +106,11 @@ beforeEach(async () => {
 });
 
 describe('a signed webhook', () => {
-  it.each(SCHEME_NAMES.filter((name) => name !== 'none'))(
+  it.each(SCHEME_NAMES)(
     'in %s is stored once, under either secret',
     async (scheme) => {
       const draft = { id: 'one', type: 'thing.done' };
-      const { body, deliveryId } = signTestWebhook({ scheme, secret: SECRET, ...draft });
+      const { body, deliveryId } = signTestWebhook({ scheme, secret: SECRET, options: OPTIONS[scheme], ...draft });
       expect((await send(scheme, { ...draft, body })).status).toBe(200);
       const repeats = await Promise.all(
         [SECRET, OLDER].map((secret) => send(scheme, { ...draft, body, secret })),
@@ -139,6 +153,8 @@ describe('a signed webhook', () => {
     const credentials = ['authorization', 'proxy-authorization', 'cookie', 'x-api-key', 'x-gitlab-token'];
     const headers = {
       ...Object.fromEntries(credentials.map((name) => [name, 'hunter2'])),
+      'x-event-key': 'repo:push',
+      'paypal-auth-algo': 'SHA256withRSA',
       'x-shop': `it's \\'"?\\`,
     };
     const { body } = await send('github', { type: 'push', headers });
@@ -146,7 +162,18 @@ describe('a signed webhook', () => {
     expect((await admin(`deliveries/${body.id}`)).headers).toMatchObject({
       'x-shop': headers['x-shop'],
       'x-github-event': 'push',
+      'x-event-key': 'repo:push',
+      'paypal-auth-algo': 'SHA256withRSA',
     });
+  });
+
+  it("is stored without its source's secret, wherever that was sent", async () => {
+    await send('token');
+    await send('basic', { secret: 'shop:pass' });
+    await send('none', { source: `token?order=1&token=${SECRET}` });
+    const stored = await rows('source, query, headers');
+    expect(stored).toMatchObject([{ source: 'token' }, { source: 'basic' }, { query: 'order=1' }]);
+    expect(JSON.stringify(stored)).not.toMatch(new RegExp(`${SECRET}|Basic `));
   });
 
   it('gets the answer that Slack or Adyen expects', async () => {
@@ -216,6 +243,66 @@ describe('a signed webhook', () => {
   });
 });
 
+describe('a query string', () => {
+  const query = 'topic=payment&id=12&name=Zo%C3%AB+O%27B&id=13&token=EC-1';
+
+  it('is stored and published as it was sent', async () => {
+    const { body } = await send('github', { source: `github?${query}&api_key=hunter2`, body: '' });
+    await drained();
+    expect(await admin(`deliveries/${body.id}`)).toMatchObject({ query });
+    expect(heard).toMatchObject([{ query }]);
+  });
+
+  it('makes a GET a webhook, which is verified like any other', async () => {
+    const get = async (path: string, headers = {}) =>
+      (await apps.gateway.request('GET', `${path}?${query}`, { key: null, headers })).status;
+    expect(await get('/webhook')).toBe(200);
+    expect(await get('/webhook', { 'sec-fetch-site': 'cross-site' })).toBe(403);
+    expect(await get('/webhooks/github')).toBe(401);
+    expect(await rows('query')).toEqual([{ query }]);
+  });
+});
+
+describe('a ping', () => {
+  it('gets 200 from a source that exists, and is not stored', async () => {
+    for (const method of ['GET', 'HEAD']) {
+      const paths = ['/webhook', '/webhooks/stripe', `/webhooks/token?token=${SECRET}`, '/webhooks/other'];
+      const answers = await Promise.all(paths.map((path) => apps.gateway.request(method, path, { key: null })));
+      expect(answers.map(({ status }) => status)).toEqual([200, 200, 200, 404]);
+    }
+    expect((await send('none', { source: 'woocommerce', body: 'webhook_id=3' })).status).toBe(200);
+    expect(await rows()).toEqual([]);
+  });
+});
+
+describe('a compressed body', () => {
+  const plain = Buffer.from(JSON.stringify({ id: 'z1', type: 'zipped', data: 'x'.repeat(400_000) }));
+  const post = (signed: Buffer, body: Buffer, encoding: string) => {
+    const { headers } = signTestWebhook({ scheme: 'stripe', secret: SECRET, body: signed });
+    const options = { headers: { ...headers, 'content-encoding': encoding }, body, key: null };
+    return apps.gateway.request('POST', '/webhooks/stripe', options);
+  };
+
+  it.each([
+    ['gzip', gzipSync(plain)],
+    ['Deflate', deflateSync(plain)],
+    ['br', brotliCompressSync(plain)],
+    ['gzip', plain],
+  ])('in %s is stored unpacked, whichever form was signed (%#)', async (encoding, packed) => {
+    for (const signed of [plain, packed]) expect((await post(signed, packed, encoding)).status).toBe(200);
+    expect((await post(Buffer.from('other'), packed, encoding)).status).toBe(401);
+    expect(await rows('delivery_id, event_type, SHA1(body) AS digest')).toEqual([
+      { delivery_id: 'z1', event_type: 'zipped', digest: sha1(plain) },
+    ]);
+  });
+
+  it('is refused if it unpacks to more than the limit', async () => {
+    const packed = gzipSync(Buffer.alloc(MAX_WEBHOOK_BYTES + 1));
+    const answers = await Promise.all([1, 2, 3].map(() => post(packed, packed, 'gzip')));
+    expect(answers.map(({ status }) => status)).toEqual([413, 413, 413]);
+  });
+});
+
 describe('a body', () => {
   it.each([
     ['application/json', '\ufeff{ "a" :\r\n1.10, "n": 12345678901234567890, "é": "😀" }'],
@@ -257,17 +344,33 @@ describe('a body', () => {
     ]);
   });
 
-  it('that stalls holds up no small one, and makes way for a large one', async () => {
-    const stalled = open('/webhook', { 'content-length': MAX_WEBHOOK_BYTES, connection: 'keep-alive' });
-    await new Promise((resolve) => stalled.request.write(Buffer.alloc(200_000), resolve));
-    const order: unknown[] = [];
-    const sized = (bytes: number) =>
-      send('none', { body: Buffer.alloc(bytes) }).then(({ status }) => order.push([bytes, status]));
-    await sized(100);
-    await Promise.all([stalled.status.then((status) => order.push(status)), sized(20e6), sized(1e6)]);
-    stalled.request.destroy();
-    expect(order).toEqual([[100, 200], [1e6, 200], 408, [20e6, 200]]);
-    expect(await rows('bytes')).toHaveLength(3);
+  describe('that stalls', () => {
+    const stall = (bytes: number) =>
+      Array.from({ length: 12 }, () => {
+        const upload = open('/webhooks/github', { 'content-length': MAX_WEBHOOK_BYTES, connection: 'keep-alive' });
+        const state = { ...upload, answer: undefined as number | undefined };
+        upload.status.then((status) => (state.answer = status), () => {});
+        return { state, written: new Promise((resolve) => upload.request.write(Buffer.alloc(bytes), resolve)) };
+      });
+
+    it('holds up no signed webhook, with eleven others too, and is cut off', async () => {
+      const uploads = stall(200_000);
+      await Promise.all(uploads.map(({ written }) => written));
+      for (const bytes of [100, 100_000, 3e6]) {
+        expect((await send('github', { body: Buffer.alloc(bytes) })).status).toBe(200);
+      }
+      expect(uploads.filter(({ state }) => state.answer)).toEqual([]);
+      for (const { state } of uploads) expect(await state.status.finally(() => state.request.destroy())).toBe(408);
+      expect(await rows('bytes')).toHaveLength(3);
+    });
+
+    it('after it has filled the memory makes way for a signed webhook', async () => {
+      const uploads = stall(4e6);
+      await until(() => uploads.some(({ state }) => state.answer));
+      expect((await send('github', { body: Buffer.alloc(3e6) })).status).toBe(200);
+      expect(uploads.some(({ state }) => !state.answer)).toBe(true);
+      for (const { state } of uploads) state.request.destroy();
+    });
   });
 });
 

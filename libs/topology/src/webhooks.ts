@@ -22,6 +22,7 @@ export type WebhookLabels = {
   scheme: string;
   id: string;
   type?: string;
+  query?: string;
   /** The request's headers as a JSON object. */
   http: string;
 };
@@ -36,6 +37,8 @@ export interface StoredWebhook {
   event_type: string | null;
   received_at: string;
   headers: Record<string, string>;
+  /** The request's query string, without the question mark. No scheme signs it. */
+  query: string | null;
   /** Null for a body above 1 MiB or not in UTF-8, which is read from `webhook_events` or the admin API. */
   body: string | null;
 }

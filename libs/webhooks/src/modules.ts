@@ -2,6 +2,7 @@ import { Module } from '@nestjs/common';
 import { WebhookIntake } from './inbound/webhook-intake.js';
 import { WebhookLog } from './inbound/webhook-log.js';
 import { WebhookPublisher } from './inbound/webhook-publisher.js';
+import { WebhookSources } from './inbound/webhook-sources.js';
 import { WebhookStore } from './inbound/webhook-store.js';
 import { Backlog } from './outbound/backlog.js';
 import { Courier } from './outbound/courier.js';
@@ -28,7 +29,7 @@ const SHARED = [
   TurnCaller,
   WebhookPublisher,
 ];
-const FOR_CONTROLLERS = [...SHARED, DeliveryLog, Endpoints, WebhookIntake, WebhookLog];
+const FOR_CONTROLLERS = [...SHARED, DeliveryLog, Endpoints, WebhookIntake, WebhookLog, WebhookSources];
 const FOR_LISTENERS = [...SHARED, Pruner, Sender, WebhookStore];
 
 /** Accepts webhooks, and serves the operator. */

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { readSources, sourceName } from '#webhooks/sources';
+import { readSource, sourceName } from '#webhooks/sources';
 import { signTestWebhook } from '#webhooks/test-webhook';
 import { EXIT, print } from '../terminal/output.js';
 import { printable } from '../terminal/table.js';
@@ -16,7 +16,7 @@ export interface WebhookOptions extends GatewayOptions {
 export async function webhook(name: string, options: WebhookOptions): Promise<void> {
   const { type, id, body: file, contentType } = options;
   const gateway = new GatewayClient(options);
-  const source = readSources(gateway.settings.env).get(sourceName(name));
+  const source = readSource(gateway.settings.env, name);
   if (!source) {
     const setting = `WEBHOOK_SOURCE_${sourceName(name).toUpperCase()}`;
     throw new Error(`${setting} is not set. It needs the same scheme:secret here as on the gateway.`);
@@ -24,6 +24,7 @@ export async function webhook(name: string, options: WebhookOptions): Promise<vo
   const { headers, body, deliveryId } = signTestWebhook({
     scheme: source.scheme,
     secret: source.secrets[0],
+    options: source.options,
     type,
     id,
     body: file === undefined ? undefined : await (file === '-' ? buffer(process.stdin) : readFile(file)),

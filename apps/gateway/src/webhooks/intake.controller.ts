@@ -1,15 +1,8 @@
-import { Controller, HttpCode, Logger, Post, Res } from '@nestjs/common';
+import { Controller, Get, HttpCode, Logger, Post, Res } from '@nestjs/common';
 import { ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { Metrics, Problem, RawBody, Settings } from '#platform';
-import {
-  readSources,
-  Rejection,
-  type RejectionReason,
-  type Source,
-  sourceName,
-  WebhookIntake,
-} from '#webhooks';
+import { Metrics, Problem, RawBody } from '#platform';
+import { type RejectionReason, type Source, WebhookIntake, WebhookRejection, WebhookSources } from '#webhooks';
 
 const STATUS_OF: Record<RejectionReason, number> = {
   signature: 401,
@@ -20,10 +13,20 @@ const STATUS_OF: Record<RejectionReason, number> = {
   too_slow: 408,
   too_large: 413,
   busy: 503,
+  certificate: 503,
 };
 
+const PING = 'Answer a ping, or receive a webhook whose data is in the query';
+
 @ApiTags('Webhooks')
-@ApiResponse({ status: 200, description: 'The delivery is durable, or was already' })
+@ApiResponse({
+  status: 200,
+  description: 'The webhook is durable, or was already. Some schemes answer with the text that their sender expects',
+  content: {
+    'application/json': { schema: { type: 'object', required: ['id'], properties: { id: { type: 'string' } } } },
+    'text/plain': { schema: { type: 'string' } },
+  },
+})
 @ApiResponse({ status: 401, description: 'The signature is missing, wrong or too old' })
 @ApiResponse({ status: 404, description: 'No such source is configured' })
 @ApiResponse({ status: 413, description: 'The body is larger than 25 MiB' })
@@ -31,16 +34,14 @@ const STATUS_OF: Record<RejectionReason, number> = {
 export class IntakeController {
   private readonly logger = new Logger('Webhooks');
   private readonly loggedAt = new Map<string, number>();
-  private readonly sources;
   private readonly accepted;
   private readonly rejected;
 
   constructor(
     private readonly intake: WebhookIntake,
-    settings: Settings,
+    private readonly sources: WebhookSources,
     metrics: Metrics,
   ) {
-    this.sources = readSources(settings.env);
     this.accepted = metrics.counter('paybelt_webhooks_accepted_total', 'Webhooks answered with 200', [
       'source',
     ]);
@@ -56,7 +57,15 @@ export class IntakeController {
   @HttpCode(200)
   @Post('webhooks/:source')
   receive(@Res() reply: FastifyReply): Promise<void> {
-    return this.accept((reply.request.params as { source: string }).source, reply);
+    return this.accept(reply);
+  }
+
+  @ApiOperation({ summary: PING })
+  @ApiParam({ name: 'source', type: String })
+  @RawBody()
+  @Get('webhooks/:source')
+  ping(@Res() reply: FastifyReply): Promise<void> {
+    return this.accept(reply);
   }
 
   @ApiOperation({ summary: 'Receive a webhook for the source "default"' })
@@ -64,25 +73,34 @@ export class IntakeController {
   @HttpCode(200)
   @Post('webhook')
   receiveDefault(@Res() reply: FastifyReply): Promise<void> {
-    return this.accept('default', reply);
+    return this.accept(reply);
   }
 
-  /** It answers by itself: Nest's handling of a returned value keeps each request until a full garbage collection. */
-  private async accept(name: string, reply: FastifyReply): Promise<void> {
+  @ApiOperation({ summary: `${PING}, for the source "default"` })
+  @RawBody()
+  @Get('webhook')
+  pingDefault(@Res() reply: FastifyReply): Promise<void> {
+    return this.accept(reply);
+  }
+
+  /** Sends the answer itself, because Nest's handling of a returned value keeps each request in memory for long. */
+  private async accept(reply: FastifyReply): Promise<void> {
     const { request } = reply;
-    const source = this.sources.get(sourceName(name));
-    if (!source)
+    const source = this.sources.find((request.params as { source?: string }).source ?? 'default');
+    if (!source) {
       throw new Problem(404, 'No webhook source has this name. A WEBHOOK_SOURCE_<NAME> setting adds one');
+    }
     try {
-      const answer = await this.intake.accept(source, request.raw);
-      this.accepted.inc({ source: source.name });
+      const { stored, answer } = await this.intake.accept(source, request.raw);
+      if (stored) this.accepted.inc({ source: source.name });
       void reply.send(answer);
     } catch (error) {
-      throw error instanceof Rejection ? this.report(source, error, request) : error;
+      throw error instanceof WebhookRejection ? this.report(source, error, request) : error;
     }
   }
 
-  private report({ name: source }: Source, { reason, message }: Rejection, request: FastifyRequest): Problem {
+  private report({ name: source }: Source, rejection: WebhookRejection, request: FastifyRequest): Problem {
+    const { reason, message } = rejection;
     this.rejected.inc({ source, reason });
     // Anyone can cause a rejection, so the log gets one of each kind a second.
     const kind = `${source} ${reason}`;
@@ -90,10 +108,7 @@ export class IntakeController {
       this.loggedAt.set(kind, performance.now());
       this.logger.warn('Webhook rejected', { source, reason, detail: message, request_id: request.id });
     }
-    return new Problem(
-      STATUS_OF[reason],
-      message,
-      reason === 'busy' ? { headers: { 'retry-after': '5' } } : {},
-    );
+    const status = STATUS_OF[reason];
+    return new Problem(status, message, status === 503 ? { headers: { 'retry-after': '5' } } : {});
   }
 }

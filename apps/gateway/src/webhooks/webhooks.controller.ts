@@ -1,12 +1,12 @@
 import { Get, Header, HttpCode, Param, Post, Query, StreamableFile } from '@nestjs/common';
 import { ApiOperation } from '@nestjs/swagger';
-import { AdminController, Problem, Settings } from '#platform';
+import { AdminController, Problem } from '#platform';
 import {
   DeliveryLog,
   type DeliveryStory,
   MAX_PAGE_SIZE,
   type Page,
-  readSources,
+  WebhookSources,
   WEBHOOK_ID,
   type WebhookDetail,
   WebhookLog,
@@ -25,24 +25,20 @@ interface SourceView {
 
 @AdminController('webhooks')
 export class WebhooksController {
-  private readonly sources;
-
   constructor(
     private readonly received: WebhookLog,
     private readonly sent: DeliveryLog,
     private readonly publisher: WebhookPublisher,
-    settings: Settings,
-  ) {
-    this.sources = [...readSources(settings.env).values()].sort((a, b) => a.name.localeCompare(b.name));
-  }
+    private readonly sources: WebhookSources,
+  ) {}
 
   @ApiOperation({ summary: 'List the configured sources' })
   @Get('sources')
   async listSources(): Promise<{ data: SourceView[] }> {
-    const views = this.sources.map(async ({ name, scheme, secrets }) => {
+    const views = this.sources.all().map(async ({ name, scheme, secrets }) => {
       const [newest] = (await this.received.list({ source: name, limit: 1 })).data;
       const last_received_at = newest?.received_at ?? null;
-      return { name, scheme, path: `/webhooks/${name}`, secrets: secrets.length, last_received_at };
+      return { name, scheme: scheme.name, path: `/webhooks/${name}`, secrets: secrets.length, last_received_at };
     });
     return { data: await Promise.all(views) };
   }

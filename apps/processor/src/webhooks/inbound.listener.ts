@@ -2,7 +2,7 @@ import { Controller, type OnModuleInit } from '@nestjs/common';
 import { Ctx, EventPattern } from '@nestjs/microservices';
 import { DependencyDownError, QueueContext, SettingError, Settings } from '#platform';
 import { WEBHOOKS_QUEUE } from '#topology';
-import { readSources, REQUIRED_PACKET_BYTES, WebhookStore } from '#webhooks';
+import { hasSources, REQUIRED_PACKET_BYTES, WebhookStore } from '#webhooks';
 
 @Controller()
 export class InboundListener implements OnModuleInit {
@@ -12,7 +12,7 @@ export class InboundListener implements OnModuleInit {
     private readonly store: WebhookStore,
     settings: Settings,
   ) {
-    this.hasSources = readSources(settings.env).size > 0;
+    this.hasSources = hasSources(settings.env);
   }
 
   async onModuleInit(): Promise<void> {

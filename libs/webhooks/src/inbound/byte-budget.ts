@@ -1,27 +1,39 @@
-/** Bytes that requests take turns to hold. Whoever fits goes first, so a large body delays no smaller one. */
+interface Reservation {
+  bytes: number;
+  onGranted: () => void;
+}
+
+/** A number of bytes that requests share. The smallest waiting request goes first, so large ones cannot delay it. */
 export class ByteBudget {
-  private readonly waiting = new Set<{ bytes: number; grant: () => void }>();
+  private readonly waiting: Reservation[] = [];
 
   constructor(private free: number) {}
 
-  /** Calls `grant` once the bytes are reserved. The function returned gives them back, or stops the wait. */
-  reserve(bytes: number, grant: () => void): () => void {
-    const wish = { bytes, grant };
-    this.waiting.add(wish);
-    this.admit();
-    return () => {
-      if (this.waiting.delete(wish)) return;
-      this.free += bytes;
-      this.admit();
-    };
+  get hasWaiters(): boolean {
+    return this.waiting.length > 0;
   }
 
-  private admit(): void {
-    for (const wish of this.waiting) {
-      if (wish.bytes > this.free) continue;
-      this.free -= wish.bytes;
-      this.waiting.delete(wish);
-      wish.grant();
-    }
+  /** Takes the bytes if they are free now. The caller gives them back with `release`. */
+  tryTake(bytes: number): boolean {
+    if (bytes > this.free) return false;
+    this.free -= bytes;
+    return true;
+  }
+
+  release(bytes: number): void {
+    this.free += bytes;
+    while (this.hasWaiters && this.tryTake(this.waiting[0].bytes)) this.waiting.shift()!.onGranted();
+  }
+
+  /** Calls `onGranted` once the bytes are taken. The returned function gives them back, or ends the wait. */
+  reserve(bytes: number, onGranted: () => void): () => void {
+    const reservation = { bytes, onGranted };
+    this.waiting.splice(this.waiting.findLastIndex((other) => other.bytes <= bytes) + 1, 0, reservation);
+    this.release(0);
+    return () => {
+      const place = this.waiting.indexOf(reservation);
+      if (place < 0) this.release(bytes);
+      else this.waiting.splice(place, 1);
+    };
   }
 }

@@ -1,13 +1,14 @@
-import { SettingError } from '#platform/settings';
-import { asSchemeName, SCHEME_NAMES, type SchemeName, SCHEMES } from '../schemes/schemes.js';
+import { type Environment, SettingError } from '#platform/settings';
+import { keyOf, type SourceConfig, type SourceOptions, type WebhookScheme } from '../schemes/scheme.js';
+import { schemesByName } from '../schemes/schemes.js';
 
-const PREFIX = 'WEBHOOK_SOURCE_';
+export const SOURCE_PREFIX = 'WEBHOOK_SOURCE_';
+export const OPTIONS_PREFIX = 'WEBHOOK_OPTIONS_';
 
-export interface Source {
+export interface Source extends SourceConfig {
   name: string;
-  scheme: SchemeName;
+  scheme: WebhookScheme;
   secrets: string[];
-  keys: Buffer[];
 }
 
 /** A setting's name cannot hold the hyphen that people write in a URL. */
@@ -15,35 +16,95 @@ export function sourceName(text: string): string {
   return text.toLowerCase().replaceAll('-', '_');
 }
 
-export function readSources(env: Record<string, string | undefined>): Map<string, Source> {
-  const sources = new Map<string, Source>();
-  for (const [setting, value] of Object.entries(env)) {
-    if (!setting.startsWith(PREFIX) || !value?.trim()) continue;
-    try {
-      const source = parseSource(sourceName(setting.slice(PREFIX.length)), value);
-      if (sources.has(source.name)) throw new Error('another setting names the same source');
-      sources.set(source.name, source);
-    } catch (error) {
-      throw new SettingError(setting, (error as Error).message);
-    }
-  }
-  return sources;
+/** Does not parse the settings, so it also works where an application's own schemes are unknown. */
+export function hasSources(env: Environment): boolean {
+  return settingsByName(env, SOURCE_PREFIX).size > 0;
 }
 
-function parseSource(name: string, value: string): Source {
-  if (!/^\w{1,64}$/.test(name)) throw new Error('its name must be 1 to 64 letters, digits or underscores');
-  const [schemeText, ...rest] = value.split(':');
-  const scheme = asSchemeName(schemeText);
-  if (!scheme)
-    throw new Error(`it must be scheme:secret, with one of the schemes ${SCHEME_NAMES.join(', ')}`);
-  const secrets = rest
-    .join(':')
-    .split(',')
-    .map((secret) => secret.trim())
-    .filter(Boolean);
-  if (scheme === 'none' && secrets.length > 0) throw new Error('the scheme none checks no secret');
-  if (scheme !== 'none' && (secrets.length < 1 || secrets.length > 2)) {
-    throw new Error(`it must be ${scheme}:secret or ${scheme}:secret,older secret`);
+export function readSources(env: Environment, ownSchemes?: readonly WebhookScheme[]): Map<string, Source> {
+  const schemes = schemesByName(ownSchemes);
+  const [sources, options] = [SOURCE_PREFIX, OPTIONS_PREFIX].map((prefix) => settingsByName(env, prefix));
+  for (const [name, setting] of options) {
+    if (!sources.has(name)) throw new SettingError(setting, `${SOURCE_PREFIX}${name.toUpperCase()} is not set`);
   }
-  return { name, scheme, secrets, keys: secrets.map(SCHEMES[scheme].key) };
+  const parsed = [...sources].map(([name, setting]): [string, Source] => {
+    const source = underSetting(setting, () => parseSource(name, env[setting]!, schemes));
+    const optionsSetting = options.get(name) ?? OPTIONS_PREFIX + name.toUpperCase();
+    const values = underSetting(optionsSetting, () => parseOptions(env[optionsSetting] ?? '', source.scheme));
+    return [name, { ...source, options: values }];
+  });
+  return new Map(parsed);
+}
+
+/** Reads one source alone, since the others may have schemes that only their application knows. */
+export function readSource(env: Environment, name: string): Source | undefined {
+  const own = [SOURCE_PREFIX, OPTIONS_PREFIX].flatMap(
+    (prefix) => settingsByName(env, prefix).get(sourceName(name)) ?? [],
+  );
+  return readSources(Object.fromEntries(own.map((setting) => [setting, env[setting]]))).get(sourceName(name));
+}
+
+/** The names of the settings that start with `prefix`, by the source that each is for. */
+function settingsByName(env: Environment, prefix: string): Map<string, string> {
+  const settings = new Map<string, string>();
+  for (const [setting, value] of Object.entries(env)) {
+    if (!setting.startsWith(prefix) || !value?.trim()) continue;
+    const name = sourceName(setting.slice(prefix.length));
+    if (settings.has(name)) throw new SettingError(setting, 'another setting names the same source');
+    settings.set(name, setting);
+  }
+  return settings;
+}
+
+function underSetting<Value>(setting: string, read: () => Value): Value {
+  try {
+    return read();
+  } catch (error) {
+    throw new SettingError(setting, (error as Error).message);
+  }
+}
+
+function parseSource(name: string, value: string, schemes: Map<string, WebhookScheme>): Omit<Source, 'options'> {
+  if (!/^\w{1,64}$/.test(name)) throw new Error('its name must be 1 to 64 letters, digits or underscores');
+  const [schemeName, ...rest] = value.split(':');
+  const scheme = schemes.get(schemeName.trim().toLowerCase());
+  if (!scheme) {
+    throw new Error(`it must be scheme:secret, with one of the schemes ${[...schemes.keys()].join(', ')}`);
+  }
+  const secrets = commaSeparated(rest.join(':'));
+  if (scheme.name === 'none' && secrets.length > 0) throw new Error('the scheme none checks no secret');
+  if (scheme.name !== 'none' && (secrets.length < 1 || secrets.length > 2)) {
+    throw new Error(`it must be ${scheme.name}:secret or ${scheme.name}:secret,older secret`);
+  }
+  return { name, scheme, secrets, keys: secrets.map((secret) => keyOf(scheme, secret)) };
+}
+
+function parseOptions(text: string, scheme: WebhookScheme): SourceOptions {
+  const rules = new Map(Object.entries(scheme.options ?? {}));
+  const options: Record<string, string> = {};
+  for (const pair of commaSeparated(text)) {
+    const [, given = '', value] = /^([\w-]+)\s*=\s*(.+)$/.exec(pair) ?? [];
+    const name = sourceName(given);
+    const rule = rules.get(name);
+    if (!rule) {
+      const known = [...rules.keys()].map((option) => `${option}=…`).join(', ') || 'no options';
+      throw new Error(`the scheme ${scheme.name} takes ${known}${name ? `, and not ${name}` : ''}`);
+    }
+    // Documentation spells a hash as SHA-256 as often as sha256.
+    options[name] = rule.choices ? value.toLowerCase().replaceAll('-', '') : value;
+    if (rule.choices && !rule.choices.includes(options[name])) {
+      throw new Error(`${name} must be one of ${rule.choices.join(', ')}`);
+    }
+  }
+  for (const [name, { required }] of rules) {
+    if (required && !options[name]) throw new Error(`the scheme ${scheme.name} needs ${name}=…`);
+  }
+  return options;
+}
+
+function commaSeparated(text: string): string[] {
+  return text
+    .split(',')
+    .map((item) => item.trim())
+    .filter(Boolean);
 }

@@ -1,61 +1,70 @@
 import { randomUUID } from 'node:crypto';
-import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { Injectable } from '@nestjs/common';
 import { QueueRecord, RedisQueueClient } from '#platform';
 import { type WebhookLabels, WEBHOOKS_QUEUE } from '#topology';
-import { Rejection, type SignedRequest } from '../schemes/scheme.js';
-import { SCHEMES } from '../schemes/schemes.js';
-import { BodyReader } from './body-reader.js';
-import { ByteBudget } from './byte-budget.js';
+import type { WebhookIdentity, WebhookRequest } from '../schemes/scheme.js';
+import { BodyMemory, BodyReader } from './body-reader.js';
+import { headersWithoutCredentials, queryWithoutCredentials } from './credentials.js';
 import { storableId, storableType, webhookId } from './identity.js';
 import type { Source } from './sources.js';
 
-const LARGE_BODIES_BYTES = 40 * 2 ** 20;
-const CREDENTIAL =
-  /auth(?!or\b)|cookie|token|secret|passw|credential|session|jwt|oidc|(?<!idempotency.)key|verif-hash/;
+export interface IntakeResult {
+  /** False for a ping, which carries no event. */
+  stored: boolean;
+  answer: string | { id: string };
+}
 
-/** Verifies a webhook and makes it durable. Duplicates pass too: the table's unique key drops them. */
+const PING: IntakeResult = { stored: false, answer: '' };
+
+/** Verifies a webhook and makes it durable. Duplicates are enqueued too, and the table's unique key drops them. */
 @Injectable()
 export class WebhookIntake {
-  private readonly budget = new ByteBudget(LARGE_BODIES_BYTES);
+  private readonly memory = new BodyMemory();
 
   constructor(private readonly queue: RedisQueueClient) {}
 
-  /** Gives what to answer, or throws a `Rejection`. */
-  async accept(source: Source, request: IncomingMessage): Promise<string | { id: string }> {
-    if (source.scheme === 'none' && request.headers.origin !== undefined) {
-      throw new Rejection('browser', 'An unsigned source takes no request from a web page');
-    }
-    const reader = new BodyReader(request, this.budget);
+  /** Throws a `WebhookRejection` if the request is refused. */
+  async accept(source: Source, incoming: IncomingMessage): Promise<IntakeResult> {
+    const { method, headers, url = '' } = incoming;
+    const query = url.includes('?') ? url.slice(url.indexOf('?') + 1) : undefined;
+    // A GET with a query may be an event. It is verified and stored like a POST, so that a 200 never drops data.
+    if (method === 'HEAD' || (method === 'GET' && !queryWithoutCredentials(query, source.secrets))) return PING;
+
+    const reader = new BodyReader(incoming, this.memory);
     try {
-      const signed = { headers: request.headers, body: await reader.read() };
-      const labels = label(source, signed);
-      await Promise.all(
-        labels.map((headers) =>
-          this.queue.enqueue(WEBHOOKS_QUEUE, new QueueRecord(signed.body, { headers })),
-        ),
-      );
-      return SCHEMES[source.scheme].answer?.(signed) ?? { id: webhookId(source.name, labels[0].id) };
+      const { body, compressedBody } = await reader.read();
+      const request = { headers, query, body, compressedBody };
+      const verified = source.scheme.verify(request, source, Date.now());
+      const labels = labelsOf(source, request, Array.isArray(verified) ? verified : await verified);
+      if (labels.length === 0) return { ...PING, answer: source.scheme.answer?.(request) ?? '' };
+
+      const records = labels.map((headers) => new QueueRecord(body, { headers }));
+      if (records.length === 1) await this.queue.enqueue(WEBHOOKS_QUEUE, records[0]);
+      else await this.queue.enqueueAll(WEBHOOKS_QUEUE, records);
+      const answer = source.scheme.answer?.(request) ?? { id: webhookId(source.name, labels[0].id) };
+      return { stored: true, answer };
     } finally {
       reader.release();
     }
   }
 }
 
-function label({ name, scheme, keys }: Source, request: SignedRequest): WebhookLabels[] {
-  const deliveries = SCHEMES[scheme].verify(request, keys, Date.now());
-  const headers = withoutCredentials(request.headers);
-  return deliveries.map(({ id, type }, place) => ({
-    source: name,
-    scheme,
+function labelsOf(source: Source, request: WebhookRequest, identities: WebhookIdentity[]): WebhookLabels[] {
+  const headers = headersWithoutCredentials(request.headers, source.secrets);
+  if (request.compressedBody) {
+    // The stored headers describe the stored body, which is unpacked.
+    headers['paybelt-content-encoding'] = headers['content-encoding'];
+    headers['content-encoding'] = undefined;
+    headers['content-length'] = String(request.body.length);
+  }
+  const query = queryWithoutCredentials(request.query, source.secrets);
+  return identities.map(({ id, type }, place) => ({
+    source: source.name,
+    scheme: source.scheme.name,
     id: id ? storableId(id) : randomUUID(),
     type: storableType(type),
-    http: JSON.stringify(deliveries.length > 1 ? { ...headers, 'paybelt-item': String(place) } : headers),
+    query,
+    http: JSON.stringify(identities.length > 1 ? { ...headers, 'paybelt-item': String(place) } : headers),
   }));
-}
-
-function withoutCredentials(headers: IncomingHttpHeaders): IncomingHttpHeaders {
-  const kept: IncomingHttpHeaders = {};
-  for (const name in headers) if (!CREDENTIAL.test(name)) kept[name] = headers[name];
-  return kept;
 }

@@ -26,6 +26,7 @@ export interface WebhookView extends Pick<
 
 export interface WebhookDetail extends WebhookView {
   headers: Record<string, string>;
+  query: string | null;
   body: string;
   body_truncated: boolean;
 }
@@ -59,12 +60,12 @@ export class WebhookLog {
 
   async find(id: string): Promise<WebhookDetail | undefined> {
     const [row] = await this.database.query<WebhookEvent[]>(
-      `SELECT ${SUMMARY}, headers, LEFT(body, ${PREVIEW_BYTES}) AS body FROM webhook_events WHERE id = ?`,
+      `SELECT ${SUMMARY}, headers, query, LEFT(body, ${PREVIEW_BYTES}) AS body FROM webhook_events WHERE id = ?`,
       [idBytes(id)],
     );
     if (!row) return undefined;
     const headers = JSON.parse(row.headers) as Record<string, string>;
-    return { ...show(row), headers, body: row.body.toString(), body_truncated: row.bytes > PREVIEW_BYTES };
+    return { ...show(row), headers, query: row.query, body: row.body.toString(), body_truncated: row.bytes > PREVIEW_BYTES };
   }
 
   async body(id: string): Promise<Buffer | undefined> {

@@ -37,9 +37,9 @@ export class WebhookPublisher {
     const makers = new Set(rows.map((row) => row.message_id.toString()));
     const publications = wanted
       .filter(({ message }) => makers.has(message.id))
-      .map(({ id, labels: { source, scheme, id: delivery_id, type, http }, message }) => {
+      .map(({ id, labels: { source, scheme, id: delivery_id, type, query = null, http }, message }) => {
         const received_at = new Date(message.enqueuedAt);
-        const row = { source, scheme, delivery_id, event_type: type ?? null, received_at, headers: http };
+        const row = { source, scheme, delivery_id, event_type: type ?? null, received_at, query, headers: http };
         return {
           topic: topicOf(source, type),
           data: new QueueRecord(payload(id, row, message.body), { id }),
@@ -51,7 +51,7 @@ export class WebhookPublisher {
   /** Gives the subscriptions that got it, or undefined for an unknown id. */
   async replay(id: string): Promise<string[] | undefined> {
     const [row] = await this.database.query<(Facts & { body: Buffer | null })[]>(
-      `SELECT source, scheme, delivery_id, event_type, received_at, headers, IF(bytes > ?, NULL, body) AS body
+      `SELECT source, scheme, delivery_id, event_type, received_at, query, headers, IF(bytes > ?, NULL, body) AS body
        FROM webhook_events WHERE id = ?`,
       [INLINE_BODY_BYTES, idBytes(id)],
     );
@@ -63,7 +63,7 @@ export class WebhookPublisher {
 
 type Facts = Pick<
   WebhookEvent,
-  'source' | 'scheme' | 'delivery_id' | 'event_type' | 'received_at' | 'headers'
+  'source' | 'scheme' | 'delivery_id' | 'event_type' | 'received_at' | 'query' | 'headers'
 >;
 
 function topicOf(source: string, type?: string | null): string {

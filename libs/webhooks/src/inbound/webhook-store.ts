@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { escape } from 'mysql2';
 import { Database, Metrics, PermanentError, type QueueMessage } from '#platform';
 import { MAX_WEBHOOK_BYTES, type WebhookLabels } from '#topology';
-import { SCHEMES } from '../schemes/schemes.js';
+import { usualType } from '../schemes/general.js';
 import { dateLiteral, insertNew, jsonLiteral, STATEMENT_LENGTH } from '../storage/sql.js';
 import { namedPayment, storableType, webhookId } from './identity.js';
 import { type Arrival, WebhookPublisher } from './webhook-publisher.js';
@@ -11,7 +11,7 @@ import { type Arrival, WebhookPublisher } from './webhook-publisher.js';
 export const REQUIRED_PACKET_BYTES = 40 * 2 ** 20;
 const ROW_OVERHEAD_BYTES = 2 ** 17;
 const COLUMNS =
-  'id, source, scheme, delivery_id, event_type, payment_id, received_at, message_id, bytes, headers, body';
+  'id, source, scheme, delivery_id, event_type, payment_id, received_at, message_id, bytes, query, headers, body';
 
 /** Stores each delivery once, and publishes it after the commit. */
 @Injectable()
@@ -61,8 +61,7 @@ function toArrival(message: QueueMessage): Arrival {
 }
 
 function labelUnsigned({ id, body }: QueueMessage): WebhookLabels {
-  const [{ type }] = SCHEMES.none.verify({ headers: {}, body }, [], 0);
-  return { source: 'default', scheme: 'none', id, type: storableType(type), http: '{}' };
+  return { source: 'default', scheme: 'none', id, type: storableType(usualType(body)), http: '{}' };
 }
 
 function* rows(arrivals: Arrival[]): Generator<string> {
@@ -72,7 +71,7 @@ function* rows(arrivals: Arrival[]): Generator<string> {
     yield (
       `(x'${id.slice(3)}',${escape(labels.source)},${escape(labels.scheme)},${escape(labels.id)},` +
       `${escape(labels.type)},${payment ? `x'${payment}'` : 'NULL'},${dateLiteral(message.enqueuedAt)},` +
-      `${escape(message.id)},${body.length},${jsonLiteral(labels.http)},FROM_BASE64('${body.toString('base64')}'))`
+      `${escape(message.id)},${body.length},${escape(labels.query)},${jsonLiteral(labels.http)},FROM_BASE64('${body.toString('base64')}'))`
     );
   }
 }

@@ -42,7 +42,7 @@ export class Courier implements OnApplicationShutdown {
 
   send(target: Target, id: string, text: string): Promise<Outcome> {
     const draft = { id, type: '', timestamp: String(Math.floor(Date.now() / 1000)), body: Buffer.from(text) };
-    const [headers, older] = target.keys.map((key) => standard.sign(draft, key).headers);
+    const [headers, older] = target.keys.map((key) => standard.sign(draft, key, {}).headers);
     if (older) headers['webhook-signature'] += ` ${older['webhook-signature']}`;
     headers['content-type'] = 'application/json';
     headers['user-agent'] = 'Paybelt';

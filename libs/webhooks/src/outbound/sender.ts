@@ -55,7 +55,7 @@ export class Sender {
     const [secret, previous] = [endpoint.secret, endpoint.previous_secret].map(
       (sealed) => sealed && this.settings.secrets.open(sealed, endpoint.id),
     );
-    const keys = [secret, previous].flatMap((text) => (text ? standard.key(text) : []));
+    const keys = [secret, previous].flatMap((text) => (text ? standard.key!(text) : []));
     const target = secret ? { endpoint: endpoint.seq, url: new URL(endpoint.url), keys } : undefined;
     if (!target) {
       this.logger.error("SECRETS_KEY does not decrypt an endpoint's secret, so its deliveries wait", {

@@ -1,7 +1,8 @@
-import { createHash, createHmac } from 'node:crypto';
+import { createHmac, hash } from 'node:crypto';
 import { isLosslessNumber, parse, stringify } from 'lossless-json';
-import { checkSignatures } from './hmac.js';
-import { Rejection, type Scheme } from './scheme.js';
+import { hmacScheme, includesSecret } from './hmac.js';
+import { textField } from './json-fields.js';
+import { header, requiredHeader, type WebhookIdentity, WebhookRejection, type WebhookScheme, wrongSignature } from './scheme.js';
 
 // The body has to be parsed before anything proves who sent it. Adyen's are a few kilobytes.
 const MAX_BYTES = 2 ** 20;
@@ -16,31 +17,42 @@ interface Notification {
   notificationItems: { NotificationRequestItem: Item }[];
 }
 
-/** Adyen signs eight fields of each item in the body, and nothing else. */
-export const adyen: Scheme = {
+/** Adyen's platform, management and token webhooks sign the whole body, in a header. */
+const headerSigned = hmacScheme({
+  name: 'adyen',
+  encoding: 'base64',
+  read: (request) => ({ signatures: [requiredHeader(request, 'hmacsignature')] }),
+  write: (signature) => ({ hmacsignature: signature, protocol: 'HmacSHA256' }),
+  identify: ({ body }) => ({ id: hash('sha256', body), type: textField(body, 'type') }),
+});
+
+/** Adyen's payment webhooks sign eight fields of each item in the body, and nothing else. */
+export const adyen: WebhookScheme = {
+  name: 'adyen',
   key(secret) {
     if (!/^([0-9a-f]{2})+$/i.test(secret)) throw new Error('its secret must be the HMAC key in hex digits');
     return Buffer.from(secret, 'hex');
   },
-  verify: ({ body }, keys) =>
-    readNotification(body).notificationItems.map(({ NotificationRequestItem: item }) => {
-      const signature = item.additionalData?.hmacSignature;
-      if (typeof signature !== 'string') {
-        throw new Rejection('missing_header', 'An item has no additionalData.hmacSignature');
-      }
-      const signed = signedText(item);
-      checkSignatures([Buffer.from(signature, 'base64')], keys, (key) => digest(key, signed));
-      return { id: createHash('sha256').update(signed).digest('hex'), type: asText(item.eventCode) };
-    }),
+
+  verify: (request, source, now) =>
+    header(request, 'hmacsignature')
+      ? headerSigned.verify(request, source, now)
+      : readNotification(request.body).notificationItems.map((entry) =>
+          verifyItem(entry.NotificationRequestItem, source.keys),
+        ),
+
   answer: () => '[accepted]',
-  sign({ body }, key) {
-    const notification = readNotification(body);
+
+  sign(webhook, key, options) {
+    if (!webhook.body.includes('notificationItems')) return headerSigned.sign(webhook, key, options);
+    const notification = readNotification(webhook.body);
     for (const { NotificationRequestItem: item } of notification.notificationItems) {
       const hmacSignature = digest(key, signedText(item)).toString('base64');
       item.additionalData = { ...item.additionalData, hmacSignature };
     }
     return { headers: {}, body: Buffer.from(stringify(notification)!) };
   },
+
   sample: (id, type) => ({
     live: 'false',
     notificationItems: [
@@ -58,13 +70,24 @@ export const adyen: Scheme = {
   }),
 };
 
+function verifyItem(item: Item, keys: Buffer[]): WebhookIdentity {
+  const { hmacSignature, ...additionalData } = item.additionalData ?? {};
+  if (typeof hmacSignature !== 'string') {
+    throw new WebhookRejection('missing_header', 'An item has no additionalData.hmacSignature');
+  }
+  const [given, signed] = [Buffer.from(hmacSignature, 'base64'), signedText(item)];
+  if (!keys.some((key) => includesSecret([given], digest(key, signed)))) throw wrongSignature();
+  // Two steps of one dispute can agree in all signed fields, so the id covers the whole item.
+  return { id: hash('sha256', stringify({ ...item, additionalData })!), type: asText(item.eventCode) };
+}
+
 function readNotification(body: Buffer): Notification {
-  if (body.length > MAX_BYTES) throw new Rejection('too_large', 'An Adyen webhook may have at most 1 MiB');
+  if (body.length > MAX_BYTES) throw new WebhookRejection('too_large', 'An Adyen webhook may have at most 1 MiB');
   const notification = parseOrNull(body) as Partial<Notification> | null;
   const items = notification?.notificationItems;
   const fits = Array.isArray(items) && items.length > 0 && items.length <= MAX_ITEMS;
   if (!fits || !items.every((entry) => entry?.NotificationRequestItem instanceof Object)) {
-    throw new Rejection(
+    throw new WebhookRejection(
       'malformed',
       `An Adyen webhook must be JSON with 1 to ${MAX_ITEMS} notificationItems`,
     );
@@ -99,7 +122,7 @@ function asText(value: unknown): string {
   if (value == null) return '';
   const plain = isLosslessNumber(value) ? value.value : value;
   if (typeof plain === 'object')
-    throw new Rejection('malformed', 'A signed field of an item is not text or a number');
+    throw new WebhookRejection('malformed', 'A signed field of an item is not text or a number');
   return String(plain);
 }
 

@@ -1,64 +1,82 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
-import { type Draft, type Identity, Rejection, type Scheme, type SignedRequest } from './scheme.js';
+import {
+  signedBodies,
+  type SourceOptions,
+  type UnsignedWebhook,
+  type WebhookIdentity,
+  WebhookRejection,
+  type WebhookRequest,
+  type WebhookScheme,
+  wrongSignature,
+} from './scheme.js';
 
 const TOLERANCE_SECONDS = 300;
 
-/** What a request's headers assert. */
-interface Claim {
+type Encoding = 'hex' | 'base64';
+
+/** What a request's headers say about its signature. */
+export interface SignatureHeaders {
   signatures: string[];
+  /** Seconds since 1970. If it is given, it must be close to the gateway's clock. */
   timestamp?: string;
   id?: string;
 }
 
-interface HmacRules extends Pick<Scheme, 'sample' | 'answer'>, Partial<Pick<Scheme, 'key'>> {
-  algorithm?: 'sha256' | 'sha512';
-  encoding: 'hex' | 'base64';
-  /** What is signed ahead of the body. */
-  prefix?(claim: Omit<Claim, 'signatures'>): string;
-  read(request: SignedRequest): Claim;
-  write(signature: string, draft: Draft): Record<string, string>;
-  identify(request: SignedRequest): Identity;
+export interface HmacRules extends Omit<WebhookScheme, 'verify' | 'sign'> {
+  /** SHA-256 by default. A scheme that declares the options `hash` and `encoding` lets each source choose. */
+  hash?: 'sha1' | 'sha256' | 'sha512';
+  encoding: Encoding;
+  /** The text that is signed ahead of the body. */
+  prefix?(headers: Omit<SignatureHeaders, 'signatures'>, options: SourceOptions): string;
+  read(request: WebhookRequest, options: SourceOptions): SignatureHeaders;
+  /** The headers that carry a test webhook's signature. */
+  write(signature: string, webhook: UnsignedWebhook, options: SourceOptions): Record<string, string>;
+  identify(request: WebhookRequest, options: SourceOptions): WebhookIdentity;
 }
 
-/** A scheme whose signature travels in a header and covers the body's bytes. */
-export function hmacScheme(rules: HmacRules): Scheme {
-  const { algorithm = 'sha256', encoding, prefix = () => '' } = rules;
-  const digest = (key: Buffer, start: string, body: Buffer): string =>
-    createHmac(algorithm, key).update(start, 'latin1').update(body).digest(encoding);
+export interface HmacScheme extends WebhookScheme {
+  verify(...args: Parameters<WebhookScheme['verify']>): WebhookIdentity[];
+  sign: NonNullable<WebhookScheme['sign']>;
+}
+
+/** Makes a scheme whose signature travels in a header and covers the body's bytes. */
+export function hmacScheme(rules: HmacRules): HmacScheme {
+  const { hash = 'sha256', encoding, prefix = () => '', read, write, identify, ...scheme } = rules;
+  const encodingOf = (options: SourceOptions): Encoding => (options.encoding as Encoding) ?? encoding;
+  // Node gives header values as Latin-1, so that encoding restores the bytes that were sent.
+  const hmac = (key: Buffer, start: string, options: SourceOptions): ReturnType<typeof createHmac> =>
+    createHmac(options.hash ?? hash, key).update(start, 'latin1');
 
   return {
-    key: rules.key ?? ((secret) => Buffer.from(secret)),
-    sample: rules.sample,
-    answer: rules.answer,
-    verify(request, keys, now) {
-      const claim = rules.read(request);
-      const signatures = claim.signatures.map((signature) => Buffer.from(signature, encoding));
-      checkSignatures(signatures, keys, (key) =>
-        Buffer.from(digest(key, prefix(claim), request.body), encoding),
+    ...scheme,
+    verify(request, { keys, options }, now) {
+      const given = read(request, options);
+      const signatures = given.signatures.map((signature) => Buffer.from(signature, encodingOf(options)));
+      const start = prefix(given, options);
+      const isSigned = signedBodies(request).some((body) =>
+        keys.some((key) => includesSecret(signatures, hmac(key, start, options).update(body).digest())),
       );
-      // After the signature, so that this reason always points at a clock or a replay, never at a forgery.
-      if (claim.timestamp !== undefined) checkTimestamp(claim.timestamp, now);
-      return [rules.identify(request)];
+      if (!isSigned) throw wrongSignature();
+      // The time is checked last, so that its reason always means a wrong clock or a replay, and not a forgery.
+      if (given.timestamp !== undefined) checkTimestamp(given.timestamp, now);
+      return [identify(request, options)];
     },
-    sign(draft, key) {
-      const signature = digest(key, prefix(draft), draft.body);
-      return { headers: rules.write(signature, draft), body: draft.body };
+    sign(webhook, key, options) {
+      const { body } = webhook;
+      const signature = hmac(key, prefix(webhook, options), options).update(body).digest(encodingOf(options));
+      return { headers: write(signature, webhook, options), body };
     },
   };
 }
 
-export function checkSignatures(signatures: Buffer[], keys: Buffer[], digest: (key: Buffer) => Buffer): void {
-  for (const key of keys) {
-    const expected = digest(key);
-    if (signatures.some((given) => given.length === expected.length && timingSafeEqual(given, expected)))
-      return;
-  }
-  throw new Rejection('signature', "The signature does not match the source's secret");
+/** Compares in constant time. */
+export function includesSecret(candidates: Buffer[], expected: Buffer): boolean {
+  return candidates.some((given) => given.length === expected.length && timingSafeEqual(given, expected));
 }
 
 function checkTimestamp(timestamp: string, now: number): void {
   if (!(Math.abs(Math.floor(now / 1000) - Number(timestamp)) <= TOLERANCE_SECONDS)) {
-    throw new Rejection(
+    throw new WebhookRejection(
       'timestamp',
       `The timestamp is more than ${TOLERANCE_SECONDS} s from the server's clock`,
     );
@@ -67,9 +85,10 @@ function checkTimestamp(timestamp: string, now: number): void {
 
 /** The values of the parts that start with `label`, in a header such as `t=1,v1=a,v1=b`. */
 export function labelled(list: string, separator: string, label: string): string[] {
-  return list
-    .split(separator)
-    .map((part) => part.trim())
-    .filter((part) => part.startsWith(label))
-    .map((part) => part.slice(label.length));
+  const values = [];
+  for (const part of list.split(separator)) {
+    const text = part.trim();
+    if (text.startsWith(label)) values.push(text.slice(label.length));
+  }
+  return values;
 }

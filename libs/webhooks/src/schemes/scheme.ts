@@ -1,17 +1,38 @@
 import type { IncomingHttpHeaders } from 'node:http';
 
-export interface SignedRequest {
+export interface WebhookRequest {
+  /** The names are in lower case. */
   headers: IncomingHttpHeaders;
+  /** The query string as it was sent, without the question mark. */
+  query?: string;
+  /** The exact bytes, unpacked if they came with a Content-Encoding. */
   body: Buffer;
+  /** The bytes as they arrived, if `body` was unpacked. Some senders sign these instead. */
+  compressedBody?: Buffer;
 }
 
-/** What the sender calls a delivery, as far as it says. */
-export interface Identity {
+/** What the sender calls a webhook. One without an id gets a fresh one, so its repeats are stored too. */
+export interface WebhookIdentity {
   id?: string;
   type?: string;
 }
 
-export interface Draft {
+/** The values of a source's `WEBHOOK_OPTIONS_<NAME>` setting. */
+export type SourceOptions = Readonly<Record<string, string | undefined>>;
+
+export interface SourceConfig {
+  /** The current secret and, during a rotation, the older one. */
+  keys: Buffer[];
+  options: SourceOptions;
+}
+
+export interface OptionRule {
+  required?: boolean;
+  /** The values that it may have, in lower case. */
+  choices?: string[];
+}
+
+export interface UnsignedWebhook {
   id: string;
   type: string;
   /** Seconds since 1970. */
@@ -19,23 +40,46 @@ export interface Draft {
   body: Buffer;
 }
 
-/** How one provider signs its webhooks and names them. */
-export interface Scheme {
-  /** Throws on a secret that cannot be one of this scheme. */
-  key(secret: string): Buffer;
-  /** Gives the deliveries in the request, or throws a `Rejection`. */
-  verify(request: SignedRequest, keys: Buffer[], now: number): Identity[];
-  /** The text that the provider expects back, if it has a wish. */
-  answer?(request: SignedRequest): string;
-  sign(draft: Draft, key: Buffer): { headers: Record<string, string>; body: Buffer };
-  sample(id: string, type: string): object;
+export interface SignedWebhook {
+  headers: Record<string, string>;
+  body: Buffer;
+}
+
+/** How one sender signs its webhooks and names them. */
+export interface WebhookScheme {
+  /** The word before the colon in `WEBHOOK_SOURCE_<NAME>`: up to 16 lower-case letters, digits or underscores. */
+  name: string;
+  /** The options that a source of this scheme may have. */
+  options?: Record<string, OptionRule>;
+  /** Decodes a secret, and throws if it cannot be one of this scheme. By default the key is its UTF-8 bytes. */
+  key?(secret: string): Buffer;
+  /** Gives one identity for each event in the request and none for a ping, or throws a `WebhookRejection`. */
+  verify(
+    request: WebhookRequest,
+    source: SourceConfig,
+    now: number,
+  ): WebhookIdentity[] | Promise<WebhookIdentity[]>;
+  /** The text to answer with, if the sender expects a particular one. */
+  answer?(request: WebhookRequest): string;
+  /** Signs a test webhook as the sender would. */
+  sign?(webhook: UnsignedWebhook, key: Buffer, options: SourceOptions): SignedWebhook;
+  /** The body of a test webhook. */
+  sample?(id: string, type: string): object;
 }
 
 export type RejectionReason =
-  'signature' | 'timestamp' | 'missing_header' | 'malformed' | 'browser' | 'too_large' | 'too_slow' | 'busy';
+  | 'signature'
+  | 'timestamp'
+  | 'missing_header'
+  | 'malformed'
+  | 'browser'
+  | 'too_large'
+  | 'too_slow'
+  | 'busy'
+  | 'certificate';
 
-/** Its message is logged and sent back, so it never quotes the request. */
-export class Rejection extends Error {
+/** Its message is logged and sent back, so it must not quote the request. */
+export class WebhookRejection extends Error {
   constructor(
     readonly reason: RejectionReason,
     message: string,
@@ -44,12 +88,25 @@ export class Rejection extends Error {
   }
 }
 
-export function header({ headers }: SignedRequest, name: string): string | undefined {
+export function keyOf(scheme: WebhookScheme, secret: string): Buffer {
+  return scheme.key?.(secret) ?? Buffer.from(secret);
+}
+
+export function header({ headers }: WebhookRequest, name: string): string | undefined {
   return (headers[name] as string | undefined) || undefined;
 }
 
-export function requiredHeader(request: SignedRequest, name: string): string {
+export function requiredHeader(request: WebhookRequest, name: string): string {
   const value = header(request, name);
-  if (value === undefined) throw new Rejection('missing_header', `The header ${name} is missing`);
+  if (value === undefined) throw new WebhookRejection('missing_header', `The header ${name} is missing`);
   return value;
+}
+
+/** The byte sequences that a sender may have signed. */
+export function signedBodies({ body, compressedBody }: WebhookRequest): Buffer[] {
+  return compressedBody ? [body, compressedBody] : [body];
+}
+
+export function wrongSignature(): WebhookRejection {
+  return new WebhookRejection('signature', "The signature does not match the source's secret");
 }

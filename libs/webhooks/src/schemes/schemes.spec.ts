@@ -4,25 +4,27 @@ import fc from 'fast-check';
 import Razorpay from 'razorpay';
 import { Webhook } from 'standardwebhooks';
 import Stripe from 'stripe';
-import type { Rejection } from './scheme.js';
-import { SCHEME_NAMES, type SchemeName, SCHEMES } from './schemes.js';
+import { keyOf, type WebhookRejection } from './scheme.js';
+import { BUILT_IN_SCHEMES, schemesByName } from './schemes.js';
 import { signTestWebhook } from './test-webhook.js';
 
 // Hex digits are base64 too, so these suit every scheme.
 const [SECRET, OLDER, WRONG] = ['0a1b', '2c3d', '4e5f'].map((digits) => digits.repeat(8));
+const SQUARE = { url: 'https://example.com/webhooks/square' };
 const NOW = Math.floor(Date.now() / 1000);
 
 function verify(
-  name: SchemeName,
+  name: string,
   headers: Record<string, string>,
   body: string | Buffer,
   secrets = [SECRET],
+  options: Record<string, string> = name === 'square' ? SQUARE : {},
 ) {
-  const scheme = SCHEMES[name];
+  const scheme = schemesByName().get(name)!;
   try {
-    return scheme.verify({ headers, body: Buffer.from(body) }, secrets.map(scheme.key), NOW * 1000);
+    return scheme.verify({ headers, body: Buffer.from(body) }, { keys: secrets.map((secret) => keyOf(scheme, secret)), options }, NOW * 1000);
   } catch (error) {
-    return (error as Rejection).reason ?? error;
+    return (error as WebhookRejection).reason ?? error;
   }
 }
 
@@ -83,6 +85,32 @@ describe("against the providers' own code", () => {
   });
 });
 
+describe('a secret that is sent as it is', () => {
+  it.each([
+    ['token', 's3cret', {}, { authorization: 'bearer s3cret' }],
+    ['token', 's3cret', { header: 'Verif-Hash' }, { 'verif-hash': 's3cret' }],
+    ['basic', 'shop:pa:ss', {}, { authorization: `Basic ${btoa('shop:pa:ss')}` }],
+    ['gitlab', 's3cret', {}, { 'x-gitlab-token': 's3cret' }],
+  ])('%s takes %s and nothing else (%#)', (scheme, secret, options, headers) => {
+    expect(verify(scheme, headers, '{}', [`${secret}x`, secret], options)).toHaveLength(1);
+    expect(verify(scheme, headers, '{}', [`${secret}x`, secret.slice(0, -1)], options)).toBe('signature');
+    expect(verify(scheme, {}, '{}', [secret], options)).toBe('missing_header');
+  });
+
+  it("is not what gitlab's signing token is taken as", () => {
+    const secret = `whsec_${SECRET}`;
+    const headers = {
+      'webhook-id': 'k1',
+      'webhook-timestamp': `${NOW}`,
+      'webhook-signature': new Webhook(secret).sign('k1', new Date(NOW * 1000), '{}'),
+      'x-gitlab-event': 'Push Hook',
+    };
+    expect(verify('gitlab', headers, '{}', [secret])).toEqual([{ id: 'k1', type: 'Push Hook' }]);
+    expect(verify('gitlab', headers, '{ }', [secret])).toBe('signature');
+    expect(verify('gitlab', { 'x-gitlab-token': secret }, '{}', [secret])).toBe('missing_header');
+  });
+});
+
 describe('against OpenSSL', () => {
   it('shopify', () => {
     const body = '{"id":820982911946154508}';
@@ -119,6 +147,50 @@ describe('against OpenSSL', () => {
     expect(other).not.toEqual(first);
   });
 
+  it('square, which signs its address too', () => {
+    const body = '{"merchant_id":"M","type":"payment.updated","event_id":"e1"}';
+    const headers = { 'x-square-hmacsha256-signature': openssl(SQUARE.url + body).toString('base64') };
+    expect(verify('square', headers, body)).toEqual([{ id: 'e1', type: 'payment.updated' }]);
+    expect(verify('square', headers, body, [SECRET], { url: `${SQUARE.url}/` })).toBe('signature');
+  });
+
+  it('checkout', () => {
+    const body = '{"id":"evt_1","type":"payment_captured","data":{"id":"pay_1"}}';
+    expect(verify('checkout', { 'cko-signature': openssl(body).toString('hex') }, body)).toEqual([
+      { id: 'evt_1', type: 'payment_captured' },
+    ]);
+  });
+
+  it.each(['x-request-uuid', 'x-request-id'])('bitbucket, with %s', (idHeader) => {
+    const headers = { 'x-hub-signature': `sha256=${openssl('{}').toString('hex')}`, 'x-event-key': 'repo:push', [idHeader]: 'r1' };
+    expect(verify('bitbucket', headers, '{}')).toEqual([{ id: 'r1', type: 'repo:push' }]);
+  });
+
+  it('woocommerce, whose ids repeat within a second and whose ping is unsigned', () => {
+    const [first, again, other] = ['{"id":1}', '{"id":1}', '{"id":2}'].map((body) => {
+      const signature = openssl(body).toString('base64');
+      const headers = { 'x-wc-webhook-signature': signature, 'x-wc-webhook-delivery-id': 'd1', 'x-wc-webhook-topic': 'order.created' };
+      return verify('woocommerce', headers, body);
+    });
+    expect(first).toMatchObject([{ type: 'order.created' }]);
+    expect(again).toEqual(first);
+    expect(other).not.toEqual(first);
+    expect(verify('woocommerce', {}, 'webhook_id=12')).toEqual([]);
+    expect(verify('woocommerce', {}, 'webhook_id=12&order=1')).toBe('missing_header');
+  });
+
+  it.each([
+    ['sha1', 'hex', 'sha1='],
+    ['sha256', 'base64', ''],
+    ['sha512', 'base64', 'v1,'],
+  ] as const)('hmac, with %s in %s after "%s"', (hash, encoding, label) => {
+    const body = '{"data":{"id":7},"kind":"paid"}';
+    const options = { header: 'X-Sig', hash, encoding, id_field: 'data.id', type_field: 'kind' };
+    const headers = { 'x-sig': label + openssl(body, { algorithm: hash }).toString(encoding) };
+    expect(verify('hmac', headers, body, [SECRET], options)).toEqual([{ id: '7', type: 'paid' }]);
+    expect(verify('hmac', headers, body, [WRONG], options)).toBe('signature');
+  });
+
   describe('adyen', () => {
     const item = (code: string, signedCode = code) => {
       const signed = `881::Shop:order:7:9007199254740993:EUR:${signedCode}:true`;
@@ -137,6 +209,22 @@ describe('against OpenSSL', () => {
       ]);
     });
 
+    it('tells apart events that differ only in unsigned fields', () => {
+      const [undefended, again, lost] = ['Undefended', 'Undefended', 'Lost'].map((status) =>
+        verifyItems(item('CHARGEBACK').replace('"hmacS', `"disputeStatus":"${status}","hmacS`)),
+      );
+      expect(lost).toMatchObject([{ type: 'CHARGEBACK' }]);
+      expect(lost).not.toEqual(undefended);
+      expect(again).toEqual(undefended);
+    });
+
+    it('takes a signature of the whole body in a header', () => {
+      const body = '{"data":{"id":"AH1"},"type":"balancePlatform.accountHolder.updated"}';
+      const headers = { hmacsignature: openssl(body, { key: `hexkey:${SECRET}` }).toString('base64') };
+      expect(verify('adyen', headers, body)).toMatchObject([{ type: 'balancePlatform.accountHolder.updated' }]);
+      expect(verify('adyen', headers, `${body} `)).toBe('signature');
+    });
+
     it('refuses all items if one is not what was signed', () => {
       expect(verifyItems(item('AUTHORISATION'), item('CAPTURE', 'REFUND'))).toBe('signature');
       expect(verifyItems(item('AUTHORISATION'), '{"NotificationRequestItem":{}}')).toBe('missing_header');
@@ -152,14 +240,16 @@ describe('against OpenSSL', () => {
   });
 });
 
-describe.each(SCHEME_NAMES.filter((name) => name !== 'none'))('%s', (scheme) => {
+const WITHOUT_HMAC = ['none', 'paypal', 'basic', 'token', 'gitlab'];
+
+describe.each(BUILT_IN_SCHEMES.map(({ name }) => name).filter((name) => !WITHOUT_HMAC.includes(name)))('%s', (scheme) => {
   const signed = (secret: string, age = 0) =>
-    signTestWebhook({ scheme, secret, type: 'some.type', at: new Date((NOW - age) * 1000) });
+    signTestWebhook({ scheme, secret, options: scheme === 'square' ? SQUARE : {}, type: 'some.type', at: new Date((NOW - age) * 1000) });
 
   it('takes the current and the older secret, and no other', () => {
     for (const secret of [SECRET, OLDER]) {
       const { headers, body, deliveryId } = signed(secret);
-      expect(verify(scheme, headers, body, [SECRET, OLDER])).toEqual([{ id: deliveryId, type: 'some.type' }]);
+      expect(verify(scheme, headers, body, [SECRET, OLDER])).toEqual([{ id: deliveryId ?? undefined, type: 'some.type' }]);
     }
     const { headers, body } = signed(WRONG);
     expect(verify(scheme, headers, body, [SECRET, OLDER])).toBe('signature');

@@ -1,22 +1,44 @@
 import { adyen } from './adyen.js';
-import { textField } from './json-fields.js';
-import { github, paddle, paystack, razorpay, shopify, slack, stripe } from './providers.js';
-import type { Scheme } from './scheme.js';
+import { basic, hmac, none, token } from './general.js';
+import { checkout, paddle, paystack, razorpay, square, stripe } from './payment-providers.js';
+import { payPalScheme } from './paypal.js';
+import type { WebhookScheme } from './scheme.js';
+import { bitbucket, github, gitlab, shopify, slack, woocommerce } from './services.js';
 import { standard } from './standard.js';
 
-const none: Scheme = {
-  key: () => Buffer.alloc(0),
-  verify: ({ body }) => [
-    { type: textField(body, 'type') ?? textField(body, 'event_type') ?? textField(body, 'event') },
-  ],
-  sign: ({ body }) => ({ headers: {}, body }),
-  sample: (_id, type) => ({ type, data: {} }),
-};
+/** The injection token of an application's own schemes, a `WebhookScheme[]`. */
+export const WEBHOOK_SCHEMES = Symbol('WEBHOOK_SCHEMES');
 
-export const SCHEMES = { standard, stripe, github, shopify, slack, paystack, razorpay, adyen, paddle, none };
-export type SchemeName = keyof typeof SCHEMES;
-export const SCHEME_NAMES = Object.keys(SCHEMES) as SchemeName[];
+export const BUILT_IN_SCHEMES: readonly WebhookScheme[] = [
+  standard,
+  stripe,
+  adyen,
+  payPalScheme(),
+  square,
+  checkout,
+  paddle,
+  paystack,
+  razorpay,
+  shopify,
+  woocommerce,
+  github,
+  gitlab,
+  bitbucket,
+  slack,
+  hmac,
+  token,
+  basic,
+  none,
+];
 
-export function asSchemeName(text: string): SchemeName | undefined {
-  return SCHEME_NAMES.find((name) => name === text.trim().toLowerCase());
+/** All schemes by name. An application's own scheme replaces a built-in one of the same name. */
+export function schemesByName(own: readonly WebhookScheme[] = []): Map<string, WebhookScheme> {
+  for (const { name } of own) {
+    if (!/^[a-z0-9_]{1,16}$/.test(name)) {
+      throw new Error(
+        `The webhook scheme "${name}" needs a name of 1 to 16 lower-case letters, digits or underscores`,
+      );
+    }
+  }
+  return new Map([...BUILT_IN_SCHEMES, ...own].map((scheme) => [scheme.name, scheme]));
 }

@@ -1,10 +1,10 @@
 import { hmacScheme, labelled } from './hmac.js';
 import { textField } from './json-fields.js';
-import { header, requiredHeader, type SignedRequest } from './scheme.js';
+import { header, requiredHeader, type WebhookRequest } from './scheme.js';
 
 const BASE64 = /^[A-Za-z0-9+/]{2,}={0,2}$/;
 
-function field(request: SignedRequest, name: string): string {
+function field(request: WebhookRequest, name: string): string {
   return (
     header(request, `webhook-${name}`) ??
     header(request, `svix-${name}`) ??
@@ -12,8 +12,9 @@ function field(request: SignedRequest, name: string): string {
   );
 }
 
-/** Standard Webhooks, in both directions. Its official library hashes in JavaScript, at a fraction of the speed. */
+/** Standard Webhooks, for receiving and sending. The official library is not used: it hashes slowly, in JavaScript. */
 export const standard = hmacScheme({
+  name: 'standard',
   encoding: 'base64',
   key(secret) {
     const base64 = secret.replace(/^whsec_/, '');

@@ -1,42 +1,47 @@
 import { randomBytes } from 'node:crypto';
-import { asSchemeName, SCHEME_NAMES, SCHEMES } from './schemes.js';
+import { keyOf, type SignedWebhook, type SourceOptions, type WebhookScheme } from './scheme.js';
+import { schemesByName } from './schemes.js';
 
 export interface TestWebhookOptions {
-  scheme: string;
+  /** The name of a built-in scheme, or a scheme of your own. */
+  scheme: string | WebhookScheme;
   secret?: string;
+  options?: SourceOptions;
   type?: string;
   id?: string;
-  /** A small one in the provider's shape when absent. */
+  /** By default, a small body in the sender's shape. */
   body?: Buffer | string;
   at?: Date;
 }
 
-export interface TestWebhook {
-  headers: Record<string, string>;
-  body: Buffer;
-  /** Null where the gateway makes one up. */
+export interface TestWebhook extends SignedWebhook {
+  /** The id under which it will be stored, or null if that cannot be known beforehand. */
   deliveryId: string | null;
 }
 
-/** A request as the provider would send it. */
-export function signTestWebhook(options: TestWebhookOptions): TestWebhook {
-  const {
-    secret = '',
-    type = 'test',
-    id = `test_${randomBytes(12).toString('hex')}`,
-    at = new Date(),
-  } = options;
-  const name = asSchemeName(options.scheme);
-  if (!name) throw new Error(`The scheme must be one of ${SCHEME_NAMES.join(', ')}`);
-  if (!secret && name !== 'none') throw new Error(`The scheme ${name} needs a secret`);
+/** Makes a request as the sender would. */
+export function signTestWebhook(given: TestWebhookOptions): TestWebhook {
+  const { secret = '', options = {}, type = 'test', at = new Date() } = given;
+  const id = given.id ?? `test_${randomBytes(12).toString('hex')}`;
+  const scheme = typeof given.scheme === 'string' ? builtInScheme(given.scheme) : given.scheme;
+  if (!scheme.sign) throw new Error(`Only the sender can sign a webhook of the scheme ${scheme.name}`);
+  if (!secret && scheme.name !== 'none') throw new Error(`The scheme ${scheme.name} needs a secret`);
 
-  const scheme = SCHEMES[name];
-  const key = scheme.key(secret);
-  const body = Buffer.from(options.body ?? JSON.stringify(scheme.sample(id, type)));
-  const signed = scheme.sign({ id, type, body, timestamp: String(Math.floor(at.getTime() / 1000)) }, key);
+  const key = keyOf(scheme, secret);
+  const body = Buffer.from(given.body ?? JSON.stringify(scheme.sample?.(id, type) ?? { id, type, data: {} }));
+  const timestamp = String(Math.floor(at.getTime() / 1000));
+  const signed = scheme.sign({ id, type, body, timestamp }, key, options);
+  const identities = scheme.verify(signed, { keys: [key], options }, at.getTime());
   return {
     headers: { 'content-type': 'application/json', ...signed.headers },
     body: signed.body,
-    deliveryId: scheme.verify(signed, [key], at.getTime())[0].id ?? null,
+    deliveryId: (Array.isArray(identities) && identities[0]?.id) || null,
   };
+}
+
+function builtInScheme(name: string): WebhookScheme {
+  const schemes = schemesByName();
+  const scheme = schemes.get(name.trim().toLowerCase());
+  if (!scheme) throw new Error(`The scheme must be one of ${[...schemes.keys()].join(', ')}`);
+  return scheme;
 }

@@ -17,6 +17,7 @@ export class WebhookEvent {
   @Column('int') bytes!: number;
   @Column('mediumtext') headers!: string;
   @Column('longblob') body!: Buffer;
+  @Column('text', { nullable: true }) query!: string | null;
 }
 
 @Entity('outbound_endpoints')

@@ -1,9 +1,10 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { hmacScheme, labelled } from './hmac.js';
-import { rawField, textField } from './json-fields.js';
+import { textField } from './json-fields.js';
 import { header, requiredHeader } from './scheme.js';
 
 export const stripe = hmacScheme({
+  name: 'stripe',
   encoding: 'hex',
   prefix: ({ timestamp }) => `${timestamp}.`,
   read(request) {
@@ -15,71 +16,21 @@ export const stripe = hmacScheme({
   sample: (id, type) => ({ id, object: 'event', type, data: { object: {} } }),
 });
 
-export const github = hmacScheme({
-  encoding: 'hex',
-  read: (request) => ({
-    signatures: labelled(requiredHeader(request, 'x-hub-signature-256'), ',', 'sha256='),
-  }),
-  write: (signature, { id, type }) => ({
-    'x-hub-signature-256': `sha256=${signature}`,
-    'x-github-delivery': id,
-    'x-github-event': type,
-  }),
-  identify: (request) => ({
-    id: header(request, 'x-github-delivery'),
-    type: header(request, 'x-github-event'),
-  }),
-  sample: () => ({ action: 'test' }),
-});
-
-export const shopify = hmacScheme({
-  encoding: 'base64',
-  read: (request) => ({ signatures: [requiredHeader(request, 'x-shopify-hmac-sha256')] }),
-  write: (signature, { id, type }) => ({
-    'x-shopify-hmac-sha256': signature,
-    'x-shopify-webhook-id': id,
-    'x-shopify-topic': type,
-  }),
-  identify: (request) => ({
-    id: header(request, 'x-shopify-webhook-id'),
-    type: header(request, 'x-shopify-topic'),
-  }),
-  sample: () => ({ test: true }),
-});
-
-export const slack = hmacScheme({
-  encoding: 'hex',
-  prefix: ({ timestamp }) => `v0:${timestamp}:`,
-  read: (request) => ({
-    signatures: labelled(requiredHeader(request, 'x-slack-signature'), ',', 'v0='),
-    timestamp: requiredHeader(request, 'x-slack-request-timestamp'),
-  }),
-  write: (signature, { timestamp }) => ({
-    'x-slack-signature': `v0=${signature}`,
-    'x-slack-request-timestamp': timestamp,
-  }),
-  identify: ({ body }) => ({
-    id: textField(body, 'event_id'),
-    type: textField(rawField(body, 'event'), 'type') ?? textField(body, 'type'),
-  }),
-  // Otherwise empty, since Slack shows the answer to a slash command to its user.
-  answer: ({ body }) => textField(body, 'challenge') ?? '',
-  sample: (id, type) => ({ type: 'event_callback', event_id: id, event: { type } }),
-});
-
 export const paystack = hmacScheme({
-  algorithm: 'sha512',
+  name: 'paystack',
+  hash: 'sha512',
   encoding: 'hex',
   read: (request) => ({ signatures: [requiredHeader(request, 'x-paystack-signature')] }),
   write: (signature) => ({ 'x-paystack-signature': signature }),
   identify: ({ body }) => ({
-    id: createHash('sha256').update(body).digest('hex'),
+    id: hash('sha256', body),
     type: textField(body, 'event'),
   }),
   sample: (id, type) => ({ event: type, data: { reference: id } }),
 });
 
 export const razorpay = hmacScheme({
+  name: 'razorpay',
   encoding: 'hex',
   read: (request) => ({ signatures: [requiredHeader(request, 'x-razorpay-signature')] }),
   write: (signature, { id }) => ({ 'x-razorpay-signature': signature, 'x-razorpay-event-id': id }),
@@ -91,6 +42,7 @@ export const razorpay = hmacScheme({
 });
 
 export const paddle = hmacScheme({
+  name: 'paddle',
   encoding: 'hex',
   prefix: ({ timestamp }) => `${timestamp}:`,
   read(request) {
@@ -100,4 +52,25 @@ export const paddle = hmacScheme({
   write: (signature, { timestamp }) => ({ 'paddle-signature': `ts=${timestamp};h1=${signature}` }),
   identify: ({ body }) => ({ id: textField(body, 'event_id'), type: textField(body, 'event_type') }),
   sample: (id, type) => ({ event_id: id, event_type: type, data: {} }),
+});
+
+/** Square signs the address that it was given too, which a gateway behind a proxy cannot see. */
+export const square = hmacScheme({
+  name: 'square',
+  options: { url: { required: true } },
+  encoding: 'base64',
+  prefix: (_headers, { url }) => url!,
+  read: (request) => ({ signatures: [requiredHeader(request, 'x-square-hmacsha256-signature')] }),
+  write: (signature) => ({ 'x-square-hmacsha256-signature': signature }),
+  identify: ({ body }) => ({ id: textField(body, 'event_id'), type: textField(body, 'type') }),
+  sample: (id, type) => ({ event_id: id, type, data: {} }),
+});
+
+export const checkout = hmacScheme({
+  name: 'checkout',
+  encoding: 'hex',
+  read: (request) => ({ signatures: [requiredHeader(request, 'cko-signature')] }),
+  write: (signature) => ({ 'cko-signature': signature }),
+  identify: ({ body }) => ({ id: textField(body, 'id'), type: textField(body, 'type') }),
+  sample: (id, type) => ({ id, type, data: {} }),
 });
