@@ -21,7 +21,9 @@ const OPTIONS: Record<string, Record<string, string>> = {
   hmac: { id_field: 'id' },
   token: { id_header: 'x-id', header: 'x-pass' },
 };
-const SCHEME_NAMES = BUILT_IN_SCHEMES.map(({ name }) => name).filter((name) => !['none', 'basic', 'paypal'].includes(name));
+const SCHEME_NAMES = BUILT_IN_SCHEMES.map(({ name }) => name).filter(
+  (name) => !['none', 'basic', 'paypal'].includes(name),
+);
 const heard: StoredWebhook[] = [];
 const printed = jest.fn();
 const log: string[] = [];
@@ -56,7 +58,9 @@ const apps = useApps(servers, {
     ...Object.fromEntries(
       Object.entries(OPTIONS).map(([name, options]) => [
         `WEBHOOK_OPTIONS_${name.toUpperCase()}`,
-        Object.entries(options).map((pair) => pair.join('=')).join(),
+        Object.entries(options)
+          .map((pair) => pair.join('='))
+          .join(),
       ]),
     ),
     WEBHOOK_SOURCE_BASIC: 'basic:shop:pass',
@@ -106,22 +110,24 @@ beforeEach(async () => {
 });
 
 describe('a signed webhook', () => {
-  it.each(SCHEME_NAMES)(
-    'in %s is stored once, under either secret',
-    async (scheme) => {
-      const draft = { id: 'one', type: 'thing.done' };
-      const { body, deliveryId } = signTestWebhook({ scheme, secret: SECRET, options: OPTIONS[scheme], ...draft });
-      expect((await send(scheme, { ...draft, body })).status).toBe(200);
-      const repeats = await Promise.all(
-        [SECRET, OLDER].map((secret) => send(scheme, { ...draft, body, secret })),
-      );
-      expect(repeats.map(({ status }) => status)).toEqual([200, 200]);
-      expect((await send(scheme, { secret: 'ffff' })).status).toBe(401);
-      expect(await rows()).toMatchObject([
-        { source: scheme, scheme, delivery_id: deliveryId, event_type: 'thing.done', body },
-      ]);
-    },
-  );
+  it.each(SCHEME_NAMES)('in %s is stored once, under either secret', async (scheme) => {
+    const draft = { id: 'one', type: 'thing.done' };
+    const { body, deliveryId } = signTestWebhook({
+      scheme,
+      secret: SECRET,
+      options: OPTIONS[scheme],
+      ...draft,
+    });
+    expect((await send(scheme, { ...draft, body })).status).toBe(200);
+    const repeats = await Promise.all(
+      [SECRET, OLDER].map((secret) => send(scheme, { ...draft, body, secret })),
+    );
+    expect(repeats.map(({ status }) => status)).toEqual([200, 200]);
+    expect((await send(scheme, { secret: 'ffff' })).status).toBe(401);
+    expect(await rows()).toMatchObject([
+      { source: scheme, scheme, delivery_id: deliveryId, event_type: 'thing.done', body },
+    ]);
+  });
 
   it('is told apart by every character of its id, and by its source', async () => {
     const ids = [
@@ -267,7 +273,9 @@ describe('a ping', () => {
   it('gets 200 from a source that exists, and is not stored', async () => {
     for (const method of ['GET', 'HEAD']) {
       const paths = ['/webhook', '/webhooks/stripe', `/webhooks/token?token=${SECRET}`, '/webhooks/other'];
-      const answers = await Promise.all(paths.map((path) => apps.gateway.request(method, path, { key: null })));
+      const answers = await Promise.all(
+        paths.map((path) => apps.gateway.request(method, path, { key: null })),
+      );
       expect(answers.map(({ status }) => status)).toEqual([200, 200, 200, 404]);
     }
     expect((await send('none', { source: 'woocommerce', body: 'webhook_id=3' })).status).toBe(200);
@@ -347,10 +355,19 @@ describe('a body', () => {
   describe('that stalls', () => {
     const stall = (bytes: number) =>
       Array.from({ length: 12 }, () => {
-        const upload = open('/webhooks/github', { 'content-length': MAX_WEBHOOK_BYTES, connection: 'keep-alive' });
+        const upload = open('/webhooks/github', {
+          'content-length': MAX_WEBHOOK_BYTES,
+          connection: 'keep-alive',
+        });
         const state = { ...upload, answer: undefined as number | undefined };
-        upload.status.then((status) => (state.answer = status), () => {});
-        return { state, written: new Promise((resolve) => upload.request.write(Buffer.alloc(bytes), resolve)) };
+        upload.status.then(
+          (status) => (state.answer = status),
+          () => {},
+        );
+        return {
+          state,
+          written: new Promise((resolve) => upload.request.write(Buffer.alloc(bytes), resolve)),
+        };
       });
 
     it('holds up no signed webhook, with eleven others too, and is cut off', async () => {
@@ -360,7 +377,8 @@ describe('a body', () => {
         expect((await send('github', { body: Buffer.alloc(bytes) })).status).toBe(200);
       }
       expect(uploads.filter(({ state }) => state.answer)).toEqual([]);
-      for (const { state } of uploads) expect(await state.status.finally(() => state.request.destroy())).toBe(408);
+      for (const { state } of uploads)
+        expect(await state.status.finally(() => state.request.destroy())).toBe(408);
       expect(await rows('bytes')).toHaveLength(3);
     });
 

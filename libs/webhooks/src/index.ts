@@ -30,7 +30,13 @@ export { LONGEST_TIMEOUT_MS } from './outbound/outbound-settings.js';
 export { Replayer } from './outbound/replayer.js';
 export { LONGEST_TURN_MS, Sender } from './outbound/sender.js';
 export { hmacScheme } from './schemes/hmac.js';
-export { type RejectionReason, type WebhookIdentity, WebhookRejection, type WebhookRequest, type WebhookScheme } from './schemes/scheme.js';
+export {
+  type RejectionReason,
+  type WebhookIdentity,
+  WebhookRejection,
+  type WebhookRequest,
+  type WebhookScheme,
+} from './schemes/scheme.js';
 export { BUILT_IN_SCHEMES, WEBHOOK_SCHEMES } from './schemes/schemes.js';
 export { signTestWebhook } from './schemes/test-webhook.js';
 export { DELIVERY_STATUSES, type DeliveryStatus } from './storage/entities.js';

@@ -2,7 +2,13 @@ import { Controller, Get, HttpCode, Logger, Post, Res } from '@nestjs/common';
 import { ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Metrics, Problem, RawBody } from '#platform';
-import { type RejectionReason, type Source, WebhookIntake, WebhookRejection, WebhookSources } from '#webhooks';
+import {
+  type RejectionReason,
+  type Source,
+  WebhookIntake,
+  WebhookRejection,
+  WebhookSources,
+} from '#webhooks';
 
 const STATUS_OF: Record<RejectionReason, number> = {
   signature: 401,
@@ -21,9 +27,12 @@ const PING = 'Answer a ping, or receive a webhook whose data is in the query';
 @ApiTags('Webhooks')
 @ApiResponse({
   status: 200,
-  description: 'The webhook is durable, or was already. Some schemes answer with the text that their sender expects',
+  description:
+    'The webhook is durable, or was already. Some schemes answer with the text that their sender expects',
   content: {
-    'application/json': { schema: { type: 'object', required: ['id'], properties: { id: { type: 'string' } } } },
+    'application/json': {
+      schema: { type: 'object', required: ['id'], properties: { id: { type: 'string' } } },
+    },
     'text/plain': { schema: { type: 'string' } },
   },
 })

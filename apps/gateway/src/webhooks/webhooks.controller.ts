@@ -38,7 +38,13 @@ export class WebhooksController {
     const views = this.sources.all().map(async ({ name, scheme, secrets }) => {
       const [newest] = (await this.received.list({ source: name, limit: 1 })).data;
       const last_received_at = newest?.received_at ?? null;
-      return { name, scheme: scheme.name, path: `/webhooks/${name}`, secrets: secrets.length, last_received_at };
+      return {
+        name,
+        scheme: scheme.name,
+        path: `/webhooks/${name}`,
+        secrets: secrets.length,
+        last_received_at,
+      };
     });
     return { data: await Promise.all(views) };
   }

@@ -124,7 +124,8 @@ export class BodyReader {
     const judge = (): void => {
       if (timer !== this.timer) return;
       if (this.length - since >= seconds * MIN_BYTES_PER_SECOND) return this.watchPace();
-      if (seconds < PACE_SECONDS && !this.memory.finishing.hasWaiters) return this.watchPace(since, seconds + 1);
+      if (seconds < PACE_SECONDS && !this.memory.finishing.hasWaiters)
+        return this.watchPace(since, seconds + 1);
       this.fail(new WebhookRejection('too_slow', 'A large body must arrive at 100 kB a second or more'));
     };
     // Sockets are read before the judgment, so that a busy event loop is not blamed on the sender.

@@ -11,7 +11,10 @@ const HARMLESS_HEADER =
 const CREDENTIAL_PARAMETER = /^(password|passwd|(client|webhook)?.?secret|api.?key|(access|auth).?token)$/i;
 
 /** `secrets` are the source's own, which some schemes send as they are, under any name. */
-export function headersWithoutCredentials(headers: IncomingHttpHeaders, secrets: string[]): IncomingHttpHeaders {
+export function headersWithoutCredentials(
+  headers: IncomingHttpHeaders,
+  secrets: string[],
+): IncomingHttpHeaders {
   const kept: IncomingHttpHeaders = {};
   for (const name in headers) {
     const value = headers[name];

@@ -31,7 +31,12 @@ describe('readSources', () => {
       WEBHOOK_SOURCE_A: 'hmac:x',
       WEBHOOK_OPTIONS_A: ' Header = X-Sig, hash=SHA-512,encoding=Base64,id-field=data.id,',
     });
-    expect(sources.get('a')!.options).toEqual({ header: 'X-Sig', hash: 'sha512', encoding: 'base64', id_field: 'data.id' });
+    expect(sources.get('a')!.options).toEqual({
+      header: 'X-Sig',
+      hash: 'sha512',
+      encoding: 'base64',
+      id_field: 'data.id',
+    });
   });
 
   it.each([

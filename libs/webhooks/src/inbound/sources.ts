@@ -25,7 +25,8 @@ export function readSources(env: Environment, ownSchemes?: readonly WebhookSchem
   const schemes = schemesByName(ownSchemes);
   const [sources, options] = [SOURCE_PREFIX, OPTIONS_PREFIX].map((prefix) => settingsByName(env, prefix));
   for (const [name, setting] of options) {
-    if (!sources.has(name)) throw new SettingError(setting, `${SOURCE_PREFIX}${name.toUpperCase()} is not set`);
+    if (!sources.has(name))
+      throw new SettingError(setting, `${SOURCE_PREFIX}${name.toUpperCase()} is not set`);
   }
   const parsed = [...sources].map(([name, setting]): [string, Source] => {
     const source = underSetting(setting, () => parseSource(name, env[setting]!, schemes));
@@ -64,7 +65,11 @@ function underSetting<Value>(setting: string, read: () => Value): Value {
   }
 }
 
-function parseSource(name: string, value: string, schemes: Map<string, WebhookScheme>): Omit<Source, 'options'> {
+function parseSource(
+  name: string,
+  value: string,
+  schemes: Map<string, WebhookScheme>,
+): Omit<Source, 'options'> {
   if (!/^\w{1,64}$/.test(name)) throw new Error('its name must be 1 to 64 letters, digits or underscores');
   const [schemeName, ...rest] = value.split(':');
   const scheme = schemes.get(schemeName.trim().toLowerCase());

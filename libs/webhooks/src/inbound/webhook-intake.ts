@@ -29,7 +29,8 @@ export class WebhookIntake {
     const { method, headers, url = '' } = incoming;
     const query = url.includes('?') ? url.slice(url.indexOf('?') + 1) : undefined;
     // A GET with a query may be an event. It is verified and stored like a POST, so that a 200 never drops data.
-    if (method === 'HEAD' || (method === 'GET' && !queryWithoutCredentials(query, source.secrets))) return PING;
+    if (method === 'HEAD' || (method === 'GET' && !queryWithoutCredentials(query, source.secrets)))
+      return PING;
 
     const reader = new BodyReader(incoming, this.memory);
     try {

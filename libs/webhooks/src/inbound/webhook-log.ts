@@ -65,7 +65,13 @@ export class WebhookLog {
     );
     if (!row) return undefined;
     const headers = JSON.parse(row.headers) as Record<string, string>;
-    return { ...show(row), headers, query: row.query, body: row.body.toString(), body_truncated: row.bytes > PREVIEW_BYTES };
+    return {
+      ...show(row),
+      headers,
+      query: row.query,
+      body: row.body.toString(),
+      body_truncated: row.bytes > PREVIEW_BYTES,
+    };
   }
 
   async body(id: string): Promise<Buffer | undefined> {

@@ -39,7 +39,15 @@ export class WebhookPublisher {
       .filter(({ message }) => makers.has(message.id))
       .map(({ id, labels: { source, scheme, id: delivery_id, type, query = null, http }, message }) => {
         const received_at = new Date(message.enqueuedAt);
-        const row = { source, scheme, delivery_id, event_type: type ?? null, received_at, query, headers: http };
+        const row = {
+          source,
+          scheme,
+          delivery_id,
+          event_type: type ?? null,
+          received_at,
+          query,
+          headers: http,
+        };
         return {
           topic: topicOf(source, type),
           data: new QueueRecord(payload(id, row, message.body), { id }),

@@ -2,7 +2,14 @@ import { createHmac, hash } from 'node:crypto';
 import { isLosslessNumber, parse, stringify } from 'lossless-json';
 import { hmacScheme, includesSecret } from './hmac.js';
 import { textField } from './json-fields.js';
-import { header, requiredHeader, type WebhookIdentity, WebhookRejection, type WebhookScheme, wrongSignature } from './scheme.js';
+import {
+  header,
+  requiredHeader,
+  type WebhookIdentity,
+  WebhookRejection,
+  type WebhookScheme,
+  wrongSignature,
+} from './scheme.js';
 
 // The body has to be parsed before anything proves who sent it. Adyen's are a few kilobytes.
 const MAX_BYTES = 2 ** 20;
@@ -82,7 +89,8 @@ function verifyItem(item: Item, keys: Buffer[]): WebhookIdentity {
 }
 
 function readNotification(body: Buffer): Notification {
-  if (body.length > MAX_BYTES) throw new WebhookRejection('too_large', 'An Adyen webhook may have at most 1 MiB');
+  if (body.length > MAX_BYTES)
+    throw new WebhookRejection('too_large', 'An Adyen webhook may have at most 1 MiB');
   const notification = parseOrNull(body) as Partial<Notification> | null;
   const items = notification?.notificationItems;
   const fits = Array.isArray(items) && items.length > 0 && items.length <= MAX_ITEMS;

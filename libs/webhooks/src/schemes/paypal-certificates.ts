@@ -1,7 +1,8 @@
 import { type KeyObject, X509Certificate } from 'node:crypto';
 import { WebhookRejection } from './scheme.js';
 
-const CERTIFICATE_URL = /^https:\/\/api(-m)?(\.sandbox)?\.paypal\.com\/v1\/notifications\/certs\/[\w-]{1,100}$/;
+const CERTIFICATE_URL =
+  /^https:\/\/api(-m)?(\.sandbox)?\.paypal\.com\/v1\/notifications\/certs\/[\w-]{1,100}$/;
 const TIMEOUT_MS = 5000;
 const MAX_CACHED = 100;
 // The URL is read before anything proves who sent the request, so strangers must not cause many downloads.

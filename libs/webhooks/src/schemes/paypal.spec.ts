@@ -11,7 +11,8 @@ const DAY = 86_400_000;
 
 /** A private key and its certificate, in one text. */
 function makeCertificate() {
-  const command = 'req -x509 -newkey rsa:2048 -nodes -keyout - -days 2 -subj /CN=messageverificationcerts.paypal.com';
+  const command =
+    'req -x509 -newkey rsa:2048 -nodes -keyout - -days 2 -subj /CN=messageverificationcerts.paypal.com';
   return execFileSync('openssl', command.split(' '), { encoding: 'utf8', stdio: 'pipe' });
 }
 
@@ -20,7 +21,9 @@ const download = jest.fn<Promise<Response>, Parameters<typeof fetch>>();
 let scheme: ReturnType<typeof payPalScheme>;
 
 beforeEach(() => {
-  download.mockReset().mockImplementation(async () => new Response(own.slice(own.indexOf('-----BEGIN CERT'))));
+  download
+    .mockReset()
+    .mockImplementation(async () => new Response(own.slice(own.indexOf('-----BEGIN CERT'))));
   scheme = payPalScheme(new PayPalCertificates(download));
 });
 
@@ -36,7 +39,11 @@ async function verify({ key = own, webhookId = 'WEBHOOK1', body = BODY, url = UR
     'paypal-cert-url': url,
   };
   try {
-    return await scheme.verify({ headers, body: Buffer.from(body) }, { keys: [Buffer.from('WEBHOOK1')], options: {} }, now);
+    return await scheme.verify(
+      { headers, body: Buffer.from(body) },
+      { keys: [Buffer.from('WEBHOOK1')], options: {} },
+      now,
+    );
   } catch (error) {
     return (error as WebhookRejection).reason ?? error;
   }
@@ -50,7 +57,12 @@ describe('paypal', () => {
   });
 
   it("refuses another key, another account's webhook, another body and an expired certificate", async () => {
-    const changes = [{ key: other }, { webhookId: 'WEBHOOK2' }, { body: `${BODY} ` }, { now: Date.now() + 3 * DAY }];
+    const changes = [
+      { key: other },
+      { webhookId: 'WEBHOOK2' },
+      { body: `${BODY} ` },
+      { now: Date.now() + 3 * DAY },
+    ];
     expect(await Promise.all(changes.map(verify))).toEqual(Array(4).fill('signature'));
   });
 
@@ -68,7 +80,9 @@ describe('paypal', () => {
   });
 
   it('asks for a retry while the download fails, and keeps no failure', async () => {
-    download.mockRejectedValueOnce(new Error('down')).mockResolvedValueOnce(new Response('no', { status: 404 }));
+    download
+      .mockRejectedValueOnce(new Error('down'))
+      .mockResolvedValueOnce(new Response('no', { status: 404 }));
     expect([await verify(), await verify()]).toEqual(['certificate', 'certificate']);
     expect(await verify()).toHaveLength(1);
   });

@@ -22,7 +22,11 @@ function verify(
 ) {
   const scheme = schemesByName().get(name)!;
   try {
-    return scheme.verify({ headers, body: Buffer.from(body) }, { keys: secrets.map((secret) => keyOf(scheme, secret)), options }, NOW * 1000);
+    return scheme.verify(
+      { headers, body: Buffer.from(body) },
+      { keys: secrets.map((secret) => keyOf(scheme, secret)), options },
+      NOW * 1000,
+    );
   } catch (error) {
     return (error as WebhookRejection).reason ?? error;
   }
@@ -162,14 +166,22 @@ describe('against OpenSSL', () => {
   });
 
   it.each(['x-request-uuid', 'x-request-id'])('bitbucket, with %s', (idHeader) => {
-    const headers = { 'x-hub-signature': `sha256=${openssl('{}').toString('hex')}`, 'x-event-key': 'repo:push', [idHeader]: 'r1' };
+    const headers = {
+      'x-hub-signature': `sha256=${openssl('{}').toString('hex')}`,
+      'x-event-key': 'repo:push',
+      [idHeader]: 'r1',
+    };
     expect(verify('bitbucket', headers, '{}')).toEqual([{ id: 'r1', type: 'repo:push' }]);
   });
 
   it('woocommerce, whose ids repeat within a second and whose ping is unsigned', () => {
     const [first, again, other] = ['{"id":1}', '{"id":1}', '{"id":2}'].map((body) => {
       const signature = openssl(body).toString('base64');
-      const headers = { 'x-wc-webhook-signature': signature, 'x-wc-webhook-delivery-id': 'd1', 'x-wc-webhook-topic': 'order.created' };
+      const headers = {
+        'x-wc-webhook-signature': signature,
+        'x-wc-webhook-delivery-id': 'd1',
+        'x-wc-webhook-topic': 'order.created',
+      };
       return verify('woocommerce', headers, body);
     });
     expect(first).toMatchObject([{ type: 'order.created' }]);
@@ -221,7 +233,9 @@ describe('against OpenSSL', () => {
     it('takes a signature of the whole body in a header', () => {
       const body = '{"data":{"id":"AH1"},"type":"balancePlatform.accountHolder.updated"}';
       const headers = { hmacsignature: openssl(body, { key: `hexkey:${SECRET}` }).toString('base64') };
-      expect(verify('adyen', headers, body)).toMatchObject([{ type: 'balancePlatform.accountHolder.updated' }]);
+      expect(verify('adyen', headers, body)).toMatchObject([
+        { type: 'balancePlatform.accountHolder.updated' },
+      ]);
       expect(verify('adyen', headers, `${body} `)).toBe('signature');
     });
 
@@ -242,47 +256,58 @@ describe('against OpenSSL', () => {
 
 const WITHOUT_HMAC = ['none', 'paypal', 'basic', 'token', 'gitlab'];
 
-describe.each(BUILT_IN_SCHEMES.map(({ name }) => name).filter((name) => !WITHOUT_HMAC.includes(name)))('%s', (scheme) => {
-  const signed = (secret: string, age = 0) =>
-    signTestWebhook({ scheme, secret, options: scheme === 'square' ? SQUARE : {}, type: 'some.type', at: new Date((NOW - age) * 1000) });
+describe.each(BUILT_IN_SCHEMES.map(({ name }) => name).filter((name) => !WITHOUT_HMAC.includes(name)))(
+  '%s',
+  (scheme) => {
+    const signed = (secret: string, age = 0) =>
+      signTestWebhook({
+        scheme,
+        secret,
+        options: scheme === 'square' ? SQUARE : {},
+        type: 'some.type',
+        at: new Date((NOW - age) * 1000),
+      });
 
-  it('takes the current and the older secret, and no other', () => {
-    for (const secret of [SECRET, OLDER]) {
-      const { headers, body, deliveryId } = signed(secret);
-      expect(verify(scheme, headers, body, [SECRET, OLDER])).toEqual([{ id: deliveryId ?? undefined, type: 'some.type' }]);
-    }
-    const { headers, body } = signed(WRONG);
-    expect(verify(scheme, headers, body, [SECRET, OLDER])).toBe('signature');
-  });
+    it('takes the current and the older secret, and no other', () => {
+      for (const secret of [SECRET, OLDER]) {
+        const { headers, body, deliveryId } = signed(secret);
+        expect(verify(scheme, headers, body, [SECRET, OLDER])).toEqual([
+          { id: deliveryId ?? undefined, type: 'some.type' },
+        ]);
+      }
+      const { headers, body } = signed(WRONG);
+      expect(verify(scheme, headers, body, [SECRET, OLDER])).toBe('signature');
+    });
 
-  if (scheme === 'adyen') return;
+    if (scheme === 'adyen') return;
 
-  it('notices a change to any byte of the body', () => {
-    const { headers, body } = signed(SECRET);
-    for (let at = 0; at < body.length; at++) {
-      expect(verify(scheme, headers, Buffer.from(body.with(at, body[at] ^ 1)))).toBe('signature');
-    }
-  });
+    it('notices a change to any byte of the body', () => {
+      const { headers, body } = signed(SECRET);
+      for (let at = 0; at < body.length; at++) {
+        expect(verify(scheme, headers, Buffer.from(body.with(at, body[at] ^ 1)))).toBe('signature');
+      }
+    });
 
-  it('names a missing header, and rejects any other signature without crashing', () => {
-    const { headers, body } = signed(SECRET);
-    expect(verify(scheme, {}, body)).toBe('missing_header');
-    const name = Object.keys(headers).find((key) => /signature|hmac/.test(key))!;
-    fc.assert(
-      fc.property(fc.integer({ min: 1, max: headers[name].length - 3 }), (length) => {
-        expect(verify(scheme, { ...headers, [name]: headers[name].slice(0, length) }, body)).toBe(
-          'signature',
-        );
-      }),
-      { seed: 1, numRuns: 30 },
-    );
-  });
+    it('names a missing header, and rejects any other signature without crashing', () => {
+      const { headers, body } = signed(SECRET);
+      expect(verify(scheme, {}, body)).toBe('missing_header');
+      const name = Object.keys(headers).find((key) => /signature|hmac/.test(key))!;
+      fc.assert(
+        fc.property(fc.integer({ min: 1, max: headers[name].length - 3 }), (length) => {
+          expect(verify(scheme, { ...headers, [name]: headers[name].slice(0, length) }, body)).toBe(
+            'signature',
+          );
+        }),
+        { seed: 1, numRuns: 30 },
+      );
+    });
 
-  if (!['standard', 'stripe', 'slack', 'paddle'].includes(scheme)) return;
+    if (!['standard', 'stripe', 'slack', 'paddle'].includes(scheme)) return;
 
-  it.each([1, -1])('allows 300 seconds of skew and no more (%d)', (direction) => {
-    const [inTime, late] = [signed(SECRET, 300 * direction), signed(SECRET, 301 * direction)];
-    expect(verify(scheme, inTime.headers, inTime.body)).toHaveLength(1);
-    expect(verify(scheme, late.headers, late.body)).toBe('timestamp');
-  });
-});
+    it.each([1, -1])('allows 300 seconds of skew and no more (%d)', (direction) => {
+      const [inTime, late] = [signed(SECRET, 300 * direction), signed(SECRET, 301 * direction)];
+      expect(verify(scheme, inTime.headers, inTime.body)).toHaveLength(1);
+      expect(verify(scheme, late.headers, late.body)).toBe('timestamp');
+    });
+  },
+);
