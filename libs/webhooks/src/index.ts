@@ -13,7 +13,7 @@ export { hasSources, readSources, type Source, sourceName } from './inbound/sour
 export { WebhookIntake } from './inbound/webhook-intake.js';
 export { type WebhookDetail, WebhookLog, type WebhookView } from './inbound/webhook-log.js';
 export { WebhookPublisher } from './inbound/webhook-publisher.js';
-export { WebhookSources } from './inbound/webhook-sources.js';
+export { type WebhookOptions, WebhookSources } from './inbound/webhook-sources.js';
 export { REQUIRED_PACKET_BYTES, WebhookStore } from './inbound/webhook-store.js';
 export { WebhooksGatewayModule, WebhooksProcessorModule } from './modules.js';
 export {
@@ -37,7 +37,7 @@ export {
   type WebhookRequest,
   type WebhookScheme,
 } from './schemes/scheme.js';
-export { BUILT_IN_SCHEMES, WEBHOOK_SCHEMES } from './schemes/schemes.js';
+export { BUILT_IN_SCHEMES } from './schemes/schemes.js';
 export { signTestWebhook } from './schemes/test-webhook.js';
 export { DELIVERY_STATUSES, type DeliveryStatus } from './storage/entities.js';
 export { MAX_PAGE_SIZE, type Page } from './storage/page.js';

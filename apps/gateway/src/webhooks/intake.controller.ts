@@ -1,7 +1,7 @@
 import { Controller, Get, HttpCode, Logger, Post, Res } from '@nestjs/common';
 import { ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { Metrics, Problem, RawBody } from '#platform';
+import { Access, Metrics, Problem, RawBody } from '#platform';
 import {
   type RejectionReason,
   type Source,
@@ -39,6 +39,7 @@ const PING = 'Answer a ping, or receive a webhook whose data is in the query';
 @ApiResponse({ status: 401, description: 'The signature is missing, wrong or too old' })
 @ApiResponse({ status: 404, description: 'No such source is configured' })
 @ApiResponse({ status: 413, description: 'The body is larger than 25 MiB' })
+@Access('public')
 @Controller()
 export class IntakeController {
   private readonly logger = new Logger('Webhooks');

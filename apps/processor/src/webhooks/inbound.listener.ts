@@ -30,7 +30,7 @@ export class InboundListener implements OnModuleInit {
     }
   }
 
-  @EventPattern(WEBHOOKS_QUEUE, { batch: 500, linger: 10 })
+  @EventPattern(WEBHOOKS_QUEUE, { batch: 500, linger: 10, itemType: Object })
   storeWebhooks(@Ctx() context: QueueContext): Promise<void> {
     return this.store.store(context.messages);
   }

@@ -15,7 +15,7 @@ export class OutboundListener {
   ) {}
 
   // Repeats are harmless on both queues, so Redis need not remember finished ids.
-  @EventPattern(OUTBOUND_EVENTS_QUEUE, { batch: 500, dedupeWindow: 0 })
+  @EventPattern(OUTBOUND_EVENTS_QUEUE, { batch: 500, itemType: Object, dedupeWindow: 0 })
   dispatch(@Payload() events: PaymentEvent[]): Promise<void> {
     return this.dispatcher.dispatch(events);
   }

@@ -6,9 +6,6 @@ import type { WebhookScheme } from './scheme.js';
 import { bitbucket, github, gitlab, shopify, slack, woocommerce } from './services.js';
 import { standard } from './standard.js';
 
-/** The injection token of an application's own schemes, a `WebhookScheme[]`. */
-export const WEBHOOK_SCHEMES = Symbol('WEBHOOK_SCHEMES');
-
 export const BUILT_IN_SCHEMES: readonly WebhookScheme[] = [
   standard,
   stripe,
