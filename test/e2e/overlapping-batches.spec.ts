@@ -2,13 +2,14 @@
 // MySQL can deadlock over that, and MariaDB can give two rows one number, in about one round of twenty.
 import { createHash } from 'node:crypto';
 import { Database, type QueueMessage } from '#platform';
-import type { NewPayment } from '../../libs/payments/src/storage/insert-statements.js';
+import type { NewPayment } from '../../libs/payments/src/storage/new-payment.js';
 import { PaymentStore } from '../../libs/payments/src/storage/payment-store.js';
 import { WebhookStore } from '../../libs/webhooks/src/inbound/webhook-store.js';
 import { Dispatcher } from '../../libs/webhooks/src/outbound/dispatcher.js';
 import { insertNew } from '../../libs/webhooks/src/storage/sql.js';
 import { Random } from '../faults/random.js';
 import { bootProcessor, migrateDatabase, type TestProcessor } from '../support/apps.js';
+import { WRONG_TOTALS } from '../support/payments.js';
 import { useServers } from '../support/use-servers.js';
 
 const [REPLICAS, ROUNDS, ROWS_A_ROUND] = [4, 100, 40];
@@ -37,9 +38,8 @@ function payment(number: number): NewPayment {
   return {
     id: `pay_${createHash('sha1').update(String(number)).digest('hex')}`,
     ...{ first_name: 'ANN', last_name: 'LEE', payment_mode: 'CASH', payment_ref_no: String(number) },
-    ...{ amount: '1.0000', currency: ['USD', 'EUR', null][number % 3] },
-    ...{ metadata: null, provider: null, payment_method: null },
-    acceptedAt: Date.now(),
+    ...{ amount: '1.0000', currency: ['USD', 'EUR', undefined][number % 3] },
+    ...{ client: 'default', status: 'recorded', payment_date: new Date() },
   };
 }
 
@@ -47,8 +47,8 @@ it('stores and counts each payment once', async () => {
   const sent = await storeOverlapping((processor, numbers) =>
     processor.get(PaymentStore).insert(numbers.map(payment)),
   );
-  const [{ counted }] = await servers.database.query('SELECT SUM(payments) AS counted FROM payment_totals');
-  expect([await servers.database.count('payments'), Number(counted)]).toEqual([sent, sent]);
+  expect(await servers.database.count('payments')).toBe(sent);
+  expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
 });
 
 it('stores each webhook once', async () => {

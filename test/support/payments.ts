@@ -60,11 +60,4 @@ export function whereId(id: string): string {
   return `id = x'${id.slice('pay_'.length)}'`;
 }
 
-/** No row if `payment_totals` agrees with `payments`. */
-export const WRONG_TOTALS = `
-  SELECT day, currency, status FROM (
-    SELECT day, currency, status, payments, amount FROM payment_totals
-    UNION ALL
-    SELECT DATE(payment_date), COALESCE(currency, ''), status, -1, -COALESCE(amount, 0)
-    FROM payments WHERE payment_date >= '1000-01-01'
-  ) AS sides GROUP BY day, currency, status HAVING SUM(payments) <> 0 OR SUM(amount) <> 0`;
+export { TOTALS_DIFFERENCES as WRONG_TOTALS } from '../../libs/payments/src/totals/index.js';

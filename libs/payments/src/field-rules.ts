@@ -1,9 +1,14 @@
 import { ValidateBy } from 'class-validator';
 import { isLosslessNumber } from 'lossless-json';
+import { DateTime } from 'luxon';
+import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
 import { currencyDecimals } from './money.js';
 
 export const METADATA_LIMITS = { keys: 50, keyLength: 40, valueLength: 500 };
 export const LONGEST_KEY = 255;
+export const LONGEST_URL = 2048;
+/** A client that sends its own time of day may be this far ahead of us. */
+const CLOCK_SKEW_MS = 30_000;
 
 /** What is wrong with a value, or undefined if nothing is. */
 type Check = (value: unknown) => string | undefined;
@@ -52,6 +57,52 @@ export function metadataProblem(value: unknown): string | undefined {
     if (problem) return `${JSON.stringify(key)} ${problem}`;
   }
   return undefined;
+}
+
+const methodTextProblem = textOfAtMost(255);
+
+export function paymentMethodProblem(value: unknown): string | undefined {
+  const problem = methodTextProblem(value);
+  if (problem) return problem;
+  const isCard = value === CARD_NUMBER_REMOVED || hasCardNumber(value as string);
+  return isCard ? "must be the provider's token, and never a card number" : undefined;
+}
+
+export function captureProblem(value: unknown): string | undefined {
+  const isKnown = typeof value === 'string' && ['automatic', 'manual'].includes(value.trim().toLowerCase());
+  return isKnown ? undefined : 'must be "automatic" or "manual"';
+}
+
+const urlTextProblem = textOfAtMost(LONGEST_URL);
+
+/** An app's own scheme is allowed, since a payer on a phone returns to the app. */
+export function returnUrlProblem(value: unknown): string | undefined {
+  const isUrl = (text: string): boolean =>
+    /^(?!javascript:|data:|vbscript:|file:)[a-z][\w+.-]*:\/\/\S*$/i.test(text) && URL.canParse(text);
+  return (
+    urlTextProblem(value) ??
+    (isUrl((value as string).trim()) ? undefined : 'must be a whole URL, such as "https://shop.example/done"')
+  );
+}
+
+export function paymentDateProblem(value: unknown): string | undefined {
+  const date = typeof value === 'string' ? parseInstant(value) : undefined;
+  if (!date) return 'must be an ISO 8601 time with a zone, such as "2027-01-31T09:30:00+01:00"';
+  if (date.getUTCFullYear() < 1000) return 'must not be before the year 1000';
+  return date.getTime() > Date.now() + CLOCK_SKEW_MS ? 'must not be in the future' : undefined;
+}
+
+/** An ISO 8601 time that has a zone, cut to the second. */
+export function parseInstant(text: string): Date | undefined {
+  const iso = text
+    .trim()
+    .toUpperCase()
+    .replace(/^([\d-]+) /, '$1T')
+    .replace(/ ?UTC$/, 'Z')
+    .replace(/ (?=[+-])/, '');
+  if (!/^\d{4}-?\d\d-?\d\dT[\d:.,]+(?:Z|[+-]\d\d(?::?\d\d)?)$/.test(iso)) return undefined;
+  const time = DateTime.fromISO(iso, { zone: 'utc' });
+  return time.isValid ? time.startOf('second').toJSDate() : undefined;
 }
 
 const keyTextProblem = textOfAtMost(LONGEST_KEY);

@@ -3,8 +3,15 @@ export { CreateBatchDto, CreatePaymentDto } from './intake/create-payment.dto.js
 export { PaymentIntake } from './intake/payment-intake.js';
 export { PaymentRecorder } from './intake/payment-recorder.js';
 export * from './operations/index.js';
+export { EventLog, type NewEvent } from './events/event-log.js';
+export { type EventPage, type EventQuery, EventReader, LOG_START } from './events/event-reader.js';
+export { type AcceptedPayment, paymentIdOf, toAccepted } from './intake/payment-codec.js';
 export { parseId } from './payment-id.js';
-export { toView } from './payment-view.js';
+export { type NewPayment, toNewPayment } from './storage/new-payment.js';
+export { type PaymentHook, PaymentHooks, paymentIdSql } from './storage/payment-hooks.js';
+export { PaymentStore } from './storage/payment-store.js';
+export { Payment } from './storage/payment.entity.js';
+export { parseEventId, toView, toViewWithSecret } from './payment-view.js';
 export { PaymentsGatewayModule, PaymentsProcessorModule } from './payments.module.js';
 export * from './reading/index.js';
 export { type FoundPayment, PaymentFinder, type TimelineItem } from './reading/payment-finder.js';

@@ -1,8 +1,8 @@
 import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
 import { Database, logLevel, Metrics, Settings } from '#platform';
-import type { Payment } from './storage/payment.entity.js';
+import type { NewPayment } from './storage/new-payment.js';
 import type { TimelineEntry } from './timeline.js';
-import { firstStatus } from './transitions.js';
+import { countByStatus } from './totals/index.js';
 
 const LINES_PER_SECOND = 50;
 const AWAITING_OUTCOME = ['pending', 'needs_review'];
@@ -32,23 +32,18 @@ export class PaymentActivity implements OnModuleDestroy {
       'Payments not yet settled',
       ['status'],
       async (gauge) => {
-        const rows = await database.query<{ status: string; count: string }[]>(
-          'SELECT status, SUM(payments) AS count FROM payment_totals WHERE status IN (?) GROUP BY status',
-          [AWAITING_OUTCOME],
-          { timeout: 2000 },
-        );
-        for (const status of AWAITING_OUTCOME) {
-          gauge.set({ status }, Number(rows.find((row) => row.status === status)?.count ?? 0));
-        }
+        const counts = await database.run((manager) => countByStatus(manager, AWAITING_OUTCOME), {
+          timeout: 2000,
+        });
+        for (const [status, count] of counts) gauge.set({ status }, count);
       },
     );
   }
 
-  stored(payments: Pick<Payment, 'id' | 'amount' | 'currency' | 'provider'>[]): void {
+  stored(payments: readonly NewPayment[]): void {
     this.storedTotal.inc(payments.length);
     if (!this.prints && !this.debugs) return;
-    for (const { id, amount, currency, provider } of payments) {
-      const status = firstStatus(provider);
+    for (const { id, amount, currency, status } of payments) {
       if (this.debugs) this.logger.debug('Payment stored', { payment_id: id, status });
       this.print(`Stored ${id} ${amount}${currency ? ` ${currency}` : ''} ${status}`);
     }

@@ -4,7 +4,7 @@ import { Database, QueueRecord, RedisQueueClient } from '#platform';
 import { PAYMENT_EVENTS_EXCHANGE, type PaymentEvent, STORED_STATUSES } from '#topology';
 import { eventId, toView } from './payment-view.js';
 import { batched } from './storage/batched.js';
-import type { NewPayment } from './storage/insert-statements.js';
+import type { NewPayment } from './storage/new-payment.js';
 import { PaymentStore } from './storage/payment-store.js';
 import type { Payment } from './storage/payment.entity.js';
 import { TimelineRow } from './storage/timeline-row.entity.js';
@@ -34,7 +34,7 @@ export class PaymentEvents {
   async publishStored(payments: NewPayment[]): Promise<void> {
     const isBound = await this.queue.boundTopics(PAYMENT_EVENTS_EXCHANGE);
     const wanted = { recorded: isBound('payment.recorded'), pending: isBound('payment.pending') };
-    const ids = payments.filter(({ provider }) => wanted[firstStatus(provider)]).map(({ id }) => id);
+    const ids = payments.filter(({ provider }) => wanted[firstStatus(provider ?? null)]).map(({ id }) => id);
     if (ids.length === 0) return;
     const stored = await this.store.findAll(ids);
     stored.sort((a, b) => Number(a.payment_id) - Number(b.payment_id));
@@ -92,6 +92,7 @@ function toEvent(payment: Payment, revision: number, time: Date): PaymentEvent {
     id: eventId(payment.id, revision),
     type: `payment.${payment.status}`,
     timestamp: time.toISOString(),
+    sequence: revision,
     data: toView(payment),
   };
 }

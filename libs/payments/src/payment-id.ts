@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
+import { DEFAULT_CLIENT } from '#topology';
 
 // A payment's id is a hash of its idempotency key, followed by a hash of the key and the payment. The
 // first part is the id of its message and the second the fingerprint, so one marker in Redis tells a
-// replay from a conflict, and the unique column makes a repeat harmless long after the marker is gone.
+// replay from a conflict, and a unique index on the first part holds the key long after the marker is gone.
 // Ids are stored, so none of this can change.
 const PREFIX = 'pay_';
 const KEY_DIGITS = 24;
@@ -56,13 +57,21 @@ export function idFromBytes(bytes: Buffer): string {
 
 /** The first and last id that a key can have. */
 export function idRangeOfKey(key: string): [first: string, last: string] {
-  const keyHash = hashKey(key);
+  return idRangeOfKeyHash(hashKey(key));
+}
+
+export function idRangeOfKeyHash(keyHash: string): [first: string, last: string] {
   const ending = (digit: string): string =>
     joinId({ keyHash, fingerprint: digit.repeat(FINGERPRINT_DIGITS) });
   return [ending('0'), ending('f')];
 }
 
-// No client's key holds a line break, so these two never meet one.
+// A key that a client sends holds no control character, so it never equals one of the keys below.
+
+/** Each client has idempotency keys of its own. */
+export function keyOfClient(client: string, key: string): string {
+  return client === DEFAULT_CLIENT ? key : `\t${client}\t${key}`;
+}
 
 export function keyAtPosition(batchKey: string, position: number): string {
   return `${batchKey}\n${position}`;

@@ -1,29 +1,47 @@
+import { DECORATORS } from '@nestjs/swagger';
 import type { PaymentView } from '#topology';
+import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
 import { idDigits } from './payment-id.js';
-import type { Payment } from './storage/payment.entity.js';
+import { capturedAmount, Payment } from './storage/payment.entity.js';
 
+/** The columns that have an `@ApiProperty`. Swagger lists them with a colon in front. */
+const SHOWN_COLUMNS = (
+  Reflect.getMetadata(DECORATORS.API_MODEL_PROPERTIES_ARRAY, Payment.prototype) as string[]
+).map((name) => name.slice(1) as keyof Payment);
+
+/** The payment as events, lists and exports show it. `next_action` is left out, because it holds a secret. */
 export function toView(payment: Payment): PaymentView {
-  return {
-    id: payment.id,
-    payment_id: Number(payment.payment_id),
-    status: payment.status,
-    status_reason: payment.status_reason,
-    // Null also for the zero dates that an adopted table may hold.
-    payment_date: payment.payment_date?.toJSON() ?? null,
-    first_name: payment.first_name,
-    last_name: payment.last_name,
-    payment_mode: payment.payment_mode,
-    payment_ref_no: payment.payment_ref_no,
-    amount: payment.amount,
-    currency: payment.currency,
-    metadata: payment.metadata,
-    provider: payment.provider,
-    payment_method: payment.payment_method,
-    provider_id: payment.provider_id,
-  };
+  const view: Record<string, unknown> = {};
+  for (const column of SHOWN_COLUMNS) {
+    const value = payment[column];
+    // toJSON gives null for the zero dates that an adopted table may hold.
+    view[column] = value instanceof Date ? value.toJSON() : value;
+  }
+  view.payment_id = Number(payment.payment_id);
+  view.next_action = null;
+  // A row that an earlier release stored may hold a card number.
+  if (payment.payment_method && hasCardNumber(payment.payment_method))
+    view.payment_method = CARD_NUMBER_REMOVED;
+  if (payment.dispute) {
+    const { status, amount, reason } = payment.dispute;
+    view.dispute = { status, amount, reason };
+  }
+  view.amount_captured = capturedAmount(payment);
+  view.updated_at ??= payment.accepted_at?.toJSON() ?? view.payment_date;
+  return view as unknown as PaymentView;
 }
 
-/** Revision 0 is the storing of the payment. */
-export function eventId(paymentId: string, revision: number): string {
-  return `evt_${idDigits(paymentId)}_${revision}`;
+/** The payment for a client that may act on it. */
+export function toViewWithSecret(payment: Payment): PaymentView {
+  return { ...toView(payment), next_action: payment.next_action };
+}
+
+/** Sequence 0 is the storing of the payment. */
+export function eventId(paymentId: string, sequence: number): string {
+  return `evt_${idDigits(paymentId)}_${sequence}`;
+}
+
+export function parseEventId(id: string): { paymentId: string; sequence: number } | undefined {
+  const parts = /^evt_([0-9a-f]{40})_(\d{1,9})$/.exec(id);
+  return parts ? { paymentId: `pay_${parts[1]}`, sequence: Number(parts[2]) } : undefined;
 }

@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { EventReader } from './events/event-reader.js';
 import { PaymentIntake } from './intake/payment-intake.js';
 import { PaymentRecorder } from './intake/payment-recorder.js';
 import { OperationsGatewayModule, OperationsProcessorModule } from './operations/operations.module.js';
@@ -8,8 +9,8 @@ import { PaymentStorageModule } from './storage/storage.module.js';
 /** Accepts and reads payments. Nothing in it writes to MySQL. */
 @Module({
   imports: [OperationsGatewayModule, ReadingModule],
-  providers: [PaymentIntake],
-  exports: [PaymentIntake, ReadingModule],
+  providers: [PaymentIntake, EventReader],
+  exports: [PaymentIntake, EventReader, ReadingModule],
 })
 export class PaymentsGatewayModule {}
 

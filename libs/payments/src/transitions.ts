@@ -7,6 +7,10 @@ const NEXT: Record<StoredStatus, readonly StoredStatus[]> = {
   needs_review: ['succeeded', 'failed'],
   failed: ['succeeded'],
   succeeded: [],
+  authorized: [],
+  requires_action: [],
+  canceled: [],
+  rejected: [],
 };
 
 export function canMove(from: StoredStatus, to: StoredStatus): boolean {

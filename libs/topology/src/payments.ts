@@ -1,17 +1,25 @@
+import type { RefundView } from './operations.js';
+
 /** Accepted payments: a `PaymentMessage` from the gateway, or bare payment JSON from any other producer. */
 export const PAYMENTS_QUEUE = 'payments';
 /** On a Cluster. An id's shard follows from this number, so it can never change. */
 export const PAYMENTS_SHARDS = 8;
 
+/** A `RedactionRequest` for each payment whose payer is to be erased. */
+export const REDACTIONS_QUEUE = 'payment-redactions';
+
 /** Carries a `PaymentEvent` under its type as topic. */
 export const PAYMENT_EVENTS_EXCHANGE = 'payment-events';
 
+/** The client of `API_KEYS` and `ADMIN_KEYS`, and of payments that are pushed straight to Redis. */
+export const DEFAULT_CLIENT = 'default';
+
 /**
- * A waiting payment, without field names and without trailing nulls. The payment's id is a hash of this
- * very spelling, so version 1 is frozen: a payment that needs a new field needs a new version.
+ * A payment as it waits in Redis, without field names and without trailing nulls. Only the codec reads and
+ * writes it. Version 2 adds the named fields at the end; a replica that does not know a version leaves it alone.
  */
 export type PaymentMessage = [
-  version: 1,
+  version: 1 | 2,
   firstName: string,
   lastName: string,
   paymentMode: string,
@@ -22,20 +30,64 @@ export type PaymentMessage = [
   metadata?: [key: string, value: string][] | null,
   provider?: string | null,
   paymentMethod?: string | null,
+  namedFields?: object | null,
 ];
 
-export const STORED_STATUSES = ['recorded', 'pending', 'succeeded', 'failed', 'needs_review'] as const;
-export type StoredStatus = (typeof STORED_STATUSES)[number];
-
-export interface PaymentEvent {
-  /** The same on every repeat of this event. */
+export interface RedactionRequest {
   id: string;
-  type: `payment.${StoredStatus}`;
-  timestamp: string;
-  data: PaymentView;
 }
 
-/** A stored payment as the API shows it. The required fields can be null only in adopted rows. */
+/** In the order of the column's ENUM, so a new status goes at the end. */
+export const STORED_STATUSES = [
+  'recorded',
+  'pending',
+  'succeeded',
+  'failed',
+  'needs_review',
+  'authorized',
+  'requires_action',
+  'canceled',
+  'rejected',
+] as const;
+export type StoredStatus = (typeof STORED_STATUSES)[number];
+
+export interface Dispute {
+  status: string;
+  amount: string;
+  reason: string | null;
+}
+
+/** What the payer's browser needs to finish a payment. */
+export interface NextAction {
+  client_secret: string;
+  redirect_url?: string;
+}
+
+export type PaymentEventType = `payment.${StoredStatus | 'disputed'}`;
+export type RefundEventType = `refund.${Exclude<RefundView['status'], 'queued'>}`;
+
+export const EVENT_TYPES: readonly PaymentEvent['type'][] = [
+  ...STORED_STATUSES.map((status) => `payment.${status}` as const),
+  'payment.disputed',
+  'refund.pending',
+  'refund.succeeded',
+  'refund.failed',
+  'refund.needs_review',
+  'refund.rejected',
+];
+
+export interface PaymentEvent<Data = PaymentView> {
+  /** The same on every repeat of this event. */
+  id: string;
+  type: PaymentEventType | RefundEventType;
+  timestamp: string;
+  /** Rises with each change of the payment, its refunds included. */
+  sequence: number;
+  /** The payment, or for `refund.*` the refund, as it was at that moment. */
+  data: Data;
+}
+
+/** A stored payment as the API shows it. The required fields can be null only in adopted or redacted rows. */
 export interface PaymentView {
   id: string;
   payment_id: number;
@@ -52,4 +104,13 @@ export interface PaymentView {
   provider: string | null;
   payment_method: string | null;
   provider_id: string | null;
+  client: string;
+  capture: 'automatic' | 'manual';
+  return_url: string | null;
+  next_action: NextAction | null;
+  amount_captured: string | null;
+  amount_refunded: string;
+  dispute: Dispute | null;
+  updated_at: string | null;
+  redacted_at: string | null;
 }

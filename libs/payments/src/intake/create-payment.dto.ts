@@ -2,18 +2,23 @@ import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { ArrayMaxSize, ArrayNotEmpty, IsArray, IsOptional } from 'class-validator';
 import { NestedArray } from '#platform';
 import {
+  captureProblem,
   currencyProblem,
   keyProblem,
   LONGEST_KEY,
+  LONGEST_URL,
   METADATA_LIMITS,
   metadataProblem,
+  paymentDateProblem,
+  paymentMethodProblem,
   referenceProblem,
+  returnUrlProblem,
   Satisfies,
   textOfAtMost,
 } from '../field-rules.js';
 import { amountProblem } from '../money.js';
 
-const LARGEST_BATCH = 1000;
+export const LARGEST_BATCH = 1000;
 
 export class CreatePaymentDto {
   @ApiProperty({ maxLength: 50, example: 'JOHN' })
@@ -73,8 +78,41 @@ export class CreatePaymentDto {
 
   @ApiPropertyOptional({ type: String, nullable: true, maxLength: 255, example: null })
   @IsOptional()
-  @Satisfies(textOfAtMost(255))
+  @Satisfies(paymentMethodProblem)
   payment_method?: string | null;
+
+  @ApiPropertyOptional({
+    type: String,
+    nullable: true,
+    enum: ['automatic', 'manual', null],
+    description: 'With manual, the payment stops at authorized until it is captured or canceled.',
+    example: null,
+  })
+  @IsOptional()
+  @Satisfies(captureProblem)
+  capture?: string | null;
+
+  @ApiPropertyOptional({
+    type: String,
+    nullable: true,
+    maxLength: LONGEST_URL,
+    description: 'The payer is present, so the payment may stop at requires_action.',
+    example: null,
+  })
+  @IsOptional()
+  @Satisfies(returnUrlProblem)
+  return_url?: string | null;
+
+  @ApiPropertyOptional({
+    type: String,
+    nullable: true,
+    format: 'date-time',
+    description: 'Only without a provider. By default, when the payment is accepted.',
+    example: null,
+  })
+  @IsOptional()
+  @Satisfies(paymentDateProblem)
+  payment_date?: string | null;
 }
 
 /** A payment that has no header of its own: one of a batch, or one pushed straight to Redis. */

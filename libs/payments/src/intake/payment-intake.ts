@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { type FieldError, IdConflictError, Metrics, Problem, QueueRecord, RedisQueueClient } from '#platform';
-import { type PaymentMessage, PAYMENTS_QUEUE } from '#topology';
+import { PAYMENTS_QUEUE } from '#topology';
 import { joinId, keyAtPosition } from '../payment-id.js';
 import { Providers } from '../providers/providers.js';
-import { chargeErrors } from './charge-rules.js';
 import type { CreatePaymentDto, KeyedPaymentDto } from './create-payment.dto.js';
-import { identify, toMessage } from './payment-message.js';
+import { type AcceptedPayment, encodePayment, identify, toAccepted } from './payment-codec.js';
+import { paymentErrors } from './payment-rules.js';
 
 const KEY_CONFLICT = 'This idempotency key was already used for another payment';
 const MOST_ERRORS = 100;
@@ -32,8 +32,8 @@ export class PaymentIntake {
     payment: CreatePaymentDto,
     key: string | undefined,
   ): Promise<{ id: string; replayed: boolean }> {
-    const message = toMessage(payment);
-    refuseIfAny(chargeErrors(message, key !== undefined, this.providers));
+    const message = toAccepted(payment);
+    refuseIfAny(paymentErrors(message, key !== undefined, this.providers));
     const { id, record } = toRecord(message, key);
     try {
       const { duplicate } = await this.queue.enqueue(PAYMENTS_QUEUE, record);
@@ -52,8 +52,8 @@ export class PaymentIntake {
     const errors: FieldError[] = [];
     const prepared = payments.map((payment, index) => {
       const key = payment.idempotency_key ?? (batchKey && keyAtPosition(batchKey, index));
-      const message = toMessage(payment);
-      for (const { pointer, detail } of chargeErrors(message, key !== undefined, this.providers)) {
+      const message = toAccepted(payment);
+      for (const { pointer, detail } of paymentErrors(message, key !== undefined, this.providers)) {
         errors.push({ pointer: `/payments/${index}${pointer}`, detail });
       }
       return toRecord(message, key);
@@ -78,9 +78,12 @@ export class PaymentIntake {
   }
 }
 
-function toRecord(message: PaymentMessage, key: string = randomUUID()): { id: string; record: QueueRecord } {
+function toRecord(message: AcceptedPayment, key: string = randomUUID()): { id: string; record: QueueRecord } {
   const parts = identify(message, key);
-  const record = new QueueRecord(message, { id: parts.keyHash, fingerprint: parts.fingerprint });
+  const record = new QueueRecord(encodePayment(message), {
+    id: parts.keyHash,
+    fingerprint: parts.fingerprint,
+  });
   return { id: joinId(parts), record };
 }
 

@@ -6,11 +6,11 @@ import { PaymentActivity } from '../payment-activity.js';
 import { PaymentEvents } from '../payment-events.js';
 import { isId, joinId, keyOfPlainMessage } from '../payment-id.js';
 import { Providers } from '../providers/providers.js';
-import type { NewPayment } from '../storage/insert-statements.js';
+import { type NewPayment, toNewPayment } from '../storage/new-payment.js';
 import { PaymentStore } from '../storage/payment-store.js';
-import { chargeErrors } from './charge-rules.js';
 import { KeyedPaymentDto } from './create-payment.dto.js';
-import { fromMessage, identify, MESSAGE_VERSION, toMessage } from './payment-message.js';
+import { decodePayment, paymentIdOf, toAccepted } from './payment-codec.js';
+import { paymentErrors } from './payment-rules.js';
 
 const WAIT_FOR_NEWER_REPLICA_MS = 5000;
 
@@ -36,27 +36,29 @@ export class PaymentRecorder {
         message.fail(new PermanentError(`Invalid payment: ${(error as Error).message}`, { cause: error }));
       }
     }
-    this.activity.stored(await this.store.insert(payments));
-    await this.events.publishStored(payments);
-    await this.charges.add(payments);
+    const { stored, repeated } = await this.store.insert(payments);
+    this.activity.stored(stored);
+    const accepted = [...stored, ...repeated];
+    await this.events.publishStored(accepted);
+    await this.charges.add(accepted.flatMap(({ id, provider }) => (provider ? { id, provider } : [])));
   }
 
   /** Undefined for a message that only a later release understands. */
   private read(message: QueueMessage): NewPayment | undefined {
     const id = joinId({ keyHash: message.id, fingerprint: message.fingerprint ?? '' });
     if (message.plain || !isId(id) || !Array.isArray(message.data)) return this.readForeign(message);
-    if (message.data[0] !== MESSAGE_VERSION) return undefined;
-    return fromMessage(message.data as PaymentMessage, id, message.enqueuedAt);
+    const payment = decodePayment(message.data as PaymentMessage);
+    return payment && toNewPayment(payment, id, message.enqueuedAt);
   }
 
   /** Payment JSON that did not pass through the gateway meets the same rules here. */
   private readForeign({ body, id, enqueuedAt }: QueueMessage): NewPayment {
     const payment = parseJson(body) as KeyedPaymentDto;
     refuseIfAny(validateDto(KeyedPaymentDto, payment));
-    const message = toMessage(payment);
-    refuseIfAny(chargeErrors(message, payment.idempotency_key != null, this.providers));
-    const parts = identify(message, payment.idempotency_key ?? keyOfPlainMessage(id));
-    return fromMessage(message, joinId(parts), enqueuedAt);
+    const accepted = toAccepted(payment);
+    refuseIfAny(paymentErrors(accepted, payment.idempotency_key != null, this.providers));
+    const key = payment.idempotency_key ?? keyOfPlainMessage(id);
+    return toNewPayment(accepted, paymentIdOf(accepted, key), enqueuedAt);
   }
 }
 

@@ -1,8 +1,8 @@
 import { escape } from 'mysql2';
 import type { TimelineEntry } from '../timeline.js';
+import { TotalsChange } from '../totals/totals-change.js';
 import type { Payment } from './payment.entity.js';
 import { sqlTime } from './sql-time.js';
-import { countIn, countOut, TotalsChange } from './totals-change.js';
 
 export interface Change {
   before: Payment;
@@ -31,7 +31,7 @@ function update(changes: Change[]): string {
   // Payments that get the same value share a branch, which keeps the statement short.
   function assignment<Column extends keyof Payment>(
     column: Column,
-    toSql: (value: Payment[Column]) => string = escape,
+    toSql: (value: Payment[Column]) => string = (value) => escape(value as string),
   ): string[] {
     const idsByValue = new Map<Payment[Column], string[]>();
     for (const { before, after } of changes) {
@@ -59,11 +59,6 @@ function update(changes: Change[]): string {
 
 function totals(changes: Change[]): TotalsChange {
   const change = new TotalsChange();
-  for (const { before, after } of changes) {
-    if (after.status === before.status) continue;
-    const day = after.payment_date!.toISOString().slice(0, 10);
-    countOut(change.of(day, after.currency, before.status), after.amount!);
-    countIn(change.of(day, after.currency, after.status), after.amount!);
-  }
+  for (const { before, after } of changes) change.replace(before, after);
   return change;
 }

@@ -1,54 +1,155 @@
 import { Injectable } from '@nestjs/common';
-import { escape } from 'mysql2';
-import { Database, DependencyDownError, isDataError, isDuplicateKey, PermanentError } from '#platform';
-import { idToBytes } from '../payment-id.js';
-import { insertStatements, type NewPayment } from './insert-statements.js';
-import type { Payment } from './payment.entity.js';
+import {
+  columnSql,
+  Database,
+  DependencyDownError,
+  insertSql,
+  isDataError,
+  isDuplicateKey,
+  PermanentError,
+} from '#platform';
+import { EventLog } from '../events/event-log.js';
+import { splitId } from '../payment-id.js';
+import { readKeys } from './key-owners.js';
+import { asRejected, type NewPayment } from './new-payment.js';
+import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from './payment-hooks.js';
+import { Payment } from './payment.entity.js';
 import { selectPayments } from './select-payments.js';
+
+/** A payment that was given twice in one call is listed once. */
+export interface InsertResult {
+  /** The payments that got a row now, and whose key names them. */
+  stored: NewPayment[];
+  /** Those that had such a row already. */
+  repeated: NewPayment[];
+  /** Those whose key names another payment. They have a row with the status `rejected`. */
+  rejected: NewPayment[];
+}
+
+interface Transaction {
+  rows: NewPayment[];
+  insert: string[];
+  /** These lock rows that all transactions share, so they come last. */
+  closing: string[];
+}
 
 @Injectable()
 export class PaymentStore {
   private lastInsert: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly hooks: PaymentHooks,
+    private readonly eventLog: EventLog,
+  ) {}
 
   /**
-   * Stores those that are not stored yet, and returns them. Batches take turns, so that rows are numbered
-   * in the order of acceptance, but each is written out as SQL while the one before is still in MySQL.
+   * Stores the payments that are not stored yet. Batches run one after another, so that rows are numbered in
+   * the order of acceptance, but each is written out as SQL while the one before is still in MySQL.
    */
-  insert(payments: NewPayment[]): Promise<NewPayment[]> {
-    const statements = insertStatements(payments);
-    const inserted = this.lastInsert.then(() => this.insertNow(payments, statements));
-    // An outage fails those in line as well, or each would wait out a time limit of its own.
-    const turn = inserted.catch((error: unknown) => {
-      if (error instanceof DependencyDownError && turn !== this.lastInsert) throw error;
+  async insert(payments: NewPayment[]): Promise<InsertResult> {
+    if (payments.length === 0) return { stored: [], repeated: [], rejected: [] };
+    const transaction = this.prepare(payments);
+    const inserted = this.lastInsert.then(() => this.insertNow(transaction));
+    // An outage also fails the batches that wait, or each would wait out a time limit of its own.
+    const finished = inserted.catch((error: unknown) => {
+      if (error instanceof DependencyDownError && finished !== this.lastInsert) throw error;
     });
-    this.lastInsert = turn;
-    return inserted;
+    this.lastInsert = finished;
+
+    const result = await inserted;
+    this.eventLog.announce(payments.map(({ id }) => id));
+    const accepted = result.repeated.length > 0 ? [...result.stored, ...result.repeated] : result.stored;
+    for (const hook of this.hooks.all) await hook.afterCommit?.(accepted);
+    return result;
   }
 
   findAll(ids: readonly string[]): Promise<Payment[]> {
-    return this.database.run((manager) =>
-      selectPayments(manager, `WHERE id IN (${escape(ids.map(idToBytes))})`),
-    );
+    const list = ids.map((id) => columnSql(Payment, 'id', id)).join();
+    return this.database.run((manager) => selectPayments(manager, `WHERE id IN (${list})`));
   }
 
-  /** A repeat is rare. A plain INSERT that succeeds has stored every row, which keeps the totals exact. */
-  private async insertNow(payments: NewPayment[], statements: string[]): Promise<NewPayment[]> {
-    if (payments.length === 0) return payments;
-    try {
-      await this.database.commit(statements);
-      return payments;
-    } catch (error) {
-      const fresh = isDuplicateKey(error) ? await this.withoutRepeats(payments) : payments;
-      if (fresh.length < payments.length) return this.insertNow(fresh, insertStatements(fresh));
-      if (!isDataError(error)) throw error;
-      throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, { cause: error });
+  /** Taken keys are rare, so they are looked for only once MySQL has refused the plain INSERT. */
+  private async insertNow(first: Transaction): Promise<InsertResult> {
+    const known: Omit<InsertResult, 'stored'> = { repeated: [], rejected: [] };
+    let transaction: Transaction | undefined = first;
+    while (transaction) {
+      try {
+        await this.commit(transaction);
+        break;
+      } catch (error) {
+        const tried: NewPayment[] = transaction.rows;
+        const rows = isDuplicateKey(error) ? await this.resolveTakenKeys(tried, known) : tried;
+        if (rows.length === tried.length && rows.every((row, index) => row === tried[index])) {
+          if (!isDataError(error)) throw error;
+          throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, {
+            cause: error,
+          });
+        }
+        transaction = rows.length > 0 ? this.prepare(rows) : undefined;
+      }
     }
+    const rows = transaction?.rows ?? [];
+    return {
+      stored: rows.filter((row) => !isRejected(row)),
+      repeated: known.repeated,
+      rejected: [...known.rejected, ...rows.filter(isRejected)],
+    };
   }
 
-  private async withoutRepeats(payments: NewPayment[]): Promise<NewPayment[]> {
-    const seen = new Set((await this.findAll(payments.map(({ id }) => id))).map(({ id }) => id));
-    return payments.filter(({ id }) => !seen.has(id) && seen.add(id));
+  /** Gives the rows that are still to be inserted, and moves those that are stored already to `known`. */
+  private async resolveTakenKeys(
+    payments: NewPayment[],
+    known: Omit<InsertResult, 'stored'>,
+  ): Promise<NewPayment[]> {
+    const keyHashes = payments.map(({ id }) => splitId(id).keyHash);
+    const { owners, accepted, rejected } = await this.database.run((manager) => readKeys(manager, keyHashes));
+    const rows: NewPayment[] = [];
+    const seen = new Set<string>();
+    for (const [index, payment] of payments.entries()) {
+      if (accepted.has(payment.id)) known.repeated.push(payment);
+      else if (rejected.has(payment.id)) known.rejected.push(asRejected(payment));
+      else if (seen.has(payment.id)) continue;
+      else if (isRejected(payment)) rows.push(payment);
+      else if (owners.has(keyHashes[index])) rows.push(asRejected(payment));
+      else {
+        rows.push(payment);
+        owners.set(keyHashes[index], payment.id);
+      }
+      seen.add(payment.id);
+    }
+    return rows;
   }
+
+  private prepare(rows: NewPayment[]): Transaction {
+    const hooks = this.hooks.all;
+    return {
+      rows,
+      insert: [
+        ...hooks.flatMap((hook) => hook.statementsBefore ?? []),
+        insertSql<Payment>(Payment, rows),
+        `SET ${FIRST_PAYMENT_ID} = LAST_INSERT_ID()`,
+      ],
+      closing: [
+        ...hooks.flatMap((hook) => hook.statements?.(rows) ?? []),
+        ...this.eventLog.statementsForNewPayments(rows),
+      ],
+    };
+  }
+
+  private async commit({ rows, insert, closing }: Transaction): Promise<void> {
+    const writers = this.hooks.all.filter((hook) => hook.write);
+    if (writers.length === 0) return this.database.commit([...insert, ...closing]);
+    await this.database.commitAfter(async (manager) => {
+      await manager.query(insert.join('; '));
+      const range = `BETWEEN ${FIRST_PAYMENT_ID} AND ${paymentIdSql(rows.length - 1)}`;
+      const stored = await selectPayments(manager, `WHERE payment_id ${range} AND status <> 'rejected'`);
+      if (stored.length > 0) for (const hook of writers) await hook.write!(manager, stored);
+      return closing;
+    });
+  }
+}
+
+function isRejected(payment: NewPayment): boolean {
+  return payment.status === 'rejected';
 }

@@ -1,63 +1,163 @@
-import { Column, Entity, PrimaryGeneratedColumn } from 'typeorm';
-import { STORED_STATUSES, type StoredStatus } from '#topology';
-import { idFromBytes, idToBytes } from '../payment-id.js';
+import { ApiProperty } from '@nestjs/swagger';
+import { Column, Entity, Index, PrimaryGeneratedColumn } from 'typeorm';
+import { DEFAULT_CLIENT, type Dispute, type NextAction, STORED_STATUSES, type StoredStatus } from '#topology';
+import { AS_JSON, AS_PAYMENT_ID, AS_TEXT } from './transformers.js';
 
+const TEXT = { type: String, nullable: true };
+const TIME = { ...TEXT, format: 'date-time' };
+const MONEY = { ...TEXT, example: '5000.2500' };
+const ASCII = { charset: 'ascii', collation: 'ascii_general_ci' };
+
+/**
+ * A stored payment. The API shows the columns that have an `@ApiProperty`, and no others. Columns that most
+ * payments leave at their default cost the INSERT nothing, and each index costs every payment.
+ */
 @Entity('payments')
+// The migration indexes only the first 12 bytes of the id, the hash of its key. TypeORM cannot declare that.
+@Index('by_key', ['id', 'key_conflict'], { unique: true })
+@Index('by_status', ['status', 'payment_date', 'payment_id'])
+@Index('by_provider_id', ['provider_id'])
 export class Payment {
+  @ApiProperty({ example: 'pay_5f2b6c0e9d1a47c38e0b7a52c4d9e6f1a3b8c7d0' })
+  @Column('binary', { length: 20, transformer: AS_PAYMENT_ID })
+  id!: string;
+
+  @ApiProperty({ type: 'integer', description: 'The number of its row' })
   @PrimaryGeneratedColumn({ type: 'bigint' })
   payment_id!: string;
 
-  @Column('binary', { length: 20, transformer: { to: idToBytes, from: idFromBytes } })
-  id!: string;
-
-  @Column('datetime', { nullable: true })
-  payment_date!: Date | null;
-
-  @Column('varchar', { length: 50, nullable: true })
-  first_name!: string | null;
-
-  @Column('varchar', { length: 50, nullable: true })
-  last_name!: string | null;
-
-  @Column('varchar', { nullable: true })
-  payment_mode!: string | null;
-
-  @Column('varchar', { nullable: true })
-  payment_ref_no!: string | null;
-
-  @Column('decimal', { precision: 17, scale: 4, nullable: true })
-  amount!: string | null;
-
-  @Column('char', { length: 3, nullable: true })
-  currency!: string | null;
-
-  @Column('simple-json', { nullable: true })
-  metadata!: Record<string, string> | null;
-
-  @Column('enum', { enum: STORED_STATUSES })
+  @ApiProperty({ type: String, enum: STORED_STATUSES })
+  @Column('enum', { enum: STORED_STATUSES, default: 'recorded' })
   status!: StoredStatus;
 
+  @ApiProperty(TEXT)
   @Column('varchar', { length: 500, nullable: true })
   status_reason!: string | null;
 
-  @Column('varchar', { length: 32, nullable: true })
+  @ApiProperty(TIME)
+  @Column('datetime', { nullable: true })
+  payment_date!: Date | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { length: 50, nullable: true })
+  first_name!: string | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { length: 50, nullable: true })
+  last_name!: string | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { nullable: true })
+  payment_mode!: string | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { nullable: true })
+  payment_ref_no!: string | null;
+
+  @ApiProperty(MONEY)
+  @Column('decimal', { precision: 17, scale: 4, nullable: true })
+  amount!: string | null;
+
+  @ApiProperty(TEXT)
+  @Column('char', { length: 3, ...ASCII, nullable: true })
+  currency!: string | null;
+
+  @ApiProperty({ type: 'object', nullable: true, additionalProperties: { type: 'string' } })
+  @Column('mediumtext', { nullable: true, transformer: AS_JSON })
+  metadata!: Record<string, string> | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { length: 32, ...ASCII, nullable: true })
   provider!: string | null;
 
+  @ApiProperty(TEXT)
   @Column('varchar', { nullable: true })
   payment_method!: string | null;
 
-  @Column('varbinary', {
-    length: 255,
-    nullable: true,
-    transformer: { to: (id: string | null) => id, from: (bytes: Buffer | null) => bytes?.toString() ?? null },
-  })
+  @ApiProperty(TEXT)
+  @Column('varbinary', { length: 255, nullable: true, transformer: AS_TEXT })
   provider_id!: string | null;
+
+  @ApiProperty({ description: 'The name of the client that sent it', example: DEFAULT_CLIENT })
+  @Column('varchar', { length: 64, ...ASCII, default: DEFAULT_CLIENT })
+  client!: string;
+
+  @ApiProperty({ type: String, enum: ['automatic', 'manual'] })
+  @Column('enum', { enum: ['automatic', 'manual'], default: 'automatic' })
+  capture!: 'automatic' | 'manual';
+
+  @ApiProperty(TEXT)
+  @Column('text', { nullable: true })
+  return_url!: string | null;
+
+  @ApiProperty({
+    type: 'object',
+    nullable: true,
+    description: 'While the status is requires_action. Null in events, and for a viewer',
+    properties: { client_secret: { type: 'string' }, redirect_url: { type: 'string' } },
+    required: ['client_secret'],
+    selfRequired: true,
+  })
+  @Column('text', { nullable: true, transformer: AS_JSON })
+  next_action!: NextAction | null;
+
+  /** Null unless a capture named an amount: read it through `capturedAmount`. */
+  @ApiProperty(MONEY)
+  @Column('decimal', { precision: 17, scale: 4, nullable: true })
+  amount_captured!: string | null;
+
+  @ApiProperty({ example: '0.0000' })
+  @Column('decimal', { precision: 17, scale: 4, default: '0.0000' })
+  amount_refunded!: string;
+
+  @ApiProperty({
+    type: 'object',
+    nullable: true,
+    properties: { status: { type: 'string' }, amount: { type: 'string' }, reason: TEXT },
+    required: ['status', 'amount', 'reason'],
+    selfRequired: true,
+  })
+  @Column('text', { nullable: true, transformer: AS_JSON })
+  dispute!: (Dispute & { provider_id?: string; as_of?: number }) | null;
+
+  /** Null until the first change. The API then shows when the payment was accepted. */
+  @ApiProperty(TIME)
+  @Column('datetime', { precision: 3, nullable: true })
+  updated_at!: Date | null;
+
+  @ApiProperty({ ...TIME, description: 'When the payer was erased' })
+  @Column('datetime', { precision: 3, nullable: true })
+  redacted_at!: Date | null;
+
+  /** Null unless the request gave a `payment_date` of its own: read it through `acceptedAt`. */
+  @Column('datetime', { nullable: true })
+  accepted_at!: Date | null;
+
+  /**
+   * Empty for the one payment that its idempotency key names. Any other payment under that key has its own
+   * fingerprint here, so that it can be stored without taking the key.
+   */
+  @Column('varchar', { length: 16, ...ASCII, default: '' })
+  key_conflict!: string;
 
   /** Set before the first charge is sent: the provider's key is no older than this. */
   @Column('datetime', { precision: 3, nullable: true })
   charge_started_at!: Date | null;
 
-  /** The number of entries on the timeline. */
-  @Column('int', { unsigned: true })
+  /** The number of entries on the timeline, and the `sequence` of the latest event. */
+  @Column('int', { unsigned: true, default: 0 })
   revision!: number;
+}
+
+/** The money that has moved, before refunds. */
+export function capturedAmount(
+  payment: Pick<Payment, 'status' | 'amount' | 'amount_captured'>,
+): string | null {
+  if (payment.status !== 'succeeded' && payment.status !== 'recorded') return '0.0000';
+  return payment.amount_captured ?? payment.amount;
+}
+
+/** The second in which Paybelt accepted the payment. Null only in adopted rows without a date. */
+export function acceptedAt(payment: Pick<Payment, 'accepted_at' | 'payment_date'>): Date | null {
+  return payment.accepted_at ?? payment.payment_date;
 }

@@ -2,6 +2,7 @@ import type { DataSourceOptions, EntitySchema, MigrationInterface } from 'typeor
 import { auditSchema } from '../audit/audit-schema.js';
 import type { Settings } from '../settings.js';
 import { mysqlOptions } from './mysql-options.js';
+import { formatQuery } from './sql-value.js';
 
 /** The tables of one feature. */
 export interface Schema {
@@ -35,6 +36,7 @@ export function dataSourceOptions(
     extra: {
       ...connection,
       multipleStatements,
+      queryFormat: formatQuery,
       connectionLimit: settings.integer('DATABASE_POOL_SIZE', { default: 10, min: 2, max: 1000 }),
       // Callers that have timed out keep their place in this line, so a frozen server must not lengthen it for ever.
       queueLimit: 10_000,

@@ -68,6 +68,23 @@ export class Database implements OnModuleInit, OnApplicationShutdown {
     await this.query(`START TRANSACTION; ${statements.join('; ')}; COMMIT`);
   }
 
+  /**
+   * Runs `work` in a transaction, and sends the statements that it returns together with the COMMIT. They can
+   * lock rows that every replica needs, since the server does not wait for us after them.
+   */
+  commitAfter(work: Work<string[]>): Promise<void> {
+    return this.run(async (manager) => {
+      const runner = manager.queryRunner!;
+      await runner.startTransaction();
+      await runner.query([...(await work(manager)), 'COMMIT'].join('; '));
+    });
+  }
+
+  /** Runs `work` in a transaction, and again after a deadlock. */
+  transaction<Result>(work: Work<Result>, options?: CallOptions): Promise<Result> {
+    return this.run((manager) => manager.transaction(work), options);
+  }
+
   /** Runs `work` on one connection, and again after a deadlock. After any error it is rolled back. */
   async run<Result>(
     work: Work<Result>,

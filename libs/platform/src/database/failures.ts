@@ -7,6 +7,7 @@ interface DriverError extends Error {
 }
 
 const DEADLOCK = 1213;
+const LOCK_TIMEOUT = 1205;
 const DUPLICATE_KEY = 1062;
 // Refused values whose SQL state does not say so.
 const BAD_VALUE = Object.values({ truncated: 1265, ofWrongType: 1366, againstCheck: 3819 });
@@ -20,7 +21,7 @@ const SERVER_CANNOT_WORK = new Set(
     readOnly: [1036, 1290, 1792, 1836, 1874],
     notMigrated: [1049, 1054, 1146],
     notPermitted: [1044, 1045, 1142, 1143, 1665],
-    contended: [1205, DEADLOCK, 1969, 3024, 3101],
+    contended: [LOCK_TIMEOUT, DEADLOCK, 1969, 3024, 3101],
   }).flat(),
 );
 
@@ -29,6 +30,10 @@ const WRONG_CERTIFICATE = /certificate|altnames/i;
 
 export function isDeadlock(error: unknown): boolean {
   return driverErrorOf(error)?.errno === DEADLOCK;
+}
+
+export function isLockTimeout(error: unknown): boolean {
+  return driverErrorOf(error)?.errno === LOCK_TIMEOUT;
 }
 
 /** An error without a SQL state never reached the server, or lost it. */

@@ -1,0 +1,62 @@
+import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
+import type { PaymentEvent } from '#topology';
+import { AS_JSON, AS_TEXT } from '../storage/transformers.js';
+
+const ASCII = { charset: 'ascii', collation: 'ascii_general_ci' };
+
+/**
+ * One change of a payment, or a whole batch of new payments. An entry holds only what can change: the rest of
+ * an event is read from the payment's row, so the log has no copy of a payer's name.
+ */
+@Entity('event_log')
+@Index('by_payment', ['payment_id'])
+export class EventLogEntry {
+  /** The position of the entry's last event. Positions rise in the order of commits. */
+  @PrimaryColumn('bigint')
+  position!: string;
+
+  /** The payment's row number. For a batch, the first of `payments` consecutive ones. */
+  @Column('bigint')
+  payment_id!: string;
+
+  @Column('int', { unsigned: true, default: 1 })
+  payments!: number;
+
+  /** Null for a batch of several clients. */
+  @Column('varchar', { length: 64, ...ASCII, nullable: true })
+  client!: string | null;
+
+  /** Null for a batch, in which each payment's event is named after its first status. */
+  @Column('varchar', { length: 64, ...ASCII, nullable: true })
+  type!: PaymentEvent['type'] | null;
+
+  @Column('int', { unsigned: true, default: 0 })
+  sequence!: number;
+
+  @Column('datetime', { precision: 3, nullable: true })
+  happened_at!: Date | null;
+
+  /** The changeable fields of the payment after the change, or the whole refund for a refund's event. */
+  @Column('mediumtext', { nullable: true, transformer: AS_JSON })
+  data!: Record<string, unknown> | null;
+}
+
+/** The one row that hands out positions. A transaction keeps it locked until it commits. */
+@Entity('event_log_head')
+export class EventLogHead {
+  @PrimaryColumn('tinyint')
+  id!: number;
+
+  @Column('bigint')
+  position!: string;
+}
+
+/** How far a subscription is known to have consumed the log. What follows is sent again if Redis loses it. */
+@Entity('event_subscriptions')
+export class EventSubscription {
+  @PrimaryColumn('varbinary', { length: 512, transformer: AS_TEXT })
+  queue!: string;
+
+  @Column('bigint')
+  position!: string;
+}

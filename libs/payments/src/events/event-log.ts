@@ -1,0 +1,85 @@
+import { Injectable } from '@nestjs/common';
+import { Database, insertSql } from '#platform';
+import type { PaymentEvent } from '#topology';
+import type { NewPayment } from '../storage/new-payment.js';
+import { FIRST_PAYMENT_ID } from '../storage/payment-hooks.js';
+import type { Payment } from '../storage/payment.entity.js';
+import { changeableFieldsOf } from './changeable-fields.js';
+import { ChangeNotifier } from './change-notifier.js';
+import { EventLogEntry } from './event-log.entity.js';
+
+export interface NewEvent {
+  type: PaymentEvent['type'];
+  /** The payment after the change. Its revision becomes the event's sequence, so no two events share one. */
+  payment: Payment;
+  at: Date;
+  /** For a refund's event: the refund as the API shows it, which is then the event's data. */
+  refund?: { id: string };
+}
+
+/**
+ * Writes the event log, in the transaction of each change.
+ *
+ * Auto-increment numbers are given at the INSERT and not at the commit, so a reader that followed them would skip
+ * rows. Positions come from one row that stays locked until the commit. They never lie below the time in
+ * microseconds, so after a restore new events still come after every cursor that a reader may hold.
+ */
+@Injectable()
+export class EventLog {
+  private readonly listeners: (() => void)[] = [];
+
+  constructor(
+    private readonly database: Database,
+    private readonly notifier: ChangeNotifier,
+  ) {}
+
+  /** Commits the statements together with their events, in one round trip, and then announces the events. */
+  async commit(statements: string[], events: readonly NewEvent[]): Promise<void> {
+    await this.database.commit([...statements, ...this.statementsFor(events)]);
+    if (events.length === 0) return;
+    this.announce(events.flatMap(({ payment, refund }) => (refund ? [payment.id, refund.id] : payment.id)));
+  }
+
+  /** These must be the last statements before the COMMIT. Call `announce` after it. */
+  statementsFor(events: readonly NewEvent[]): string[] {
+    if (events.length === 0) return [];
+    const entries = events.map(({ type, payment, at, refund }) => ({
+      payment_id: payment.payment_id,
+      client: payment.client,
+      type,
+      sequence: payment.revision,
+      happened_at: at,
+      data: refund ?? changeableFieldsOf(payment),
+    }));
+    const position = (index: number): string => `LAST_INSERT_ID() - ${events.length - 1 - index}`;
+    return [takePositions(events.length), insertSql(EventLogEntry, entries, { position })];
+  }
+
+  /** One entry stands for all the rows of one INSERT. */
+  statementsForNewPayments(payments: readonly NewPayment[]): string[] {
+    const { client } = payments[0];
+    const entry = {
+      payments: payments.length,
+      client: payments.every((payment) => payment.client === client) ? client : null,
+    };
+    const expressions = { position: () => 'LAST_INSERT_ID()', payment_id: () => FIRST_PAYMENT_ID };
+    return [takePositions(payments.length), insertSql<EventLogEntry>(EventLogEntry, [entry], expressions)];
+  }
+
+  /** Wakes the requests that wait for these payments or refunds, and the log's readers in this process. */
+  announce(ids: readonly string[]): void {
+    this.notifier.notify(ids);
+    for (const listener of this.listeners) listener();
+  }
+
+  /** A hint that the log has grown. A reader must also look now and then, since another replica may die unheard. */
+  onAppend(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+}
+
+/** Afterwards, LAST_INSERT_ID() is the last of the positions. */
+function takePositions(count: number): string {
+  const now = 'CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED)';
+  return `UPDATE event_log_head SET position = LAST_INSERT_ID(GREATEST(position, ${now}) + ${count}) WHERE id = 1`;
+}

@@ -1,0 +1,21 @@
+import { Injectable } from '@nestjs/common';
+import { SEARCH_BARRIER } from '../reading/search-index/entities.js';
+import { TotalsChange } from '../totals/totals-change.js';
+import type { NewPayment } from './new-payment.js';
+import { PaymentHooks } from './payment-hooks.js';
+
+/** Counts new payments in the totals, in the transaction that stores them. */
+@Injectable()
+export class TotalsHook {
+  constructor(hooks: PaymentHooks) {
+    hooks.register({ statementsBefore: [SEARCH_BARRIER], statements: countNewPayments });
+  }
+}
+
+function countNewPayments(payments: readonly NewPayment[]): string[] {
+  const totals = new TotalsChange();
+  for (const { payment_date, currency = null, payment_mode, status, amount } of payments) {
+    totals.add({ payment_date, currency, payment_mode, status, amount });
+  }
+  return totals.statements();
+}
