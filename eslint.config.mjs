@@ -13,9 +13,9 @@ const MAY_IMPORT = {
   'apps/cli': [...LIBS, 'apps/gateway', 'apps/processor'],
   'apps/console': [],
   'libs/queue': [],
-  'libs/topology': [],
-  'libs/payments': ['libs/topology', 'libs/platform'],
-  'libs/webhooks': ['libs/topology', 'libs/platform', 'libs/payments'],
+  'libs/topology': ['libs/queue'],
+  'libs/payments': ['libs/queue', 'libs/topology', 'libs/platform'],
+  'libs/webhooks': ['libs/queue', 'libs/topology', 'libs/platform', 'libs/payments'],
   'libs/platform': ['libs/queue'],
 };
 
