@@ -7,10 +7,12 @@ import { type Environment, JsonLogger, migrate, type PaybeltOptions, type Schema
 import { webhooksSchema } from '#webhooks';
 import { GatewayModule } from '../../apps/gateway/src/gateway.module.js';
 import { createAdapter } from '../../apps/gateway/src/http/adapter.js';
+import { describeApi } from '../../apps/gateway/src/http/openapi-document.js';
 import { GATEWAY_OPTIONS, serve } from '../../apps/gateway/src/start.js';
 import { ProcessorModule } from '../../apps/processor/src/processor.module.js';
 import { consume, PROCESSOR_OPTIONS } from '../../apps/processor/src/start.js';
 import { ADMIN_KEY, API_KEY } from './keys.js';
+import { answerChecker } from './openapi-check.js';
 import type { TestServers } from './use-servers.js';
 
 export interface BootOptions extends Pick<ModuleMetadata, 'imports' | 'controllers' | 'providers'> {
@@ -46,6 +48,7 @@ export type TestProcessor = TestApp<INestMicroservice>;
 
 export interface TestGateway extends TestApp<NestFastifyApplication> {
   url: string;
+  /** Throws if the answer is not as the OpenAPI document describes it. */
   request(method: string, path: string, options?: RequestOptions): Promise<TestResponse>;
 }
 
@@ -63,7 +66,13 @@ export async function bootGateway(
   );
   const app = module.createNestApplication<NestFastifyApplication>(createAdapter(), GATEWAY_OPTIONS);
   const { url, close } = await serve(app);
-  return { app, url, close, get: module.get.bind(module), request: (...args) => request(url, ...args) };
+  let checkAnswer: ReturnType<typeof answerChecker> | undefined;
+  const checkedRequest: TestGateway['request'] = async (method, path, options) => {
+    const answer = await request(url, method, path, options);
+    (checkAnswer ??= answerChecker(describeApi(app, true)))(method, path, answer);
+    return answer;
+  };
+  return { app, url, close, get: module.get.bind(module), request: checkedRequest };
 }
 
 export async function bootProcessor(env: Environment, options: BootOptions = {}): Promise<TestProcessor> {
