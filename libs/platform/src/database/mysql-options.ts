@@ -1,41 +1,59 @@
-import { readFileSync } from 'node:fs';
 import type { ConnectionOptions } from 'mysql2';
 import { isLoopback } from '../loopback.js';
 import { SettingError } from '../settings.js';
+import { tlsOptions } from './mysql-options-tls.js';
 
 const FORM = 'must look like mysql://user:password@host:3306/web_payments, with / ? # percent-encoded';
-const PARAMETERS = ['ssl', 'ca', 'cert', 'key', 'allowPublicKeyRetrieval'];
+
+/** Each parameter, with the other names that hosts and other clients give it. */
+const PARAMETERS = {
+  ssl: [],
+  'ssl-mode': [],
+  sslaccept: [],
+  ca: ['ssl-ca'],
+  cert: ['ssl-cert'],
+  key: ['ssl-key'],
+  allowPublicKeyRetrieval: [],
+  socketPath: ['socket'],
+  charset: [],
+} satisfies Record<string, string[]>;
+
+type MysqlParameters = Partial<Record<keyof typeof PARAMETERS, string>>;
 
 /** What mysql2 needs to reach the database of a `DATABASE_URL`. */
 export function mysqlOptions(databaseUrl: string): ConnectionOptions {
   try {
-    return read(databaseUrl);
+    return readUrl(databaseUrl);
   } catch (error) {
     throw new SettingError('DATABASE_URL', error instanceof URIError ? FORM : (error as Error).message);
   }
 }
 
-function read(databaseUrl: string): ConnectionOptions {
+function readUrl(databaseUrl: string): ConnectionOptions {
   if (!URL.canParse(databaseUrl)) throw new Error(FORM);
   const url = new URL(databaseUrl);
   const database = decodeURIComponent(url.pathname.slice(1));
   if (!['mysql:', 'mariadb:'].includes(url.protocol) || !url.hostname || !/^[^/@]+$/.test(database)) {
     throw new Error(FORM);
   }
-  // A misspelt TLS parameter must not end in a plain connection.
-  if ([...url.searchParams.keys()].some((name) => !PARAMETERS.includes(name))) {
-    throw new Error(`takes only the parameters ${PARAMETERS.join(', ')}`);
+  const parameters = readParameters(url.searchParams);
+  if (parameters.charset !== undefined && !/^utf-?8/i.test(parameters.charset)) {
+    throw new Error('needs charset to be utf8mb4, the only one that holds every name');
   }
-  return {
+  const server = {
     host: url.hostname.replace(/^\[|\]$/g, ''),
     port: Number(url.port || 3306),
+    socketPath: parameters.socketPath,
+  };
+  return {
+    ...server,
     user: decodeURIComponent(url.username),
     password: decodeURIComponent(url.password),
     database,
-    ssl: tlsOptions(url.searchParams),
-    // Without TLS, MySQL 8 logs in with a key that a man in the middle could replace with his own.
+    ...tlsOptions(parameters, server),
+    // Without TLS, MySQL 8 logs in with a key that someone on the path could replace with their own.
     allowPublicKeyRetrieval:
-      isLoopback(url.hostname) || url.searchParams.get('allowPublicKeyRetrieval') === 'true',
+      isLoopback(url.hostname) || parameters.allowPublicKeyRetrieval?.toLowerCase() === 'true',
     charset: 'utf8mb4',
     timezone: 'Z',
     supportBigNumbers: true,
@@ -43,13 +61,26 @@ function read(databaseUrl: string): ConnectionOptions {
   };
 }
 
-function tlsOptions(parameters: URLSearchParams): ConnectionOptions['ssl'] {
-  const [ca, cert, key] = ['ca', 'cert', 'key'].map((name) => {
-    const file = parameters.get(name);
-    return file === null ? undefined : readFileSync(file);
-  });
-  const mode = parameters.get('ssl')?.toLowerCase() ?? String(Boolean(ca ?? cert));
-  if (mode === 'false') return undefined;
-  if (mode !== 'true' && mode !== 'insecure') throw new Error('ssl must be true, false or insecure');
-  return { ca, cert, key, rejectUnauthorized: mode === 'true', verifyIdentity: mode === 'true' };
+/** An unknown parameter is refused, because a misspelt TLS parameter must not end in a plain connection. */
+function readParameters(query: URLSearchParams): MysqlParameters {
+  const parameters: Record<string, string> = {};
+  for (const [given, value] of query) {
+    // Clients differ in letter case and hyphens, as in sslMode and ssl_mode. Only Prisma's sslcert is left
+    // out, because it names the authority's certificate where ssl-cert names the client's.
+    const isGiven = (name: string): boolean => given !== 'sslcert' && simplify(name) === simplify(given);
+    const known = Object.entries(PARAMETERS).find(([name, aliases]) => [name, ...aliases].some(isGiven));
+    if (!known) {
+      throw new Error(
+        `has the unknown parameter "${given}"; known are ${Object.keys(PARAMETERS).join(', ')}`,
+      );
+    }
+    const [name] = known;
+    if ((parameters[name] ?? value) !== value) throw new Error(`gives ${name} twice, with different values`);
+    parameters[name] = value;
+  }
+  return parameters;
+}
+
+function simplify(name: string): string {
+  return name.toLowerCase().replace(/[-_]/g, '');
 }

@@ -88,6 +88,10 @@ export class Connection {
     }
   }
 
+  unref(): void {
+    this.redis.stream.unref();
+  }
+
   close(): void {
     disconnect(this.redis);
   }

@@ -1,20 +1,17 @@
 import { EventEmitter } from 'node:events';
 import { performance } from 'node:perf_hooks';
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { type ConnectionOptions, DEFAULT_TIMEOUT_MS } from '../options.js';
-import { type Endpoint, nameOf, parseAddress, type RedisAddress } from './address.js';
+import { type Endpoint, parseAddress, type RedisAddress } from './address.js';
 import { Channels } from './channels.js';
 import { RedisReplyError } from './connection.js';
 import { REGISTRY_KEY } from './keys.js';
 import type { Locator } from './locator.js';
-import { locatorFor } from './locator-for.js';
-import { Primary } from './primary.js';
+import type { Primary } from './primary.js';
+import { PrimaryPool, RETRY_PAUSE_MS } from './primary-pool.js';
 
-const RETRY_PAUSE_MS = 100;
-const LOOK_FOR_SUCCESSOR_EVERY_MS = 250;
 /** Redis ran nothing, and will take the command once a migration, a load or a disk problem is over. */
 const NOT_NOW = ['ASK', 'TRYAGAIN', 'CLUSTERDOWN', 'LOADING', 'BUSY', 'MISCONF', 'NOREPLICAS'];
 /** Redis ran nothing, because it is no longer the primary. */
@@ -42,12 +39,10 @@ export class RedisLink extends EventEmitter<LinkEvents> {
   status: LinkStatus = 'disconnected';
   /** When a replica that could be promoted was last seen to be missing, by `performance.now()`. */
   replicaMissingAt = -Infinity;
-  private readonly locator: Locator;
-  private readonly primaries = new Map<string, Primary>();
-  private readonly openings = new Map<string, Promise<Primary>>();
+  private readonly pool: PrimaryPool;
   private readonly channels = new Channels(
-    (key) => this.primaryOf(key),
-    (key) => this.reach(key),
+    (key) => this.pool.primaryOf(key),
+    (key) => this.pool.reach(key),
   );
   private connecting?: Promise<void>;
   private reconnectTimer?: NodeJS.Timeout;
@@ -58,7 +53,19 @@ export class RedisLink extends EventEmitter<LinkEvents> {
     super();
     this.address = parseAddress(url);
     this.timeout = timeout;
-    this.locator = locatorFor(this.address, timeout);
+    this.pool = new PrimaryPool(this.address, timeout, {
+      message: (channel, text) => this.channels.deliver(channel, text),
+      replicaMissing: () => (this.replicaMissingAt = performance.now()),
+      opened: () => this.status !== 'connected' && this.reconnectSoon(),
+      closed: () => {
+        this.setStatus('reconnecting');
+        this.reconnectSoon();
+      },
+    });
+  }
+
+  get locator(): Locator {
+    return this.pool.locator;
   }
 
   /** Tries once and says how it went. After a failure the link keeps trying by itself until it is closed. */
@@ -89,6 +96,7 @@ export class RedisLink extends EventEmitter<LinkEvents> {
         () => setImmediate(abandon),
         Math.max(1, Math.round(deadline - performance.now())),
       );
+      if (!this.pool.keepsProcessAlive) timer.unref();
       void this.runWithRetries(key, work, attempt)
         .then(resolve, reject)
         .finally(() => clearTimeout(timer));
@@ -97,8 +105,7 @@ export class RedisLink extends EventEmitter<LinkEvents> {
 
   /** The key's primary, if it is connected now. */
   primaryOf(key: string): Primary | undefined {
-    const endpoint = this.locator.ownerOf(key);
-    return endpoint && this.primaries.get(nameOf(endpoint));
+    return this.pool.primaryOf(key);
   }
 
   unwrap(): Redis {
@@ -122,11 +129,16 @@ export class RedisLink extends EventEmitter<LinkEvents> {
     this.channels.add(key, channel, onMessage);
   }
 
+  /** From now on the link goes on working, but does not keep the process alive. */
+  unref(): void {
+    this.pool.unref();
+    this.reconnectTimer?.unref();
+  }
+
   close(): void {
     this.closed = true;
     clearTimeout(this.reconnectTimer);
-    for (const primary of this.primaries.values()) primary.close();
-    this.locator.close?.();
+    this.pool.close();
     this.setStatus('disconnected');
   }
 
@@ -139,7 +151,7 @@ export class RedisLink extends EventEmitter<LinkEvents> {
       const primary = this.primaryOf(key);
       try {
         if (primary) return await work(primary, attempt.deadline);
-        await this.reach(key);
+        await this.pool.reach(key);
       } catch (error) {
         if (error instanceof RedisRefusedError)
           throw new QueueUnavailableError(error.message, { cause: error });
@@ -156,66 +168,15 @@ export class RedisLink extends EventEmitter<LinkEvents> {
     if (error.code === 'OOM') throw new QueueFullError('Redis is at its memory limit');
     if (DEMOTED.includes(error.code)) primary.close();
     else if (error.code === 'MOVED') {
-      await this.locator.refresh().catch(() => sleep(RETRY_PAUSE_MS));
+      await this.locator.refresh().catch(() => this.pool.pause());
       this.reconnectSoon();
-    } else if (NOT_NOW.includes(error.code)) await sleep(RETRY_PAUSE_MS);
+    } else if (NOT_NOW.includes(error.code)) await this.pool.pause();
     else throw error;
-  }
-
-  private async reach(key: string): Promise<Primary> {
-    try {
-      if (!this.locator.ownerOf(key)) await this.locator.refresh();
-      const endpoint = this.locator.ownerOf(key);
-      if (!endpoint) throw new QueueUnavailableError('No primary of the Cluster serves this queue');
-      return this.primaries.get(nameOf(endpoint)) ?? (await this.openUnlessReplaced(key, endpoint));
-    } catch (error) {
-      if (error instanceof RedisRefusedError) throw error;
-      await sleep(RETRY_PAUSE_MS);
-      if (!this.closed) await this.locator.refresh().catch(() => undefined);
-      throw error;
-    }
-  }
-
-  /** A frozen primary accepts a connection and never answers, so its successor is looked for meanwhile. */
-  private async openUnlessReplaced(key: string, endpoint: Endpoint): Promise<Primary> {
-    const opening = this.open(endpoint);
-    while (nameOf(this.locator.ownerOf(key) ?? endpoint) === nameOf(endpoint)) {
-      const primary = await Promise.race([opening, sleep(LOOK_FOR_SUCCESSOR_EVERY_MS, null, { ref: false })]);
-      if (primary) return primary;
-      if (!this.closed) await Promise.race([opening, this.locator.refresh().catch(() => undefined)]);
-    }
-    throw new QueueUnavailableError('The primary has been replaced');
-  }
-
-  private open(endpoint: Endpoint): Promise<Primary> {
-    const name = nameOf(endpoint);
-    const opening =
-      this.openings.get(name) ??
-      Primary.open(this.address, endpoint, this.timeout, this.locator, {
-        message: (channel, text) => this.channels.deliver(channel, text),
-        replicaMissing: () => (this.replicaMissingAt = performance.now()),
-        closed: () => {
-          this.primaries.delete(name);
-          // A frozen primary would cost the next call its whole timeout before anyone asked for its successor.
-          if (!this.closed) this.locator.refresh().catch(() => undefined);
-          this.setStatus('reconnecting');
-          this.reconnectSoon();
-        },
-      })
-        .then((primary) => {
-          this.primaries.set(name, primary);
-          if (this.closed) primary.close();
-          else if (this.status !== 'connected') this.reconnectSoon();
-          return primary;
-        })
-        .finally(() => this.openings.delete(name));
-    this.openings.set(name, opening);
-    return opening;
   }
 
   private async reconnect(): Promise<void> {
     if (this.closed) throw new QueueUnavailableError('The connection to Redis has been closed');
-    const outcomes = await Promise.allSettled([this.reach(REGISTRY_KEY), ...this.channels.renew()]);
+    const outcomes = await Promise.allSettled([this.pool.reach(REGISTRY_KEY), ...this.channels.renew()]);
     const failure = outcomes.find((outcome) => outcome.status === 'rejected')?.reason as Error | undefined;
     this.setStatus(failure ? 'reconnecting' : 'connected');
     if (failure && failure.message !== this.lastTrouble && !this.closed) this.emit('trouble', failure);
@@ -232,6 +193,7 @@ export class RedisLink extends EventEmitter<LinkEvents> {
       this.reconnectTimer = undefined;
       this.connect().catch(() => undefined);
     }, RETRY_PAUSE_MS);
+    if (!this.pool.keepsProcessAlive) this.reconnectTimer.unref();
   }
 
   private setStatus(status: LinkStatus): void {

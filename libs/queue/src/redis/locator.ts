@@ -17,6 +17,7 @@ export interface Locator {
   refresh(): Promise<void>;
   /** Absent where there are no failovers. With `quick`, a majority's answer is enough. */
   statusOf?(endpoint: Endpoint, connection: Connection, quick: boolean): Promise<PrimaryStatus>;
+  unref?(): void;
   close?(): void;
 }
 

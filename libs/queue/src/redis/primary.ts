@@ -17,13 +17,14 @@ const CHECK_SETTINGS_EVERY_MS = 1000;
 export interface PrimaryEvents {
   message(channel: string, text: string): void;
   replicaMissing(): void;
-  closed(primary: Primary): void;
+  closed(): void;
 }
 
 /** One checked primary, for as long as its connections last. */
 export class Primary {
   readonly runId: string;
   isOpen = true;
+  private keepsProcessAlive = true;
   private subscriber?: Promise<Connection>;
   private readonly loadedScripts = new Set<Script>();
   private readonly timers: NodeJS.Timeout[] = [];
@@ -77,8 +78,8 @@ export class Primary {
     return this.commands.redis;
   }
 
-  send<Reply>(command: string, args: Argument[]): Promise<Reply> {
-    return this.commands.send(command, args);
+  send<Reply>(command: string, args: Argument[], binary = false): Promise<Reply> {
+    return this.commands.send(command, args, binary);
   }
 
   /** With `replicateBy`, the wait for replicas follows the script at once, which saves a round trip. */
@@ -107,8 +108,13 @@ export class Primary {
     if (this.address.waitsForReplicas) await this.replicas.confirm(deadline);
   }
 
+  /** Resolves if a write would be as durable now as the URL asks. */
+  async check(deadline: number): Promise<void> {
+    await Promise.all([this.checkSettings(), this.replicate(deadline)]);
+  }
+
   /** Settings can change at run time. A server that has become unsafe is given up, and refused from then on. */
-  async checkSettings(): Promise<void> {
+  private async checkSettings(): Promise<void> {
     const problems = await unsafeSettings(this.commands, this.address.durability);
     if (problems.length === 0) return;
     this.close();
@@ -131,6 +137,15 @@ export class Primary {
     await (await this.subscriber).send('subscribe', channels);
   }
 
+  unref(): void {
+    this.keepsProcessAlive = false;
+    this.commands.unref();
+    this.subscriber?.then(
+      (subscriber) => subscriber.unref(),
+      () => undefined,
+    );
+  }
+
   close(): void {
     if (!this.isOpen) return;
     this.isOpen = false;
@@ -140,7 +155,7 @@ export class Primary {
       (subscriber) => subscriber.close(),
       () => undefined,
     );
-    this.events.closed(this);
+    this.events.closed();
   }
 
   private repeat(check: () => Promise<unknown>, everyMs: number): void {
@@ -161,6 +176,7 @@ export class Primary {
       const subscriber = await this.connect();
       subscriber.redis.on('message', (channel: string, text: string) => this.events.message(channel, text));
       subscriber.redis.once('end', () => this.close());
+      if (!this.keepsProcessAlive) subscriber.unref();
       if (!this.isOpen) subscriber.close();
       return subscriber;
     } catch (error) {

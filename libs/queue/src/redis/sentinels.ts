@@ -20,6 +20,7 @@ export class Sentinels implements Locator {
   private primary?: Endpoint;
   private refreshing?: Promise<void>;
   private readonly connections = new Map<Endpoint, Promise<Connection>>();
+  private keepsProcessAlive = true;
   private closed = false;
 
   constructor(
@@ -57,14 +58,18 @@ export class Sentinels implements Locator {
     return statusFrom(views, endpoint);
   }
 
+  unref(): void {
+    this.keepsProcessAlive = false;
+    this.forEachConnection((connection) => connection.unref());
+  }
+
   close(): void {
     this.closed = true;
-    for (const opening of this.connections.values()) {
-      opening.then(
-        (connection) => connection.close(),
-        () => undefined,
-      );
-    }
+    this.forEachConnection((connection) => connection.close());
+  }
+
+  private forEachConnection(act: (connection: Connection) => void): void {
+    for (const opening of this.connections.values()) opening.then(act, () => undefined);
   }
 
   private async askAll(): Promise<View[]> {
@@ -136,6 +141,7 @@ export class Sentinels implements Locator {
       const forget = (): void => void this.connections.delete(endpoint);
       opening.then(({ redis }) => redis.once('end', forget), forget);
       this.connections.set(endpoint, opening);
+      if (!this.keepsProcessAlive) this.unref();
     }
     return opening;
   }
