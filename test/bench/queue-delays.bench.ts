@@ -2,25 +2,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { PrivateRedis } from '../support/servers.js';
 import type { Bench } from './harness.js';
-import { type Contender, CONTENDERS } from './queue/contenders.js';
+import { bee, bullmq, type Contender, CONTENDERS, paybelt } from './queue/contenders.js';
 import { arrivals, fill, payment, percentile, preciseNow } from './queue/load.js';
+import { benchRedis, CONCURRENCIES, tune, WORKER_CHOICES } from './queue/race.js';
 
 const PROBES = 2000;
 const DAY_MS = 86_400_000;
 
-async function lateness(contender: Contender, { url }: PrivateRedis, queue: string) {
+async function lateness(contender: Contender, { url }: PrivateRedis, queue: string, probes = PROBES) {
   const [producer, arriving, samples] = [
     await contender.producer(url, queue),
-    arrivals(PROBES),
+    arrivals(probes),
     [] as number[],
   ];
   const consumer = await contender.consumer(url, queue, (probe) => {
     samples.push(preciseNow() - probe.due);
     arriving.note(probe);
   });
-  for (let n = 0; n < PROBES; n++) {
+  for (let n = 0; n < probes; n++) {
     const delay = 200 + ((n * 7919) % 800);
-    await producer.add({ ...payment(n), due: preciseNow() + delay }, delay);
+    await producer.add({ ...payment(n), due: preciseNow() + delay }, { delay });
     if (n % 2) await sleep(1);
   }
   await arriving.perSecond();
@@ -29,25 +30,34 @@ async function lateness(contender: Contender, { url }: PrivateRedis, queue: stri
 }
 
 export default async function (bench: Bench) {
-  const redis = await bench.redis({ maxMemory: '4gb', args: ['--auto-aof-rewrite-percentage', '0'] });
-  for (const waiting of [10_000, 1_000_000]) {
+  const redis = await benchRedis(bench);
+  const punctuality = async (peer: Contender) =>
+    1000 / (await lateness(peer, redis, 'sweep', PROBES / 4)).p99;
+  const peers = {
+    bullmq: bullmq(await tune(bench, WORKER_CHOICES, (settings) => punctuality(bullmq(settings)))),
+    bee: bee(await tune(bench, CONCURRENCIES, (settings) => punctuality(bee(settings)))),
+  };
+  for (const waiting of [10_000, bench.duration * 100_000]) {
     const queue = `waiting-${waiting}`;
-    for (const contender of [CONTENDERS.paybelt, CONTENDERS.bullmq]) {
+    for (const contender of Object.values(CONTENDERS)) {
       const producer = await contender.producer(redis.url, queue);
-      await fill(producer, waiting, DAY_MS);
+      await fill(producer, waiting, { delay: DAY_MS });
       await producer.close();
     }
-    const { paybelt, bullmq } = await bench.compare({
-      paybelt: () => lateness(CONTENDERS.paybelt, redis, queue),
-      bullmq: () => lateness(CONTENDERS.bullmq, redis, queue),
+    const figures = await bench.compare({
+      paybelt: () => lateness(paybelt, redis, queue),
+      bullmq: () => lateness(peers.bullmq, redis, queue),
+      bee: () => lateness(peers.bee, redis, queue),
     });
-    bench.report({
-      name: `Lateness, p99, ${waiting.toLocaleString('en-US')} waiting`,
-      unit: 'ms',
-      value: paybelt.p99,
-      peer: { name: 'BullMQ', value: bullmq.p99 },
-      target: '≤ 10 ms, none early',
-      met: paybelt.p99 <= 10 && paybelt.earliest >= 0,
-    });
+    for (const peer of ['bullmq', 'bee'] as const) {
+      bench.report({
+        name: `Lateness, p99, ${waiting.toLocaleString('en-US')} waiting`,
+        unit: 'ms',
+        value: figures.paybelt.p99,
+        peer: { name: peers[peer].name, value: figures[peer].p99 },
+        target: '≤ 4 ms, none early',
+        met: figures.paybelt.p99 <= 4 && figures.paybelt.earliest >= 0,
+      });
+    }
   }
 }

@@ -1,9 +1,17 @@
-// Messages of 100 bytes and of 1 MB, from emit to listener, beside BullMQ.
+// Messages of 100 bytes to 1 MB, from emit to listener, beside BullMQ.
 import { randomBytes } from 'node:crypto';
 import type { PrivateRedis } from '../support/servers.js';
 import type { Bench } from './harness.js';
-import { type Contender, CONTENDERS } from './queue/contenders.js';
+import { bullmq, type Contender, paybelt } from './queue/contenders.js';
 import { arrivals, inFlight } from './queue/load.js';
+import {
+  benchRedis,
+  PRODUCER_CHOICES,
+  reportAtLeast,
+  SWEEP_SHARE,
+  tune,
+  WORKER_CHOICES,
+} from './queue/race.js';
 
 const SIZES = [
   { name: '100 bytes', bytes: 100, perSecondOfDuration: 5000, width: 100 },
@@ -31,18 +39,16 @@ async function throughput(
 }
 
 export default async function (bench: Bench) {
-  const redis = await bench.redis({ args: ['--auto-aof-rewrite-percentage', '0'] });
+  const redis = await benchRedis(bench);
   for (const { name, bytes, perSecondOfDuration, width } of SIZES) {
     const [text, count] = [randomBytes(bytes / 2).toString('hex'), perSecondOfDuration * bench.duration];
-    const { paybelt, bullmq } = await bench.compare({
-      paybelt: () => throughput(CONTENDERS.paybelt, redis, text, count, width),
-      bullmq: () => throughput(CONTENDERS.bullmq, redis, text, count, width),
+    const best = await tune(bench, { ...WORKER_CHOICES, ...PRODUCER_CHOICES }, (settings) =>
+      throughput(bullmq(settings), redis, text, count * SWEEP_SHARE, width),
+    );
+    const rates = await bench.compare({
+      paybelt: () => throughput(paybelt, redis, text, count, width),
+      bullmq: () => throughput(bullmq(best), redis, text, count, width),
     });
-    bench.report({
-      name: `Emit to listener, ${name}`,
-      unit: '/s',
-      value: paybelt,
-      peer: { name: 'BullMQ', value: bullmq },
-    });
+    reportAtLeast(bench, 2, `Emit to listener, ${name}`, rates.paybelt, 'BullMQ', rates.bullmq);
   }
 }

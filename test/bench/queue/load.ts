@@ -1,4 +1,8 @@
-import type { Producer } from './contenders.js';
+import type { ListenerOptions } from '#queue';
+import type { PrivateRedis } from '../../support/servers.js';
+import type { Contender, JobOptions, Producer } from './contenders.js';
+
+export const IN_FLIGHT = 100;
 
 export function payment(n: number) {
   return {
@@ -11,11 +15,11 @@ export function payment(n: number) {
   };
 }
 
-export async function fill(producer: Producer, count: number, delay?: number) {
+export async function fill(producer: Producer, count: number, options?: JobOptions) {
   for (let first = 0; first < count; first += 1000) {
     await producer.fill(
       Array.from({ length: Math.min(1000, count - first) }, (_, i) => payment(first + i)),
-      delay,
+      options,
     );
   }
 }
@@ -63,4 +67,47 @@ export function percentile(values: number[], share: number) {
 
 export function preciseNow() {
   return performance.timeOrigin + performance.now();
+}
+
+export interface Feature {
+  job?(n: number): JobOptions;
+  listener?: ListenerOptions;
+}
+
+async function usedMemory(redis: PrivateRedis) {
+  return Number(/^used_memory:(\d+)/m.exec(await redis.command('INFO'))![1]);
+}
+
+/** Empties Redis, and fills the queue `bench` with single enqueues. */
+export async function measureEnqueue(
+  contender: Contender,
+  redis: PrivateRedis,
+  count: number,
+  { job }: Feature = {},
+) {
+  await redis.command('FLUSHALL', 'SYNC');
+  const producer = await contender.producer(redis.url, 'bench');
+  const [memoryBefore, start] = [await usedMemory(redis), performance.now()];
+  await inFlight(IN_FLIGHT, count, (n) => producer.add(payment(n), job?.(n)));
+  const enqueue = (count * 1000) / (performance.now() - start);
+  await producer.close();
+  return { enqueue, bytes: ((await usedMemory(redis)) - memoryBefore) / count };
+}
+
+export async function enqueueThenDrain(
+  contender: Contender,
+  redis: PrivateRedis,
+  count: number,
+  feature: Feature = {},
+) {
+  const figures = await measureEnqueue(contender, redis, count, feature);
+  const arriving = arrivals(count);
+  const handle = (message: { n: number }) => {
+    arriving.note(message);
+    return feature.listener?.keepResult ? { receipt: `R-${message.n}` } : undefined;
+  };
+  const consumer = await contender.consumer(redis.url, 'bench', handle, feature.listener);
+  const drain = await arriving.perSecond();
+  await consumer.close();
+  return { ...figures, drain };
 }
