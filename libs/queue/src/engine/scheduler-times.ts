@@ -20,7 +20,8 @@ const REPEAT_OPTIONS = ['every', 'cron', 'timezone', 'startDate', 'endDate', 'li
 export function checkRepeat(repeat: Repeat): StoredRepeat {
   const given = Object.fromEntries(Object.entries(repeat).filter(([, value]) => value !== undefined));
   const unknown = Object.keys(given).find((name) => !REPEAT_OPTIONS.includes(name));
-  if (unknown) throw new TypeError(`A schedule has no option "${unknown}"; it takes ${REPEAT_OPTIONS.join(', ')}`);
+  if (unknown)
+    throw new TypeError(`A schedule has no option "${unknown}"; it takes ${REPEAT_OPTIONS.join(', ')}`);
   if ('cron' in given === 'every' in given) throw new TypeError('A schedule takes either every or cron');
   for (const name of ['every', 'limit']) {
     if (name in given && !(Number.isSafeInteger(given[name]) && Number(given[name]) >= 1))
@@ -29,7 +30,8 @@ export function checkRepeat(repeat: Repeat): StoredRepeat {
   for (const name of ['startDate', 'endDate']) {
     if (!(name in given)) continue;
     const moment: unknown = given[name]?.valueOf();
-    if (!Number.isSafeInteger(moment)) throw new TypeError(`${name} must be a Date or milliseconds since 1970`);
+    if (!Number.isSafeInteger(moment))
+      throw new TypeError(`${name} must be a Date or milliseconds since 1970`);
     given[name] = moment as number;
   }
   return given as StoredRepeat;
@@ -49,6 +51,10 @@ export function nextOccurrence(repeat: StoredRepeat, last: number, now: number):
   return cron.nextRun(new Date(now))?.getTime() ?? null;
 }
 
-export function isWithinBounds({ endDate = Infinity, limit = Infinity }: StoredRepeat, at: number, runs: number): boolean {
+export function isWithinBounds(
+  { endDate = Infinity, limit = Infinity }: StoredRepeat,
+  at: number,
+  runs: number,
+): boolean {
   return at <= endDate && runs < limit;
 }
