@@ -4,6 +4,7 @@ import { type AsyncOptions, type PaybeltOptions, PlatformModule } from '#platfor
 import { QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AuditListener } from './audit.listener.js';
+import { FinanceListenersModule } from './finance/finance-listeners.module.js';
 import { OperationsListenersModule } from './operations/operations-listeners.module.js';
 import { PaymentsListenersModule } from './payments/payments-listeners.module.js';
 import { TransportModule } from './transport.module.js';
@@ -11,7 +12,13 @@ import { WebhooksListenersModule } from './webhooks/webhooks-listeners.module.js
 
 /** The listeners that store payments and webhooks, call providers and send webhooks. */
 @Module({
-  imports: [TransportModule, PaymentsListenersModule, OperationsListenersModule, WebhooksListenersModule],
+  imports: [
+    TransportModule,
+    FinanceListenersModule,
+    PaymentsListenersModule,
+    OperationsListenersModule,
+    WebhooksListenersModule,
+  ],
   controllers: [AuditListener],
 })
 export class ProcessorModule {

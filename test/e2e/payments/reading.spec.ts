@@ -1,7 +1,7 @@
 import { parse } from 'csv-parse/sync';
-import { PaymentLists } from '#payments';
 import { RedisQueueClient } from '#queue';
 import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE } from '#topology';
+import { PaymentRows } from '../../../libs/payments/src/reading/payment-rows.js';
 import { migrateDatabase, useApps } from '../../support/apps.js';
 import { createDatabase } from '../../support/database.js';
 import { ADMIN_KEY } from '../../support/keys.js';
@@ -95,7 +95,7 @@ describe('GET /payments', () => {
     ['payment_ref_no=-&payment_mode=CASH&status=recorded', [5, 6, 9]],
     [`payment_ref_no=${encodeURIComponent("' OR 1 -- ?:x")}`, []],
     ['from=2020-03-01&to=2020-03-01', [5, 2, 1]],
-    ['to=2020-03-01', [5, 2, 1, 6]],
+    ['to=2020-03-01', [5, 2, 1]],
     ['from=2020-03-01T23:59:59.500Z', [3, 5, 2]],
     ['from=2020-03-02T02:00+02:00', [3]],
     ['from=2020-03-02%2000:00:00', [3]],
@@ -130,8 +130,22 @@ describe('the admin routes', () => {
     );
     await queue().inspector.untilIdle(PAYMENTS_QUEUE);
     expect((await get('/admin/payments/totals?to=2020-03-02')).body.data).toEqual([
-      { day: '2020-03-02', currency: null, status: 'recorded', count: 1, amount: '0.0000' },
-      { day: '2020-03-01', currency: null, status: 'recorded', count: 3, amount: '7.5000' },
+      {
+        day: '2020-03-02',
+        currency: null,
+        status: 'recorded',
+        count: 1,
+        amount: '0.0000',
+        refunded: '0.0000',
+      },
+      {
+        day: '2020-03-01',
+        currency: null,
+        status: 'recorded',
+        count: 3,
+        amount: '7.5000',
+        refunded: '0.0000',
+      },
     ]);
     expect((await get('/admin/payments/totals')).body.data).toMatchObject([
       { currency: 'EUR', count: 2, amount: '0.3000' },
@@ -165,20 +179,7 @@ describe('the admin routes', () => {
       { first_name: 'José', payment_date: '2020-03-01T00:00:00.000Z' },
     ]);
     expect((await get('/admin/payments/export?status=failed')).text).toMatch(
-      /^\uFEFF?id,payment_id,.*metadata\r\n$/,
-    );
-  });
-
-  it.each([30, 31])('list a reference that occurs with %d modes', async (count) => {
-    const payment = aPayment();
-    const payments = Array.from({ length: count }, (_, mode) => ({
-      ...payment,
-      payment_mode: `Till ${mode}`,
-    }));
-    await postBatch(apps.gateway, payments);
-    await queue().inspector.untilIdle(PAYMENTS_QUEUE);
-    expect(await exported(`payment_ref_no=${payment.payment_ref_no}`)).toMatchObject(
-      payments.reverse().map(({ payment_mode }) => ({ payment_mode })),
+      /^\uFEFF?id,payment_id,.*metadata,amount_captured,amount_refunded,dispute,client,updated_at\r\n$/,
     );
   });
 
@@ -191,11 +192,11 @@ describe('the admin routes', () => {
   });
 
   it('cut an export off if MySQL fails midway', async () => {
-    const lists = apps.gateway.get(PaymentLists);
-    const firstPage = await lists.page({}, 500);
+    const rows = apps.gateway.get(PaymentRows);
+    const firstPage = await rows.newest({ selection: { statuses: ['recorded'] }, limit: 1000 });
     let fail!: (error: Error) => void;
     const secondPage = new Promise<never>((_, reject) => (fail = reject));
-    const page = jest.spyOn(lists, 'page').mockResolvedValueOnce(firstPage).mockReturnValueOnce(secondPage);
+    const page = jest.spyOn(rows, 'newest').mockResolvedValueOnce(firstPage).mockReturnValueOnce(secondPage);
     const response = await fetch(`${apps.gateway.url}/admin/payments/export`, {
       headers: { authorization: `Bearer ${ADMIN_KEY}` },
     });
@@ -215,6 +216,7 @@ it('publishes a new payment as GET shows it, and no adopted one', async () => {
   expect(JSON.parse(events.at(-1)!)).toEqual({
     id: `evt_${id.slice(4)}_0`,
     type: 'payment.recorded',
+    sequence: 0,
     timestamp: data.payment_date,
     data,
   });

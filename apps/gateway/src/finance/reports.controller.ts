@@ -1,49 +1,67 @@
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { Get, Query, StreamableFile } from '@nestjs/common';
-import { ApiOperation, ApiProduces } from '@nestjs/swagger';
+import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import {
   csvChunks,
-  endOf,
-  FilterQuery,
   type FoundPayment,
+  PaymentFilter,
   PaymentLists,
   PaymentSearch,
-  PeriodQuery,
-  SearchQuery,
-  startOf,
-  type Total,
+  PaymentTotals,
+  toSelection,
+  Total,
 } from '#payments';
-import { AdminController } from '#platform';
-
-const DEFAULT_PERIOD_MS = 30 * 24 * 60 * 60_000;
+import {
+  AdminController,
+  type ApiClient,
+  Audited,
+  CurrentClient,
+  type List,
+  ListOf,
+  type Page,
+  parsePeriod,
+  readPage,
+} from '#platform';
+import { ApiMetadataFilter, SearchQuery, TotalsQuery } from './queries.dto.js';
+import { FoundPaymentPage } from './responses.js';
 
 @AdminController('payments')
 export class ReportsController {
   constructor(
     private readonly searches: PaymentSearch,
     private readonly lists: PaymentLists,
+    private readonly paymentTotals: PaymentTotals,
   ) {}
 
   @Get('search')
-  @ApiOperation({ summary: "Find payments by id, reference, idempotency key or provider's id" })
-  async search(@Query() { q }: SearchQuery): Promise<{ data: FoundPayment[] }> {
-    return { data: await this.searches.find(q) };
+  @ApiOperation({ summary: 'Find payments by name, amount, reference, metadata, id or key' })
+  @ApiOkResponse({ type: FoundPaymentPage })
+  search(@Query() query: SearchQuery): Promise<Page<FoundPayment>> {
+    return readPage(query, {
+      read: (take) => this.searches.find(query.q, take, query.cursor),
+      cursorOf: ({ id }) => id,
+    });
   }
 
   @Get('totals')
-  @ApiOperation({ summary: 'Total by UTC day, currency and status; by default for the last 31 days' })
-  async totals(@Query() { from, to }: PeriodQuery): Promise<{ data: Total[] }> {
-    const last = to ? endOf(to) : new Date();
-    const first = from ? startOf(from) : new Date(last.getTime() - DEFAULT_PERIOD_MS);
-    return { data: await this.lists.totals(first, last) };
+  @ApiOperation({ summary: 'Total by day, currency and status; by default for the last 31 days' })
+  @ApiOkResponse({ type: ListOf(Total) })
+  async totals(@Query() query: TotalsQuery): Promise<List<Total>> {
+    return {
+      data: await this.paymentTotals.byDay(parsePeriod(query), { byMode: query.group_by !== undefined }),
+    };
   }
 
   @Get('export')
+  @Audited()
   @ApiOperation({ summary: 'Export payments as CSV, newest first' })
-  @ApiProduces('text/csv')
-  async export(@Query() filter: FilterQuery): Promise<StreamableFile> {
-    const csv = Readable.from(csvChunks(this.lists.pages(filter)), { objectMode: false });
+  @ApiMetadataFilter()
+  @ApiOkResponse({ content: { 'text/csv': { schema: { type: 'string' } } } })
+  async export(@Query() filter: PaymentFilter, @CurrentClient() client: ApiClient): Promise<StreamableFile> {
+    const csv = Readable.from(csvChunks(this.lists.pages(toSelection(filter, client))), {
+      objectMode: false,
+    });
     // An error before the first byte can still be an answer of its own. A later one cuts the download short.
     await once(csv, 'readable');
     return new StreamableFile(csv, {

@@ -1,36 +1,14 @@
-import { Controller, Get, Param, Query } from '@nestjs/common';
+import { Controller, Get, Param } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
-import {
-  DEFAULT_PAGE,
-  type FoundPayment,
-  PageQuery,
-  parseId,
-  PaymentFinder,
-  PaymentLists,
-  type TimelineItem,
-  toView,
-} from '#payments';
+import { type FoundPayment, PaymentFinder, type TimelineItem } from '#payments';
 import { FoundPaymentPipe } from './found-payment.pipe.js';
-import { PaymentPage, StoredPayment } from './responses.js';
+import { StoredPayment } from './responses.js';
 
 @ApiTags('Payments')
 @ApiResponse({ status: 503, description: 'A server is down, so the answer is not known' })
 @Controller('payments')
 export class PaymentsController {
-  constructor(
-    private readonly finder: PaymentFinder,
-    private readonly lists: PaymentLists,
-  ) {}
-
-  @Get()
-  @ApiOperation({ summary: 'List stored payments, newest first' })
-  @ApiOkResponse({ type: PaymentPage })
-  async list(@Query() { limit: asked, cursor, ...filter }: PageQuery): Promise<PaymentPage> {
-    const limit = asked || DEFAULT_PAGE;
-    const payments = await this.lists.page(filter, limit + 1, cursor && parseId(cursor));
-    const data = payments.slice(0, limit).map(toView);
-    return { data, next_cursor: payments.length > limit ? data[limit - 1].id : null };
-  }
+  constructor(private readonly finder: PaymentFinder) {}
 
   @Get(':id')
   @ApiParam({ name: 'id', type: String })

@@ -1,11 +1,9 @@
 import { ApiProperty } from '@nestjs/swagger';
 import { Payment } from '#payments';
-import type { PaymentView } from '#topology';
 
 // The shapes of the answers, for the OpenAPI document.
 
 const ID = { example: 'pay_5f2b6c0e9d1a47c38e0b7a52c4d9e6f1a3b8c7d0' };
-const TEXT = { type: String, nullable: true };
 
 class Receipt {
   @ApiProperty(ID) id!: string;
@@ -22,8 +20,3 @@ export class AcceptedBatch {
 
 /** The columns that the entity marks as shown. */
 export class StoredPayment extends Payment {}
-
-export class PaymentPage {
-  @ApiProperty({ type: [StoredPayment] }) data!: PaymentView[];
-  @ApiProperty(TEXT) next_cursor!: string | null;
-}

@@ -51,7 +51,7 @@ export class CheckRebuilder implements OnApplicationBootstrap, OnModuleDestroy {
   private async rebuildIfLost(provider: string): Promise<void> {
     const token = await this.readToken(provider);
     if (token === this.rebuiltUnder.get(provider)) return;
-    for await (const payments of this.lists.pages({ status: 'pending' })) {
+    for await (const payments of this.lists.pages({ statuses: ['pending'] })) {
       if (this.stopped) return;
       await this.charges.add(payments.filter((payment) => payment.provider === provider));
     }

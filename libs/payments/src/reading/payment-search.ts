@@ -1,51 +1,109 @@
 import { Injectable } from '@nestjs/common';
-import { Between, type FindOptionsWhere } from 'typeorm';
-import { Database } from '#platform';
-import { hashKey, idRangeOfKey, keyAtPosition, parseId } from '../payment-id.js';
+import { Between } from 'typeorm';
+import { ClientSettings, Database } from '#platform';
+import { STORED_STATUSES } from '#topology';
+import { currencyDecimals } from '../money.js';
+import { hashKey, idRangeOfKey, keyAtPosition, keyOfClient, parseId } from '../payment-id.js';
 import { toView } from '../payment-view.js';
 import { Payment } from '../storage/payment.entity.js';
+import { amountsMeantBy, type Condition, hasMetadataValue, hasName, hasValue } from './conditions.js';
 import { type FoundPayment, PaymentFinder } from './payment-finder.js';
 import { PaymentLists } from './payment-lists.js';
+import { parseWrittenAmount } from './written-amount.js';
 
-const MOST_FOUND = 50;
+const ID_DIGITS = 40;
+// Lists print the first ten digits and an ellipsis. Fewer than eight would match strangers among millions.
+const SHORTENED_ID = /^(?:pay_)?([0-9a-f]{8,40})(?:…|\.\.\.)?$/;
 
-/** Takes a text for an id, a reference, an idempotency key and a provider's id, all at once. */
+/** Finds payments by one text, which can be anything that a payer or a colleague knows of them. */
 @Injectable()
 export class PaymentSearch {
   constructor(
     private readonly database: Database,
     private readonly finder: PaymentFinder,
     private readonly lists: PaymentLists,
+    private readonly clients: ClientSettings,
   ) {}
 
-  /** `KEY[3]` also finds the fourth payment of the batch that was sent under the header KEY. */
-  async find(query: string): Promise<FoundPayment[]> {
+  /** Payments that the text identifies come first, and then those that it describes, newest first. */
+  async find(query: string, limit: number, cursor?: string): Promise<FoundPayment[]> {
+    const identified = await this.identifiedBy(query);
+    const cursorAt = identified.findIndex(({ id }) => id === cursor);
+    const isPastThem = cursor !== undefined && cursorAt < 0;
+    const selection = { statuses: STORED_STATUSES, alternatives: descriptionsIn(query.trim()) };
+    const described = await this.lists.page(
+      selection,
+      limit + identified.length,
+      isPastThem ? cursor : undefined,
+    );
+    const ids = new Set(identified.map(({ id }) => id));
+    return [
+      ...(isPastThem ? [] : identified.slice(cursorAt + 1)),
+      ...described.filter(({ id }) => !ids.has(id)).map(toView),
+    ].slice(0, limit);
+  }
+
+  /** By an id or its start, by the idempotency key of any client, or by the provider's id. */
+  private async identifiedBy(query: string): Promise<FoundPayment[]> {
     const text = query.trim();
-    const id = parseId(text);
-    const [, batchKey, position] = /^(.+)\[(\d+)\]$/.exec(text) ?? [];
-    const keys = [
-      ...new Set([query, text]),
-      ...(batchKey ? [keyAtPosition(batchKey, Number(position))] : []),
-    ];
-    // Redis first, so that a payment on its way is seen in one or the other. Without Redis, rows are still found.
+    const keys = this.keysMeantBy(query);
+    // Redis is asked first, so that a payment on its way is seen in one or the other. Rows are found without Redis.
     const waiting = await Promise.all(
       keys.map((key) => this.finder.waitingUnder(hashKey(key)).catch(() => undefined)),
     );
-    const [byId, byReference, ...others] = await Promise.all([
-      id ? this.finder.find(id) : undefined,
-      this.lists.page({ referenceInAnyCase: text }, MOST_FOUND),
-      this.newest({ provider_id: text }),
-      ...keys.map((key) => this.newest({ id: Between(...idRangeOfKey(key)) })),
+    const id = parseId(text);
+    const idRanges = [...keys.map(idRangeOfKey), ...idRangeOfStart(text)];
+    const [byId, stored] = await Promise.all([
+      id && this.finder.find(id),
+      this.database.run((manager) =>
+        manager.find(Payment, {
+          where: [{ provider_id: text }, ...idRanges.map((range) => ({ id: Between(...range) }))],
+          order: { payment_date: 'DESC', payment_id: 'DESC' },
+        }),
+      ),
     ]);
-    const found = [...waiting, byId, ...[...others.flat(), ...byReference].map(toView)].filter(
-      (each) => !!each,
-    );
-    return [...new Map(found.map((payment) => [payment.id, payment])).values()].slice(0, MOST_FOUND);
+    const found = [...waiting, byId, ...stored.map(toView)].filter((each) => typeof each === 'object');
+    return [...new Map(found.map((payment) => [payment.id, payment])).values()];
   }
 
-  private newest(where: FindOptionsWhere<Payment>): Promise<Payment[]> {
-    return this.database.run((manager) =>
-      manager.find(Payment, { where, order: { payment_date: 'DESC' }, take: MOST_FOUND }),
-    );
+  /** `KEY[3]` also means the fourth payment of the batch that was sent under the header KEY. */
+  private keysMeantBy(query: string): string[] {
+    const [, batchKey, position] = /^(.+)\[(\d+)\]$/.exec(query.trim()) ?? [];
+    const keys = new Set([query, query.trim()]);
+    if (batchKey) keys.add(keyAtPosition(batchKey, Number(position)));
+    return this.clients.names.flatMap((client) => [...keys].map((key) => keyOfClient(client, key)));
   }
+}
+
+function idRangeOfStart(text: string): [first: string, last: string][] {
+  const digits = SHORTENED_ID.exec(text.toLowerCase())?.[1];
+  return digits ? [[`pay_${digits.padEnd(ID_DIGITS, '0')}`, `pay_${digits.padEnd(ID_DIGITS, 'f')}`]] : [];
+}
+
+/** The text as a reference, a metadata value, a name, an amount, or a name beside an amount. */
+function descriptionsIn(text: string): Condition[][] {
+  const name = hasName(text);
+  const alternatives = [
+    [hasValue('payment_ref_no', text)],
+    [hasMetadataValue(text)],
+    ...(name ? [[name]] : []),
+  ];
+  const words = text.split(/\s+/);
+  const isNumber = (word: string): boolean => /\d/.test(word);
+  const [first, last] = [words.findIndex(isNumber), words.findLastIndex(isNumber)];
+  const amount = words.splice(first, last + 1 - first).join(' ');
+  // In `INV1001` the letters are no currency, and the digits no amount.
+  if (first < 0 || !isCurrency(parseWrittenAmount(amount)?.currencySign ?? '€')) return alternatives;
+
+  // A sign or a code beside the amount is no part of the name.
+  const payer = hasName(
+    words.filter((word, index) => !([first - 1, first].includes(index) && isCurrency(word))).join(' '),
+  );
+  for (const each of amountsMeantBy(amount))
+    alternatives.push([hasValue('amount', each), ...(payer ? [payer] : [])]);
+  return alternatives;
+}
+
+function isCurrency(word: string): boolean {
+  return /\p{Sc}/u.test(word) || currencyDecimals(word) !== undefined;
 }

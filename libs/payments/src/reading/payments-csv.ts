@@ -19,6 +19,11 @@ const COLUMNS: (keyof PaymentView)[] = [
   'payment_method',
   'provider_id',
   'metadata',
+  'amount_captured',
+  'amount_refunded',
+  'dispute',
+  'client',
+  'updated_at',
 ];
 
 export async function* csvChunks(pages: AsyncIterable<Payment[]>): AsyncGenerator<string> {
@@ -42,7 +47,7 @@ function toCsv(payments: Payment[], isFirstPage: boolean): string {
     quoted_match: /[;\t\r\n]/,
     cast: {
       string: (value, { index }) =>
-        value[0] === '-' && COLUMNS[index] === 'amount' ? { value, escape_formulas: false } : value,
+        value[0] === '-' && COLUMNS[index].startsWith('amount') ? { value, escape_formulas: false } : value,
     },
   });
 }

@@ -113,7 +113,11 @@ export class Payment {
   @ApiProperty({
     type: 'object',
     nullable: true,
-    properties: { status: { type: 'string' }, amount: { type: 'string' }, reason: TEXT },
+    properties: {
+      status: { type: 'string' },
+      amount: { type: 'string' },
+      reason: { type: 'string', nullable: true },
+    },
     required: ['status', 'amount', 'reason'],
     selfRequired: true,
   })

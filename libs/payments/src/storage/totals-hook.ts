@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import { SEARCH_BARRIER } from '../reading/search-index/entities.js';
 import { TotalsChange } from '../totals/totals-change.js';
 import type { NewPayment } from './new-payment.js';
 import { PaymentHooks } from './payment-hooks.js';
@@ -8,7 +7,7 @@ import { PaymentHooks } from './payment-hooks.js';
 @Injectable()
 export class TotalsHook {
   constructor(hooks: PaymentHooks) {
-    hooks.register({ statementsBefore: [SEARCH_BARRIER], statements: countNewPayments });
+    hooks.register({ statements: countNewPayments });
   }
 }
 

@@ -1,11 +1,7 @@
-import { sqlTime } from '../storage/sql-time.js';
-import { STORED_STATUSES } from '#topology';
+import { sqlValue } from '#platform';
+import { COUNTED_STATUSES, HAS_DATE, toDateText } from '../reading/selection.js';
 
 const SECONDS_BEFORE_1970 = 62_167_219_200;
-const COUNTED_STATUSES = STORED_STATUSES.filter((status: string) => status !== 'rejected');
-
-/** An adopted table may hold dates such as `0000-00-00` and `2020-05-00`, which belong to no period. */
-export const HAS_DATE = `payment_date >= '1000-01-01' AND CAST(payment_date AS CHAR) NOT LIKE '%-00%'`;
 
 /** The seconds since 1970 from `start` up to, but not including, `end`. */
 export interface Interval {
@@ -23,11 +19,11 @@ export function countedRows(interval?: Interval): string {
       COALESCE(currency, '') AS currency, CAST(status AS CHAR(20) CHARACTER SET ascii) AS status,
       COALESCE(payment_mode, '') AS payment_mode, 1 AS payments, COALESCE(amount, 0) AS amount, 0 AS refunded
     FROM payments ${interval ? 'FORCE INDEX (by_status)' : ''}
-    WHERE status IN ('${COUNTED_STATUSES.join("', '")}') AND ${HAS_DATE} AND ${within('payment_date', interval)}`;
+    WHERE status IN (${sqlValue(COUNTED_STATUSES)}) AND ${HAS_DATE} AND ${within('payment_date', interval)}`;
 }
 
 function within(column: string, interval?: Interval): string {
   if (!interval) return 'TRUE';
-  const [start, end] = [interval.start, interval.end].map((seconds) => sqlTime(new Date(seconds * 1000)));
-  return `${column} >= ${start} AND ${column} < ${end}`;
+  const [start, end] = [interval.start, interval.end].map((seconds) => toDateText(new Date(seconds * 1000)));
+  return `${column} >= '${start}' AND ${column} < '${end}'`;
 }

@@ -1,20 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { escape as sqlValue } from 'mysql2';
 import { Between } from 'typeorm';
-import type { Zone } from 'luxon';
-import { Database } from '#platform';
+import { Database, type Period, sqlValue } from '#platform';
 import { STORED_STATUSES } from '#topology';
 import { WallClock } from '../reading/wall-clock.js';
 import { countedRows, type Interval } from './counted-rows.js';
 import { type IntervalParts, splitInterval } from './interval-parts.js';
 import { DAY_SECONDS, PaymentTotal } from './payment-total.entity.js';
-
-interface Period {
-  start?: Date;
-  end?: Date;
-  zone: Zone;
-}
 
 const DEFAULT_DAYS = 31;
 const LAST_SECOND = Date.UTC(9999, 11, 30) / 1000;

@@ -1,4 +1,5 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
+import { reportProgress, TABLE_OPTIONS } from '#platform';
 
 const SECONDS_BEFORE_1970 = 62_167_219_200;
 
@@ -7,6 +8,7 @@ export class SplitTotals1800000000300 implements MigrationInterface {
   readonly name = 'SplitTotals1800000000300';
 
   async up(runner: QueryRunner): Promise<void> {
+    reportProgress(runner, 'Counting the totals');
     // From here on, a processor of the release before cannot commit, so no payment escapes the count.
     await runner.query('DROP TABLE IF EXISTS payment_totals');
     await runner.query(`CREATE TABLE payment_totals (
@@ -19,11 +21,11 @@ export class SplitTotals1800000000300 implements MigrationInterface {
       amount DECIMAL(38, 4) NOT NULL,
       refunded DECIMAL(38, 4) NOT NULL,
       PRIMARY KEY (span, period, currency, status, payment_mode)
-    ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_general_ci`);
+    ) ${TABLE_OPTIONS}`);
     await runner.query(`INSERT INTO payment_totals
       SELECT 900, TO_SECONDS(payment_date) DIV 900 - ${SECONDS_BEFORE_1970 / 900}, COALESCE(currency, ''),
         CAST(status AS CHAR), COALESCE(payment_mode, ''), COUNT(*), COALESCE(SUM(amount), 0), 0
-      FROM payments WHERE payment_date >= '1000-01-01' AND CAST(payment_date AS CHAR) NOT LIKE '%-00%'
+      FROM payments WHERE payment_date >= '1000-01-01' AND MONTH(payment_date) > 0 AND DAYOFMONTH(payment_date) > 0
       GROUP BY 2, 3, 4, 5`);
     for (const span of [3600, 14_400, 86_400]) {
       await runner.query(`INSERT INTO payment_totals

@@ -1,4 +1,4 @@
-import { escape as sqlValue } from 'mysql2';
+import { sqlValue } from '#platform';
 import { toTenThousandths } from '../money.js';
 import { QUARTER_HOUR_SECONDS, SPANS } from './payment-total.entity.js';
 

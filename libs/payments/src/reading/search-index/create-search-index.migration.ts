@@ -1,7 +1,5 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-
-const TABLE_OPTIONS =
-  'ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_general_ci';
+import { alterOnline, hasRows, TABLE_OPTIONS } from '#platform';
 
 /** The tables start empty. A processor fills them, and until then a search reads the payments themselves. */
 export class CreateSearchIndex1800000000310 implements MigrationInterface {
@@ -14,20 +12,23 @@ export class CreateSearchIndex1800000000310 implements MigrationInterface {
     await runner.query('REPLACE INTO payment_search_barrier VALUES (1)');
     await runner.query(`CREATE TABLE IF NOT EXISTS payment_search_segments (
       segment BIGINT NOT NULL PRIMARY KEY,
-      oldest BIGINT NULL,
-      newest BIGINT NULL,
+      oldest CHAR(19) NULL,
+      newest CHAR(19) NULL,
       erasures INT NOT NULL DEFAULT 0
     ) ${TABLE_OPTIONS}`);
     await runner.query(`CREATE TABLE IF NOT EXISTS payment_search_buckets (
       bucket INT NOT NULL,
       segment BIGINT NOT NULL,
       postings MEDIUMTEXT NOT NULL,
-      PRIMARY KEY (bucket, segment),
-      INDEX by_segment (segment)
+      PRIMARY KEY (bucket, segment)
     ) ${TABLE_OPTIONS}`);
+    // The search index takes the place of these two, which every insert had to write.
+    if (await hasRows(runner, `SHOW INDEX FROM payments WHERE Key_name = 'by_mode'`)) {
+      await alterOnline(runner, 'ALTER TABLE payments DROP INDEX by_mode, DROP INDEX by_reference');
+    }
   }
 
-  async down(runner: QueryRunner): Promise<void> {
-    await runner.query('DROP TABLE payment_search_buckets, payment_search_segments, payment_search_barrier');
+  down(): Promise<void> {
+    return Promise.reject(new Error('The indexes cannot go back: restore a backup instead'));
   }
 }

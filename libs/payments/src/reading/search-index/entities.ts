@@ -1,14 +1,15 @@
-import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
+import { Column, Entity, PrimaryColumn } from 'typeorm';
 
 /** Segment n holds the payments whose `payment_id`, divided by this and rounded down, is n. */
 export const SEGMENT_SIZE = 16_384;
 
-/**
- * Every transaction that inserts payments starts with this. The indexer takes the same row exclusively for an
- * instant, after which no row can still appear below the highest `payment_id` that it saw before.
- */
-export const SEARCH_BARRIER = 'SELECT id FROM payment_search_barrier LOCK IN SHARE MODE';
+/** A payment's date as text that sorts as the column does, missing dates and zero dates included. */
+export const DATE_TEXT = `COALESCE(CAST(payment_date AS CHAR), '')`;
 
+/**
+ * Has one row, which every transaction that inserts payments first locks in shared mode. The indexer locks it
+ * exclusively for an instant, after which no payment can still appear below the highest `payment_id` that it saw.
+ */
 @Entity('payment_search_barrier')
 export class SearchBarrier {
   @PrimaryColumn('tinyint')
@@ -20,11 +21,11 @@ export class SearchSegment {
   @PrimaryColumn('bigint')
   segment!: string;
 
-  /** The `DATE_RANK` of its oldest and newest payment. Both are null until it has been indexed. */
-  @Column('bigint', { nullable: true })
+  /** The `DATE_TEXT` of its oldest and newest payment. Both are null until it has been indexed. */
+  @Column('char', { length: 19, nullable: true })
   oldest!: string | null;
 
-  @Column('bigint', { nullable: true })
+  @Column('char', { length: 19, nullable: true })
   newest!: string | null;
 
   /** How many of its payers have been erased since it was indexed. */
@@ -38,7 +39,6 @@ export class SearchBucket {
   @PrimaryColumn('int')
   bucket!: number;
 
-  @Index('by_segment')
   @PrimaryColumn('bigint')
   segment!: string;
 

@@ -1,0 +1,5 @@
+import { Module } from '@nestjs/common';
+import { SearchIndexer } from '#payments';
+
+@Module({ providers: [SearchIndexer] })
+export class FinanceListenersModule {}

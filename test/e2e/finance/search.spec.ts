@@ -1,0 +1,239 @@
+import fc from 'fast-check';
+import { createConnection } from 'mysql2/promise';
+import { fillYear } from '../../bench/year-of-payments.js';
+import { bootProcessor, type TestProcessor, useApps } from '../../support/apps.js';
+import { ADMIN_KEY, NAMED_CLIENTS, SHOP_KEY, SUPPORT_KEY } from '../../support/keys.js';
+import { aPayment, untilStatus } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+
+const SEGMENT = 16_384;
+
+// The counters of rows read are the whole server's.
+const servers = useServers({ ownMysql: true });
+const apps = useApps(servers, { processor: false, env: NAMED_CLIENTS });
+let processor: TestProcessor | undefined;
+let rows: Record<string, any>[];
+
+const PAYERS = [
+  ['Jörg', 'Müller-Lüdenscheidt'],
+  ['Zoe\u0308 Anne', "O'Hara"],
+  ['ŁUKASZ', 'Straßer'],
+  ['Ольга', 'Ёлкина'],
+  ['太郎', '田中'],
+];
+
+beforeAll(async () => {
+  await fillYear(servers.database, 50_000);
+  for (const [index, [first, last]] of PAYERS.entries()) {
+    await servers.database.query(
+      `UPDATE payments SET first_name = ?, last_name = ?, amount = ?, metadata = ? WHERE payment_id = ?`,
+      [first, last, 1234.5 + index, JSON.stringify({ 'a"b': `Seat ${index}?` }), 101 + index],
+    );
+  }
+  // As after an import, the order of some rows is not that of their dates.
+  await servers.database.query(
+    `UPDATE payments SET payment_date = '2026-01-01' + INTERVAL CRC32(id) % 300000 SECOND WHERE payment_id % 17 = 0`,
+  );
+  await servers.database.query('UPDATE payments SET payment_date = NULL WHERE payment_id % 5003 = 0');
+  rows = await servers.database.query(
+    `SELECT payment_id, CONCAT('pay_', LOWER(HEX(id))) AS id, payment_date, CONCAT(first_name, ' ', last_name) AS name,
+       payment_mode, payment_ref_no, amount, currency, status, client
+     FROM payments ORDER BY payment_date DESC, payment_id DESC`,
+  );
+}, 180_000);
+
+afterAll(() => processor?.close());
+
+async function get(path: string, query: Record<string, string>, key = ADMIN_KEY) {
+  const response = await apps.gateway.request('GET', `${path}?${new URLSearchParams(query)}`, { key });
+  if (response.status !== 200) throw new Error(response.text);
+  return response.body;
+}
+
+const rowsOf = (page: any): number[] => page.data.map(({ payment_id }: any) => payment_id);
+const search = async (q: string) => rowsOf(await get('/admin/payments/search', { q }));
+const idOf = (row: number) => rows.find(({ payment_id }) => Number(payment_id) === row)!.id;
+const indexedSegments = () => servers.database.count('payment_search_segments', 'newest IS NOT NULL');
+
+async function store(payment: object, key: string, apiKey = SHOP_KEY) {
+  const headers = { 'idempotency-key': key };
+  const { id } = (await apps.gateway.request('POST', '/payments', { body: payment, headers, key: apiKey }))
+    .body;
+  return untilStatus(apps.gateway, id, 'recorded');
+}
+
+const plain = (text: string) => text.normalize('NFD').replace(/\p{M}/gu, '').toLowerCase().replace('ø', 'o');
+
+/** What a filter means, with no index. */
+function meets(row: Record<string, any>, { name, from, to, amount, ...equal }: Record<string, string>) {
+  return (
+    Object.entries(equal).every(([field, value]) => row[field] === value) &&
+    (!amount || Number(row.amount) === Number(amount)) &&
+    (!from || row.payment_date >= from) &&
+    (!to || row.payment_date <= to) &&
+    (!name ||
+      name
+        .split(' ')
+        .every((word) => ` ${(row.words ??= plain(row.name).replace(/['-]/g, ' '))}`.includes(` ${word}`)))
+  );
+}
+
+const FILTERS = fc
+  .subarray(
+    Object.entries({
+      name: ['john', 'smith', 'john smith', 'm', 'j s', 'mu', 'orri', 'zo ce', 'sallber', 'nobody'],
+      amount: ['1.5', '250', '499.99'],
+      currency: ['USD', 'JPY'],
+      client: ['shop', 'counter'],
+      status: ['recorded', 'failed', 'succeeded'],
+      payment_mode: ['CASH', 'CARD'],
+      payment_ref_no: ['-', 'INV-20000'],
+      from: ['2026-01-02 03:00:00'],
+      to: ['2026-01-01 12:00:00', '2026-01-03 20:00:00'],
+    }),
+    { minLength: 1, maxLength: 3 },
+  )
+  .chain((fields) =>
+    fc.record(Object.fromEntries(fields.map(([name, values]) => [name, fc.constantFrom(...values)]))),
+  );
+
+describe.each([
+  ['before any row is indexed', false],
+  ['through the index', true],
+])('%s', (_, isIndexed) => {
+  beforeAll(async () => {
+    if (!isIndexed) return;
+    processor = await bootProcessor(apps.env);
+    await until(async () => (await indexedSegments()) === 3);
+  });
+
+  it.each([
+    ['müller', 101],
+    ['LUDEN jor', 101],
+    ['mu\u0308ller-lüd', 101],
+    ['zoë an', 102],
+    ['ohara', 102],
+    ['O’Hara', 102],
+    ['hara zoe', 102],
+    ['lukasz strasser', 103],
+    ['елкина', 104],
+    ['田', 105],
+    ['1234.5', 101],
+    ['1.235,50 €', 102],
+    ['$1,236.50', 103],
+    ['Müller 1234,50 EUR', 101],
+    ['seat 3?', 104],
+    ['o-70', 70],
+    ['inv-72', 72],
+    ['pi_70', 70],
+  ])('finds %p', async (q, row) => {
+    const found = await search(q);
+    expect(found).toContain(row);
+    if (!/^(müller|zoë an|hara zoe)$/.test(q)) expect(found).toEqual([row]);
+  });
+
+  it.each(['denscheidt', 'Lüdenscheidt 1235.50', '%', 'seat', 'INV1234.5'])(
+    'finds nothing by %p',
+    async (q) => {
+      expect(await search(q)).toEqual([]);
+    },
+  );
+
+  it('filters by a metadata value under its key', async () => {
+    expect(rowsOf(await get('/payments', { 'metadata[a"b]': 'Seat 1?' }))).toEqual([102]);
+    expect(rowsOf(await get('/payments', { 'metadata[order]': 'O-70', 'metadata[channel]': 'web' }))).toEqual(
+      [70],
+    );
+    expect(rowsOf(await get('/payments', { 'metadata[channel]': 'O-70' }))).toEqual([]);
+    expect(rowsOf(await get('/payments', { 'metadata[order]': 'o-70' }))).toEqual([]);
+  });
+
+  it('gives the pages that reading every row gives', () =>
+    fc.assert(
+      fc.asyncProperty(FILTERS, fc.constantFrom(7, 120), async (filter, limit) => {
+        const expected = rows.filter((row) => meets(row, filter)).map(({ payment_id }) => Number(payment_id));
+        const first = await get('/payments', { ...filter, limit: `${limit}` });
+        const second =
+          first.next_cursor &&
+          (await get('/payments', { ...filter, limit: `${limit}`, cursor: first.next_cursor }));
+        expect([...rowsOf(first), ...(second ? rowsOf(second) : [])]).toEqual(expected.slice(0, 2 * limit));
+      }),
+      { seed: 14, numRuns: isIndexed ? 60 : 10, endOnFailure: true },
+    ));
+});
+
+it.each([
+  ['/payments', {}],
+  ['/payments', { name: 'john smith' }],
+  ['/payments', { currency: 'JPY' }],
+  ['/payments', { payment_ref_no: '-', payment_mode: 'CHEQUE' }],
+  ['/payments', { client: 'counter', status: 'failed' }],
+  ['/admin/payments/search', { q: 'key-7' }],
+  ['/admin/payments/search', { q: 'Lüdenscheidt 1234.50' }],
+])('answers %s %j from a fraction of the 50,000 rows', async (path, query) => {
+  const rowsRead = async () => {
+    const counters = await servers.database.query(`SHOW GLOBAL STATUS WHERE Variable_name IN
+      ('Handler_read_next', 'Handler_read_prev', 'Handler_read_key')`);
+    return counters.reduce((sum, { Value }) => sum + Number(Value), 0);
+  };
+  const before = await rowsRead();
+  await get(path, query);
+  expect((await rowsRead()) - before).toBeLessThan(10_000);
+});
+
+it('finds a payment by the shortened id that lists print', async () => {
+  const id = idOf(4242);
+  for (const q of [`${id.slice(0, 14)}…`, id.slice(0, 14).toUpperCase(), id.slice(4, 14)]) {
+    expect(await search(q)).toEqual([4242]);
+  }
+});
+
+it("pages through all results, with each client's payment under a key first", async () => {
+  const keyed = [await store(aPayment(), 'smith')];
+  const first = await get('/admin/payments/search', { q: 'smith', limit: '1' });
+  const found = rowsOf(first);
+  for (let cursor = first.next_cursor; cursor;) {
+    const page = await get('/admin/payments/search', { q: 'smith', limit: '1000', cursor });
+    found.push(...rowsOf(page));
+    cursor = page.next_cursor;
+  }
+  expect(found).toEqual([
+    ...keyed.map(({ payment_id }) => payment_id).reverse(),
+    ...rows.filter((row) => meets(row, { name: 'smith' })).map(({ payment_id }) => Number(payment_id)),
+  ]);
+});
+
+it('shows an app only its own payments, and a viewer all', async () => {
+  const clientsSeenBy = async (key: string) =>
+    new Set((await get('/payments', {}, key)).data.map(({ client }: any) => client));
+  expect(await clientsSeenBy(SHOP_KEY)).toEqual(new Set(['shop']));
+  expect(await clientsSeenBy(SUPPORT_KEY)).toEqual(new Set(['shop', 'counter', 'default']));
+  for (const path of [
+    '/payments?client=counter',
+    '/admin/payments/search?q=john',
+    '/admin/payments/export',
+  ]) {
+    expect((await apps.gateway.request('GET', path, { key: SHOP_KEY })).status).toBe(403);
+  }
+});
+
+it('indexes a payment that commits after later ones have filled its segment', async () => {
+  const slow = await createConnection({ uri: servers.database.url, allowPublicKeyRetrieval: true });
+  await slow.query('START TRANSACTION');
+  await slow.query('SELECT id FROM payment_search_barrier LOCK IN SHARE MODE');
+  await slow.query(`INSERT INTO payments (payment_id, id, payment_date, last_name)
+    VALUES (${4 * SEGMENT - 1}, UNHEX(SHA1('slow')), '2025-01-01', 'Latecomer')`);
+  await servers.database.query(
+    `INSERT INTO payments (payment_id, id) VALUES (${4 * SEGMENT}, UNHEX(SHA1('next')))`,
+  );
+  await store(aPayment(), 'wakes the indexer');
+  await until(() =>
+    servers.database.count('information_schema.processlist', `info LIKE 'SELECT id %FOR UPDATE'`),
+  );
+  await slow.query('COMMIT');
+  await slow.end();
+
+  await until(async () => (await indexedSegments()) === 4);
+  expect(await search('latecomer')).toEqual([4 * SEGMENT - 1]);
+});
