@@ -73,14 +73,14 @@ export class Scheduler {
       const record = new QueueRecord(definition, { id: version, delay: new Date(nextAt) });
       await this.producer.enqueue(SCHEDULE_QUEUE, record);
     }
-    if (replaced) await this.producer.cancel(SCHEDULE_QUEUE, replaced);
+    if (replaced) await this.producer.cancelDelayed(SCHEDULE_QUEUE, replaced);
   }
 
   async unschedule(queue: string, name: string): Promise<boolean> {
     const stored = await this.store.read(fieldOf(queue, name));
     if (!stored) return false;
     await this.store.remove(fieldOf(queue, name));
-    await this.producer.cancel(SCHEDULE_QUEUE, stored.version);
+    await this.producer.cancelDelayed(SCHEDULE_QUEUE, stored.version);
     return true;
   }
 

@@ -114,6 +114,11 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     return this.engine.producer.cancel(nameOf(queue), id);
   }
 
+  /** Removes a message only while it is delayed, snoozed or backing off, and forgets its id. */
+  cancelDelayed(queue: QueueName, id: string): Promise<boolean> {
+    return this.engine.producer.cancelDelayed(nameOf(queue), id);
+  }
+
   async broadcast(exchange: string, topic: string, data: unknown): Promise<BroadcastReceipt> {
     return (await this.broadcastAll(exchange, [{ topic, data }]))[0];
   }
@@ -176,6 +181,16 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
   /** `onResubscribed` is called whenever notifications may have been missed. Resolves to the function that stops. */
   watch(channel: string, onText: (text: string) => void, onResubscribed?: () => void): Promise<() => void> {
     return this.notifications.watch(channel, { onText, onResubscribed });
+  }
+
+  /** Has one process call `rebuild` whenever Redis has lost this queue's data. Returns the function that stops. */
+  whenWiped(queue: QueueName, name: string, rebuild: () => Promise<void>): () => void {
+    return this.engine.wipes.watch(nameOf(queue), name, rebuild);
+  }
+
+  /** The name with the URL's `prefix`, for a key of your own. */
+  key(name: string): string {
+    return this.engine.key(name);
   }
 
   /** Runs any non-blocking Redis command on the primary that owns `key`. */
