@@ -14,12 +14,12 @@ class SocketConnector extends AbstractConnector {
   }
 
   async connect(): Promise<Socket> {
-    const { host, port = 6379, family, tls } = this.options;
+    const { host, port = 6379, path, family, tls } = this.options;
     this.connecting = true;
     // From within a microtask, ioredis attaches its listeners before the socket can emit an error.
     await Promise.resolve();
     if (!this.connecting) throw new Error('Connection is closed.');
-    const endpoint = { host, port, family };
+    const endpoint = path ? { path } : { host, port, family };
     const socket = tls
       ? connectTls({ ...endpoint, ...(tls as ConnectionOptions) })
       : createConnection(endpoint);
