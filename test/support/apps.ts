@@ -5,12 +5,14 @@ import { Test, type TestingModuleBuilder } from '@nestjs/testing';
 import { paymentsSchema } from '#payments';
 import { type Environment, JsonLogger, migrate, type PaybeltOptions, type Schema, Settings } from '#platform';
 import { webhooksSchema } from '#webhooks';
+import type { GatewayOptions } from '../../apps/gateway/src/gateway-options.js';
 import { GatewayModule } from '../../apps/gateway/src/gateway.module.js';
-import { createAdapter } from '../../apps/gateway/src/http/adapter.js';
+import { createGatewayAdapter } from '../../apps/gateway/src/http/adapter.js';
 import { describeApi } from '../../apps/gateway/src/http/openapi-document.js';
 import { GATEWAY_OPTIONS, serve } from '../../apps/gateway/src/start.js';
 import { ProcessorModule } from '../../apps/processor/src/processor.module.js';
-import { consume, PROCESSOR_OPTIONS } from '../../apps/processor/src/start.js';
+import { consume } from '../../apps/processor/src/start.js';
+import { PROCESSOR_TRANSPORT } from '../../apps/processor/src/transport.module.js';
 import { ADMIN_KEY, API_KEY } from './keys.js';
 import { answerChecker } from './openapi-check.js';
 import type { TestServers } from './use-servers.js';
@@ -21,6 +23,8 @@ export interface BootOptions extends Pick<ModuleMetadata, 'imports' | 'controlle
   /** Receives each log line. Nest has one logger for a process, so the app booted last decides. */
   log?: (line: string) => void;
 }
+
+export type GatewayBootOptions = BootOptions & Pick<GatewayOptions, 'keyless' | 'webhookSchemes'>;
 
 export interface RequestOptions {
   /** An object is sent as JSON; text and bytes as they are. */
@@ -58,13 +62,13 @@ export function migrateDatabase(env: Environment, schemas: Schema[] = []) {
 
 export async function bootGateway(
   env: Environment,
-  { keyless, ...options }: BootOptions & { keyless?: boolean } = {},
+  { keyless, webhookSchemes, ...options }: GatewayBootOptions = {},
 ): Promise<TestGateway> {
   const keys = keyless ? {} : { API_KEYS: API_KEY, ADMIN_KEYS: ADMIN_KEY };
   const module = await compile({ PORT: '0', ...keys, ...env }, options, (given) =>
-    GatewayModule.forRoot({ ...given, keyless }),
+    GatewayModule.forRoot({ ...given, keyless, webhookSchemes }),
   );
-  const app = module.createNestApplication<NestFastifyApplication>(createAdapter(), GATEWAY_OPTIONS);
+  const app = module.createNestApplication<NestFastifyApplication>(createGatewayAdapter(), GATEWAY_OPTIONS);
   const { url, close } = await serve(app);
   let checkAnswer: ReturnType<typeof answerChecker> | undefined;
   const checkedRequest: TestGateway['request'] = async (method, path, options) => {
@@ -77,7 +81,7 @@ export async function bootGateway(
 
 export async function bootProcessor(env: Environment, options: BootOptions = {}): Promise<TestProcessor> {
   const module = await compile(env, options, (given) => ProcessorModule.forRoot(given));
-  const app = module.createNestMicroservice<AsyncMicroserviceOptions>(PROCESSOR_OPTIONS);
+  const app = module.createNestMicroservice<AsyncMicroserviceOptions>(PROCESSOR_TRANSPORT);
   const { close } = await consume(app);
   return { app, close, get: module.get.bind(module) };
 }
@@ -87,7 +91,7 @@ export function useApps(
   servers: Pick<TestServers, 'env'>,
   options: {
     env?: Environment | (() => Environment);
-    gateway?: BootOptions & { keyless?: boolean };
+    gateway?: GatewayBootOptions;
     processor?: BootOptions | false;
   } = {},
 ) {

@@ -40,11 +40,15 @@ export class GatewayModule implements NestModule {
   }
 
   static forRootAsync(options: AsyncOptions<GatewayOptions>): DynamicModule {
-    const schemas = [paymentsSchema, webhooksSchema];
-    return {
-      module: GatewayModule,
-      imports: [PlatformModule.forRoot({ role: 'gateway', options, schemas, layout: QUEUE_LAYOUT })],
-    };
+    const platform = PlatformModule.forRoot({
+      service: 'paybelt-gateway',
+      options,
+      // A client must have its answer within 3 s.
+      database: { schemas: [paymentsSchema, webhooksSchema], timeoutMs: 2500, multipleStatements: false },
+      // Intake stops before Redis is full.
+      queue: { ...QUEUE_LAYOUT, whenFull: 'refuse' },
+    });
+    return { module: GatewayModule, imports: [platform] };
   }
 
   constructor(private readonly http: HttpSetup) {}

@@ -1,6 +1,16 @@
 import { Controller, Get } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
-import { Access, Problem, Readiness, type ReadinessReport, RedisQueueClient } from '#platform';
+import { ApiOkResponse, ApiOperation, ApiProperty, ApiResponse, ApiTags } from '@nestjs/swagger';
+import { Access, Readiness, type ReadinessReport, RedisQueueClient, UnavailableError } from '#platform';
+
+class Liveness {
+  @ApiProperty({ enum: ['live'] }) status!: 'live';
+}
+
+class ReadinessView implements ReadinessReport {
+  @ApiProperty({ enum: ['ready'] }) status!: 'ready';
+  @ApiProperty({ type: 'object', additionalProperties: { type: 'string', enum: ['up'] } })
+  checks!: ReadinessReport['checks'];
+}
 
 @ApiTags('Health')
 @Controller('health')
@@ -15,19 +25,27 @@ export class HealthController {
   @Get('live')
   @Access('public')
   @ApiOperation({ summary: 'Check that the gateway is running' })
-  @ApiOkResponse({ description: 'The process answers.' })
-  live(): { status: 'live' } {
+  @ApiOkResponse({ type: Liveness, description: 'The process answers.' })
+  live(): Liveness {
     return { status: 'live' };
   }
 
   @Get('ready')
   @Access('public')
   @ApiOperation({ summary: 'Check that the gateway can accept' })
-  @ApiOkResponse({ description: 'Payments can be accepted. That takes Redis, and not MySQL.' })
+  @ApiOkResponse({
+    type: ReadinessView,
+    description: 'A payment would be accepted. That takes Redis, and not MySQL.',
+  })
+  @ApiResponse({ status: 503, description: 'It would not, or the gateway is stopping.' })
   async ready(): Promise<ReadinessReport> {
     const report = await this.readiness.report();
     if (report.status === 'ready') return report;
-    const detail = report.checks.redis === 'up' ? 'The gateway is stopping' : 'Redis is unreachable or full';
-    throw new Problem(503, detail, { headers: { 'retry-after': '1' } });
+    const failing = Object.keys(report.checks).filter((check) => report.checks[check] === 'down');
+    if (failing.length === 0) throw new UnavailableError('The gateway is stopping');
+    const fault = failing.includes('redis')
+      ? 'Redis would not accept a payment now'
+      : `The check "${failing[0]}" fails`;
+    throw new UnavailableError(`${fault}; the gateway's log says why`);
   }
 }

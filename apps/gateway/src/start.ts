@@ -13,8 +13,7 @@ import {
   type Settings,
 } from '#platform';
 import { GatewayModule } from './gateway.module.js';
-import { createAdapter } from './http/adapter.js';
-import { DRAIN_MS } from './http/limits.js';
+import { createGatewayAdapter } from './http/adapter.js';
 
 export interface RunningGateway extends RunningApp {
   url: string;
@@ -28,10 +27,10 @@ export async function startGateway({
 }: { settings?: Settings; keyless?: boolean } = {}): Promise<RunningGateway> {
   const logger = new JsonLogger(settings);
   const module = GatewayModule.forRoot({ settings: settings.env, ignoreEnvironment: true, keyless });
-  return serve(await NestFactory.create(module, createAdapter(), { ...GATEWAY_OPTIONS, logger }));
+  return serve(await NestFactory.create(module, createGatewayAdapter(), { ...GATEWAY_OPTIONS, logger }));
 }
 
-/** Takes an application made from GatewayModule, with createAdapter() and GATEWAY_OPTIONS, and starts it. */
+/** Takes an application made from GatewayModule, with createGatewayAdapter() and GATEWAY_OPTIONS, and starts it. */
 export async function serve(app: NestFastifyApplication): Promise<RunningGateway> {
   const fastify = app.getHttpAdapter().getInstance() as unknown as FastifyInstance;
   const { host, port: wantedPort } = app.get(HttpSettings);
@@ -49,17 +48,9 @@ export async function serve(app: NestFastifyApplication): Promise<RunningGateway
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     app.get(Readiness).stop();
-    await drain(fastify);
+    // Requests finish before any module is destroyed.
+    await fastify.close();
     await app.close();
   };
   return { url, close: () => (closing ??= close()) };
-}
-
-/** Node closes the connections that are idle now, but would keep those that fall idle later alive. */
-async function drain(fastify: FastifyInstance): Promise<void> {
-  const sweep = setInterval(() => fastify.server.closeIdleConnections(), 50);
-  const limit = setTimeout(() => fastify.server.closeAllConnections(), DRAIN_MS);
-  await fastify.close();
-  clearInterval(sweep);
-  clearTimeout(limit);
 }

@@ -27,10 +27,13 @@ export class ProcessorModule {
   }
 
   static forRootAsync(options: AsyncOptions<PaybeltOptions>): DynamicModule {
-    const schemas = [paymentsSchema, webhooksSchema];
-    return {
-      module: ProcessorModule,
-      imports: [PlatformModule.forRoot({ role: 'processor', options, schemas, layout: QUEUE_LAYOUT })],
-    };
+    const platform = PlatformModule.forRoot({
+      service: 'paybelt-processor',
+      options,
+      database: { schemas: [paymentsSchema, webhooksSchema], timeoutMs: 20_000, multipleStatements: true },
+      // Follow-up messages must get through for a backlog to drain.
+      queue: { ...QUEUE_LAYOUT, whenFull: 'overflow' },
+    });
+    return { module: ProcessorModule, imports: [platform] };
   }
 }

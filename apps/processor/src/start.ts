@@ -1,32 +1,26 @@
 import { type INestMicroservice, Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import type { AsyncMicroserviceOptions, CustomStrategy } from '@nestjs/microservices';
+import type { AsyncMicroserviceOptions } from '@nestjs/microservices';
 import {
   JsonLogger,
   loadSettings,
   Readiness,
-  RedisQueueServer,
   type RunningApp,
   type Settings,
   stopIfRefused,
 } from '#platform';
 import { ProcessorModule } from './processor.module.js';
-
-export const PROCESSOR_OPTIONS = {
-  inject: [RedisQueueServer],
-  useFactory: (strategy: RedisQueueServer): CustomStrategy => ({ strategy }),
-  abortOnError: false,
-};
+import { PROCESSOR_TRANSPORT } from './transport.module.js';
 
 export async function startProcessor({
   settings = loadSettings(),
 }: { settings?: Settings } = {}): Promise<RunningApp> {
-  const options = { ...PROCESSOR_OPTIONS, logger: new JsonLogger(settings) };
+  const options = { ...PROCESSOR_TRANSPORT, abortOnError: false, logger: new JsonLogger(settings) };
   const module = ProcessorModule.forRoot({ settings: settings.env, ignoreEnvironment: true });
   return consume(await NestFactory.createMicroservice<AsyncMicroserviceOptions>(module, options));
 }
 
-/** Takes a microservice made from ProcessorModule with PROCESSOR_OPTIONS, and starts it. */
+/** Takes a microservice made from ProcessorModule with PROCESSOR_TRANSPORT, and starts it. */
 export async function consume(app: INestMicroservice): Promise<RunningApp> {
   const readiness = app.get(Readiness);
   try {

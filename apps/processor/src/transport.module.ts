@@ -1,38 +1,23 @@
-import { Global, Module } from '@nestjs/common';
-import {
-  Database,
-  ListenerSettings,
-  Metrics,
-  queueConnection,
-  Readiness,
-  RedisQueueServer,
-  Settings,
-  traceListeners,
-  Tracing,
-} from '#platform';
-import { QUEUE_LAYOUT } from '#topology';
+import { Module, type OnApplicationBootstrap } from '@nestjs/common';
+import type { CustomStrategy } from '@nestjs/microservices';
+import { Database, Metrics, PaybeltError, Readiness, RedisQueueServer } from '#platform';
+import { PAYMENTS_QUEUE } from '#topology';
 
-function createServer(settings: Settings, listeners: ListenerSettings, tracing: Tracing): RedisQueueServer {
-  const server = new RedisQueueServer({
-    ...queueConnection(settings, QUEUE_LAYOUT),
-    lease: settings.integer('QUEUE_LEASE_MS', { min: 500 }),
-    listeners: listeners.byQueue,
-  });
-  if (tracing.isOn) traceListeners(server, tracing.tracer);
-  return server;
-}
+/** The options for `NestFactory.createMicroservice` and `connectMicroservice` that run ProcessorModule's listeners. */
+export const PROCESSOR_TRANSPORT = {
+  inject: [RedisQueueServer],
+  useFactory: (strategy: RedisQueueServer): CustomStrategy => ({ strategy }),
+};
 
-/** The transport's server, and what readiness and the metrics learn from it. */
-@Global()
-@Module({
-  providers: [
-    ListenerSettings,
-    { provide: RedisQueueServer, inject: [Settings, ListenerSettings, Tracing], useFactory: createServer },
-  ],
-  exports: [ListenerSettings, RedisQueueServer],
-})
-export class TransportModule {
-  constructor(server: RedisQueueServer, database: Database, readiness: Readiness, metrics: Metrics) {
+/** Reports the state of the transport's server to readiness and the metrics. */
+@Module({})
+export class TransportModule implements OnApplicationBootstrap {
+  constructor(
+    private readonly server: RedisQueueServer,
+    database: Database,
+    readiness: Readiness,
+    metrics: Metrics,
+  ) {
     readiness.require('redis', () => server.isConsuming());
     readiness.require('mysql', () => database.checkWritable());
 
@@ -54,5 +39,13 @@ export class TransportModule {
       calls.observe({ queue }, durationMs / 1000);
     });
     server.on('deadLetter', ({ queue }) => dead.inc({ queue }));
+  }
+
+  /** Without this, the listeners would be idle, or be served by Nest's default TCP transport to anyone. */
+  onApplicationBootstrap(): void {
+    if (this.server.getHandlers().has(PAYMENTS_QUEUE)) return;
+    throw new PaybeltError(
+      'ProcessorModule runs as a microservice: pass PROCESSOR_TRANSPORT to createMicroservice or connectMicroservice',
+    );
   }
 }

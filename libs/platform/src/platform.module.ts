@@ -1,71 +1,51 @@
-import {
-  type DynamicModule,
-  Global,
-  Logger,
-  Module,
-  type OnApplicationShutdown,
-  type OnModuleInit,
-} from '@nestjs/common';
+import { type DynamicModule, Global, Logger, Module, type OnModuleInit } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
-import { RedisQueueClient } from '#queue';
+import { QueueModule, type QueueModuleOptions, RedisQueueClient } from '#queue';
+import { OpenTelemetry } from '#queue/opentelemetry';
 import { dataSourceOptions, type Schema } from './database/data-source.js';
 import { Database } from './database/database.js';
+import { PaybeltError } from './errors.js';
 import { Metrics } from './monitoring/metrics.js';
 import { MonitoringServer } from './monitoring/monitoring-server.js';
 import { Readiness } from './monitoring/readiness.js';
-import { queueConnection, type QueueLayout, stopIfRefused } from './queue/connection.js';
+import { queueConnection, QueueSettings, stopIfRefused } from './queue/connection.js';
 import { addQueueGauges } from './queue/queue-gauges.js';
 import { Settings } from './settings.js';
+import { readSettings } from './settings/read-settings.js';
 import {
   type AsyncOptions,
   PAYBELT_OPTIONS,
   type PaybeltOptions,
   SettingsModule,
 } from './settings/settings.module.js';
-import { TracedQueueClient } from './tracing/traced-queue.js';
 import { Tracing } from './tracing/tracing.js';
 
 export interface PlatformOptions {
-  role: keyof typeof ROLES;
+  /** The service's name in traces. */
+  service: string;
   /** What the root module was given. */
   options: AsyncOptions<PaybeltOptions>;
-  schemas: Schema[];
-  layout: QueueLayout;
+  database: { schemas: Schema[]; timeoutMs: number; multipleStatements: boolean };
+  queue: Omit<QueueModuleOptions, 'url'>;
 }
 
-const ROLES = {
-  // A client must have its answer within 3 s, and intake stops before Redis is full.
-  gateway: { databaseTimeout: 2500, multipleStatements: false, whenFull: 'refuse' },
-  // Follow-ups must get through for a backlog to drain.
-  processor: { databaseTimeout: 20_000, multipleStatements: true, whenFull: 'overflow' },
-} as const;
-
-/** What both apps stand on. */
+/** What both apps stand on: settings, Redis, MySQL, metrics, readiness and traces. */
 @Global()
 @Module({})
-export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
-  static forRoot({ role, options, schemas, layout }: PlatformOptions): DynamicModule {
-    const { databaseTimeout, multipleStatements, whenFull } = ROLES[role];
+export class PlatformModule implements OnModuleInit {
+  static forRoot({ service, options, database, queue }: PlatformOptions): DynamicModule {
     const providers = [
       {
         provide: Database,
         inject: [DataSource],
-        useFactory: (dataSource: DataSource) => new Database(dataSource, databaseTimeout),
+        useFactory: (dataSource: DataSource) => new Database(dataSource, database.timeoutMs),
       },
       {
         provide: Tracing,
         inject: [Settings],
-        useFactory: (settings: Settings) => Tracing.start(settings, `paybelt-${role}`),
-      },
-      {
-        provide: RedisQueueClient,
-        inject: [Settings, Tracing],
-        useFactory: (settings: Settings, { isOn }: Tracing) =>
-          new (isOn ? TracedQueueClient : RedisQueueClient)({
-            ...queueConnection(settings, layout),
-            whenFull,
-          }),
+        useFactory: (settings: Settings) => Tracing.start(settings, service),
       },
       Metrics,
       Readiness,
@@ -75,10 +55,18 @@ export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
       module: PlatformModule,
       imports: [
         SettingsModule.registerAsync(options),
+        QueueModule.forRootAsync({
+          inject: [Settings, Tracing],
+          useFactory: (settings: Settings, { isOn, tracer }: Tracing) => ({
+            ...queueConnection(settings, queue),
+            lease: readSettings(QueueSettings, settings).leaseMs,
+            telemetry: isOn ? new OpenTelemetry(tracer) : undefined,
+          }),
+        }),
         TypeOrmModule.forRootAsync({
           inject: [Settings, PAYBELT_OPTIONS],
-          useFactory: (settings: Settings, own: PaybeltOptions) => ({
-            ...dataSourceOptions(settings, [...schemas, ...(own.schemas ?? [])], { multipleStatements }),
+          useFactory: (settings: Settings, { schemas = [] }: PaybeltOptions) => ({
+            ...dataSourceOptions(settings, [...database.schemas, ...schemas], database),
             // Database connects it, so that the start does not depend on MySQL.
             manualInitialization: true,
           }),
@@ -92,7 +80,9 @@ export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
   constructor(
     private readonly queue: RedisQueueClient,
     metrics: Metrics,
+    modules: ModulesContainer,
   ) {
+    refuseSecondConnections(modules);
     addQueueGauges(metrics, queue.inspector);
   }
 
@@ -104,8 +94,25 @@ export class PlatformModule implements OnModuleInit, OnApplicationShutdown {
     });
     this.queue.on('error', (error) => logger.warn(error.message));
   }
+}
 
-  async onApplicationShutdown(): Promise<void> {
-    await this.queue.close();
+/** Nest gives out whichever global provider it finds first, so payments could go to another Redis or database. */
+function refuseSecondConnections(modules: ModulesContainer): void {
+  const conflicts: [token: object, remedy: string][] = [
+    [
+      Database,
+      'GatewayModule and ProcessorModule each need a Nest application of their own, which may share a process',
+    ],
+    [
+      RedisQueueClient,
+      'Paybelt already provides QueueModule to the whole application: remove your QueueModule.forRoot()',
+    ],
+    [DataSource, "TypeORM's default connection is Paybelt's: give your TypeOrmModule.forRoot() a name"],
+  ];
+  for (const [token, remedy] of conflicts) {
+    const providing = [...modules.values()].filter(
+      ({ isGlobal, exports }) => isGlobal && exports.has(token as never),
+    );
+    if (providing.length > 1) throw new PaybeltError(remedy);
   }
 }

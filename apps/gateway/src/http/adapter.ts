@@ -3,18 +3,18 @@ import type { IncomingMessage } from 'node:http';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyReply } from 'fastify';
 import { Problem } from '#platform';
-import { MAX_BODY_BYTES, MAX_PATH_PARAMETER, REQUEST_TIMEOUT_MS } from './limits.js';
+import { MAX_PATH_PARAMETER, REQUEST_TIMEOUT_MS } from './limits.js';
 import { refuseConnection, sendProblem } from './problems.js';
 
 const USABLE_REQUEST_ID = /^[\w.:=-]{1,128}$/;
 
-export function createAdapter(): FastifyAdapter {
+/** A FastifyAdapter that is tuned for intake, and answers malformed requests as problem details too. */
+export function createGatewayAdapter(): FastifyAdapter {
   const prefix = `req_${randomBytes(6).toString('hex')}`;
   let count = 0;
   return new FastifyAdapter({
     // Express-style middleware would cost every request a pass through its router.
     skipMiddie: true,
-    bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_PATH_PARAMETER },
     // A request that arrives during the drain is served, and told to close its connection.

@@ -5,6 +5,7 @@ import { HttpSettings, PaybeltError } from '#platform';
 import { ApiKeyAuth } from '../access/api-key-auth.js';
 import { serveConsole } from '../admin/console.js';
 import { addBodyParsers } from './bodies.js';
+import { drainOnClose } from './drain.js';
 import { REQUEST_TIMEOUT_MS } from './limits.js';
 import { OpenApi } from './openapi.js';
 import { RequestObserver } from './request-observer.js';
@@ -32,6 +33,7 @@ export class HttpSetup {
     const prefix = this.config.getGlobalPrefix().replace(/^\/*/, '/').replace(/\/+$/, '');
     fastify.decorate('pathPrefixes', { proxy: this.settings.publicPath, global: prefix });
     fastify.server.requestTimeout ||= REQUEST_TIMEOUT_MS;
+    drainOnClose(fastify);
     addBodyParsers(fastify);
     this.observer.attach(fastify);
     this.routeHooks.attach(fastify);

@@ -1,6 +1,15 @@
-/** A batch of 1,000 payments with every text field full is about 1 MiB, metadata aside. */
-export const MAX_BODY_MIB = 8;
-export const MAX_BODY_BYTES = MAX_BODY_MIB * 2 ** 20;
+import type { BodyLimits } from '#platform';
+
+const MIB = 2 ** 20;
+
+export const JSON_BODY_LIMITS: BodyLimits = {
+  // A batch of 1,000 payments with every text field full is about 1 MiB, metadata aside.
+  maxBodyBytes: 8 * MIB,
+  sharedBytes: 4 * MIB,
+  finishingBytes: 16 * MIB,
+  longestWaitMs: 60_000,
+  slowSeconds: Infinity,
+};
 /** For a request to arrive whole: enough for the largest webhook at 2 Mbit/s. */
 export const REQUEST_TIMEOUT_MS = 120_000;
 export const MAX_PATH_PARAMETER = 1024;

@@ -11,6 +11,7 @@ import {
 import type { FastifyReply } from 'fastify';
 import {
   DependencyDownError,
+  BodyError,
   ConflictError,
   ForbiddenError,
   InvalidInputError,
@@ -25,7 +26,6 @@ import {
   QueueUnavailableError,
   RedisRefusedError,
 } from '#platform';
-import { MAX_BODY_MIB } from './limits.js';
 
 const CONTENT_TYPE = 'application/problem+json';
 const logger = new Logger('Gateway');
@@ -42,7 +42,6 @@ const STATUSES: [kind: Type<Error & { errors?: FieldError[] }>, status: number][
 
 // Fastify's own words for these leave out what to do.
 const FASTIFY_DETAILS: Record<string, string> = {
-  FST_ERR_CTP_BODY_TOO_LARGE: `The body is larger than ${MAX_BODY_MIB} MiB`,
   FST_ERR_CTP_INVALID_MEDIA_TYPE: 'Send the body as JSON, with "Content-Type: application/json"',
 };
 
@@ -100,6 +99,10 @@ function asProblem(error: unknown): Problem | undefined {
   if (error instanceof Problem) return error;
   for (const [kind, status] of STATUSES) {
     if (error instanceof kind) return new Problem(status, error.message, { errors: error.errors });
+  }
+  if (error instanceof BodyError) {
+    if (error.reason === 'busy') return retryLater(error.message, 5);
+    return new Problem(error.reason === 'too_large' ? 413 : 408, error.message);
   }
   if (error instanceof UnavailableError) return retryLater(error.message, error.retryAfterSeconds);
   if (error instanceof QueueFullError) return retryLater('The queue is full; try again later', 5);

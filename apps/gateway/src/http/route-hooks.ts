@@ -4,7 +4,6 @@ import { ApiKeyAuth, isAdminRoute } from '../access/api-key-auth.js';
 import { RateLimit } from '../access/rate-limit.js';
 import { Auditor } from '../admin/auditor.js';
 import { leaveBodyUnread } from './bodies.js';
-import { MAX_BODY_BYTES } from './limits.js';
 
 const PUBLIC_PAGES = Symbol('public pages');
 
@@ -38,7 +37,6 @@ export class RouteHooks {
     if (!access && route.method !== 'HEAD') {
       this.logger.warn(`${String(route.method)} ${route.url} has no @Access() mark, so nobody may call it`);
     }
-    route.bodyLimit ??= MAX_BODY_BYTES;
     route.onRequest = present([
       this.auth.hookFor(access),
       // Admin routes have no limit, since an operator must get through at the worst moment.

@@ -1,16 +1,20 @@
+import { IsDefined } from 'class-validator';
 import { type ConnectionOptions, isMultiPrimary, RedisRefusedError } from '#queue';
-import { SettingError, type Settings } from '../settings.js';
+import { asInteger, Setting, SettingError, type Settings } from '../settings.js';
+import { readSettings } from '../settings/read-settings.js';
 
-export interface QueueLayout {
-  maxMessageBytes: number;
-  /** Applied on a Cluster only: on one primary, shards would just add calls. */
-  shards: Record<string, number>;
+/** What every connection to the queues has to agree on. Its shards apply on a Cluster only. */
+export type QueueLayout = Omit<ConnectionOptions, 'url'>;
+
+export class QueueSettings {
+  @Setting('REDIS_URL') @IsDefined() readonly url!: string;
+  @Setting('QUEUE_LEASE_MS', asInteger({ min: 500 })) readonly leaseMs?: number;
 }
 
 export function queueConnection(settings: Settings, layout: QueueLayout): ConnectionOptions {
-  const url = settings.required('REDIS_URL');
-  const shards = settings.parse('REDIS_URL', isMultiPrimary) ? layout.shards : undefined;
-  return { url, maxMessageBytes: layout.maxMessageBytes, shards };
+  const { url } = readSettings(QueueSettings, settings);
+  // On one primary, shards would only add calls.
+  return { ...layout, url, shards: settings.parse('REDIS_URL', isMultiPrimary) ? layout.shards : undefined };
 }
 
 /** A Redis that is down does not stop the start; one that is unsafe, or refuses the login, does. */

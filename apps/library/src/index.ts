@@ -1,0 +1,57 @@
+// What `import … from 'paybelt'` gives. docs/library.md describes it.
+
+export * from '#queue';
+export {
+  type Dispute,
+  EVENT_TYPES,
+  type NextAction,
+  PAYMENT_EVENTS_EXCHANGE,
+  type PaymentEvent,
+  type PaymentEventType,
+  type PaymentView,
+  type RefundEventType,
+  type RefundView,
+  type StoredStatus,
+  type StoredWebhook,
+  WEBHOOKS_EXCHANGE,
+} from '#topology';
+export {
+  Access,
+  AdminController,
+  type ApiClient,
+  type AsyncOptions,
+  Audited,
+  ConflictError,
+  CurrentClient,
+  Database,
+  type FieldError,
+  ForbiddenError,
+  InvalidInputError,
+  ListOf,
+  Metrics,
+  NotFoundError,
+  type Page,
+  PageOf,
+  PageQuery,
+  PaybeltError,
+  type PaybeltOptions,
+  RawBody,
+  Readiness,
+  readPage,
+  type Role,
+  type Schema,
+  SettingError,
+  TooLargeError,
+  UnavailableError,
+  UnprocessableError,
+} from '#platform';
+export { type NewPayment, Payment, type PaymentHook, PaymentHooks } from '#payments';
+export * from '../../../libs/payments/src/providers/provider.js';
+export { hmacScheme, WebhookRejection } from '#webhooks';
+export type * from '../../../libs/webhooks/src/schemes/scheme.js';
+export type { GatewayOptions } from '../../gateway/src/gateway-options.js';
+export { GatewayModule } from '../../gateway/src/gateway.module.js';
+export { createGatewayAdapter } from '../../gateway/src/http/adapter.js';
+export { ProcessorModule } from '../../processor/src/processor.module.js';
+export { PROCESSOR_TRANSPORT } from '../../processor/src/transport.module.js';
+export { migrate } from './migrate.js';

@@ -1,0 +1,5 @@
+// What `import … from 'paybelt/testing'` gives. docs/testing.md describes it.
+
+export { signTestWebhook } from '#webhooks/test-webhook';
+export { Simulator, type SimulatorOptions, startSimulator } from '../../cli/src/simulator/simulator.js';
+export * from './test-servers.js';
