@@ -13,7 +13,7 @@ import { FAULTS, faultsOn } from './schedule.js';
 const TOPOLOGIES = ['single', 'sentinel', 'cluster'];
 
 const command = new Command('npm run faults --')
-  .description('Strikes real processes under load with faults, then checks that nothing was lost or doubled.')
+  .description('Injects faults into real processes under load, then checks that nothing was lost or doubled.')
   .addArgument(
     new Argument('[mode]', "matrix: run the transport's suite on each topology instead").choices(['matrix']),
   )
@@ -26,14 +26,12 @@ const command = new Command('npm run faults --')
     positiveInteger,
   )
   .option('--payments <count>', 'go on for at least this many acknowledged payments', positiveInteger)
-  .option('--limit <seconds>', 'strike no longer than this, whatever is still wanted', positiveInteger)
+  .option('--limit <seconds>', 'inject faults no longer than this, whatever is still wanted', positiveInteger)
   .option('--rate <count>', 'payments a second, or more if --payments needs it', positiveInteger, 1000)
   .option('--hold <ms>', 'the longest that a fault is held', positiveInteger, 3000)
-  .option('--gateways <count>', 'replicas of the gateway', positiveInteger, 2)
-  .option('--processors <count>', 'replicas of the processor', positiveInteger, 3)
-  .addOption(
-    new Option('--only <faults...>', 'strike with these alone').choices(FAULTS.map(({ name }) => name)),
-  )
+  .option('--gateways <count>', 'how many gateways run', positiveInteger, 2)
+  .option('--processors <count>', 'how many processors run', positiveInteger, 3)
+  .addOption(new Option('--only <faults...>', 'inject only these').choices(FAULTS.map(({ name }) => name)))
   .addOption(new Option('--break <defect>', 'build in a defect that the checker must find').choices(BREAKS))
   .option('--json <file>', 'also write the results there')
   .parse();

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { Replica } from './deployment/replica.js';
+import type { App } from './deployment/app.js';
 
 const SAMPLE_EVERY_MS = 1000;
 
@@ -15,8 +15,8 @@ export class MemoryWatch {
   private readonly samples: number[][];
   private readonly timer = setInterval(() => this.sample(), SAMPLE_EVERY_MS).unref();
 
-  constructor(private readonly replicas: Replica[]) {
-    this.samples = replicas.map(() => []);
+  constructor(private readonly apps: App[]) {
+    this.samples = apps.map(() => []);
     this.sample();
   }
 
@@ -26,7 +26,7 @@ export class MemoryWatch {
       const quarter = (nth: number) =>
         samples.slice(Math.floor(((nth - 1) * samples.length) / 4), Math.ceil((nth * samples.length) / 4));
       return {
-        name: this.replicas[index].name,
+        name: this.apps[index].name,
         secondQuarter: median(quarter(2)),
         lastQuarter: median(quarter(4)),
         peak: samples.reduce((most, sample) => Math.max(most, sample), 0),
@@ -35,7 +35,7 @@ export class MemoryWatch {
   }
 
   private sample() {
-    this.replicas.forEach(({ process }, index) => {
+    this.apps.forEach(({ process }, index) => {
       try {
         const [, kilobytes] = readFileSync(`/proc/${process.pid}/status`, 'utf8').match(/^VmRSS:\s*(\d+)/m)!;
         this.samples[index].push(Number(kilobytes) / 1024);

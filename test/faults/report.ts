@@ -7,7 +7,7 @@ import type { RunResult } from './run.js';
 const TIMINGS: [Figure, string][] = [
   ['consumptionBackMs', "From a server's return to new rows"],
   ['intakeAfterFailoverMs', 'From the end of a failover to a 202'],
-  ['intakeWithoutStandbyMs', 'From the death of a replica or Sentinel to a 202'],
+  ['intakeWithoutReplicaMs', 'From the death of a replica or Sentinel to a 202'],
 ];
 
 const whole = (value: number) => Math.round(value).toLocaleString('en-US');
@@ -33,7 +33,7 @@ export function report(result: RunResult): string {
       `${whole(charged)} payments through the provider, drained in ${drainSeconds.toFixed(1)} s`,
     table(['', 'Acknowledged', 'Unknown', 'Refused'], outcomes),
     table(
-      ['After a fault that struck alone', 'Cases', 'Median ms', 'Worst ms', 'Worst after'],
+      ['After a fault that was injected alone', 'Cases', 'Median ms', 'Worst ms', 'Worst after'],
       timings(result),
     ),
     table(

@@ -3,7 +3,7 @@ import { check } from './checker/checker.js';
 import { drain, gatherEvidence } from './checker/evidence.js';
 import type { Findings } from './checker/findings.js';
 import { Deployment, type DeploymentPlan } from './deployment/deployment.js';
-import { type Fault, PATIENCE_MS, Scene, within } from './faults/fault.js';
+import { type Fault, WAIT_LIMIT_MS, FaultContext, within } from './faults/fault.js';
 import type { Operation, Outcome } from './load/history.js';
 import { Load } from './load/load.js';
 import { type MemoryTrend, MemoryWatch } from './memory-watch.js';
@@ -30,12 +30,12 @@ export interface RunPlan extends DeploymentPlan {
   only?: string[];
 }
 
-export interface Strike {
+export interface Injection {
   name: string;
   alone: boolean;
   seen?: string;
   failure?: string;
-  figures: Scene['figures'];
+  figures: FaultContext['figures'];
 }
 
 export interface RunResult {
@@ -45,7 +45,7 @@ export interface RunResult {
   payments: Record<Outcome, number>;
   webhooks: Record<Outcome, number>;
   charged: number;
-  faults: Strike[];
+  faults: Injection[];
   memory: MemoryTrend[];
   broken: Findings['broken'];
 }
@@ -54,7 +54,7 @@ export interface RunResult {
 export class Run {
   private readonly deployment: Deployment;
   private readonly random: Random;
-  private readonly strikes: Strike[] = [];
+  private readonly injections: Injection[] = [];
   private load!: Load;
   private startedAt = 0;
 
@@ -64,7 +64,7 @@ export class Run {
   }
 
   async execute(): Promise<RunResult> {
-    const { plan, deployment, strikes } = this;
+    const { plan, deployment, injections } = this;
     await deployment.start();
     const load = (this.load = new Load(deployment, this.random.fork()));
     const { history } = load;
@@ -72,11 +72,11 @@ export class Run {
     this.startedAt = Date.now();
     this.pace();
     load.start();
-    await until(() => history.acknowledgedPayments > 0, { timeout: PATIENCE_MS, what: 'the first 202' });
+    await until(() => history.acknowledgedPayments > 0, { timeout: WAIT_LIMIT_MS, what: 'the first 202' });
 
     for (const step of schedule(faultsOn(plan.topology, plan.only), this.random.fork())) {
-      await Promise.all(step.map((fault) => this.strike(fault, step.length === 1)));
-      if (strikes.slice(-step.length).some(({ failure }) => failure)) await deployment.heal();
+      await Promise.all(step.map((fault) => this.inject(fault, step.length === 1)));
+      if (injections.slice(-step.length).some(({ failure }) => failure)) await deployment.heal();
       if (this.isOver) break;
       this.pace();
     }
@@ -89,10 +89,12 @@ export class Run {
     const undrained = await drain(deployment, DRAIN_DEADLINE_MS);
     const drainSeconds = this.seconds - seconds;
     const memory = watch.stop();
-    const { broken } = await check(await gatherEvidence(deployment, { history, faults: strikes, undrained }));
+    const { broken } = await check(
+      await gatherEvidence(deployment, { history, faults: injections, undrained }),
+    );
     const charged = await deployment.database.count('payments', 'provider IS NOT NULL');
     const [payments, webhooks] = [tally(history.payments), tally(history.webhooks)];
-    return { plan, seconds, drainSeconds, payments, webhooks, charged, faults: strikes, memory, broken };
+    return { plan, seconds, drainSeconds, payments, webhooks, charged, faults: injections, memory, broken };
   }
 
   async close() {
@@ -105,23 +107,23 @@ export class Run {
   }
 
   private get isOver(): boolean {
-    const { plan, strikes, load } = this;
-    if (strikes.filter(({ failure }) => failure).length >= MOST_FAILED_FAULTS) return true;
+    const { plan, injections, load } = this;
+    if (injections.filter(({ failure }) => failure).length >= MOST_FAILED_FAULTS) return true;
     if (this.seconds >= (plan.limit ?? Infinity)) return true;
     return (
       this.seconds >= plan.duration &&
-      strikes.length >= plan.faults &&
+      injections.length >= plan.faults &&
       load.history.acknowledgedPayments >= plan.payments
     );
   }
 
   /** Spreads the payments that are still wanted over the time that the remaining faults will take. */
   private pace() {
-    const { plan, strikes, load, seconds } = this;
-    const secondsForEachFault = (seconds + 20) / (strikes.length + 10);
+    const { plan, injections, load, seconds } = this;
+    const secondsForEachFault = (seconds + 20) / (injections.length + 10);
     const secondsLeft = Math.max(
       plan.duration - seconds,
-      (plan.faults - strikes.length) * secondsForEachFault,
+      (plan.faults - injections.length) * secondsForEachFault,
       10,
     );
     // The gateways are out of reach for about a third of the time.
@@ -129,23 +131,23 @@ export class Run {
     load.rate = Math.max(plan.rate, Math.min(wanted, FASTEST_RATE));
   }
 
-  private async strike(fault: Fault, alone: boolean) {
-    const scene = new Scene(this.deployment, this.load, this.random.fork(), this.plan.hold);
-    const strike: Strike = { name: fault.name, alone, figures: scene.figures };
+  private async inject(fault: Fault, alone: boolean) {
+    const context = new FaultContext(this.deployment, this.load, this.random.fork(), this.plan.hold);
+    const injection: Injection = { name: fault.name, alone, figures: context.figures };
     const began = new Date();
     try {
-      strike.seen = await fault.strike(scene);
+      injection.seen = await fault.inject(context);
     } catch (error) {
-      strike.failure = (error as Error).message;
+      injection.failure = (error as Error).message;
     }
-    this.strikes.push(strike);
+    this.injections.push(injection);
     const columns = [
       began.toISOString().slice(11, -1),
       `${((Date.now() - began.getTime()) / 1000).toFixed(1)} s`.padStart(6),
-      `#${this.strikes.length}`.padStart(4),
+      `#${this.injections.length}`.padStart(4),
       this.load.history.acknowledgedPayments.toLocaleString('en-US').padStart(9),
       `${alone ? ' ' : '+'}${fault.name}`.padEnd(29),
-      strike.seen ?? `FAILED: ${strike.failure}`,
+      injection.seen ?? `FAILED: ${injection.failure}`,
     ];
     console.log(columns.join('  '));
   }

@@ -3,17 +3,24 @@ import { APP_FAULTS } from './faults/app-faults.js';
 import { FAILOVER_FAULTS } from './faults/failover-faults.js';
 import type { Fault } from './faults/fault.js';
 import { MYSQL_FAULTS } from './faults/mysql-faults.js';
+import { PARTITION_FAULTS } from './faults/partition-faults.js';
 import { REDIS_FAULTS } from './faults/redis-faults.js';
 import type { Random } from './random.js';
 
-export const FAULTS = [...APP_FAULTS, ...MYSQL_FAULTS, ...REDIS_FAULTS, ...FAILOVER_FAULTS];
+export const FAULTS = [
+  ...APP_FAULTS,
+  ...MYSQL_FAULTS,
+  ...REDIS_FAULTS,
+  ...FAILOVER_FAULTS,
+  ...PARTITION_FAULTS,
+];
 
 export function faultsOn(topology: TopologyName, only?: string[]): Fault[] {
   return FAULTS.filter(({ name, on }) => (on?.includes(topology) ?? true) && (only?.includes(name) ?? true));
 }
 
 /**
- * Endless steps, each of one fault or of several that strike together. Faults are dealt from shuffled decks,
+ * Endless steps, each of one fault or of several that are injected together. Faults are dealt from shuffled decks,
  * so that each comes once before any comes again. Recovery is timed in the decks that are dealt singly.
  */
 export function* schedule(faults: Fault[], random: Random): Generator<Fault[], never> {

@@ -1,29 +1,19 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { lastValueFrom } from 'rxjs';
 import { QueueRecord } from '#queue';
+import { makeCertificate } from '../support/certificates.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { freshName, TOPOLOGY, useQueues } from './support/use-queues.js';
 
 const folder = makeTempFolder('tls');
-const [certificate, key] = ['certificate.pem', 'key.pem'].map((name) => join(folder, name));
-execFileSync(
-  'openssl',
-  [
-    ...'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test'.split(' '),
-    ...['-addext', 'subjectAltName=IP:127.0.0.1,DNS:localhost', '-out', certificate, '-keyout', key],
-  ],
-  { stdio: 'ignore' },
-);
 afterAll(() => removeFolder(folder));
 
 const [, documentedRules] = /^ACL SETUSER app on >\S+ (.*)$/m.exec(
   readFileSync('libs/queue/docs/redis.md', 'utf8'),
 )!;
 const queues = useQueues(TOPOLOGY, {
-  tls: { certificate, key },
+  tls: makeCertificate(folder, 'IP:127.0.0.1'),
   config: [`user app on >p@ss/word ${documentedRules}`],
 });
 const userUrl = () => queues.topology.url.replace(/\/\/[^@]*@/, `//app:${encodeURIComponent('p@ss/word')}@`);

@@ -1,22 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import slotOf from 'cluster-key-slot';
-import { freePort } from '../../apps/cli/src/servers/free-port.js';
-import { type PrivateRedis, startTestRedis, type TestRedisOptions } from './servers.js';
+import { seesHealthyCluster, seesHealthyGroup } from './redis-health.js';
+import { type Reachability, RedisLauncher } from './redis-launcher.js';
+import type { PrivateRedis, TestRedisOptions } from './servers.js';
 import { until } from './until.js';
 
 export type TopologyName = 'single' | 'sentinel' | 'cluster';
 
-export interface TopologyOptions {
+export interface TopologyOptions extends Reachability {
   /** For each primary. */
   replicas?: number;
   maxMemory?: string;
   /** For every data server, as lines of redis.conf. */
   config?: string[];
-  /** Paths of a self-signed certificate and its key. Only redis-cli then uses the plain ports. */
-  tls?: { certificate: string; key: string };
+  /** After how long a silent server is taken for dead. */
+  failureDetectionMs?: number;
 }
 
-const FAILURE_DETECTION_MS = 1000;
 // A frozen replica counts as connected, and so holds up every emit, until this timeout drops it.
 const QUICK_REPLICATION = ['repl-diskless-sync-delay 0', 'repl-ping-replica-period 1', 'repl-timeout 3'];
 
@@ -27,12 +27,16 @@ export class RedisTopology {
   readonly servers: PrivateRedis[] = [];
   readonly sentinels: PrivateRedis[] = [];
   readonly password = randomBytes(16).toString('hex');
-  private readonly tlsPorts = new Map<PrivateRedis, number>();
+  private readonly launcher: RedisLauncher;
+  private readonly failureDetectionMs: number;
 
   constructor(
     readonly name: TopologyName,
     private readonly options: TopologyOptions,
-  ) {}
+  ) {
+    this.launcher = new RedisLauncher(this.password, options);
+    this.failureDetectionMs = options.failureDetectionMs ?? 1000;
+  }
 
   async start() {
     const { replicas = 1, tls } = this.options;
@@ -73,28 +77,10 @@ export class RedisTopology {
         for (const primary of primaries) await this.untilReplicated(primary, replicas, 0);
         const views =
           this.name === 'cluster'
-            ? this.servers.map(async (server) => {
-                const nodes = await server.command('CLUSTER', 'NODES');
-                const knowsAll =
-                  nodes.match(/slave/g)?.length === primaries.length * replicas &&
-                  !/fail|handshake/.test(nodes);
-                return knowsAll && (await server.command('CLUSTER', 'INFO')).includes('cluster_state:ok');
-              })
-            : this.sentinels.map(async (sentinel) => {
-                const known = await sentinel.command('SENTINEL', 'REPLICAS', 'main');
-                const [, port] = (
-                  await sentinel.command('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', 'main')
-                ).split('\n');
-                const peers = (await sentinel.command('SENTINEL', 'SENTINELS', 'main')).match(
-                  /^flags\nsentinel$/gm,
-                );
-                const usable = known.match(/^flags\nslave$[^]*?^master-link-status\nok$/gm);
-                return (
-                  Number(port) === this.portOf(primaries[0]) &&
-                  peers?.length === 2 &&
-                  usable?.length === replicas
-                );
-              });
+            ? this.servers.map((server) => seesHealthyCluster(server, primaries.length * replicas))
+            : this.sentinels.map((sentinel) =>
+                seesHealthyGroup(sentinel, this.portOf(primaries[0]), replicas),
+              );
         return (await Promise.all(views)).every(Boolean);
       },
       { timeout, interval: 100, what: `a healthy ${this.name}` },
@@ -117,6 +103,11 @@ export class RedisTopology {
   async replicasOf(primary: PrivateRedis) {
     const info = await primary.command('INFO', 'replication');
     return this.servers.filter((server) => info.includes(`port=${this.portOf(server)},state=online`));
+  }
+
+  /** The address by which a network can cut the server off. */
+  addressOf(server: PrivateRedis) {
+    return this.launcher.addressOf(server);
   }
 
   /** Cluster only. The new primary has replicas and no slots. */
@@ -150,7 +141,7 @@ export class RedisTopology {
 
   private async addServer(lines: string[] = []) {
     const { maxMemory, config = [] } = this.options;
-    const cluster = ['cluster-enabled yes', `cluster-node-timeout ${FAILURE_DETECTION_MS}`];
+    const cluster = ['cluster-enabled yes', `cluster-node-timeout ${this.failureDetectionMs}`];
     // Without these, one lost primary stops the others, and a primary gives its replicas or its role away.
     const steady = [
       'cluster-require-full-coverage no',
@@ -166,7 +157,7 @@ export class RedisTopology {
         ...lines,
       ],
     };
-    const server = await this.startRedis(options);
+    const server = await this.launcher.start(options);
     this.servers.push(server);
     return server;
   }
@@ -195,40 +186,17 @@ export class RedisTopology {
     const config = [
       `sentinel monitor main 127.0.0.1 ${this.portOf(primary)} 2`,
       `sentinel auth-pass main ${this.password}`,
-      `sentinel down-after-milliseconds main ${FAILURE_DETECTION_MS}`,
+      `sentinel down-after-milliseconds main ${this.failureDetectionMs}`,
       'sentinel failover-timeout main 3000',
     ];
-    const sentinel = await this.startRedis({ sentinel: true, config });
+    const sentinel = await this.launcher.start({ sentinel: true, config });
     // By default a Sentinel takes over 10 s to bring an old primary back as a replica.
     await sentinel.command('SENTINEL', 'DEBUG', 'INFO-PERIOD', 1000, 'PUBLISH-PERIOD', 300);
     return sentinel;
   }
 
-  private async startRedis({ config = [], ...options }: TestRedisOptions) {
-    const { tls } = this.options;
-    const tlsPort = tls && (await freePort({ clusterBus: true }));
-    const tlsLines = tls
-      ? [
-          `tls-port ${tlsPort}`,
-          `tls-cert-file ${tls.certificate}`,
-          `tls-key-file ${tls.key}`,
-          `tls-ca-cert-file ${tls.certificate}`,
-          'tls-auth-clients no',
-          'tls-replication yes',
-          'tls-cluster yes',
-        ]
-      : [];
-    const server = await startTestRedis({
-      ...options,
-      password: this.password,
-      config: [...tlsLines, ...config],
-    });
-    if (tlsPort) this.tlsPorts.set(server, tlsPort);
-    return server;
-  }
-
   private portOf(server: PrivateRedis) {
-    return this.tlsPorts.get(server) ?? server.port;
+    return this.launcher.portOf(server);
   }
 
   private async untilReplicated(primary: PrivateRedis, replicas: number, timeout = 30_000) {

@@ -5,12 +5,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 interface Link {
   client: Socket;
   server: Socket;
+  source: string;
   lostBytes: boolean;
 }
 
 type Direction = 'requests' | 'replies';
 
-/** Stands between a client and one of the tests' servers on loopback, and spoils the link on demand. */
+/** Stands between a client and one of the tests' servers on loopback, and breaks the link on demand. */
 export class TcpProxy {
   url!: string;
   port!: number;
@@ -20,10 +21,14 @@ export class TcpProxy {
   private delayMs = 0;
   private trigger?: { pattern: RegExp; action: () => void };
 
-  constructor(private readonly target: URL) {}
+  constructor(
+    private readonly target: URL,
+    /** Whether nothing passes now between the server and a client at this address. */
+    private readonly isBlocked: (source: string) => boolean = () => false,
+  ) {}
 
-  async listen() {
-    await once(this.listener.listen(0, '127.0.0.1'), 'listening');
+  async listen(port = 0) {
+    await once(this.listener.listen(port, '127.0.0.1'), 'listening');
     this.port = (this.listener.address() as AddressInfo).port;
     this.url = Object.assign(new URL(this.target), { port: this.port }).href.replace(/\/$/, '');
     return this;
@@ -68,7 +73,7 @@ export class TcpProxy {
 
   private link(client: Socket) {
     const server = connect({ host: '127.0.0.1', port: Number(this.target.port), noDelay: true });
-    const link = { client, server, lostBytes: false };
+    const link = { client, server, source: client.remoteAddress ?? '', lostBytes: false };
     this.links.add(link);
     this.forward(link, client, server, 'requests');
     this.forward(link, server, client, 'replies');
@@ -77,7 +82,7 @@ export class TcpProxy {
   private forward(link: Link, from: Socket, to: Socket, direction: Direction) {
     let inOrder = Promise.resolve();
     const pass = (deliver: () => void) => {
-      if (this.dropping.has(direction)) return void (link.lostBytes = true);
+      if (this.dropping.has(direction) || this.isBlocked(link.source)) return void (link.lostBytes = true);
       const due = this.delayMs > 0 ? sleep(this.delayMs) : undefined;
       inOrder = inOrder.then(() => due).then(deliver);
     };

@@ -58,14 +58,14 @@ function soundRun(): Evidence & { payments: PaymentRow[] } {
   };
 }
 
-type Spoil = (run: ReturnType<typeof soundRun>) => unknown;
+type Defect = (run: ReturnType<typeof soundRun>) => unknown;
 
-const storeUnknown: Spoil = (run) => {
+const storeUnknown: Defect = (run) => {
   run.payments.push(paymentRow(UNKNOWN));
   run.subscribers.ofPayments[0].add('payment.recorded', `pay_${UNKNOWN}`);
 };
 
-const DEFECTS: [Rule, string, Spoil][] = [
+const DEFECTS: [Rule, string, Defect][] = [
   ['lost', 'a payment without its row', (run) => run.payments.pop()],
   ['lost', 'a webhook without its row', (run) => run.webhooks.pop()],
   [
@@ -85,7 +85,7 @@ const DEFECTS: [Rule, string, Spoil][] = [
     'metadata',
     'provider',
     'payment_method',
-  ].map((field): [Rule, string, Spoil] => [
+  ].map((field): [Rule, string, Defect] => [
     'altered',
     `another ${field}`,
     (run) => (run.payments[PLAIN][field] += '0'),
@@ -142,9 +142,9 @@ describe('the checker', () => {
     expect((await check(run)).broken).toEqual({});
   });
 
-  it.each(DEFECTS)('reports %s for %s', async (rule, _, spoil) => {
+  it.each(DEFECTS)('reports %s for %s', async (rule, _, breakIt) => {
     const run = soundRun();
-    spoil(run);
+    breakIt(run);
     expect((await check(run)).broken).toHaveProperty(rule);
   });
 

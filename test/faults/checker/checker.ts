@@ -11,7 +11,7 @@ export interface WebhookRow {
   body: Buffer;
 }
 
-export interface StruckFault {
+export interface InjectedFault {
   name: string;
   /** Why it does not count. */
   failure?: string;
@@ -31,7 +31,7 @@ export interface Evidence {
   /** What was still waiting at the deadline. */
   undrained: string[];
   crashes: string[];
-  faults: StruckFault[];
+  faults: InjectedFault[];
 }
 
 export async function check(evidence: Evidence): Promise<Findings> {
@@ -41,14 +41,14 @@ export async function check(evidence: Evidence): Promise<Findings> {
   const { history, subscribers, faults } = evidence;
   for (const inbox of [...subscribers.ofPayments, subscribers.ofWebhooks]) {
     for (const event of inbox.rest())
-      findings.add('events', `${inbox.name} got ${event}, which no row bears out`);
+      findings.add('events', `${inbox.name} got ${event}, for which there is no row`);
   }
   for (const answer of history.wrongAnswers) findings.add('answers', answer);
   for (const total of evidence.wrongTotals) findings.add('totals', total);
   for (const letter of evidence.deadLetters) findings.add('deadLetters', letter);
   for (const backlog of evidence.undrained) findings.add('drained', backlog);
   for (const crash of evidence.crashes) findings.add('crashed', crash);
-  if (faults.length === 0) findings.add('fired', 'no fault struck');
+  if (faults.length === 0) findings.add('fired', 'no fault was injected');
   for (const { name, failure, figures } of faults) {
     if (failure) findings.add('fired', `${name}: ${failure}`);
     if (figures.redeliveries) findings.add('redelivered', `${figures.redeliveries} payments came twice`);
@@ -57,7 +57,7 @@ export async function check(evidence: Evidence): Promise<Findings> {
 }
 
 /** Pairs rows with the requests that brought them, by the sample's number. */
-class Census {
+class RowMatcher {
   private readonly hasRow: Uint8Array;
 
   constructor(
@@ -95,10 +95,10 @@ class Census {
 }
 
 async function checkPayments({ history, payments, provider, subscribers }: Evidence, findings: Findings) {
-  const census = new Census('payment', history.payments, findings);
+  const matcher = new RowMatcher('payment', history.payments, findings);
   for await (const row of payments) {
     const number = Number(row.payment_ref_no);
-    const operation = census.count(number);
+    const operation = matcher.count(number);
     if (!operation) continue;
     const wrong = wrongFields(row, operation, number - operation.first);
     if (wrong.length > 0)
@@ -119,7 +119,7 @@ async function checkPayments({ history, payments, provider, subscribers }: Evide
       }
     }
   }
-  census.close();
+  matcher.close();
 }
 
 function wrongFields(row: PaymentRow, operation: Operation, place: number): string[] {
@@ -137,12 +137,12 @@ function wrongFields(row: PaymentRow, operation: Operation, place: number): stri
 }
 
 function checkWebhooks({ history, webhooks, subscribers: { ofWebhooks } }: Evidence, findings: Findings) {
-  const census = new Census('webhook', history.webhooks, findings);
+  const matcher = new RowMatcher('webhook', history.webhooks, findings);
   for (const row of webhooks) {
-    if (!census.count(Number(row.delivery_id))) continue;
+    if (!matcher.count(Number(row.delivery_id))) continue;
     const { id, type, body } = sampleWebhook(Number(row.delivery_id));
     if (row.event_type !== type || !body.equals(row.body)) findings.add('altered', `webhook ${id}`);
     if (!ofWebhooks.take(type, id)) findings.add('events', `${ofWebhooks.name} lacks webhook ${id}`);
   }
-  census.close();
+  matcher.close();
 }

@@ -4,7 +4,7 @@ import type { TestDatabase } from '../../support/database.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
 import type { History } from '../load/history.js';
-import type { Evidence, PaymentRow, StruckFault, WebhookRow } from './checker.js';
+import type { Evidence, PaymentRow, InjectedFault, WebhookRow } from './checker.js';
 
 const PAGE = 20_000;
 
@@ -44,9 +44,9 @@ export async function drain(
 
 export async function gatherEvidence(
   deployment: Deployment,
-  run: { history: History; faults: StruckFault[]; undrained: string[] },
+  run: { history: History; faults: InjectedFault[]; undrained: string[] },
 ): Promise<Evidence> {
-  const { database, simulator, subscribers, replicas } = deployment;
+  const { database, simulator, subscribers, apps } = deployment;
   return {
     ...run,
     payments: paymentRows(database),
@@ -58,7 +58,7 @@ export async function gatherEvidence(
     provider: simulator,
     subscribers,
     deadLetters: await deadLetters(deployment),
-    crashes: replicas.flatMap(({ crashes }) => crashes),
+    crashes: apps.flatMap(({ crashes }) => crashes),
   };
 }
 

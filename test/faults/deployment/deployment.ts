@@ -1,21 +1,22 @@
 import { randomBytes } from 'node:crypto';
-import { resolve } from 'node:path';
 import { RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { openDatabase, type TestDatabase } from '../../support/database.js';
+import { Network } from '../../support/network.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
 import { type RedisTopology, startTopology, type TopologyName } from '../../support/redis-topologies.js';
 import { withDurability } from '../../support/durability.js';
 import { type PrivateMysql, type PrivateRedis, startTestMysql } from '../../support/servers.js';
 import { until } from '../../support/until.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
-import { Replica } from './replica.js';
+import { App } from './app.js';
 import { Subscribers } from './subscribers.js';
 
 export const BREAKS = ['pop-first', 'no-wait'] as const;
 export const LEASE_MS = 2000;
 export const MAX_MEMORY = '2gb';
+const DOCUMENTED_FAILURE_DETECTION_MS = 2000;
 
 export interface DeploymentPlan {
   topology: TopologyName;
@@ -25,7 +26,7 @@ export interface DeploymentPlan {
   break?: (typeof BREAKS)[number];
 }
 
-/** A whole installation on loopback: servers, replicas of both apps, a provider and subscribers. */
+/** A whole installation on loopback: servers, gateways, processors, a provider and subscribers. */
 export class Deployment {
   redis!: RedisTopology;
   mysql!: PrivateMysql;
@@ -34,13 +35,14 @@ export class Deployment {
   appDatabase!: TestDatabase;
   queues!: RedisQueueClient;
   simulator!: Simulator;
+  readonly network = new Network();
   readonly subscribers = new Subscribers();
-  readonly gateways: Replica[] = [];
-  readonly processors: Replica[] = [];
+  readonly gateways: App[] = [];
+  readonly processors: App[] = [];
 
   constructor(private readonly plan: DeploymentPlan) {}
 
-  get replicas(): Replica[] {
+  get apps(): App[] {
     return [...this.gateways, ...this.processors];
   }
 
@@ -62,13 +64,13 @@ export class Deployment {
       STATUS_CHECK_DELAY_MS: '200',
       QUEUE_LEASE_MS: String(LEASE_MS),
     };
-    const nodeArgs =
-      plan.break === 'pop-first' ? ['--import', resolve('dist/test/faults/deployment/pop-first.js')] : [];
+    const preloads = plan.break === 'pop-first' ? ['pop-first'] : [];
+    const common = () => ({ env, address: this.network.newAddress() });
     for (let i = 1; i <= plan.gateways; i++)
-      this.gateways.push(new Replica({ app: 'gateway', name: `gateway ${i}`, env }));
+      this.gateways.push(new App({ ...common(), app: 'gateway', name: `gateway ${i}` }));
     for (let i = 1; i <= plan.processors; i++)
-      this.processors.push(new Replica({ app: 'processor', name: `processor ${i}`, env, nodeArgs }));
-    await settleAll(this.replicas.map((replica) => replica.setUp()));
+      this.processors.push(new App({ ...common(), app: 'processor', name: `processor ${i}`, preloads }));
+    await settleAll(this.apps.map((app) => app.setUp()));
 
     const gatewayUrl = this.gateways[0].front!.url;
     this.simulator.sendEventsTo({ url: `${gatewayUrl}/webhooks/simulator`, secret: simulatorSecret });
@@ -77,9 +79,10 @@ export class Deployment {
 
   /** Undoes whatever a fault that failed halfway has left. */
   async heal() {
+    this.network.heal();
     const servers = [this.mysql, ...this.redis.servers, ...this.redis.sentinels];
     await Promise.all(servers.map((server) => (server.running ? server.thaw() : server.restart())));
-    await Promise.all(this.replicas.map((replica) => replica.heal()));
+    await Promise.all(this.apps.map((app) => app.heal()));
     await this.database.query('SET GLOBAL read_only = OFF, general_log = OFF');
     for (const server of this.redis.servers) await server.command('CONFIG', 'SET', 'maxmemory', MAX_MEMORY);
     await this.redis.untilHealthy();
@@ -92,14 +95,20 @@ export class Deployment {
   }
 
   async close() {
-    await Promise.all(this.replicas.map((replica) => replica.close()));
+    await Promise.all(this.apps.map((app) => app.close()));
     await Promise.all([this.subscribers.close(), this.simulator?.close(), this.queues?.close()]);
-    await Promise.all([this.redis?.stop(), this.mysql?.stop()]);
+    await Promise.all([this.redis?.stop(), this.mysql?.stop(), this.network.close()]);
   }
 
   private async startRedis() {
-    this.redis = await startTopology(this.plan.topology, { replicas: 2, maxMemory: MAX_MEMORY });
-    await Promise.all(this.redis.sentinels.map(quicken));
+    const { topology } = this.plan;
+    this.redis = await startTopology(topology, {
+      replicas: 2,
+      maxMemory: MAX_MEMORY,
+      failureDetectionMs: DOCUMENTED_FAILURE_DETECTION_MS,
+      network: topology === 'single' ? undefined : this.network,
+    });
+    await Promise.all(this.redis.sentinels.map(shortenSentinelPeriods));
     await this.redis.untilHealthy();
     this.queues = new RedisQueueClient({ url: this.redis.url });
   }
@@ -122,7 +131,7 @@ export class Deployment {
 }
 
 /** By default a Sentinel takes ten seconds to notice a returned server, and rests for thirty after a stall. */
-export function quicken(sentinel: PrivateRedis) {
+export function shortenSentinelPeriods(sentinel: PrivateRedis) {
   return sentinel.command(
     'SENTINEL',
     'DEBUG',

@@ -3,41 +3,41 @@ import { PAYMENTS_QUEUE } from '#topology';
 import type { TcpProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { LEASE_MS } from '../deployment/deployment.js';
-import type { Replica } from '../deployment/replica.js';
-import { type Fault, freeze, onTraffic, PARTS, PATIENCE_MS, type Scene, within } from './fault.js';
+import type { App } from '../deployment/app.js';
+import { type Fault, freeze, onTraffic, PARTS, WAIT_LIMIT_MS, type FaultContext, within } from './fault.js';
 
 const REQUEST = /POST \/(payments|webhooks)/;
 export const INSERT = /INSERT INTO payments \(/;
 /** Others wait this much longer than the lease before they take a silent holder's messages. */
 const GRACE_MS = 1500;
 
-/** Signals a replica just as it has work in hand, and replaces it. */
-async function endAtWork(
-  replica: Replica,
+/** Signals an app just as it has work in hand, and replaces it. */
+async function endWhileBusy(
+  app: App,
   signal: 'SIGKILL' | 'SIGTERM',
   [link, pattern]: [TcpProxy, RegExp],
   alsoDo?: () => void,
 ) {
-  const { exited } = replica.process;
+  const { exited } = app.process;
   await onTraffic([link], pattern, () => {
     alsoDo?.();
     // One turn later the proxy has passed the bytes on.
-    setImmediate(() => void replica.end(signal));
+    setImmediate(() => void app.end(signal));
   });
-  const exit = await within(exited, `${replica.name} to end`);
+  const exit = await within(exited, `${app.name} to end`);
   assert.deepEqual(exit, signal === 'SIGKILL' ? { code: null, signal } : { code: 0, signal: null });
   link.heal();
-  await replica.start();
-  return `${replica.name} ended with ${exit.signal ?? 'code 0'}`;
+  await app.start();
+  return `${app.name} ended with ${exit.signal ?? 'code 0'}`;
 }
 
 function endGateway(name: string, signal: 'SIGKILL' | 'SIGTERM'): Fault {
   return {
     name,
     touches: ['gateways'],
-    strike(scene) {
-      const gateway = scene.random.pick(scene.mortal(scene.deployment.gateways));
-      return endAtWork(gateway, signal, [gateway.front!, REQUEST]);
+    inject(context) {
+      const gateway = context.random.pick(context.stoppable(context.deployment.gateways));
+      return endWhileBusy(gateway, signal, [gateway.front!, REQUEST]);
     },
   };
 }
@@ -46,26 +46,32 @@ function endProcessor(name: string, signal: 'SIGKILL' | 'SIGTERM', { beforeCommi
   return {
     name,
     touches: ['processors'],
-    strike(scene) {
-      const processor = scene.random.pick(scene.mortal(scene.deployment.processors));
+    inject(context) {
+      const processor = context.random.pick(context.stoppable(context.deployment.processors));
       const link = processor.mysqlLink;
       if (beforeCommit) link.delay(20);
-      return endAtWork(processor, signal, [link, INSERT], () => beforeCommit && link.cut());
+      return endWhileBusy(processor, signal, [link, INSERT], () => beforeCommit && link.cut());
     },
   };
 }
 
-async function freezeAtWork(scene: Scene, replica: Replica, link: TcpProxy, pattern: RegExp, atLeastMs = 0) {
-  await onTraffic([link], pattern, () => setImmediate(() => replica.process.freeze()));
-  await freeze(replica.process);
-  await scene.hold(atLeastMs);
-  replica.process.thaw();
-  return `${replica.name} was stopped with work in hand`;
+async function freezeWhileBusy(
+  context: FaultContext,
+  app: App,
+  link: TcpProxy,
+  pattern: RegExp,
+  atLeastMs = 0,
+) {
+  await onTraffic([link], pattern, () => setImmediate(() => app.process.freeze()));
+  await freeze(app.process);
+  await context.hold(atLeastMs);
+  app.process.thaw();
+  return `${app.name} was stopped with work in hand`;
 }
 
 /** Counts, in MySQL's own log, the payments that were sent to it more than once while `work` ran. */
 async function countRedeliveries(
-  { deployment: { database, queues }, load }: Scene,
+  { deployment: { database, queues }, load }: FaultContext,
   work: () => Promise<void>,
 ) {
   // What earlier faults have left to redeliver is not this one's doing.
@@ -73,7 +79,7 @@ async function countRedeliveries(
   try {
     const isIdle = () =>
       queues.inspector.untilIdle(PAYMENTS_QUEUE, { includeDelayed: true }).then(() => true);
-    await until(isIdle, { timeout: PATIENCE_MS });
+    await until(isIdle, { timeout: WAIT_LIMIT_MS });
     await database.query('TRUNCATE mysql.general_log');
     await database.query('SET GLOBAL general_log = ON');
   } finally {
@@ -88,20 +94,20 @@ async function countRedeliveries(
   return { deliveries: ids.length, redeliveries: ids.length - new Set(ids).size };
 }
 
-function restartInTurn(name: string, signal: 'SIGKILL' | 'SIGTERM'): Fault {
+function restartOneByOne(name: string, signal: 'SIGKILL' | 'SIGTERM'): Fault {
   return {
     name,
     touches: PARTS,
-    async strike(scene) {
-      const processors = scene.mortal(scene.deployment.processors);
-      const { deliveries, redeliveries } = await countRedeliveries(scene, async () => {
+    async inject(context) {
+      const processors = context.stoppable(context.deployment.processors);
+      const { deliveries, redeliveries } = await countRedeliveries(context, async () => {
         for (const processor of processors) {
           processor.mysqlLink.delay(20);
-          await endAtWork(processor, signal, [processor.mysqlLink, INSERT]);
+          await endWhileBusy(processor, signal, [processor.mysqlLink, INSERT]);
         }
-        await scene.hold(signal === 'SIGKILL' ? GRACE_MS : 0);
+        await context.hold(signal === 'SIGKILL' ? GRACE_MS : 0);
       });
-      if (signal === 'SIGTERM') scene.figures.redeliveries = redeliveries;
+      if (signal === 'SIGTERM') context.figures.redeliveries = redeliveries;
       else assert(redeliveries > 0, 'no payment came twice');
       return `${processors.length} replaced; ${redeliveries} of ${deliveries} deliveries were repeats`;
     },
@@ -114,18 +120,18 @@ export const APP_FAULTS: Fault[] = [
   {
     name: 'gateway-freeze',
     touches: ['gateways'],
-    strike(scene) {
-      const gateway = scene.random.pick(scene.deployment.gateways);
-      return freezeAtWork(scene, gateway, gateway.front!, REQUEST);
+    inject(context) {
+      const gateway = context.random.pick(context.deployment.gateways);
+      return freezeWhileBusy(context, gateway, gateway.front!, REQUEST);
     },
   },
   {
     name: 'gateway-replies-dropped',
     touches: ['gateways'],
-    async strike(scene) {
-      const { name, front } = scene.random.pick(scene.deployment.gateways);
+    async inject(context) {
+      const { name, front } = context.random.pick(context.deployment.gateways);
       await onTraffic([front!], REQUEST, (link) => link.dropReplies());
-      await scene.hold();
+      await context.hold();
       front!.heal();
       return `requests reached ${name} and got no answer`;
     },
@@ -136,12 +142,12 @@ export const APP_FAULTS: Fault[] = [
   {
     name: 'processor-freeze-past-lease',
     touches: ['processors'],
-    strike(scene) {
-      const processor = scene.random.pick(scene.deployment.processors);
-      return freezeAtWork(scene, processor, processor.mysqlLink, INSERT, LEASE_MS + GRACE_MS);
+    inject(context) {
+      const processor = context.random.pick(context.deployment.processors);
+      return freezeWhileBusy(context, processor, processor.mysqlLink, INSERT, LEASE_MS + GRACE_MS);
     },
   },
-  restartInTurn('rolling-restart', 'SIGTERM'),
+  restartOneByOne('rolling-restart', 'SIGTERM'),
   // The same with kill -9 must show repeats, or their absence above would prove nothing.
-  restartInTurn('rolling-kill', 'SIGKILL'),
+  restartOneByOne('rolling-kill', 'SIGKILL'),
 ];

@@ -4,29 +4,29 @@ import type { TopologyName } from '../../support/redis-topologies.js';
 import type { TcpProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import type { Deployment } from '../deployment/deployment.js';
-import type { Replica } from '../deployment/replica.js';
+import type { App } from '../deployment/app.js';
 import type { Load } from '../load/load.js';
 import type { Random } from '../random.js';
 
 export const PARTS = ['gateways', 'processors', 'redis', 'mysql'] as const;
 /** A wait may also have to outlast another fault, such as the restart of a slow MySQL. */
-export const PATIENCE_MS = 90_000;
+export const WAIT_LIMIT_MS = 90_000;
 
 export interface Fault {
   name: string;
-  /** Faults that touch different parts may strike together. */
+  /** Faults that touch different parts may be injected together. */
   touches: readonly (typeof PARTS)[number][];
   /** All, if absent. */
   on?: TopologyName[];
-  /** Strikes and repairs. Resolves to what was seen of the fault, and rejects if it did not really fire. */
-  strike(scene: Scene): Promise<string>;
+  /** Injects the fault and repairs it. Resolves to what was seen of the fault, and rejects if it did not really fire. */
+  inject(context: FaultContext): Promise<string>;
 }
 
 export type Figure =
-  'consumptionBackMs' | 'intakeAfterFailoverMs' | 'intakeWithoutStandbyMs' | 'redeliveries';
+  'consumptionBackMs' | 'intakeAfterFailoverMs' | 'intakeWithoutReplicaMs' | 'redeliveries';
 
 /** What a fault acts on, and the waits that faults share. */
-export class Scene {
+export class FaultContext {
   readonly figures: Partial<Record<Figure, number>> = {};
 
   constructor(
@@ -41,9 +41,9 @@ export class Scene {
     return sleep(atLeastMs + this.random.between(Math.ceil(this.longestHoldMs / 10), this.longestHoldMs));
   }
 
-  /** The first of several replicas is never ended, so that a leak has the whole run to show in it. */
-  mortal(replicas: Replica[]): Replica[] {
-    return replicas.length > 1 ? replicas.slice(1) : replicas;
+  /** The first of several apps is never ended, so that a leak has the whole run to show in it. */
+  stoppable(apps: App[]): App[] {
+    return apps.length > 1 ? apps.slice(1) : apps;
   }
 
   async time(figure: Figure, work: () => Promise<unknown>) {
@@ -62,7 +62,7 @@ export class Scene {
       const { ids = [] } = await this.untilAccepting();
       const where = `id IN (${ids.map((id) => `x'${id.slice('pay_'.length)}'`).join()})`;
       const isStored = async () => (await this.deployment.database.count('payments', where)) === ids.length;
-      await until(isStored, { timeout: PATIENCE_MS, interval: 50, what: 'a new batch to be stored' });
+      await until(isStored, { timeout: WAIT_LIMIT_MS, interval: 50, what: 'a new batch to be stored' });
     });
   }
 
@@ -73,7 +73,7 @@ export class Scene {
     return this.time('consumptionBackMs', async () => {
       const before = await last();
       await until(async () => (await last()) !== before, {
-        timeout: PATIENCE_MS,
+        timeout: WAIT_LIMIT_MS,
         interval: 50,
         what: 'a new row',
       });
@@ -99,8 +99,8 @@ export async function freeze(target: { pid: number; freeze(): void }) {
 }
 
 export function within<T>(work: Promise<T>, what: string): Promise<T> {
-  const tooLate = sleep(PATIENCE_MS, undefined, { ref: false }).then(() => {
-    throw new Error(`Waited ${PATIENCE_MS} ms in vain for ${what}`);
+  const tooLate = sleep(WAIT_LIMIT_MS, undefined, { ref: false }).then(() => {
+    throw new Error(`Waited ${WAIT_LIMIT_MS} ms in vain for ${what}`);
   });
   return Promise.race([work, tooLate]);
 }

@@ -15,7 +15,7 @@ export const WEBHOOK_SOURCE = {
 const ANSWER_TIMEOUT_MS = 4000;
 const RETRY_PAUSE_MS = 50;
 
-export interface Manner {
+export interface SendOptions {
   /** Makes one attempt, and lives with not knowing. */
   impatient?: boolean;
   /** Null sends no key. */
@@ -48,20 +48,20 @@ export class Client {
     private readonly history: History,
   ) {}
 
-  async pay(operation: Operation, { key = keyOf(operation), ...manner }: Manner = {}) {
+  async pay(operation: Operation, { key = keyOf(operation), ...options }: SendOptions = {}) {
     const payments = paymentsOf(operation);
-    if (manner.refusal === 400) payments.at(-1)!.amount = '1.00005';
+    if (options.refusal === 400) payments.at(-1)!.amount = '1.00005';
     const isBatch = payments.length > 1;
     const post = {
       path: isBatch ? '/payments/batch' : '/payments',
       headers: {
         'content-type': 'application/json',
-        authorization: `Bearer ${manner.refusal === 401 ? [...API_KEY].reverse().join('') : API_KEY}`,
+        authorization: `Bearer ${options.refusal === 401 ? [...API_KEY].reverse().join('') : API_KEY}`,
         ...(key && { 'idempotency-key': key }),
       },
       body: JSON.stringify(isBatch ? { payments } : payments[0]),
     };
-    const answer = await this.send(operation, post, 202, manner);
+    const answer = await this.send(operation, post, 202, options);
     if (answer === undefined) return;
     const receipts: { id: string }[] = isBatch ? JSON.parse(answer).payments : [JSON.parse(answer)];
     this.history.acknowledgePayments(
@@ -70,11 +70,11 @@ export class Client {
     );
   }
 
-  async deliverWebhook(operation: Operation, manner: Manner = {}) {
+  async deliverWebhook(operation: Operation, options: SendOptions = {}) {
     const { name, scheme, secret } = WEBHOOK_SOURCE;
-    const signer = { scheme, secret: manner.refusal ? `whsec_${btoa('a forger signs with this')}` : secret };
+    const signer = { scheme, secret: options.refusal ? `whsec_${btoa('a forger signs with this')}` : secret };
     const { headers, body } = signTestWebhook({ ...signer, ...sampleWebhook(operation.first) });
-    const answer = await this.send(operation, { path: `/webhooks/${name}`, headers, body }, 200, manner);
+    const answer = await this.send(operation, { path: `/webhooks/${name}`, headers, body }, 200, options);
     if (answer !== undefined) operation.outcome = 'acknowledged';
   }
 
@@ -84,7 +84,12 @@ export class Client {
   }
 
   /** Resolves to the body of the answer, if that was the accepting one. */
-  private async send(operation: Operation, post: Post, accepted: number, { impatient, refusal }: Manner) {
+  private async send(
+    operation: Operation,
+    post: Post,
+    accepted: number,
+    { impatient, refusal }: SendOptions,
+  ) {
     for (let gateway = this.attempts++; !this.dispatcher.destroyed; gateway++) {
       const { status, text } = await this.attempt(this.gateways[gateway % this.gateways.length], post);
       this.history.countStatus(status);

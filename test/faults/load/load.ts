@@ -63,14 +63,14 @@ export class Load {
     const largest = Math.min(Math.max(2 * SMALLEST_BATCH, Math.round(this.rate / 5)), LARGEST_BATCH);
     const count = random.between(SMALLEST_BATCH, largest);
     const paced = sleep((1000 * BATCH_SENDERS * count) / this.rate);
-    await this.payInSomeManner(this.history.begin('payments', count, random.percent(20) ? 1 : 0), random);
+    await this.payInSomeWay(this.history.begin('payments', count, random.percent(20) ? 1 : 0), random);
     await paced;
   }
 
   private async sendSingle(random: Random) {
     const { history, client } = this;
     const draw = random.between(1, 100);
-    if (draw <= 50) await this.payInSomeManner(history.begin('payments', 1, draw <= 20 ? 1 : 0), random);
+    if (draw <= 50) await this.payInSomeWay(history.begin('payments', 1, draw <= 20 ? 1 : 0), random);
     else if (draw <= 55) await client.pay(history.begin('payments'), { key: null, impatient: true });
     else if (draw <= 65) await this.pushPlain(history.begin('payments'));
     else if (draw <= 68) await client.deliverWebhook(history.begin('webhooks'), { refusal: 401 });
@@ -82,7 +82,7 @@ export class Load {
     await sleep(random.between(0, 2 * PAUSE_BETWEEN_SINGLES_MS));
   }
 
-  private async payInSomeManner(operation: Operation, random: Random) {
+  private async payInSomeWay(operation: Operation, random: Random) {
     const { client } = this;
     const draw = random.between(1, 100);
     if (draw <= 2) return client.pay(operation, { refusal: random.pick([400, 401] as const) });

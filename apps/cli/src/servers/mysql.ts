@@ -19,6 +19,8 @@ export interface MysqlOptions {
   port?: number;
   password?: string;
   args?: string[];
+  /** Ends the wait for a start. */
+  signal?: AbortSignal;
 }
 
 export type PrivateMysql = PrivateServer;
@@ -65,6 +67,7 @@ export async function startMysql(options: MysqlOptions): Promise<PrivateMysql> {
     url,
     port,
     password,
+    signal: options.signal,
     // Without TLS, MySQL 8 has the client fetch its public key, which no one can swap on loopback.
     probe: async () => (await createConnection({ uri: url, allowPublicKeyRetrieval: true })).end(),
   }).start();

@@ -7,6 +7,8 @@ import { spawnTethered } from './tethered.js';
 
 // Long enough for crash recovery of a large database.
 const START_TIMEOUT_MS = 300_000;
+// Neither server obeys SIGTERM while it cannot write to its disk, and both recover from being killed.
+const STOP_TIMEOUT_MS = 20_000;
 
 export interface ServerPlan {
   name: string;
@@ -16,6 +18,10 @@ export interface ServerPlan {
   url: string;
   port: number;
   password: string;
+  /** Ends the wait for a start. */
+  signal?: AbortSignal;
+  /** Runs before each start. */
+  prepare?(): void;
   /** Rejects until the server answers to its password. */
   probe(): Promise<unknown>;
 }
@@ -50,6 +56,7 @@ export class PrivateServer {
 
   async start(): Promise<this> {
     const { name, command, args, dir } = this.plan;
+    this.plan.prepare?.();
     const log = openSync(this.logFile, 'a', 0o600);
     const logStart = fstatSync(log).size;
     this.child = spawnTethered(command, args, { cwd: dir, stdout: log, stderr: log });
@@ -80,7 +87,9 @@ export class PrivateServer {
   async stop(): Promise<void> {
     this.child.kill('SIGTERM');
     this.thaw();
+    const deadline = setTimeout(() => this.child.kill('SIGKILL'), STOP_TIMEOUT_MS);
     await this.ended();
+    clearTimeout(deadline);
   }
 
   async kill(): Promise<void> {
@@ -99,7 +108,7 @@ export class PrivateServer {
   private async untilItAnswers(): Promise<void> {
     const deadline = Date.now() + START_TIMEOUT_MS;
     for (let pause = 10; ; pause = Math.min(pause * 1.5, 100)) {
-      await sleep(pause);
+      await sleep(pause, undefined, { signal: this.plan.signal });
       if (!this.running)
         throw new Error(`it ended with ${this.child.signalCode ?? `code ${this.child.exitCode}`}.`);
       try {

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { rm, symlink } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { trimZeroFilledTail } from './append-only-file.js';
 import { requireBinary } from './binaries.js';
 import { freePort } from './free-port.js';
 import { makeOwnerOnlyFolder, writeOwnerOnlyFile } from './owner-only.js';
@@ -21,6 +22,8 @@ export interface RedisOptions {
   /** More lines for the configuration file. */
   config?: string[];
   sentinel?: boolean;
+  /** Ends the wait for a start. */
+  signal?: AbortSignal;
 }
 
 export class PrivateRedis extends PrivateServer {
@@ -53,9 +56,12 @@ export async function startRedis(options: RedisOptions): Promise<PrivateRedis> {
     dir,
     command: await serverBinary(dir),
     args: [join(dir, 'redis.conf'), ...(sentinel ? ['--sentinel'] : []), ...args],
-    url: `redis://:${password}@127.0.0.1:${port}`,
+    // With an empty user name, `redis-cli -u` could not log in.
+    url: `redis://default:${password}@127.0.0.1:${port}`,
     port,
     password,
+    signal: options.signal,
+    prepare: () => trimZeroFilledTail(dir),
     probe: () => redisCli(port, password, ['PING']),
   }).start();
 }

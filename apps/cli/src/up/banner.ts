@@ -25,7 +25,7 @@ export function banner({ url, keyless, simulated, dataDir, clientFile }: Running
     `  Data      ${dataDir}`,
     ...(simulated ? ['  Provider  "stripe" is a local simulator: no money moves'] : []),
     '',
-    `Send a payment${keyless ? '' : ', with one of API_KEYS as KEY'}:`,
+    `Send a payment${keyless ? '' : ', with one of your keys as KEY'}:`,
     `  curl -i -X POST ${url}/payments${authorization} -H "Content-Type: application/json" -d '${EXAMPLE}'`,
     '',
     ...(clientFile ? ['Open the database:', `  ${client} --defaults-file=${shellWord(clientFile)}`, ''] : []),

@@ -7,6 +7,7 @@ const API_KEYS = 'k'.repeat(24);
 it('runs without keys, on the simulator, when nothing is set', () => {
   expect(plan({})).toMatchObject({ url: 'http://127.0.0.1:8080', keyless: true, simulated: true });
   expect(plan({ API_KEYS })).toMatchObject({ keyless: false, simulated: true });
+  expect(plan({ PAYBELT_CLIENT_SHOP: `app:${API_KEYS}` })).toMatchObject({ keyless: false });
 });
 
 it.each(['REDIS_URL', 'DATABASE_URL', 'STRIPE_SECRET_KEY'])('does neither once %s is set', (name) => {

@@ -1,4 +1,4 @@
-import { SettingError, type Settings } from '#platform/settings';
+import { CLIENT_PREFIX, SettingError, type Settings } from '#platform/settings';
 
 const LOOPBACK_HOSTS = ['127.0.0.1', 'localhost', '::1'];
 
@@ -33,11 +33,12 @@ export function planUp(settings: Settings): UpPlan {
       'needs STRIPE_SECRET_KEY; with neither, `up` runs the simulator',
     );
   }
-  const hasKeys = Boolean(settings.text('API_KEYS') ?? settings.text('ADMIN_KEYS'));
-  if (!simulated && !settings.text('API_KEYS')) {
+  const hasClients = Boolean(settings.text('API_KEYS')) || settings.namesWithPrefix(CLIENT_PREFIX).length > 0;
+  const hasKeys = hasClients || Boolean(settings.text('ADMIN_KEYS'));
+  if (!simulated && !hasClients) {
     throw new SettingError(
       'API_KEYS',
-      'is needed once REDIS_URL, DATABASE_URL or STRIPE_SECRET_KEY is set; `paybelt key` makes one',
+      'is needed, or a PAYBELT_CLIENT_<NAME>, once REDIS_URL, DATABASE_URL or STRIPE_SECRET_KEY is set; `paybelt key` makes one',
     );
   }
   return {

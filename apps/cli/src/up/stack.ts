@@ -11,6 +11,8 @@ import type { UpPlan } from './plan.js';
 import { withDefaults } from './shared-settings.js';
 import { Supervisor } from './supervisor.js';
 
+const EXIT_GRACE_MS = 1000;
+
 /** Everything that one `up` runs. Each step adds the settings by which the later ones find it. */
 export class Stack {
   private readonly supervisor = new Supervisor();
@@ -50,22 +52,25 @@ export class Stack {
           () => 'Starting MySQL',
           () => this.startMysql(),
         ),
-      async () => (await migration).migrateSchema(this.appSettings),
+      // A migration can take minutes, or wait for room on the disk. The next start completes one that was cut short.
+      async () =>
+        Promise.race([(await migration).migrateSchema(this.appSettings), supervisor.untilStopRequested()]),
       () => plan.simulated && this.startSimulator(),
       () => this.startApps(),
       () => this.announce(),
     ];
     try {
-      for (const step of steps) if (!supervisor.stopRequested) await step();
+      for (const step of steps) if (!supervisor.signal.aborted) await step();
     } catch (error) {
       supervisor.requestStop(error);
     }
-    await supervisor.finish();
+    // Such a migration may still hold a connection to the user's own database.
+    await supervisor.finish().finally(() => setTimeout(() => process.exit(), EXIT_GRACE_MS).unref());
   }
 
   /** npm passes on the Ctrl-C that the terminal has already sent, so a second signal means nothing more. */
   private onSignal(): void {
-    if (!this.supervisor.stopRequested) console.error('\nStopping. The data stays for the next start.');
+    if (!this.supervisor.signal.aborted) console.error('\nStopping. The data stays for the next start.');
     this.supervisor.requestStop();
   }
 
@@ -79,6 +84,7 @@ export class Stack {
       port: await ifFree(this.state.redisPort),
       password: this.state.redisPassword,
       maxMemory: this.plan.redisMaxMemory,
+      signal: this.supervisor.signal,
     });
     this.supervisor.keep('Redis', redis);
     this.state.redisPort = redis.port;
@@ -90,6 +96,7 @@ export class Stack {
       dir: this.dataDir.file('mysql'),
       port: await ifFree(this.state.mysqlPort),
       password: this.state.mysqlPassword,
+      signal: this.supervisor.signal,
     });
     this.supervisor.keep('MySQL', mysql);
     this.state.mysqlPort = mysql.port;
@@ -124,7 +131,8 @@ export class Stack {
   private async announce(): Promise<void> {
     const { plan, dataDir, state } = this;
     await dataDir.writeState({ ...state, running: this.added });
-    this.supervisor.onStop(() => dataDir.writeState(state));
+    // On a full disk the file keeps the old addresses, as it does after a kill. The next start rewrites it.
+    this.supervisor.onStop(() => dataDir.writeState(state).catch(() => undefined));
     const clientFile = plan.privateMysql ? clientFileIn(dataDir.file('mysql')) : undefined;
     console.log(banner({ ...plan, dataDir: dataDir.path, clientFile }));
   }

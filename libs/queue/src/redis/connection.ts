@@ -1,8 +1,9 @@
 import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers';
-import { Redis, type RedisOptions } from 'ioredis';
+import type { Redis, RedisOptions } from 'ioredis';
 import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { tlsOptionsFor } from './address-tls.js';
 import type { Endpoint, RedisAddress } from './address.js';
+import { createRedis } from './ioredis-client.js';
 
 const WATCHDOG_TICK_MS = 250;
 const TICKS_BETWEEN_PINGS = 8;
@@ -48,7 +49,7 @@ export class Connection {
   }
 
   static async open(address: RedisAddress, endpoint: Endpoint, timeout: number): Promise<Connection> {
-    const redis = new Redis(ioredisOptions(address, endpoint, timeout));
+    const redis = createRedis(ioredisOptions(address, endpoint, timeout));
     let failure: Error | undefined;
     redis.on('error', (error: Error) => (failure ??= error));
     const giveUp = setTimeout(() => disconnect(redis), timeout);

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { freePort } from '../../../apps/cli/src/servers/free-port.js';
 import {
   type Env,
@@ -8,16 +9,20 @@ import {
 } from '../../support/paybelt-process.js';
 import { startProxy, type TcpProxy } from '../../support/tcp-proxy.js';
 
-export interface ReplicaPlan {
+export interface AppPlan {
   app: 'gateway' | 'processor';
   name: string;
+  /** The loopback address that it connects from. */
+  address: string;
   env: Env & { REDIS_URL: string; DATABASE_URL: string };
-  nodeArgs?: string[];
+  /** Files of this folder to load before the app. */
+  preloads?: string[];
 }
 
 /** One gateway or processor through all its restarts, with a proxy on each of its links. */
-export class Replica {
+export class App {
   readonly name: string;
+  readonly address: string;
   /** The output of each process that ended unasked. */
   readonly crashes: string[] = [];
   process!: PaybeltProcess;
@@ -29,9 +34,10 @@ export class Replica {
   private readonly env: Env;
   private ending?: PaybeltProcess;
 
-  constructor(private readonly plan: ReplicaPlan) {
+  constructor(private readonly plan: AppPlan) {
     this.name = plan.name;
-    this.env = { ...plan.env };
+    this.address = plan.address;
+    this.env = { ...plan.env, SOURCE_ADDRESS: plan.address };
   }
 
   get links(): TcpProxy[] {
@@ -53,7 +59,11 @@ export class Replica {
 
   /** By default it waits only for a living process, since another fault may be keeping a server away. */
   async start({ ready = false } = {}) {
-    const { app, nodeArgs } = this.plan;
+    const { app, preloads = [] } = this.plan;
+    const nodeArgs = ['source-address', ...preloads].flatMap((name) => [
+      '--import',
+      resolve(`dist/test/faults/deployment/${name}.js`),
+    ]);
     const process = await (app === 'gateway' ? startGateway : startProcessor)(this.env, { ready, nodeArgs });
     this.process = process;
     void process.exited.then(({ code, signal }) => {
