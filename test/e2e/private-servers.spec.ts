@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { startMysql } from '../../apps/cli/src/servers/mysql.js';
 import { startRedis } from '../../apps/cli/src/servers/redis.js';
@@ -36,6 +36,21 @@ describe('the private Redis', () => {
     await servers.redis.command('SET', 'kept', 'yes');
     await servers.redis.restart();
     expect(await servers.redis.command('GET', 'kept')).toBe('yes');
+  });
+
+  it.each([
+    ['zeros', ''],
+    ['half a command and zeros', '*3\r\n$3\r\nSET\r\n$4\r\nke'],
+  ])('starts on an append-only file that ends in %s, with all that it confirmed', async (_, torn) => {
+    const value = String(await servers.redis.command('INCR', 'restarts'));
+    await servers.redis.kill();
+    const file = join(dirname(servers.redis.logFile), 'appendonlydir/appendonly.aof.1.incr.aof');
+    appendFileSync(file, Buffer.concat([Buffer.from(torn), Buffer.alloc(1_500_000)]));
+    const notice = jest.spyOn(console, 'error').mockImplementation(() => undefined);
+    await servers.redis.restart();
+    expect(notice).toHaveBeenCalledWith(expect.stringContaining('Removed 1500000 zero bytes'));
+    notice.mockRestore();
+    expect(await servers.redis.command('GET', 'restarts')).toBe(value);
   });
 
   it('says why it did not start', async () => {

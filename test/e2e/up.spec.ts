@@ -24,6 +24,7 @@ import { useServers } from '../support/use-servers.js';
 jest.setTimeout(180_000);
 
 const folder = makeTempFolder('up');
+const commandOf = (pid: number) => readFileSync(`/proc/${pid}/cmdline`, 'utf8');
 let up: Up;
 afterAll(async () => {
   await up?.stop();
@@ -113,9 +114,7 @@ describe('paybelt up, from its first start to a crash', () => {
   });
 
   it('starts its parts again when they are killed', async () => {
-    const parts = childrenOf(up.pid).filter(
-      (pid) => !readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('tether'),
-    );
+    const parts = childrenOf(up.pid).filter((pid) => !commandOf(pid).includes('tether'));
     expect(parts).toHaveLength(4);
     for (const pid of parts) process.kill(pid, 'SIGKILL');
     await until(() => !parts.some(isAlive));
@@ -124,7 +123,25 @@ describe('paybelt up, from its first start to a crash', () => {
     await until(async () => (await up.database.count('payments')) === 5, { timeout: 50_000 });
   });
 
-  it('stops everything on Ctrl-C, and has the same data at the same address afterwards', async () => {
+  // With a limit of 0 on the size of files every write fails, as on a full disk. Children inherit the limit.
+  const limitFiles = (pid: number, size: string) => execSync(`prlimit --pid ${pid} --fsize=${size}:`);
+  const fillDisk = async () => {
+    const seen = up.stderr.length;
+    const redis = childrenOf(up.pid).find((pid) => /^(?!.*tether).*redis-server/s.test(commandOf(pid)))!;
+    for (const pid of [up.pid, redis]) limitFiles(pid, '0');
+    expect((await postJson(`${up.url}/payments`, FIRST_PAYMENTS[0])).status).toBe(503);
+    await until(() => /Redis did not start[^]*Trying again/.test(up.stderr.slice(seen)));
+  };
+
+  it('starts Redis again once a full disk has room', async () => {
+    await fillDisk();
+    limitFiles(up.pid, 'unlimited');
+    await until(() => answersOk(`${up.url}/health/ready`), { timeout: 50_000 });
+    expect(up.stderr).toContain('Redis is running again.');
+  });
+
+  it('stops everything on Ctrl-C, on a full disk too, and has the same data at the same address afterwards', async () => {
+    await fillDisk();
     const parts = childrenOf(up.pid);
     const { url } = up.database;
     up.signal('SIGINT');

@@ -70,16 +70,19 @@ export async function unsafeSettings(connection: Connection, durability: Durabil
 }
 
 async function unsafeDiskSettings(connection: Connection, durability: Durability): Promise<string[]> {
-  const answer = await ifAllowed<string[]>(connection, 'config', ['get', ...Object.keys(DISK_SETTINGS)]);
-  if (!answer && durability === 'everysec') {
+  const { reply = [] } =
+    (await ifAllowed<string[]>(connection, 'config', ['get', ...Object.keys(DISK_SETTINGS)])) ?? {};
+  const isHidden = reply.length === 0;
+  if (isHidden && durability === 'everysec') {
     // Managed services deny CONFIG. The URL states how often the file is synced, and INFO shows that there is one.
     const { aof_enabled } = await readInfo(connection, 'persistence');
     return aof_enabled === '1' ? [] : ['turn on the append-only file (INFO does not show aof_enabled:1)'];
   }
-  if (!answer) {
-    return ['allow CONFIG GET, or add ?durability=replicas to the URL of a managed Redis that has replicas'];
+  if (isHidden) {
+    return [
+      'allow CONFIG GET; on a managed Redis, add ?durability=replicas or ?durability=everysec to the URL',
+    ];
   }
-  const { reply } = answer;
   return Object.entries(DISK_SETTINGS).flatMap(([name, wanted]) => {
     const actual = reply.includes(name) ? reply[reply.indexOf(name) + 1] : 'hidden';
     const isStatedChoice = durability === 'everysec' && actual === 'everysec';
