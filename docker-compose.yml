@@ -8,7 +8,7 @@ x-app: &app
     - path: .env
       required: false
   environment:
-    REDIS_URL: redis://:${REDIS_PASSWORD:?make one with openssl rand -hex 24}@redis:6379
+    REDIS_URL: redis://default:${REDIS_PASSWORD:?make one with openssl rand -hex 24}@redis:6379
     DATABASE_URL: mysql://paybelt:${MYSQL_PASSWORD:?make one with openssl rand -hex 24}@mysql:3306/web_payments?allowPublicKeyRetrieval=true
     API_KEYS: ${API_KEYS:?make one with openssl rand -hex 24}
     MYSQL_ROOT_PASSWORD: ''
@@ -96,6 +96,9 @@ services:
   gateway:
     <<: *replica
     command: [gateway]
+    # An import is spooled to a temporary file, and the rest of the file system is read-only.
+    volumes:
+      - /tmp
     ports:
       - ${GATEWAY_ADDRESS:-127.0.0.1:8080}:8080
 

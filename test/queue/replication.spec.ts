@@ -74,26 +74,37 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
   });
 
   if (name === 'sentinel') {
-    it('an emit fails when a replica is gone and most Sentinels are out of reach, as in a partition', async () => {
-      const [queue, client] = [freshName(), queues.connect({ timeout: 1500 })];
-      await until(() => client.enqueue(queue, 0));
-      const primary = await queues.topology.primaryOf(queue);
-      const [replica] = await queues.topology.replicasOf(primary);
-      const farSide = queues.topology.sentinels.slice(1);
-      for (const sentinel of farSide) sentinel.freeze();
-      try {
-        await replica.kill();
-        await until(async () =>
-          (await primary.command('INFO', 'replication')).includes('connected_slaves:1'),
-        );
-        await expect(client.enqueue(queue, 1)).rejects.toThrow(QueueUnavailableError);
-        await expect(client.enqueue(queue, 2)).rejects.toThrow(QueueUnavailableError);
-      } finally {
-        for (const sentinel of farSide) sentinel.thaw();
-      }
-      await until(() => client.enqueue(queue, 3));
-      await replica.restart();
-    });
+    it.each(['at once', 'in two steps'])(
+      'an emit fails when a replica and most Sentinels go out of reach %s, as in a partition',
+      async (how) => {
+        const [queue, client] = [freshName(), queues.connect({ timeout: 1500 })];
+        await until(() => client.enqueue(queue, 0));
+        const primary = await queues.topology.primaryOf(queue);
+        const [replica] = await queues.topology.replicasOf(primary);
+        const farSide = queues.topology.sentinels.slice(1);
+        const loseReplica = async () => {
+          await replica.kill();
+          await until(async () =>
+            (await primary.command('INFO', 'replication')).includes('connected_slaves:1'),
+          );
+        };
+        if (how === 'in two steps') {
+          await loseReplica();
+          await until(() => client.enqueue(queue, 'without the replica'));
+          expect(await client.inspector.servers()).toMatchObject([{ replicas: 1 }]);
+        }
+        for (const sentinel of farSide) sentinel.freeze();
+        try {
+          if (how === 'at once') await loseReplica();
+          await expect(client.enqueue(queue, 1)).rejects.toThrow(QueueUnavailableError);
+          await expect(client.enqueue(queue, 2)).rejects.toThrow(QueueUnavailableError);
+        } finally {
+          for (const sentinel of farSide) sentinel.thaw();
+        }
+        await until(() => client.enqueue(queue, 3));
+        await replica.restart();
+      },
+    );
   }
 
   if (name === 'cluster') {

@@ -1,8 +1,5 @@
 import { TcpProxy } from './tcp-proxy.js';
 
-/** The address that the test's own process connects from. */
-export const OWN_ADDRESS = '127.0.0.1';
-
 /**
  * Lets processes on one machine be partitioned. Each connects from a loopback address of its own, and each server
  * is reached through a proxy, which drops what would cross the partition.

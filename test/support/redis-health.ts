@@ -3,7 +3,7 @@ import type { PrivateRedis } from './servers.js';
 /** Whether a member of a Cluster knows of all replicas, and of no failure. */
 export async function seesHealthyCluster(server: PrivateRedis, replicas: number) {
   const nodes = await server.command('CLUSTER', 'NODES');
-  const knowsAll = nodes.match(/slave/g)?.length === replicas && !/fail|handshake/.test(nodes);
+  const knowsAll = (nodes.match(/slave/g) ?? []).length === replicas && !/fail|handshake/.test(nodes);
   return knowsAll && (await server.command('CLUSTER', 'INFO')).includes('cluster_state:ok');
 }
 

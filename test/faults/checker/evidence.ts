@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { TOTALS_DIFFERENCES } from '#payments';
 import { PAYMENTS_QUEUE } from '#topology';
 import type { TestDatabase } from '../../support/database.js';
 import type { Deployment } from '../deployment/deployment.js';
@@ -76,14 +77,7 @@ async function* paymentRows(database: TestDatabase) {
 }
 
 async function wrongTotals(database: TestDatabase): Promise<string[]> {
-  const differences = await database.query(`
-    SELECT day, status, SUM(payments) AS payments, SUM(amount) AS amount FROM (
-      SELECT day, status, payments, amount FROM payment_totals
-      UNION ALL SELECT DATE(payment_date), status, -COUNT(*), -SUM(amount) FROM payments GROUP BY 1, 2
-    ) AS both_sides GROUP BY 1, 2 HAVING SUM(payments) <> 0 OR SUM(amount) <> 0`);
-  return differences.map(
-    ({ day, status, payments, amount }) => `${day}, ${status}: ${payments} payments and ${amount} too many`,
-  );
+  return (await database.query(TOTALS_DIFFERENCES)).map((difference) => JSON.stringify(difference));
 }
 
 async function deadLetters({ queues: { inspector } }: Deployment): Promise<string[]> {

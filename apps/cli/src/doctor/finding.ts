@@ -1,10 +1,10 @@
 export interface Finding {
-  level: 'ok' | 'warning' | 'failure';
+  level: 'ok' | 'advice' | 'warning' | 'failure';
   server: string;
   message: string;
 }
 
-/** What is wrong with one server, and how to mend it. A check that passed leaves `false`. */
+/** What is wrong with one server, and how to fix it. A check that passed leaves `false`. */
 interface Faults {
   failures: (string | false)[];
   warnings: (string | false)[];
