@@ -105,7 +105,8 @@ async function prepare(servers: Servers, settings: Env) {
  */
 export async function runRound(stack: Stack, load: PaymentLoad, keepRows = false) {
   const { database, gateway, processor, redis, mysql } = stack;
-  if (!keepRows) await database.query('TRUNCATE payments');
+  for (const table of keepRows ? [] : ['payments', 'payment_search_segments'])
+    await database.query(`TRUNCATE ${table}`);
   const [{ highest }] = await database.query('SELECT MAX(payment_id) AS highest FROM payments');
   const cpu = watchCpu({ gateway, processor, redis, mysql });
   const { payments, startedAt, p50Ms, p99Ms } = await sendPayments(stack.url, load);

@@ -1,8 +1,9 @@
-import { ValidateBy } from 'class-validator';
 import { isLosslessNumber } from 'lossless-json';
-import { DateTime } from 'luxon';
+import { parseTime } from '#platform';
 import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
 import { currencyDecimals } from './money.js';
+
+export { Satisfies } from '#platform';
 
 export const METADATA_LIMITS = { keys: 50, keyLength: 40, valueLength: 500 };
 export const LONGEST_KEY = 255;
@@ -12,17 +13,6 @@ const CLOCK_SKEW_MS = 30_000;
 
 /** What is wrong with a value, or undefined if nothing is. */
 type Check = (value: unknown) => string | undefined;
-
-/** A class-validator decorator whose message says which of several things is wrong. */
-export function Satisfies(problemOf: Check): PropertyDecorator {
-  return ValidateBy({
-    name: 'satisfies',
-    validator: {
-      validate: (value) => problemOf(value) === undefined,
-      defaultMessage: (field) => `$property ${field?.value == null ? 'is required' : problemOf(field.value)}`,
-    },
-  });
-}
 
 export function textOfAtMost(characters: number): Check {
   return (value) =>
@@ -94,15 +84,8 @@ export function paymentDateProblem(value: unknown): string | undefined {
 
 /** An ISO 8601 time that has a zone, cut to the second. */
 export function parseInstant(text: string): Date | undefined {
-  const iso = text
-    .trim()
-    .toUpperCase()
-    .replace(/^([\d-]+) /, '$1T')
-    .replace(/ ?UTC$/, 'Z')
-    .replace(/ (?=[+-])/, '');
-  if (!/^\d{4}-?\d\d-?\d\dT[\d:.,]+(?:Z|[+-]\d\d(?::?\d\d)?)$/.test(iso)) return undefined;
-  const time = DateTime.fromISO(iso, { zone: 'utc' });
-  return time.isValid ? time.startOf('second').toJSDate() : undefined;
+  const parsed = parseTime(text);
+  return parsed?.hasZone ? parsed.time.startOf('second').toJSDate() : undefined;
 }
 
 const keyTextProblem = textOfAtMost(LONGEST_KEY);

@@ -3,6 +3,11 @@ export { CreateBatchDto, CreatePaymentDto } from './intake/create-payment.dto.js
 export { PaymentIntake } from './intake/payment-intake.js';
 export { PaymentRecorder } from './intake/payment-recorder.js';
 export * from './operations/index.js';
+export { ChangeWaiter } from './events/change-waiter.js';
+export { type RestoreNotice, RestoreWatch } from './restore-watch.js';
+export { StorageStatus } from './storage-status.js';
+export { PaymentRedactor } from './redaction/payment-redactor.js';
+export { RedactionRequests } from './redaction/redaction-requests.js';
 export { EventLog, type NewEvent } from './events/event-log.js';
 export { type EventPage, type EventQuery, EventReader, LOG_START } from './events/event-reader.js';
 export { type AcceptedPayment, paymentIdOf, toAccepted } from './intake/payment-codec.js';

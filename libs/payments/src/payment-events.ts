@@ -4,8 +4,6 @@ import { Database, QueueRecord, RedisQueueClient } from '#platform';
 import { PAYMENT_EVENTS_EXCHANGE, type PaymentEvent, STORED_STATUSES } from '#topology';
 import { eventId, toView } from './payment-view.js';
 import { batched } from './storage/batched.js';
-import type { NewPayment } from './storage/new-payment.js';
-import { PaymentStore } from './storage/payment-store.js';
 import type { Payment } from './storage/payment.entity.js';
 import { TimelineRow } from './storage/timeline-row.entity.js';
 import { firstStatus } from './transitions.js';
@@ -28,27 +26,7 @@ export class PaymentEvents {
   constructor(
     private readonly queue: RedisQueueClient,
     private readonly database: Database,
-    private readonly store: PaymentStore,
   ) {}
-
-  async publishStored(payments: NewPayment[]): Promise<void> {
-    const isBound = await this.queue.boundTopics(PAYMENT_EVENTS_EXCHANGE);
-    const wanted = { recorded: isBound('payment.recorded'), pending: isBound('payment.pending') };
-    const ids = payments.filter(({ provider }) => wanted[firstStatus(provider ?? null)]).map(({ id }) => id);
-    if (ids.length === 0) return;
-    const stored = await this.store.findAll(ids);
-    stored.sort((a, b) => Number(a.payment_id) - Number(b.payment_id));
-    await this.publish(
-      stored.map((payment) => {
-        const status = firstStatus(payment.provider);
-        return toEvent(
-          { ...payment, status, status_reason: null, provider_id: null },
-          0,
-          payment.payment_date!,
-        );
-      }),
-    );
-  }
 
   async publishTransitions(payment: Payment): Promise<void> {
     if (payment.status !== firstStatus(payment.provider)) await this.transitions(payment);

@@ -8,7 +8,10 @@ import { DEFAULT_CLIENT } from '#topology';
 const PREFIX = 'pay_';
 const KEY_DIGITS = 24;
 const FINGERPRINT_DIGITS = 16;
+const CLIENT_DIGITS = 5;
 const PAYMENT_ID = /^pay_[0-9a-f]{40}$/;
+
+const clientTags = new Map([[DEFAULT_CLIENT, '']]);
 
 export interface IdParts {
   keyHash: string;
@@ -19,9 +22,21 @@ export function hashKey(key: string): string {
   return hash('sha256', key).slice(0, KEY_DIGITS);
 }
 
-export function deriveIdParts(key: string, canonicalPayment: string): IdParts {
-  const keyHash = hashKey(key);
-  return { keyHash, fingerprint: hash('sha256', keyHash + canonicalPayment).slice(0, FINGERPRINT_DIGITS) };
+export function fingerprintOf(keyHash: string, canonicalPayment: string, client: string): string {
+  const tag = clientTag(client);
+  return hash('sha256', keyHash + canonicalPayment).slice(0, FINGERPRINT_DIGITS - tag.length) + tag;
+}
+
+/** Whether the client may have sent this payment. It is all that can be told before the payment has a row. */
+export function mayBelongTo(id: string, client: string): boolean {
+  return id.endsWith(clientTag(client));
+}
+
+/** The last digits of the ids of a named client. */
+function clientTag(client: string): string {
+  let tag = clientTags.get(client);
+  if (tag === undefined) clientTags.set(client, (tag = hash('sha256', client).slice(0, CLIENT_DIGITS)));
+  return tag;
 }
 
 export function joinId({ keyHash, fingerprint }: IdParts): string {

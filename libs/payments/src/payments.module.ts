@@ -1,23 +1,39 @@
-import { Module } from '@nestjs/common';
+import { Global, Module } from '@nestjs/common';
+import { ChangeWaiter } from './events/change-waiter.js';
 import { EventReader } from './events/event-reader.js';
 import { PaymentIntake } from './intake/payment-intake.js';
 import { PaymentRecorder } from './intake/payment-recorder.js';
+import { StoredKeysReader } from './intake/stored-keys-reader.js';
 import { OperationsGatewayModule, OperationsProcessorModule } from './operations/operations.module.js';
 import { ReadingModule } from './reading/reading.module.js';
+import { PaymentRedactor } from './redaction/payment-redactor.js';
+import { RedactionRequests } from './redaction/redaction-requests.js';
+import { RestoreWatch } from './restore-watch.js';
+import { StorageStatus } from './storage-status.js';
 import { PaymentStorageModule } from './storage/storage.module.js';
 
-/** Accepts and reads payments. Nothing in it writes to MySQL. */
+const FOR_CONTROLLERS = [
+  PaymentIntake,
+  RedactionRequests,
+  ChangeWaiter,
+  EventReader,
+  RestoreWatch,
+  StorageStatus,
+];
+
+/** Accepts and reads payments, for any module of the gateway. Nothing in it writes to MySQL. */
+@Global()
 @Module({
   imports: [OperationsGatewayModule, ReadingModule],
-  providers: [PaymentIntake, EventReader],
-  exports: [PaymentIntake, EventReader, ReadingModule],
+  providers: [...FOR_CONTROLLERS, StoredKeysReader],
+  exports: [...FOR_CONTROLLERS, ReadingModule],
 })
 export class PaymentsGatewayModule {}
 
-/** Stores payments and publishes their events. */
+/** Stores and redacts payments. */
 @Module({
-  imports: [OperationsProcessorModule, PaymentStorageModule],
-  providers: [PaymentRecorder],
-  exports: [PaymentRecorder],
+  imports: [OperationsProcessorModule, PaymentStorageModule, ReadingModule],
+  providers: [PaymentRecorder, PaymentRedactor],
+  exports: [PaymentRecorder, PaymentRedactor],
 })
 export class PaymentsProcessorModule {}

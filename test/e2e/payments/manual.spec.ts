@@ -36,17 +36,16 @@ async function runExamples(page: string) {
 }
 
 it('runs the examples of payments.md', async () => {
-  const [single, batch, list, pushed, csv] = await runExamples('docs/payments.md');
+  const [single, awaited, batch, events, redacted, pushed] = await runExamples('docs/payments.md');
   const manual = readFileSync('docs/payments.md', 'utf8');
   const shown = [...manual.matchAll(/```json\n([^]*?)```/g)].map(([, text]) => JSON.parse(text));
   expect(JSON.parse(single)).toEqual(shown[0]);
   expect(JSON.parse(batch).payments).toHaveLength(2);
-  expect(JSON.parse(list)).toEqual({
-    data: [{ ...shown[1].data[0], payment_date: expect.any(String) }],
-    next_cursor: null,
-  });
+  const time = expect.any(String);
+  expect(JSON.parse(awaited)).toEqual({ ...shown[1], payment_date: time, updated_at: time });
+  expect(JSON.parse(events).data).toHaveLength(3);
+  expect(JSON.parse(redacted).id).toBe(shown[0].id);
   expect(pushed).toBe('1\n');
-  expect(csv).toContain('ORDER-1001');
   await until(async () => (await servers.database.count('payments')) === 4);
 });
 

@@ -8,9 +8,10 @@ export const SCHEMAS = [paymentsSchema, webhooksSchema];
 
 /** Gives the names of the migrations that it ran. */
 export function migrateSchema(settings: Settings): Promise<string[]> {
+  let step = 'Connecting';
   return withProgress(
-    () => 'Migrating the database',
-    () => runMigrations(settings, SCHEMAS),
+    () => `Migrating the database: ${step}`,
+    () => runMigrations(settings, SCHEMAS, (text) => (step = text)),
   );
 }
 

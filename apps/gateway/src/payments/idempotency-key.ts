@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { FastifyRequest } from 'fastify';
 import { keyProblem } from '#payments';
-import { Problem } from '#platform';
+import { InvalidInputError } from '#platform';
 
 const USUAL_KEY = /^[\w.:-]{1,255}$/;
 const QUOTED = /^"(.*)"$/;
@@ -15,6 +15,6 @@ export function idempotencyKey(request: FastifyRequest): string | undefined {
   const text = isUtf8(bytes) ? bytes.toString() : header;
   const key = QUOTED.exec(text)?.[1].replace(/\\(["\\])/g, '$1') ?? text;
   const problem = keyProblem(key);
-  if (problem) throw new Problem(400, `Idempotency-Key ${problem}`);
+  if (problem) throw new InvalidInputError(`Idempotency-Key ${problem}`);
   return key;
 }

@@ -1,9 +1,19 @@
 import { Body, Controller, HttpCode, Post, Res } from '@nestjs/common';
-import { ApiAcceptedResponse, ApiHeader, ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
+import {
+  ApiAcceptedResponse,
+  ApiHeader,
+  ApiOkResponse,
+  ApiOperation,
+  ApiResponse,
+  ApiTags,
+} from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import { CreateBatchDto, CreatePaymentDto, PaymentIntake } from '#payments';
+import { ChangeWaiter, CreateBatchDto, CreatePaymentDto, PaymentFinder, PaymentIntake } from '#payments';
+import { Access, publicPath } from '#platform';
+import type { PaymentView } from '#topology';
 import { idempotencyKey } from './idempotency-key.js';
-import { AcceptedBatch, AcceptedPayment } from './responses.js';
+import { ApiPreferWait, hasOutcome, preferredWaitMs } from './prefer-wait.js';
+import { AcceptedBatch, AcceptedPayment, StoredPayment } from './responses.js';
 
 @ApiTags('Payments')
 @ApiHeader({
@@ -13,17 +23,34 @@ import { AcceptedBatch, AcceptedPayment } from './responses.js';
 })
 @ApiResponse({ status: 422, description: 'The key was already used for another payment' })
 @ApiResponse({ status: 503, description: 'The outcome is unknown: retry with the same key' })
+@Access('app')
 @Controller('payments')
 export class IntakeController {
-  constructor(private readonly intake: PaymentIntake) {}
+  constructor(
+    private readonly intake: PaymentIntake,
+    private readonly finder: PaymentFinder,
+    private readonly waiter: ChangeWaiter,
+  ) {}
 
   @Post()
   @HttpCode(202)
   @ApiOperation({ summary: 'Accept a payment' })
+  @ApiPreferWait()
+  @ApiOkResponse({
+    type: StoredPayment,
+    description: 'With Prefer: wait, once it is neither queued nor pending',
+  })
   @ApiAcceptedResponse({ type: AcceptedPayment, description: 'Redis has the payment on disk' })
   async create(@Body() payment: CreatePaymentDto, @Res() reply: FastifyReply): Promise<void> {
-    const { id, replayed } = await this.intake.accept(payment, idempotencyKey(reply.request));
-    reply.header('location', `/payments/${id}`);
+    const { request } = reply;
+    const { id, replayed } = await this.intake.accept(payment, idempotencyKey(request), request.client.name);
+    reply.header('location', publicPath(request, `/payments/${id}`));
+    const waitMs = preferredWaitMs(request);
+    if (waitMs > 0) {
+      const read = (): Promise<PaymentView | undefined> => this.finder.findStored(id, request.client);
+      const outcome = await this.waiter.until(id, waitMs, read, hasOutcome);
+      if (outcome) return send(reply.status(200), replayed, JSON.stringify(outcome));
+    }
     send(
       reply,
       replayed,
@@ -36,7 +63,12 @@ export class IntakeController {
   @ApiOperation({ summary: 'Accept up to 1,000 payments, all or none' })
   @ApiAcceptedResponse({ type: AcceptedBatch, description: 'In the order of the request' })
   async createBatch(@Body() batch: CreateBatchDto, @Res() reply: FastifyReply): Promise<void> {
-    const { ids, replayed } = await this.intake.acceptAll(batch.payments, idempotencyKey(reply.request));
+    const { request } = reply;
+    const { ids, replayed } = await this.intake.acceptAll(
+      batch.payments,
+      idempotencyKey(request),
+      request.client.name,
+    );
     send(reply, replayed, `{"payments":[${ids.map((id) => `{"id":"${id}","status":"queued"}`).join()}]}`);
   }
 }

@@ -10,11 +10,12 @@ export class PaymentsListener {
 
   @EventPattern(PAYMENTS_QUEUE, {
     batch: 1000,
+    itemType: Object,
     // One batch is claimed and prepared while another is in MySQL.
     concurrency: 2,
     // A batch costs as much as about 50 of its rows, so under load it pays to wait for more.
     linger: 40,
-    // Even escaped, this stays below the smallest usual max_allowed_packet, 16 MiB.
+    // A batch that is too large for MySQL's max_allowed_packet is stored in parts.
     maxBytes: 4 * 2 ** 20,
     // Past the database's own limits, so that a silent MySQL counts as an outage and not as an attempt.
     timeout: 120_000,

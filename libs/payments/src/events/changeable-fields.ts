@@ -21,8 +21,7 @@ export function changeableFieldsOf(payment: Payment): Record<string, unknown> {
 
 /** The payment as it was after a change that the log holds. */
 export function asItWas(payment: Payment, fields: Partial<Payment>, at: Date): Payment {
-  const status_reason = payment.redacted_at ? null : (fields.status_reason ?? null);
-  return { ...payment, ...AT_FIRST, ...fields, status_reason, updated_at: at };
+  return { ...payment, ...AT_FIRST, ...fields, updated_at: at };
 }
 
 /** The payment as it was when it was stored. A rejected payment never changes. */

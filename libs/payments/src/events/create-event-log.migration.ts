@@ -23,9 +23,12 @@ export class CreateEventLog1800000000110 implements MigrationInterface {
     ) ${TABLE_OPTIONS}`);
     await runner.query(`CREATE TABLE IF NOT EXISTS event_subscriptions (
       queue VARBINARY(512) NOT NULL PRIMARY KEY,
-      position BIGINT NOT NULL
+      position BIGINT NOT NULL,
+      binding TEXT NULL
     ) ${TABLE_OPTIONS}`);
-    await runner.query('REPLACE INTO event_log_head (id, position) VALUES (1, 0)');
+    await runner.query(
+      'INSERT INTO event_log_head (id, position) VALUES (1, 0) ON DUPLICATE KEY UPDATE id = id',
+    );
   }
 
   down(): Promise<void> {

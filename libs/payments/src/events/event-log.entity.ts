@@ -1,4 +1,5 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
+import type { Binding } from '#queue';
 import type { PaymentEvent } from '#topology';
 import { AS_JSON, AS_TEXT } from '../storage/transformers.js';
 
@@ -59,4 +60,8 @@ export class EventSubscription {
 
   @Column('bigint')
   position!: string;
+
+  /** Null in the row without a queue, whose position is where a subscription that is seen for the first time starts. */
+  @Column('text', { nullable: true, transformer: AS_JSON })
+  binding!: Binding | null;
 }

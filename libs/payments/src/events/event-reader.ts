@@ -11,11 +11,11 @@ import {
   Not,
   Or,
 } from 'typeorm';
-import { columnSql, Database, sqlValue } from '#platform';
+import { Database, sqlValue } from '#platform';
 import type { PaymentEvent } from '#topology';
 import { parseEventId } from '../payment-view.js';
-import { Payment } from '../storage/payment.entity.js';
-import { selectPayments } from '../storage/select-payments.js';
+import type { Payment } from '../storage/payment.entity.js';
+import { selectPayments, selectPaymentsById } from '../storage/select-payments.js';
 import { EventLogEntry, EventLogHead } from './event-log.entity.js';
 import { changeEvent, newPaymentEvent } from './to-event.js';
 
@@ -78,8 +78,10 @@ export class EventReader {
 async function findEvents(manager: EntityManager, ids: readonly string[]): Promise<PaymentEvent[]> {
   const wanted = ids.flatMap((id) => parseEventId(id) ?? []);
   if (wanted.length === 0) return [];
-  const list = wanted.map(({ paymentId }) => columnSql(Payment, 'id', paymentId));
-  const payments = await selectPayments(manager, `WHERE id IN (${list.join()})`);
+  const payments = await selectPaymentsById(
+    manager,
+    wanted.map(({ paymentId }) => paymentId),
+  );
   const events = payments.map(newPaymentEvent);
   if (wanted.some(({ sequence }) => sequence > 0)) {
     const byRow = new Map(payments.map((payment) => [payment.payment_id, payment]));

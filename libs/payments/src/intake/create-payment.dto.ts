@@ -1,6 +1,6 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { ArrayMaxSize, ArrayNotEmpty, IsArray, IsOptional } from 'class-validator';
-import { NestedArray } from '#platform';
+import { FastValidation, NestedArray, Satisfies } from '#platform';
 import {
   captureProblem,
   currencyProblem,
@@ -13,13 +13,13 @@ import {
   paymentMethodProblem,
   referenceProblem,
   returnUrlProblem,
-  Satisfies,
   textOfAtMost,
 } from '../field-rules.js';
 import { amountProblem } from '../money.js';
 
 export const LARGEST_BATCH = 1000;
 
+@FastValidation()
 export class CreatePaymentDto {
   @ApiProperty({ maxLength: 50, example: 'JOHN' })
   @Satisfies(textOfAtMost(50))
@@ -116,6 +116,7 @@ export class CreatePaymentDto {
 }
 
 /** A payment that has no header of its own: one of a batch, or one pushed straight to Redis. */
+@FastValidation()
 export class KeyedPaymentDto extends CreatePaymentDto {
   @ApiPropertyOptional({ type: String, nullable: true, maxLength: LONGEST_KEY, example: null })
   @IsOptional()
@@ -123,6 +124,7 @@ export class KeyedPaymentDto extends CreatePaymentDto {
   idempotency_key?: string | null;
 }
 
+@FastValidation()
 export class CreateBatchDto {
   @ApiProperty({ type: [KeyedPaymentDto], minItems: 1, maxItems: LARGEST_BATCH })
   @NestedArray(() => KeyedPaymentDto)

@@ -1,6 +1,6 @@
 import { DEFAULT_CLIENT, type PaymentMessage } from '#topology';
 import { canonicalAmount } from '../money.js';
-import { deriveIdParts, type IdParts, joinId, keyOfClient } from '../payment-id.js';
+import { fingerprintOf, hashKey, type IdParts, joinId, keyOfClient } from '../payment-id.js';
 import { parseInstant } from '../field-rules.js';
 import type { CreatePaymentDto } from './create-payment.dto.js';
 
@@ -101,7 +101,8 @@ export function canonicalText(payment: AcceptedPayment): string {
 }
 
 export function identify(payment: AcceptedPayment, key: string): IdParts {
-  return deriveIdParts(keyOfClient(payment.client, key), canonicalText(payment));
+  const keyHash = hashKey(keyOfClient(payment.client, key));
+  return { keyHash, fingerprint: fingerprintOf(keyHash, canonicalText(payment), payment.client) };
 }
 
 export function paymentIdOf(payment: AcceptedPayment, key: string): string {

@@ -1,13 +1,25 @@
 import { Injectable } from '@nestjs/common';
-import { type FieldError, parseJson, PermanentError, type QueueMessage, validateDto } from '#platform';
-import type { PaymentMessage } from '#topology';
+import { stringify } from 'lossless-json';
+import {
+  Database,
+  type FieldError,
+  parseJson,
+  PermanentError,
+  type QueueMessage,
+  QueueRecord,
+  RedisQueueClient,
+  validateDto,
+} from '#platform';
+import { type PaymentMessage, PAYMENTS_QUEUE } from '#topology';
+import { CARD_NUMBER_REMOVED, hasCardNumber } from '../card-number.js';
+import { EventPublisher } from '../events/event-publisher.js';
 import { ChargeQueue } from '../operations/charge-queue.js';
 import { PaymentActivity } from '../payment-activity.js';
-import { PaymentEvents } from '../payment-events.js';
 import { isId, joinId, keyOfPlainMessage } from '../payment-id.js';
 import { Providers } from '../providers/providers.js';
-import { type NewPayment, toNewPayment } from '../storage/new-payment.js';
+import { asRejected, type NewPayment, toNewPayment } from '../storage/new-payment.js';
 import { PaymentStore } from '../storage/payment-store.js';
+import { type BatchPayment, findMovedPayments } from './changed-batches.js';
 import { KeyedPaymentDto } from './create-payment.dto.js';
 import { decodePayment, paymentIdOf, toAccepted } from './payment-codec.js';
 import { paymentErrors } from './payment-rules.js';
@@ -18,48 +30,67 @@ const WAIT_FOR_NEWER_REPLICA_MS = 5000;
 @Injectable()
 export class PaymentRecorder {
   constructor(
+    private readonly database: Database,
+    private readonly queue: RedisQueueClient,
     private readonly store: PaymentStore,
     private readonly providers: Providers,
-    private readonly events: PaymentEvents,
+    private readonly publisher: EventPublisher,
     private readonly charges: ChargeQueue,
     private readonly activity: PaymentActivity,
   ) {}
 
   async record(messages: readonly QueueMessage[]): Promise<void> {
-    const payments: NewPayment[] = [];
+    let payments: NewPayment[] = [];
+    const inDoubt: BatchPayment[] = [];
+    const replacements: QueueRecord[] = [];
     for (const message of messages) {
+      const id = joinId({ keyHash: message.id, fingerprint: message.fingerprint ?? '' });
       try {
-        const payment = this.read(message);
-        if (payment) payments.push(payment);
+        if (message.plain || !isId(id) || !Array.isArray(message.data)) {
+          const json = parseJson(message.body);
+          const replacement = withoutCardNumber(json, message.id);
+          if (replacement) replacements.push(replacement);
+          else payments.push(this.readForeign(json as KeyedPaymentDto, message));
+          continue;
+        }
+        const payment = decodePayment(message.data as PaymentMessage);
+        if (payment) payments.push(toNewPayment(payment, id, message.enqueuedAt));
         else message.snooze(WAIT_FOR_NEWER_REPLICA_MS);
+        if (payment?.notes?.batch) inDoubt.push({ id, payment, note: payment.notes.batch });
       } catch (error) {
         message.fail(new PermanentError(`Invalid payment: ${(error as Error).message}`, { cause: error }));
       }
     }
+    if (inDoubt.length > 0) {
+      const moved = await this.database.run((manager) => findMovedPayments(manager, inDoubt));
+      payments = payments.map((payment) => (moved.has(payment.id) ? asRejected(payment) : payment));
+    }
+
     const { stored, repeated } = await this.store.insert(payments);
     this.activity.stored(stored);
     const accepted = [...stored, ...repeated];
-    await this.events.publishStored(accepted);
+    await this.publisher.flush();
     await this.charges.add(accepted.flatMap(({ id, provider }) => (provider ? { id, provider } : [])));
-  }
-
-  /** Undefined for a message that only a later release understands. */
-  private read(message: QueueMessage): NewPayment | undefined {
-    const id = joinId({ keyHash: message.id, fingerprint: message.fingerprint ?? '' });
-    if (message.plain || !isId(id) || !Array.isArray(message.data)) return this.readForeign(message);
-    const payment = decodePayment(message.data as PaymentMessage);
-    return payment && toNewPayment(payment, id, message.enqueuedAt);
+    if (replacements.length > 0) await this.queue.enqueueAll(PAYMENTS_QUEUE, replacements);
   }
 
   /** Payment JSON that did not pass through the gateway meets the same rules here. */
-  private readForeign({ body, id, enqueuedAt }: QueueMessage): NewPayment {
-    const payment = parseJson(body) as KeyedPaymentDto;
-    refuseIfAny(validateDto(KeyedPaymentDto, payment));
-    const accepted = toAccepted(payment);
-    refuseIfAny(paymentErrors(accepted, payment.idempotency_key != null, this.providers));
-    const key = payment.idempotency_key ?? keyOfPlainMessage(id);
-    return toNewPayment(accepted, paymentIdOf(accepted, key), enqueuedAt);
+  private readForeign(request: KeyedPaymentDto, { id, enqueuedAt }: QueueMessage): NewPayment {
+    refuseIfAny(validateDto(KeyedPaymentDto, request));
+    const payment = toAccepted(request);
+    refuseIfAny(paymentErrors(payment, request.idempotency_key != null, this.providers));
+    const key = request.idempotency_key ?? keyOfPlainMessage(id);
+    return toNewPayment(payment, paymentIdOf(payment, key), enqueuedAt);
   }
+}
+
+/** A dead letter is kept and shown, so a copy without the card number takes the place of such a message. */
+function withoutCardNumber(json: unknown, messageId: string): QueueRecord | undefined {
+  const { payment_method } = Object(json) as { payment_method?: unknown };
+  const text = typeof payment_method === 'string' ? payment_method : stringify(payment_method);
+  if (text === undefined || !hasCardNumber(text)) return undefined;
+  const copy = stringify({ ...(json as object), payment_method: CARD_NUMBER_REMOVED })!;
+  return new QueueRecord(Buffer.from(copy), { id: `${messageId.slice(0, 400)}/without-card-number` });
 }
 
 function refuseIfAny(errors: FieldError[]): void {

@@ -1,9 +1,17 @@
 import { Injectable } from '@nestjs/common';
-import { Database, DependencyDownError, RedisQueueClient } from '#platform';
+import {
+  type ApiClient,
+  Batcher,
+  Database,
+  DependencyDownError,
+  NotFoundError,
+  RedisQueueClient,
+} from '#platform';
 import { PAYMENTS_QUEUE, type PaymentView } from '#topology';
-import { joinId, splitId } from '../payment-id.js';
-import { eventId, toView } from '../payment-view.js';
-import { Payment } from '../storage/payment.entity.js';
+import { joinId, mayBelongTo, parseId, splitId } from '../payment-id.js';
+import { eventId, toView, toViewWithSecret } from '../payment-view.js';
+import { acceptedAt, type Payment } from '../storage/payment.entity.js';
+import { selectPaymentsById } from '../storage/select-payments.js';
 import { TimelineRow } from '../storage/timeline-row.entity.js';
 import type { TimelineEntry } from '../timeline.js';
 import { firstStatus } from '../transitions.js';
@@ -18,22 +26,42 @@ export type FoundPayment = PaymentView | WaitingPayment;
 
 export type TimelineItem = TimelineEntry & { at: string | null; event_id?: string };
 
-/** Finds single payments, wherever they are on their way. */
+/** Finds single payments, wherever they are on their way. With a client, it shows only what that client may see. */
 @Injectable()
 export class PaymentFinder {
+  private readonly rows = new Batcher<string, Payment | undefined>(
+    async (ids, { followsFailure }) => {
+      // Each batch in line would otherwise wait out a time limit of its own.
+      const timeout = followsFailure ? 250 : undefined;
+      const payments = await this.database.run((manager) => selectPaymentsById(manager, ids), { timeout });
+      const byId = new Map(payments.map((payment) => [payment.id, payment]));
+      return ids.map((id) => byId.get(id));
+    },
+    { maxItems: 500 },
+  );
+
   constructor(
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
   ) {}
 
+  /** For an id as a client typed it. Another client's payment is not found, like one that does not exist. */
+  async get(text: string, client?: ApiClient): Promise<FoundPayment> {
+    const id = parseId(text);
+    const payment = id && (await this.find(id, client));
+    if (!payment) throw new NotFoundError('No payment has this id');
+    return payment;
+  }
+
   /** Undefined only if it is certain that there is none; when a server is down and it cannot tell, it throws. */
-  async find(id: string): Promise<FoundPayment | undefined> {
+  async find(id: string, client?: ApiClient): Promise<FoundPayment | undefined> {
+    if (client?.ownPaymentsOnly && !mayBelongTo(id, client.name)) return undefined;
     const inRedis = this.waitingUnder(splitId(id).keyHash);
     inRedis.catch(() => undefined);
     let outage: unknown;
     try {
-      const payment = await this.stored(id);
-      if (payment) return toView(payment);
+      const payment = await this.row(id);
+      if (payment) return viewFor(client, payment);
     } catch (error) {
       if (!(error instanceof DependencyDownError)) throw error;
       outage = error;
@@ -42,36 +70,36 @@ export class PaymentFinder {
     if (waiting?.id === id) return waiting;
     if (outage) throw outage;
     // It may have moved from Redis to MySQL between the two looks.
-    const payment = await this.stored(id);
-    return payment && toView(payment);
+    return this.findStored(id, client);
   }
 
-  async timeline(payment: PaymentView): Promise<TimelineItem[]> {
+  /** Asks only MySQL. */
+  async findStored(id: string, client?: ApiClient): Promise<PaymentView | undefined> {
+    const payment = await this.row(id);
+    return payment && viewFor(client, payment);
+  }
+
+  /** Concurrent callers share a query. */
+  row(id: string): Promise<Payment | undefined> {
+    return this.rows.add(id);
+  }
+
+  async timeline({ id }: { id: string }): Promise<TimelineItem[]> {
+    const payment = await this.row(id);
+    if (!payment) return [];
     const rows = await this.database.run((manager) =>
-      manager.find(TimelineRow, {
-        where: { payment_id: String(payment.payment_id) },
-        order: { revision: 'ASC' },
-      }),
+      manager.find(TimelineRow, { where: { payment_id: payment.payment_id }, order: { revision: 'ASC' } }),
     );
-    const intake: TimelineEntry = {
-      type: 'status',
-      from: null,
-      status: firstStatus(payment.provider),
-      by: 'intake',
-    };
+    const status = payment.status === 'rejected' ? 'rejected' : firstStatus(payment.provider);
+    const intake: TimelineEntry = { type: 'status', from: null, status, by: 'intake' };
     return [
-      { at: payment.payment_date, ...intake, event_id: eventId(payment.id, 0) },
+      { at: acceptedAt(payment)?.toJSON() ?? null, ...intake, event_id: eventId(id, 0) },
       ...rows.map(({ happened_at, entry, revision }) => ({
         at: happened_at.toISOString(),
         ...entry,
-        ...(entry.type === 'status' && { event_id: eventId(payment.id, revision) }),
+        ...(entry.type === 'status' && { event_id: eventId(id, revision) }),
       })),
     ];
-  }
-
-  private async stored(id: string): Promise<Payment | undefined> {
-    const [payment] = await this.database.run((manager) => manager.findBy(Payment, { id }));
-    return payment;
   }
 
   async waitingUnder(keyHash: string): Promise<WaitingPayment | undefined> {
@@ -80,4 +108,9 @@ export class PaymentFinder {
     const id = joinId({ keyHash, fingerprint: marker.fingerprint });
     return { id, status: marker.state === 'dead' ? 'parked' : 'queued' };
   }
+}
+
+function viewFor(client: ApiClient | undefined, payment: Payment): PaymentView | undefined {
+  if (client?.ownPaymentsOnly && payment.client !== client.name) return undefined;
+  return client && client.role !== 'viewer' ? toViewWithSecret(payment) : toView(payment);
 }

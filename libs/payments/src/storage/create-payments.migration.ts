@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
+import { hasRows, reportProgress, TABLE_OPTIONS } from '#platform';
 
-const TABLE_OPTIONS =
-  'ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_general_ci';
 const STATUS = `ENUM('recorded', 'pending', 'succeeded', 'failed', 'needs_review') NOT NULL`;
+const CURRENCY = 'currency CHAR(3) CHARACTER SET ascii NULL';
 const ROWS_PER_STEP = 20_000;
 
 const FIRST_COLUMNS = [
@@ -20,7 +20,7 @@ const ADDED_COLUMNS = [
   'id BINARY(20) NULL',
   `status ${STATUS} DEFAULT 'recorded'`,
   'status_reason VARCHAR(500) NULL',
-  'currency CHAR(3) CHARACTER SET ascii NULL',
+  CURRENCY,
   'metadata MEDIUMTEXT NULL',
   'provider VARCHAR(32) CHARACTER SET ascii NULL',
   'payment_method VARCHAR(255) NULL',
@@ -40,10 +40,10 @@ export class CreatePayments1798761600000 implements MigrationInterface {
     await runner.query(
       `CREATE TABLE IF NOT EXISTS payments (${FIRST_COLUMNS.join(', ')}, PRIMARY KEY (payment_id)) ${TABLE_OPTIONS}`,
     );
-    if (!(await hasAny(runner, `SHOW COLUMNS FROM payments LIKE 'revision'`))) await addColumns(runner);
-    if (!(await hasAny(runner, `SHOW INDEX FROM payments WHERE Key_name = 'by_id'`))) {
+    if (!(await hasRows(runner, `SHOW COLUMNS FROM payments LIKE 'revision'`))) await addColumns(runner);
+    if (!(await hasRows(runner, `SHOW INDEX FROM payments WHERE Key_name IN ('by_id', 'by_key')`))) {
       await giveIds(runner);
-      // Each index slows intake, so three serve every set of filters: see index-ranges.ts.
+      reportProgress(runner, 'Indexing the payments');
       await runner.query(`ALTER TABLE payments
         MODIFY id BINARY(20) NOT NULL,
         ADD UNIQUE INDEX by_id (id),
@@ -69,9 +69,6 @@ export class CreatePayments1798761600000 implements MigrationInterface {
       PRIMARY KEY (day, currency, status, slot),
       INDEX by_status (status)
     ) ${TABLE_OPTIONS}`);
-    await runner.query(`REPLACE INTO payment_totals
-      SELECT DATE(payment_date), '', 'recorded', 0, COUNT(*), COALESCE(SUM(amount), 0)
-      FROM payments WHERE payment_date >= '1000-01-01' GROUP BY 1`);
   }
 
   down(): Promise<void> {
@@ -79,39 +76,48 @@ export class CreatePayments1798761600000 implements MigrationInterface {
   }
 }
 
-/** The old columns are restated, since a narrower type or character set would spoil new payments. */
+/**
+ * The old columns are restated, since a narrower type or character set would spoil new payments. checkAdoption has
+ * made sure that every value fits.
+ */
 async function addColumns(runner: QueryRunner): Promise<void> {
-  for (const [column, type] of Object.entries({ amount: 'DECIMAL(17, 4)', payment_date: 'DATETIME' })) {
-    // MySQL would round these without a word, even in strict mode.
-    if (
-      await hasAny(runner, `SELECT 1 FROM payments WHERE ${column} <> CAST(${column} AS ${type}) LIMIT 1`)
-    ) {
-      throw new Error(`The existing payments table was left as it is: ${type} cannot hold every ${column}`);
-    }
+  reportProgress(runner, 'Rebuilding the payments table');
+  // Converted directly, a FLOAT that shows 1234.56 would become 1234.5601. Through text it stays as it is shown.
+  if (
+    await hasRows(
+      runner,
+      `SHOW COLUMNS FROM payments WHERE Field = 'amount' AND Type RLIKE '^(float|double)'`,
+    )
+  ) {
+    await runner.query('ALTER TABLE payments MODIFY amount VARCHAR(255) NULL');
   }
+  const hasCurrency = await hasRows(runner, `SHOW COLUMNS FROM payments LIKE 'currency'`);
   const changes = [
-    ...FIRST_COLUMNS.map((column) => `MODIFY ${column}`),
-    ...ADDED_COLUMNS.map((column) => `ADD ${column}`),
+    ...FIRST_COLUMNS.map((column) => `CHANGE ${column.split(' ')[0]} ${column}`),
+    ...ADDED_COLUMNS.map(
+      (column) => `${column === CURRENCY && hasCurrency ? 'CHANGE currency' : 'ADD'} ${column}`,
+    ),
   ];
+  // Without this mode, a row with the number 0 would be given another number.
+  await runner.query(`SET @sql_mode = @@sql_mode, sql_mode = CONCAT(@@sql_mode, ',NO_AUTO_VALUE_ON_ZERO')`);
   await runner.query(`ALTER TABLE payments ${TABLE_OPTIONS}, ${changes.join(', ')}`);
+  await runner.query('SET sql_mode = COALESCE(@sql_mode, @@sql_mode)');
 }
 
 async function giveIds(runner: QueryRunner): Promise<void> {
   const salt = randomUUID();
   let from: string | undefined = '-9223372036854775808';
-  while (from !== undefined) {
+  for (let done = 0; from !== undefined; done += ROWS_PER_STEP) {
+    reportProgress(runner, `Giving ids to the payments: ${done.toLocaleString('en')} done`);
     const [next] = (await runner.query(
       `SELECT CAST(payment_id AS CHAR) AS bound FROM payments
        WHERE payment_id >= ${from} ORDER BY payment_id LIMIT 1 OFFSET ${ROWS_PER_STEP}`,
     )) as ({ bound: string } | undefined)[];
     await runner.query(
-      `UPDATE payments SET id = UNHEX(LEFT(SHA2(CONCAT('${salt}', payment_id), 256), 40))
+      `UPDATE payments SET id = UNHEX(LEFT(SHA2(CONCAT('${salt}', payment_id), 256), 40)),
+         currency = NULLIF(UPPER(currency), '')
        WHERE id IS NULL AND payment_id >= ${from} ${next ? `AND payment_id < ${next.bound}` : ''}`,
     );
     from = next?.bound;
   }
-}
-
-async function hasAny(runner: QueryRunner, sql: string): Promise<boolean> {
-  return ((await runner.query(sql)) as unknown[]).length > 0;
 }

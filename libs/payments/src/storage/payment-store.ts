@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import {
-  columnSql,
   Database,
   DependencyDownError,
   insertSql,
   isDataError,
   isDuplicateKey,
+  isTooLarge,
   PermanentError,
 } from '#platform';
 import { EventLog } from '../events/event-log.js';
@@ -14,7 +14,7 @@ import { readKeys } from './key-owners.js';
 import { asRejected, type NewPayment } from './new-payment.js';
 import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from './payment-hooks.js';
 import { Payment } from './payment.entity.js';
-import { selectPayments } from './select-payments.js';
+import { selectPayments, selectPaymentsById } from './select-payments.js';
 
 /** A payment that was given twice in one call is listed once. */
 export interface InsertResult {
@@ -65,8 +65,7 @@ export class PaymentStore {
   }
 
   findAll(ids: readonly string[]): Promise<Payment[]> {
-    const list = ids.map((id) => columnSql(Payment, 'id', id)).join();
-    return this.database.run((manager) => selectPayments(manager, `WHERE id IN (${list})`));
+    return this.database.run((manager) => selectPaymentsById(manager, ids));
   }
 
   /** Taken keys are rare, so they are looked for only once MySQL has refused the plain INSERT. */
@@ -79,6 +78,7 @@ export class PaymentStore {
         break;
       } catch (error) {
         const tried: NewPayment[] = transaction.rows;
+        if (isTooLarge(error) && tried.length > 1) return this.insertHalves(tried, known);
         const rows = isDuplicateKey(error) ? await this.resolveTakenKeys(tried, known) : tried;
         if (rows.length === tried.length && rows.every((row, index) => row === tried[index])) {
           if (!isDataError(error)) throw error;
@@ -94,6 +94,17 @@ export class PaymentStore {
       stored: rows.filter((row) => !isRejected(row)),
       repeated: known.repeated,
       rejected: [...known.rejected, ...rows.filter(isRejected)],
+    };
+  }
+
+  private async insertHalves(rows: NewPayment[], known: Omit<InsertResult, 'stored'>): Promise<InsertResult> {
+    const middle = Math.ceil(rows.length / 2);
+    const first = await this.insertNow(this.prepare(rows.slice(0, middle)));
+    const second = await this.insertNow(this.prepare(rows.slice(middle)));
+    return {
+      stored: [...first.stored, ...second.stored],
+      repeated: [...known.repeated, ...first.repeated, ...second.repeated],
+      rejected: [...known.rejected, ...first.rejected, ...second.rejected],
     };
   }
 

@@ -1,6 +1,8 @@
+import { randomBytes, randomInt } from 'node:crypto';
 import { ApiProperty } from '@nestjs/swagger';
 import { Column, Entity, Index, PrimaryGeneratedColumn } from 'typeorm';
 import { DEFAULT_CLIENT, type Dispute, type NextAction, STORED_STATUSES, type StoredStatus } from '#topology';
+import { idFromBytes } from '../payment-id.js';
 import { AS_JSON, AS_PAYMENT_ID, AS_TEXT } from './transformers.js';
 
 const TEXT = { type: String, nullable: true };
@@ -151,6 +153,20 @@ export class Payment {
   /** The number of entries on the timeline, and the `sequence` of the latest event. */
   @Column('int', { unsigned: true, default: 0 })
   revision!: number;
+
+  /** The row that readiness inserts and rolls back. Its number is negative, so that it uses up no real one. */
+  static probeRow(): Partial<Payment> {
+    return {
+      id: idFromBytes(randomBytes(20)),
+      payment_id: String(-randomInt(2 ** 40, 2 ** 47)),
+      payment_date: new Date(),
+      first_name: 'Storage',
+      last_name: 'Probe',
+      payment_mode: 'PROBE',
+      payment_ref_no: '-',
+      amount: '1.0000',
+    };
+  }
 }
 
 /** The money that has moved, before refunds. */

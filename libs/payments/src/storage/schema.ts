@@ -1,7 +1,9 @@
 import type { Schema } from '#platform';
 import { CreateEventLog1800000000110 } from '../events/create-event-log.migration.js';
 import { EventLogEntry, EventLogHead, EventSubscription } from '../events/event-log.entity.js';
+import { LogEarlierEvents1800000000120 } from '../events/log-earlier-events.migration.js';
 import { financeSchema } from '../reading/finance-schema.js';
+import { checkAdoption } from './check-adoption.js';
 import { CreatePayments1798761600000 } from './create-payments.migration.js';
 import { ExtendPayments1800000000100 } from './extend-payments.migration.js';
 import { Payment } from './payment.entity.js';
@@ -13,6 +15,8 @@ export const paymentsSchema: Schema = {
     CreatePayments1798761600000,
     ExtendPayments1800000000100,
     CreateEventLog1800000000110,
+    LogEarlierEvents1800000000120,
     ...financeSchema.migrations,
   ],
+  check: checkAdoption,
 };

@@ -1,9 +1,14 @@
 import { Global, Module } from '@nestjs/common';
 import { ChangeNotifier } from '../events/change-notifier.js';
 import { EventLog } from '../events/event-log.js';
+import { EventPublisher } from '../events/event-publisher.js';
 import { EventReader } from '../events/event-reader.js';
+import { SubscriptionCursors } from '../events/subscription-cursors.js';
+import { MysqlMonitor } from '../mysql-monitor.js';
 import { PaymentActivity } from '../payment-activity.js';
 import { PaymentEvents } from '../payment-events.js';
+import { RestoreWatch } from '../restore-watch.js';
+import { StorageStatus } from '../storage-status.js';
 import { PaymentHooks } from './payment-hooks.js';
 import { PaymentStore } from './payment-store.js';
 import { TotalsHook } from './totals-hook.js';
@@ -13,6 +18,8 @@ const EXPORTED = [
   PaymentHooks,
   EventLog,
   EventReader,
+  EventPublisher,
+  RestoreWatch,
   ChangeNotifier,
   PaymentEvents,
   PaymentActivity,
@@ -20,5 +27,8 @@ const EXPORTED = [
 
 /** Global, so that any module of the processor can register a hook or read the event log. */
 @Global()
-@Module({ providers: [...EXPORTED, TotalsHook], exports: EXPORTED })
+@Module({
+  providers: [...EXPORTED, SubscriptionCursors, StorageStatus, MysqlMonitor, TotalsHook],
+  exports: EXPORTED,
+})
 export class PaymentStorageModule {}

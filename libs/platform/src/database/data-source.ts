@@ -1,4 +1,4 @@
-import type { DataSourceOptions, EntitySchema, MigrationInterface } from 'typeorm';
+import type { DataSourceOptions, EntitySchema, MigrationInterface, QueryRunner } from 'typeorm';
 import { auditSchema } from '../audit/audit-schema.js';
 import type { Settings } from '../settings.js';
 import { mysqlOptions } from './mysql-options.js';
@@ -8,6 +8,8 @@ import { formatQuery } from './sql-value.js';
 export interface Schema {
   entities: readonly ((new () => object) | EntitySchema)[];
   migrations: readonly (new () => MigrationInterface)[];
+  /** Runs before any migration, and gives the reasons why the database must be left as it is. */
+  check?: (runner: QueryRunner) => Promise<string[]>;
 }
 
 export const MIGRATIONS_TABLE = 'paybelt_migrations';

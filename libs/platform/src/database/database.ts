@@ -4,8 +4,9 @@ import type { DataSource, EntityManager } from 'typeorm';
 import { DependencyDownError } from '#queue';
 import { SettingError } from '../settings.js';
 import { MIGRATIONS_TABLE } from './data-source.js';
-import { isDeadlock, isOutage, refusalOf } from './failures.js';
+import { isDeadlock, isOutage, isSchemaOrPrivilegeError, mayBeOutage, refusalOf } from './failures.js';
 import { Session } from './session.js';
+import { probeStorage } from './storage-probe.js';
 
 interface CallOptions {
   /** For the whole call, the wait for a connection included, in milliseconds. */
@@ -17,17 +18,19 @@ type Work<Result> = (manager: EntityManager) => Promise<Result>;
 const DEADLOCK_TRIES = 5;
 const FIRST_CONTACT_MS = 1500;
 const CONNECT_QUERY_MS = 5000;
+const PROBE_MS = 2000;
 const NOT_MIGRATED = 'the schema is out of date: run "paybelt migrate"';
 
 /**
- * The way to MySQL. It connects when it can, bounds every call, repeats work that lost a deadlock, and
- * turns whatever is not the caller's fault into a DependencyDownError.
+ * Runs all of an application's work on MySQL. It connects when it can, gives each call a time limit, repeats work
+ * that lost a deadlock, and turns whatever is not the caller's fault into a DependencyDownError.
  */
 export class Database implements OnModuleInit, OnApplicationShutdown {
   private readonly logger = new Logger(Database.name);
   private readonly sessions = new Set<Session>();
   private connecting?: Promise<void>;
-  private connected = false;
+  private probing?: Promise<void>;
+  private isInitialized = false;
   private started = false;
   private closed = false;
   private warnedAt = -Infinity;
@@ -95,16 +98,37 @@ export class Database implements OnModuleInit, OnApplicationShutdown {
       try {
         return await this.attempt(work, deadline);
       } catch (error) {
-        if (!isDeadlock(error) || tries === DEADLOCK_TRIES) throw isOutage(error) ? this.down(error) : error;
+        if (!isDeadlock(error) || tries === DEADLOCK_TRIES) throw await this.explain(error);
         await sleep(Math.random() * 10 * tries);
       }
     }
   }
 
-  /** Resolves only if rows could be stored now. */
-  async checkWritable(): Promise<void> {
-    const [{ read_only }] = await this.query('SELECT @@read_only AS read_only', [], { timeout: 2000 });
-    if (!['0', 'OFF'].includes(String(read_only))) throw this.down('it is read-only');
+  /** Resolves only if a payment could be stored now. Otherwise the DependencyDownError says why not. */
+  checkWritable(): Promise<void> {
+    this.probing ??= this.attempt(probeStorage, performance.now() + PROBE_MS)
+      .catch((error: Error) => {
+        // The probe's statements hold nobody's data, so the server's own words can be shown.
+        throw error instanceof DependencyDownError ? error : this.down(`it stores nothing: ${error.message}`);
+      })
+      .finally(() => (this.probing = undefined));
+    return this.probing;
+  }
+
+  /** One row's error must not count as an outage, since an outage stops everyone. In doubt, the probe decides. */
+  private async explain(error: unknown): Promise<unknown> {
+    if (isOutage(error)) return this.down(error);
+    if (!mayBeOutage(error)) return error;
+    // The gateway's account may have no right to write, so it cannot probe.
+    if (!this.storesRows) return isSchemaOrPrivilegeError(error) ? this.down(error) : error;
+    return this.checkWritable().then(
+      () => error,
+      (outage: unknown) => outage,
+    );
+  }
+
+  private get storesRows(): boolean {
+    return (this.dataSource.options.extra as { multipleStatements: boolean }).multipleStatements;
   }
 
   private attempt<Result>(work: Work<Result>, deadline: number): Promise<Result> {
@@ -126,8 +150,10 @@ export class Database implements OnModuleInit, OnApplicationShutdown {
 
   private async use<Result>(session: Session, work: Work<Result>): Promise<Result> {
     try {
-      if (!this.connected) await (this.connecting ??= this.connect());
+      if (!this.isInitialized) await (this.connecting ??= this.connect());
       await session.open();
+      // A database can be restored to an older schema under a running process, which ends its connections.
+      if (session.isNew) await this.checkMigrations(session.runner.manager);
     } catch (error) {
       session.drop();
       throw this.down(error);
@@ -143,22 +169,25 @@ export class Database implements OnModuleInit, OnApplicationShutdown {
     }
   }
 
-  // Nothing may touch a half-migrated table: it can lack the unique key that prevents doubles.
   private async connect(): Promise<void> {
     const { dataSource } = this;
-    // These queries are outside any session, so a silent server needs another way to end them.
+    // TypeORM's first queries are outside any session, so a silent server needs another way to end them.
     dataSource.setOptions({ enableQueryTimeout: true, maxQueryExecutionTime: CONNECT_QUERY_MS });
     try {
       if (!this.closed && !dataSource.isInitialized) await dataSource.initialize();
       if (this.closed) return await dataSource.destroy();
-      const done = await dataSource.query<{ name: string }[]>(`SELECT name FROM ${MIGRATIONS_TABLE}`);
-      const names = dataSource.migrations.map((migration) => migration.name ?? migration.constructor.name);
-      if (!names.every((name) => done.some((row) => row.name === name))) throw new SchemaBehind();
       dataSource.setOptions({ enableQueryTimeout: false });
-      this.connected = true;
+      this.isInitialized = true;
     } finally {
       this.connecting = undefined;
     }
+  }
+
+  // Nothing may touch a half-migrated table: it can lack the unique key that prevents doubles.
+  private async checkMigrations(manager: EntityManager): Promise<void> {
+    const done = await manager.query<{ name: string }[]>(`SELECT name FROM ${MIGRATIONS_TABLE}`);
+    const names = this.dataSource.migrations.map((migration) => migration.name ?? migration.constructor.name);
+    if (!names.every((name) => done.some((row) => row.name === name))) throw new SchemaBehind();
   }
 
   private down(cause: unknown): DependencyDownError {

@@ -1,8 +1,11 @@
 import { createConnection, escapeId } from 'mysql2/promise';
-import { DataSource, MigrationExecutor } from 'typeorm';
+import { DataSource, MigrationExecutor, type MigrationInterface, type QueryRunner } from 'typeorm';
+import { PaybeltError } from '../errors.js';
 import { SettingError, type Settings } from '../settings.js';
 import { dataSourceOptions, type Schema } from './data-source.js';
 import { refusalOf } from './failures.js';
+import { findForeignTables } from './foreign-tables.js';
+import { reportProgress } from './migration-steps.js';
 import { mysqlOptions } from './mysql-options.js';
 import { Session } from './session.js';
 
@@ -10,17 +13,28 @@ import { Session } from './session.js';
 const LOCK_WAIT_SECONDS = 24 * 3600;
 
 /** Creates or upgrades the schema, and resolves to the names of the migrations that this call ran. */
-export async function migrate(settings: Settings, schemas: Schema[]): Promise<string[]> {
+export async function migrate(
+  settings: Settings,
+  schemas: Schema[],
+  onProgress?: (text: string) => void,
+): Promise<string[]> {
   await createDatabaseIfMissing(settings.required('DATABASE_URL'));
   const dataSource = await new DataSource(dataSourceOptions(settings, schemas)).initialize();
   const session = new Session(dataSource);
   try {
     await session.open();
+    session.runner.data = { onProgress };
+    onProgress?.('Waiting for other migrations to finish');
     // The lock belongs to the connection that migrates, so it lasts exactly as long as the work can.
     const [{ locked }] = (await session.runner.query(
       `SELECT GET_LOCK(CONCAT('paybelt:', LEFT(SHA2(DATABASE(), 256), 40)), ${LOCK_WAIT_SECONDS}) AS locked`,
     )) as { locked: unknown }[];
-    if (Number(locked) !== 1) throw new Error('Another migration still holds the lock');
+    if (Number(locked) !== 1) throw new PaybeltError('Another migration still holds the lock');
+    onProgress?.('Checking the existing tables');
+    await checkExistingTables(session.runner, schemas);
+    for (const migration of dataSource.migrations) announceStart(migration);
+    // TypeORM would join the database to the table with a dot, and split a name such as shop.example wrongly.
+    dataSource.driver.buildTableName = (table) => table;
     const executor = new MigrationExecutor(dataSource, session.runner);
     executor.transaction = 'none';
     return (await executor.executePendingMigrations()).map(({ name }) => name);
@@ -28,6 +42,23 @@ export async function migrate(settings: Settings, schemas: Schema[]): Promise<st
     session.release();
     await dataSource.destroy();
   }
+}
+
+async function checkExistingTables(runner: QueryRunner, schemas: Schema[]): Promise<void> {
+  const problems = (await findForeignTables(runner)).map(
+    (table) => `the table ${table} is not Paybelt's: rename it, or give Paybelt a database of its own`,
+  );
+  if (problems.length === 0)
+    for (const { check } of schemas) problems.push(...((await check?.(runner)) ?? []));
+  if (problems.length > 0) throw new PaybeltError(`Nothing was changed, because ${problems.join('; and ')}`);
+}
+
+function announceStart(migration: MigrationInterface): void {
+  const up = migration.up.bind(migration);
+  migration.up = (runner) => {
+    reportProgress(runner, `Running ${migration.name ?? migration.constructor.name}`);
+    return up(runner);
+  };
 }
 
 async function createDatabaseIfMissing(url: string): Promise<void> {

@@ -1,6 +1,8 @@
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import type { DataSource, QueryRunner } from 'typeorm';
+import { setPacketLimit } from './packet-limit.js';
+import { SESSION_SETTINGS } from './session-settings.js';
 
 type PooledConnection = EventEmitter & { stream: Socket; destroy(): void };
 
@@ -9,6 +11,8 @@ const prepared = new WeakSet<PooledConnection>();
 /** One pooled connection, set up alike whatever the server's defaults are. */
 export class Session {
   readonly runner: QueryRunner;
+  /** Whether this is the connection's first use. */
+  isNew = false;
   private connection?: PooledConnection;
   private ended = false;
 
@@ -26,12 +30,13 @@ export class Session {
     if (prepared.has(connection)) return;
     // The pool hears only a connection's first error, and an unheard one would end the process.
     connection.on('error', () => {});
-    await this.runner.query(
-      `SET time_zone = '+00:00', autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'`,
-    );
-    // Under REPEATABLE READ, gap locks make overlapping multi-row inserts deadlock on MySQL.
-    await this.runner.query('SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED');
+    for (const statement of SESSION_SETTINGS) await this.runner.query(statement);
+    const [{ bytes }] = (await this.runner.query('SELECT @@max_allowed_packet AS bytes')) as {
+      bytes: string;
+    }[];
+    setPacketLimit(connection, Number(bytes));
     prepared.add(connection);
+    this.isNew = true;
   }
 
   /** Leaves no transaction or lock to the connection's next user. */

@@ -1,4 +1,5 @@
 import { format, raw, type SqlValue as Parameter } from 'mysql2';
+import { checkPacketLimit } from './packet-limit.js';
 
 export type SqlValue = string | number | bigint | boolean | Date | Buffer | null | undefined;
 
@@ -29,8 +30,10 @@ function unusualText(text: string): string {
 }
 
 /** mysql2's `queryFormat`, so that the parameters of every query are escaped in the same way. */
-export function formatQuery(sql: string, values?: Parameter[]): string {
-  return values?.length ? format(sql, values.map(asParameter), true, 'Z') : sql;
+export function formatQuery(this: object, sql: string, values?: Parameter[]): string {
+  const query = values?.length ? format(sql, values.map(asParameter), true, 'Z') : sql;
+  checkPacketLimit(this, query);
+  return query;
 }
 
 function asParameter(value: Parameter): Parameter {

@@ -1,0 +1,95 @@
+import { Injectable } from '@nestjs/common';
+import { type EntityManager, IsNull, Not } from 'typeorm';
+import { Database } from '#platform';
+import { CARD_NUMBER_REMOVED, hasCardNumber } from '../card-number.js';
+import { EventLogEntry } from '../events/event-log.entity.js';
+import { EventLog } from '../events/event-log.js';
+import { PaymentFinder } from '../reading/payment-finder.js';
+import { PaymentHooks } from '../storage/payment-hooks.js';
+import { Payment } from '../storage/payment.entity.js';
+import { TimelineRow } from '../storage/timeline-row.entity.js';
+import type { TimelineEntry } from '../timeline.js';
+
+/** A reason such as `card_declined` names nobody. Any other text was written by a person or a provider, and may. */
+const CODE = /^[a-z0-9]+(?:_[a-z0-9]+)+$/;
+const FREE_TEXT_FIELDS = ['reason', 'status_reason', 'message'];
+
+/** Erases a payer from every copy of a payment. Amounts, dates, references and totals stay. */
+@Injectable()
+export class PaymentRedactor {
+  constructor(
+    private readonly database: Database,
+    private readonly finder: PaymentFinder,
+    private readonly hooks: PaymentHooks,
+    private readonly eventLog: EventLog,
+  ) {}
+
+  /** False if it is too early, and the request is to be made again later. It is safe to repeat. */
+  async redact(id: string): Promise<boolean> {
+    const found = await this.finder.find(id);
+    if (!found) return true;
+    if (!('payment_id' in found)) return false;
+    // A charge that is sent again must be the same request, or the provider would refuse it under its key.
+    if (found.status === 'pending' && found.provider_id === null) return false;
+
+    await this.database.transaction(async (manager) => {
+      const payment = await redactRow(manager, id);
+      await redactHistory(manager, payment);
+      for (const hook of this.hooks.all) await hook.redact?.(manager, payment);
+    });
+    this.eventLog.announce([id]);
+    return true;
+  }
+}
+
+/** Like any change it adds an entry to the timeline, whose key refuses a change that was decided before it. */
+async function redactRow(manager: EntityManager, id: string): Promise<Payment> {
+  const payment = await manager.findOneOrFail(Payment, {
+    where: { id },
+    lock: { mode: 'pessimistic_write' },
+  });
+  const { payment_id, payment_method } = payment;
+  const now = new Date();
+  const changes = {
+    first_name: null,
+    last_name: null,
+    metadata: null,
+    return_url: null,
+    status_reason: codeOrNull(payment.status_reason),
+    payment_method: payment_method && hasCardNumber(payment_method) ? CARD_NUMBER_REMOVED : payment_method,
+    ...(!payment.redacted_at && { redacted_at: now, updated_at: now, revision: payment.revision + 1 }),
+  };
+  if (changes.revision) {
+    const entry = { type: 'redacted' } as unknown as TimelineEntry;
+    await manager.insert(TimelineRow, { payment_id, revision: changes.revision, happened_at: now, entry });
+  }
+  await manager.update(Payment, { payment_id }, changes);
+  return Object.assign(payment, changes);
+}
+
+async function redactHistory(manager: EntityManager, { payment_id }: Payment): Promise<void> {
+  for (const { revision, entry } of await manager.findBy(TimelineRow, { payment_id })) {
+    const erased = withoutPayer(entry, undefined);
+    if (erased) await manager.update(TimelineRow, { payment_id, revision }, { entry: erased });
+  }
+  for (const entry of await manager.findBy(EventLogEntry, { payment_id, data: Not(IsNull()) })) {
+    const erased = withoutPayer(entry.data!, null);
+    if (erased)
+      await manager.save(EventLogEntry, { position: entry.position, data: erased }, { transaction: false });
+  }
+}
+
+/** A copy in which metadata and free text are `blank`, or undefined if there is none to erase. */
+function withoutPayer<Fields extends object>(fields: Fields, blank: null | undefined): Fields | undefined {
+  const personal = Object.entries(fields).filter(
+    ([name, value]) =>
+      value !== null &&
+      (name === 'metadata' || (FREE_TEXT_FIELDS.includes(name) && !codeOrNull(value as string))),
+  );
+  if (personal.length === 0) return undefined;
+  return { ...fields, ...Object.fromEntries(personal.map(([name]) => [name, blank])) };
+}
+
+function codeOrNull(text: string | null): string | null {
+  return text !== null && CODE.test(text) ? text : null;
+}

@@ -1,0 +1,29 @@
+import { Injectable } from '@nestjs/common';
+import { ConflictError, RedisQueueClient } from '#platform';
+import { type PaymentView, type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
+import { ChangeWaiter } from '../events/change-waiter.js';
+import { type FoundPayment, PaymentFinder } from '../reading/payment-finder.js';
+
+/** The gateway's half of redaction. */
+@Injectable()
+export class RedactionRequests {
+  constructor(
+    private readonly queue: RedisQueueClient,
+    private readonly finder: PaymentFinder,
+    private readonly waiter: ChangeWaiter,
+  ) {}
+
+  /** Resolves to the redacted payment, or to undefined if a processor has not done it within `waitMs`. */
+  async request({ id, status }: FoundPayment, waitMs: number): Promise<PaymentView | undefined> {
+    if (status === 'parked') {
+      throw new ConflictError('The payment is a dead letter: discard that to erase it, or replay it first');
+    }
+    await this.queue.enqueue(REDACTIONS_QUEUE, { id } satisfies RedactionRequest);
+    return this.waiter.until(
+      id,
+      waitMs,
+      () => this.finder.findStored(id),
+      ({ redacted_at }) => redacted_at !== null,
+    );
+  }
+}

@@ -1,0 +1,101 @@
+import { Injectable, Logger } from '@nestjs/common';
+import { LessThanOrEqual } from 'typeorm';
+import { Database, RedisQueueClient } from '#platform';
+import { EventLogEntry, EventLogHead } from './events/event-log.entity.js';
+
+const STATE_KEY = 'paybelt:mysql-state';
+
+/** MySQL has lost transactions that it had committed. */
+export interface RestoreNotice {
+  noticed_at: string;
+  /** The last commit that MySQL still has from before the loss, or null if it has none. */
+  last_kept_at: string | null;
+  /** The last commit that is known to be lost. */
+  lost_until: string;
+}
+
+/**
+ * Notices that MySQL went back in time, by a restore or a failover to a replica that lagged. Redis remembers a
+ * recent position of the event log, and a log that no longer has that position has lost commits.
+ */
+@Injectable()
+export class RestoreWatch {
+  private readonly logger = new Logger(RestoreWatch.name);
+  private readonly listeners: (() => Promise<unknown>)[] = [];
+
+  constructor(
+    private readonly database: Database,
+    private readonly queue: RedisQueueClient,
+  ) {}
+
+  /** Null if all is well. A notice stays until it is dismissed. It needs only Redis once a processor has seen it. */
+  async notice(): Promise<RestoreNotice | null> {
+    const [position, notice] = await this.command<(string | null)[]>('HMGET', 'position', 'notice');
+    if (notice) return JSON.parse(notice) as RestoreNotice;
+    const found = await this.compare(position).catch(() => undefined);
+    return found?.loss ?? null;
+  }
+
+  /** Says that an operator has dealt with the loss. */
+  async dismiss(): Promise<void> {
+    const { head } = await this.compare(null);
+    await this.command('HSET', 'position', head);
+    await this.command('HDEL', 'notice');
+  }
+
+  /** Runs in a processor that notices a loss, and again until it succeeds. */
+  onWentBack(listener: () => Promise<unknown>): void {
+    this.listeners.push(listener);
+  }
+
+  /** A processor calls this after it has written, and once a second. */
+  async check(): Promise<void> {
+    const position = await this.command<string | null>('HGET', 'position');
+    const { head, loss } = await this.compare(position);
+    if (loss) {
+      await this.record(loss);
+      for (const listener of this.listeners) await listener();
+    }
+    if (head !== position) await this.command('HSET', 'position', head);
+  }
+
+  /** A second loss widens a notice that is still open. */
+  private async record(loss: RestoreNotice): Promise<void> {
+    const text = await this.command<string | null>('HGET', 'notice');
+    const open = text ? (JSON.parse(text) as RestoreNotice) : undefined;
+    if (open?.lost_until === loss.lost_until) return;
+    const keepsLess = open && (open.last_kept_at ?? '') < (loss.last_kept_at ?? '');
+    const notice = keepsLess ? { ...loss, last_kept_at: open.last_kept_at } : loss;
+    await this.command('HSET', 'notice', JSON.stringify(notice));
+    this.logger.error('MySQL went back in time and has lost commits: follow docs/backups.md', notice);
+  }
+
+  private compare(position: string | null): Promise<{ head: string; loss?: RestoreNotice }> {
+    return this.database.run(async (manager) => {
+      const [{ position: head }] = await manager.find(EventLogHead);
+      if (position === null || position === '0' || position === head) return { head };
+      const [kept] = await manager.find(EventLogEntry, {
+        select: { position: true },
+        where: { position: LessThanOrEqual(position) },
+        order: { position: 'DESC' },
+        take: 1,
+      });
+      if (kept?.position === position) return { head };
+      const last_kept_at = kept ? timeOf(kept.position) : null;
+      return {
+        head,
+        loss: { noticed_at: new Date().toISOString(), last_kept_at, lost_until: timeOf(position) },
+      };
+    });
+  }
+
+  private command<Reply>(name: string, ...args: string[]): Promise<Reply> {
+    const key = this.queue.key(STATE_KEY);
+    return this.queue.command<Reply>(key, name, key, ...args);
+  }
+}
+
+/** A position is the time of its commit in microseconds, or a little more. */
+function timeOf(position: string): string {
+  return new Date(Number(position) / 1000).toISOString();
+}
