@@ -50,6 +50,6 @@ export async function fillYear(database: TestDatabase, rows = ROWS) {
         ORDER BY n LIMIT ${ROWS_PER_STEP}
       ) AS hashed`);
   }
-  if (!(await database.count('payment_totals')))
-    await database.query(`INSERT INTO payment_totals ${TOTALS_DIFFERENCES}`);
+  if (!(await database.count('payment_totals_by_period')))
+    await database.query(`INSERT INTO payment_totals_by_period ${TOTALS_DIFFERENCES}`);
 }

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { addFinanceCommands } from './commands/finance-commands.js';
 import { httpUrl, positiveInteger } from './terminal/arguments.js';
 
 const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
@@ -49,6 +50,7 @@ function addOperatorCommands(program: Command): void {
     .description('look up a payment and its timeline')
     .argument('<query>', 'an id, reference, idempotency key or provider id')
     .action(async (query, options) => (await import('./commands/payment.js')).payment(query, options));
+  addFinanceCommands(program, withGateway, withJson);
   addDeadLetterCommands(
     program.command('dead-letters').description('list, replay or discard failed messages'),
   );

@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
-import { SearchIndexer } from '#payments';
+import { ImportWriter, OldTotalsWatcher, SearchIndexer } from '#payments';
+import { ImportsListener } from './imports.listener.js';
 
-@Module({ providers: [SearchIndexer] })
+@Module({ providers: [SearchIndexer, OldTotalsWatcher, ImportWriter], controllers: [ImportsListener] })
 export class FinanceListenersModule {}

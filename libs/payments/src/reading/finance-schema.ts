@@ -1,4 +1,5 @@
 import type { Schema } from '#platform';
+import { OldTotal } from '../totals/old-totals.js';
 import { PaymentTotal } from '../totals/payment-total.entity.js';
 import { SplitTotals1800000000300 } from '../totals/split-totals.migration.js';
 import { CreateSearchIndex1800000000310 } from './search-index/create-search-index.migration.js';
@@ -6,6 +7,6 @@ import { SearchBarrier, SearchBucket, SearchSegment } from './search-index/entit
 
 /** The tables behind totals and search. */
 export const financeSchema: Schema = {
-  entities: [PaymentTotal, SearchBarrier, SearchBucket, SearchSegment],
+  entities: [PaymentTotal, OldTotal, SearchBarrier, SearchBucket, SearchSegment],
   migrations: [SplitTotals1800000000300, CreateSearchIndex1800000000310],
 };

@@ -1,3 +1,4 @@
+export * from '../import/index.js';
 export * from '../totals/index.js';
 export { InLowerCase, PaymentFilter, toSelection } from './payment-filter.js';
 export { PaymentLists } from './payment-lists.js';

@@ -7,7 +7,7 @@ type Sign = 1 | -1;
 export interface IntervalParts {
   /** Periods for which totals are kept. */
   periods: { span: number; period: number; sign: Sign }[];
-  /** Pieces of a quarter of an hour, which have to be counted from the rows. */
+  /** What is left, such as a piece of a quarter of an hour. These have to be counted from the rows. */
   remainders: (Interval & { sign: Sign })[];
 }
 
@@ -16,7 +16,7 @@ export interface IntervalParts {
  * to its two ends, and corrects each end in ever shorter steps.
  */
 export function splitInterval({ start, end }: Interval): IntervalParts {
-  if (end - start < QUARTER_HOUR_SECONDS) return { periods: [], remainders: [{ start, end, sign: 1 }] };
+  if (end - start < QUARTER_HOUR_SECONDS) return fromRowsAlone({ start, end });
   const parts: IntervalParts = { periods: [], remainders: [] };
 
   // Each of these adds the time from `from` to `to`, or takes it away if `to` is the earlier.
@@ -40,6 +40,10 @@ export function splitInterval({ start, end }: Interval): IntervalParts {
   addRemainder(start, from);
   addRemainder(to, end);
   return parts;
+}
+
+export function fromRowsAlone(interval: Interval): IntervalParts {
+  return { periods: [], remainders: [{ ...interval, sign: 1 }] };
 }
 
 function nearest(time: number, span: number): number {

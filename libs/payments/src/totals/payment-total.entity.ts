@@ -10,7 +10,7 @@ export const QUARTER_HOUR_SECONDS = 900;
 export const SPANS = [DAY_SECONDS, 14_400, 3600, QUARTER_HOUR_SECONDS] as const;
 
 /** The sums of one period, currency, status and mode. They change in the same transaction as the payments. */
-@Entity('payment_totals')
+@Entity('payment_totals_by_period')
 export class PaymentTotal {
   /** One of `SPANS`. */
   @PrimaryColumn('int')
@@ -21,10 +21,10 @@ export class PaymentTotal {
   period!: number;
 
   /** Empty for payments without one. */
-  @PrimaryColumn('char', { length: 3, charset: 'ascii' })
+  @PrimaryColumn('char', { length: 3, charset: 'ascii', collation: 'ascii_general_ci' })
   currency!: string;
 
-  @PrimaryColumn('varchar', { length: 20, charset: 'ascii' })
+  @PrimaryColumn('varchar', { length: 20, charset: 'ascii', collation: 'ascii_general_ci' })
   status!: string;
 
   /** Empty for adopted rows without one. Its collation merges `Cash` and `CASH`, as the list's filter does. */

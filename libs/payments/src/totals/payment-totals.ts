@@ -5,7 +5,8 @@ import { Database, type Period, sqlValue } from '#platform';
 import { STORED_STATUSES } from '#topology';
 import { WallClock } from '../reading/wall-clock.js';
 import { countedRows, type Interval } from './counted-rows.js';
-import { type IntervalParts, splitInterval } from './interval-parts.js';
+import { fromRowsAlone, type IntervalParts, splitInterval } from './interval-parts.js';
+import { readOldChanges } from './old-totals.js';
 import { DAY_SECONDS, PaymentTotal } from './payment-total.entity.js';
 
 const DEFAULT_DAYS = 31;
@@ -73,10 +74,14 @@ export class PaymentTotals {
     const start = period.start ? +period.start / 1000 : startOfDay(lastDay + 1 - DEFAULT_DAYS);
     const end = Math.min(period.end ? +period.end / 1000 : startOfDay(lastDay + 1), LAST_SECOND);
 
-    const nearby = (await this.utcDaysWithTotals({ start, end })).flatMap((day) => [day - 1, day, day + 1]);
-    return [...new Set(nearby)].flatMap((day) => {
+    const outdated = new Set((await this.database.run(readOldChanges)).map(({ day }) => day));
+    const utcDays = [...(await this.utcDaysWithTotals({ start, end })), ...outdated];
+    const around = (day: number): number[] => [day - 1, day, day + 1];
+    return [...new Set(utcDays.flatMap(around))].flatMap((day): LocalDay[] => {
       const interval = { start: Math.max(startOfDay(day), start), end: Math.min(startOfDay(day + 1), end) };
-      return interval.start < interval.end ? [{ day, ...splitInterval(interval) }] : [];
+      if (interval.start >= interval.end) return [];
+      const isOutdated = around(day).some((each) => outdated.has(each));
+      return [{ day, ...(isOutdated ? fromRowsAlone(interval) : splitInterval(interval)) }];
     });
   }
 
@@ -109,7 +114,7 @@ function totalsSql(days: LocalDay[], byMode: boolean): string {
   const kept = sumUp(`
     JSON_TABLE(${sqlValue(JSON.stringify(periods))}, '$[*]'
       COLUMNS (day INT PATH '$[0]', span INT PATH '$[1]', period INT PATH '$[2]', sign INT PATH '$[3]')) AS parts
-    STRAIGHT_JOIN payment_totals AS totals ON totals.span = parts.span AND totals.period = parts.period`);
+    STRAIGHT_JOIN payment_totals_by_period AS totals ON totals.span = parts.span AND totals.period = parts.period`);
   const counted = days.flatMap(({ day, remainders }) =>
     remainders.map(({ sign, ...interval }) =>
       sumUp(

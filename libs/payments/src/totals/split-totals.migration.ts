@@ -1,17 +1,28 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { reportProgress, TABLE_OPTIONS } from '#platform';
+import { alterOnline, hasRows, reportProgress, TABLE_OPTIONS } from '#platform';
 
 const SECONDS_BEFORE_1970 = 62_167_219_200;
+const ROWS_PER_STEP = 100_000;
 
-/** Totals by UTC day cannot be split into shorter periods or modes, so they are counted again from the payments. */
+/**
+ * Totals by UTC day cannot be split into shorter periods or modes, so they are counted again from the payments.
+ * Processors of release 0.1 go on storing meanwhile, and the old table shows which days they have changed.
+ */
 export class SplitTotals1800000000300 implements MigrationInterface {
   readonly name = 'SplitTotals1800000000300';
 
   async up(runner: QueryRunner): Promise<void> {
-    reportProgress(runner, 'Counting the totals');
-    // From here on, a processor of the release before cannot commit, so no payment escapes the count.
-    await runner.query('DROP TABLE IF EXISTS payment_totals');
-    await runner.query(`CREATE TABLE payment_totals (
+    if (!(await hasRows(runner, `SHOW COLUMNS FROM payment_totals LIKE 'changed_at'`))) {
+      await alterOnline(
+        runner,
+        `ALTER TABLE payment_totals
+         ADD changed_at DATETIME(6) NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6),
+         ADD INDEX by_change (changed_at)`,
+      );
+    }
+    await runner.query('UPDATE payment_totals SET changed_at = NULL');
+    await runner.query('DROP TABLE IF EXISTS payment_totals_by_period');
+    await runner.query(`CREATE TABLE payment_totals_by_period (
       span INT NOT NULL,
       period INT NOT NULL,
       currency CHAR(3) CHARACTER SET ascii NOT NULL,
@@ -22,19 +33,42 @@ export class SplitTotals1800000000300 implements MigrationInterface {
       refunded DECIMAL(38, 4) NOT NULL,
       PRIMARY KEY (span, period, currency, status, payment_mode)
     ) ${TABLE_OPTIONS}`);
-    await runner.query(`INSERT INTO payment_totals
-      SELECT 900, TO_SECONDS(payment_date) DIV 900 - ${SECONDS_BEFORE_1970 / 900}, COALESCE(currency, ''),
-        CAST(status AS CHAR), COALESCE(payment_mode, ''), COUNT(*), COALESCE(SUM(amount), 0), 0
-      FROM payments WHERE payment_date >= '1000-01-01' AND MONTH(payment_date) > 0 AND DAYOFMONTH(payment_date) > 0
-      GROUP BY 2, 3, 4, 5`);
-    for (const span of [3600, 14_400, 86_400]) {
-      await runner.query(`INSERT INTO payment_totals
-        SELECT ${span}, FLOOR(period / ${span / 900}), currency, status, payment_mode, SUM(payments), SUM(amount), 0
-        FROM payment_totals AS quarter_hours WHERE span = 900 GROUP BY 2, 3, 4, 5`);
+    await countQuarterHours(runner);
+    for (const [span, shorter] of [
+      [3600, 900],
+      [14_400, 3600],
+      [86_400, 14_400],
+    ]) {
+      await runner.query(`INSERT INTO payment_totals_by_period
+        SELECT ${span}, FLOOR(period / ${span / shorter}), currency, status, payment_mode, SUM(payments), SUM(amount), 0
+        FROM payment_totals_by_period AS shorter WHERE span = ${shorter} GROUP BY 2, 3, 4, 5`);
     }
   }
 
   down(): Promise<void> {
     return Promise.reject(new Error('The totals cannot go back: restore a backup instead'));
+  }
+}
+
+async function countQuarterHours(runner: QueryRunner): Promise<void> {
+  let from: string | undefined = '-9223372036854775808';
+  for (let counted = 0; from !== undefined; counted += ROWS_PER_STEP) {
+    reportProgress(runner, `Counting the totals: ${counted.toLocaleString('en-US')} payments`);
+    const [next] = (await runner.query(
+      `SELECT CAST(payment_id AS CHAR) AS bound FROM payments
+       WHERE payment_id >= ${from} ORDER BY payment_id LIMIT 1 OFFSET ${ROWS_PER_STEP}`,
+    )) as ({ bound: string } | undefined)[];
+    await runner.query(`INSERT INTO payment_totals_by_period
+      SELECT * FROM (
+        SELECT 900, CAST(TO_SECONDS(payment_date) DIV 900 AS SIGNED) - ${SECONDS_BEFORE_1970 / 900},
+          COALESCE(currency, ''), CAST(status AS CHAR), COALESCE(payment_mode, ''),
+          COUNT(*) AS more_payments, COALESCE(SUM(amount), 0) AS more_amount, 0
+        FROM payments FORCE INDEX (PRIMARY)
+        WHERE payment_id >= ${from} ${next ? `AND payment_id < ${next.bound}` : ''}
+          AND payment_date >= '1000-01-01' AND MONTH(payment_date) > 0 AND DAYOFMONTH(payment_date) > 0
+        GROUP BY 2, 3, 4, 5
+      ) AS step
+      ON DUPLICATE KEY UPDATE payments = payments + more_payments, amount = amount + more_amount`);
+    from = next?.bound;
   }
 }

@@ -3,10 +3,12 @@ import { toTenThousandths } from '../money.js';
 import { QUARTER_HOUR_SECONDS, SPANS } from './payment-total.entity.js';
 
 export const INSERT_TOTALS =
-  'INSERT INTO payment_totals (span, period, currency, status, payment_mode, payments, amount, refunded)';
+  'INSERT INTO payment_totals_by_period (span, period, currency, status, payment_mode, payments, amount, refunded)';
 
 export const ADD_TO_EXISTING_TOTALS = `ON DUPLICATE KEY UPDATE ${['payments', 'amount', 'refunded']
-  .map((column) => `payment_totals.${column} = payment_totals.${column} + VALUES(${column})`)
+  .map(
+    (column) => `payment_totals_by_period.${column} = payment_totals_by_period.${column} + VALUES(${column})`,
+  )
   .join(', ')}`;
 
 /** A `Date`, or milliseconds since 1970. */
@@ -43,7 +45,7 @@ interface QuarterHour extends Sums {
 }
 
 /**
- * What one transaction adds to `payment_totals`. counted-rows.ts states the same rules in SQL.
+ * What one transaction adds to `payment_totals_by_period`. counted-rows.ts states the same rules in SQL.
  */
 export class TotalsChange {
   private readonly quarterHours = new Map<string, QuarterHour>();

@@ -1,19 +1,22 @@
-import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { Database } from '#platform';
-import { countedRows } from './counted-rows.js';
+import type { Database } from '#platform';
+import { exclusively } from '../reading/background-task.js';
+import { countedRows, type Interval } from './counted-rows.js';
 import { DAY_SECONDS, QUARTER_HOUR_SECONDS, SPANS } from './payment-total.entity.js';
 import { ADD_TO_EXISTING_TOTALS, INSERT_TOTALS } from './totals-change.js';
 
 /** A check reads every payment, which takes as long as the table is large. */
 const TIME_LIMIT_SECONDS = 24 * 3600;
-const REBUILD_LOCK = `CONCAT('paybelt-totals:', LEFT(SHA2(DATABASE(), 256), 40))`;
 
 /**
  * A SELECT of what has to be added to each total for it to agree with the rows. It is one statement, so it sees
- * both at one moment, even while payments are being stored.
+ * both at one moment, even while payments are being stored. An interval has to consist of whole UTC days.
  */
-export const TOTALS_DIFFERENCES = `
+function differencesSql(days?: Interval): string {
+  const periods = SPANS.map((span) =>
+    days ? `span = ${span} AND period >= ${days.start / span} AND period < ${days.end / span}` : 'TRUE',
+  );
+  return `
   SELECT span, period, currency, status, payment_mode,
     SUM(payments) AS payments, SUM(amount) AS amount, SUM(refunded) AS refunded
   FROM (
@@ -22,14 +25,18 @@ export const TOTALS_DIFFERENCES = `
     FROM (
       SELECT FLOOR(moment / ${QUARTER_HOUR_SECONDS}) AS quarter_hour, currency, status, payment_mode,
         SUM(payments) AS payments, SUM(amount) AS amount, SUM(refunded) AS refunded
-      FROM (${countedRows()}) AS counted GROUP BY 1, 2, 3, 4
+      FROM (${countedRows(days)}) AS counted GROUP BY 1, 2, 3, 4
     ) AS quarter_hours
     CROSS JOIN (${SPANS.map((span) => `SELECT ${span} AS span`).join(' UNION ALL ')}) AS spans
     UNION ALL
-    SELECT span, period, currency, status, payment_mode, -payments, -amount, -refunded FROM payment_totals AS kept
+    SELECT span, period, currency, status, payment_mode, -payments, -amount, -refunded
+    FROM payment_totals_by_period AS kept WHERE ${periods.join(' OR ')}
   ) AS sides
   GROUP BY 1, 2, 3, 4, 5
   HAVING SUM(sides.payments) <> 0 OR SUM(sides.amount) <> 0 OR SUM(sides.refunded) <> 0`;
+}
+
+export const TOTALS_DIFFERENCES = differencesSql();
 
 /** A UTC day on which some total is wrong, and by how much the rows exceed the day's totals. */
 export interface TotalsDifference {
@@ -42,7 +49,6 @@ export interface TotalsDifference {
 }
 
 /** Compares the totals with the payments and refunds. They differ only after a change that was made in SQL. */
-@Injectable()
 export class TotalsCheck {
   constructor(private readonly database: Database) {}
 
@@ -58,18 +64,12 @@ export class TotalsCheck {
   }
 
   /** Adds each difference to its total. Other transactions also only add, so intake can go on meanwhile. */
-  async rebuild(): Promise<void> {
-    await this.withoutHurry(async (manager) => {
-      // Two rebuilds at once would both add the same differences.
-      const [{ locked }] = await manager.query<{ locked: unknown }[]>(
-        `SELECT GET_LOCK(${REBUILD_LOCK}, ${TIME_LIMIT_SECONDS}) AS locked`,
-      );
-      if (Number(locked) !== 1) throw new Error('Another rebuild of the totals is still running');
-      await manager.query(
-        `${INSERT_TOTALS} SELECT * FROM (${TOTALS_DIFFERENCES}) AS differences ${ADD_TO_EXISTING_TOTALS}`,
-      );
-      await manager.query(`DO RELEASE_LOCK(${REBUILD_LOCK})`);
-    });
+  async rebuild(days?: Interval): Promise<void> {
+    const sql = `${INSERT_TOTALS} SELECT * FROM (${differencesSql(days)}) AS differences ${ADD_TO_EXISTING_TOTALS}`;
+    // Two rebuilds at once would both add the same differences.
+    const lock = { name: 'totals', waitSeconds: TIME_LIMIT_SECONDS };
+    const hasRun = await this.withoutHurry((manager) => exclusively(manager, lock, () => manager.query(sql)));
+    if (!hasRun) throw new Error('Another rebuild of the totals is still running');
   }
 
   private withoutHurry<Result>(work: (manager: EntityManager) => Promise<Result>): Promise<Result> {

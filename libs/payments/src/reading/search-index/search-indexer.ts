@@ -1,14 +1,13 @@
-import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { type EntityManager, IsNull, Not } from 'typeorm';
-import { Database, DependencyDownError } from '#platform';
+import { Database } from '#platform';
 import { PaymentHooks } from '../../storage/payment-hooks.js';
+import { BackgroundTask, exclusively, type StepResult } from '../background-task.js';
 import { SearchSegment } from './entities.js';
 import { idsOfSegment } from './search-index.js';
 import { markForReindex, segmentOf, writeSegment } from './segment-writer.js';
 
-const LOCK = `CONCAT('paybelt-search:', LEFT(SHA2(DATABASE(), 256), 40))`;
 const DELAY_MS = 250;
-const RETRY_MS = 5000;
 const SEGMENT_TIMEOUT_MS = 60_000;
 
 /**
@@ -18,11 +17,9 @@ const SEGMENT_TIMEOUT_MS = 60_000;
  */
 @Injectable()
 export class SearchIndexer implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly logger = new Logger(SearchIndexer.name);
-  private timer?: NodeJS.Timeout;
-  private isRunning = false;
-  private isWanted = false;
-  private isStopped = false;
+  private readonly task = new BackgroundTask(SearchIndexer.name, DELAY_MS, () =>
+    this.database.run(indexNextSegment, { timeout: SEGMENT_TIMEOUT_MS }),
+  );
 
   constructor(
     private readonly database: Database,
@@ -30,55 +27,31 @@ export class SearchIndexer implements OnApplicationBootstrap, OnModuleDestroy {
   ) {
     hooks.register({
       statementsBefore: ['SELECT id FROM payment_search_barrier LOCK IN SHARE MODE'],
-      afterCommit: () => this.wake(),
+      afterCommit: () => this.task.wake(),
       redact: async (manager, { payment_id }) => {
         await markForReindex(manager, payment_id);
-        this.wake();
+        this.task.wake();
       },
     });
   }
 
   onApplicationBootstrap(): void {
-    this.wake();
+    this.task.wake();
   }
 
   onModuleDestroy(): void {
-    this.isStopped = true;
-    clearTimeout(this.timer);
-  }
-
-  /** Has the indexer look for work soon. It does not poll, so an idle system makes no query. */
-  private wake(delayMs = DELAY_MS): void {
-    this.isWanted = true;
-    if (this.timer || this.isRunning || this.isStopped) return;
-    this.timer = setTimeout(() => void this.run(), delayMs).unref();
-  }
-
-  private async run(): Promise<void> {
-    [this.timer, this.isWanted, this.isRunning] = [undefined, false, true];
-    let step: Step = 'blocked';
-    try {
-      step = await this.database.run(indexNextSegment, { timeout: SEGMENT_TIMEOUT_MS });
-    } catch (error) {
-      if (!(error instanceof DependencyDownError)) this.logger.error('Indexing for search failed', { error });
-    }
-    this.isRunning = false;
-    if (step !== 'done') this.wake(step === 'blocked' ? RETRY_MS : 0);
-    else if (this.isWanted) this.wake();
+    this.task.stop();
   }
 }
 
-type Step = 'indexed' | 'done' | 'blocked';
-
 /** One replica indexes at a time. */
-async function indexNextSegment(manager: EntityManager): Promise<Step> {
+async function indexNextSegment(manager: EntityManager): Promise<StepResult> {
   if ((await nextSegment(manager)) === undefined) return 'done';
-  const [{ locked }] = await manager.query<{ locked: unknown }[]>(`SELECT GET_LOCK(${LOCK}, 0) AS locked`);
-  if (Number(locked) !== 1) return 'blocked';
-  const segment = await nextSegment(manager);
-  if (segment !== undefined) await writeSegment(manager, segment);
-  await manager.query(`DO RELEASE_LOCK(${LOCK})`);
-  return 'indexed';
+  const hasRun = await exclusively(manager, { name: 'search' }, async () => {
+    const segment = await nextSegment(manager);
+    if (segment !== undefined) await writeSegment(manager, segment);
+  });
+  return hasRun ? 'more' : 'blocked';
 }
 
 /** Segments are indexed in their order, each once a later one has a payment. Those with an erasure come first. */

@@ -1,0 +1,151 @@
+import { CsvError, type Options, Parser } from 'csv-parse';
+import { parse } from 'csv-parse/sync';
+import { Columns } from './columns.js';
+import type { ImportOptions } from './import-options.js';
+import { ImportProblem, UnreadableFile } from './import-problem.js';
+
+const SEPARATORS = [',', ';', '\t', '|'];
+const MOST_ROWS_ABOVE_HEADER = 100;
+/** A payment with all of its metadata has about 30,000 characters. */
+const LONGEST_ROW_BYTES = 500_000;
+const LINE_BREAK = /\r\n|\r|\n/g;
+
+// The number of cells is checked by the reader of rows, which can say more about it.
+const AS_SPREADSHEETS_WRITE: Options = {
+  record_delimiter: ['\r\n', '\n', '\r'],
+  relax_column_count: true,
+  relax_quotes: true,
+  ltrim: true,
+  max_record_size: LONGEST_ROW_BYTES,
+};
+
+export interface CsvRecord {
+  /** The line on which it starts, as an editor counts. */
+  line: number;
+  cells: string[];
+}
+
+export interface CsvTable {
+  header: CsvRecord;
+  columns: Columns;
+  /** What follows the header, some at a time, without empty rows. */
+  rows: AsyncIterable<CsvRecord[]>;
+}
+
+/** Finds the separator and the header in the first chunk, which should have 64 kB or the whole file. */
+export async function openCsv(bytes: AsyncIterable<Buffer>, options: ImportOptions): Promise<CsvTable> {
+  const texts = decode(bytes, options.encoding);
+  const start = (await texts.next()).value ?? '';
+  const { separator, header, columns } = findHeader(start, options.map);
+  const problems = columns.problems(options.date !== undefined);
+  return { header, columns, rows: readRows([start], texts, separator, header, problems) };
+}
+
+async function* decode(bytes: AsyncIterable<Buffer>, encoding = 'utf-8'): AsyncGenerator<string, undefined> {
+  // Some versions of Node misread Windows-1252 unless `stream` is set, which it is for every chunk.
+  const decoder = new TextDecoder(encoding);
+  let line = 1;
+  const checked = (text: string): string => {
+    // The decoder puts U+FFFD in place of what it cannot read, and UTF-16 that is read as UTF-8 has NULs.
+    const bad = text.search(/[\0\ufffd]/);
+    line += countLineBreaks(bad < 0 ? text : text.slice(0, bad));
+    if (bad < 0) return text;
+    const detail =
+      `The file is not text in ${decoder.encoding}. Save it as "CSV UTF-8", or name its encoding with --encoding, ` +
+      'such as windows-1252 or utf-16le';
+    throw new UnreadableFile(line, [new ImportProblem(detail, 'encoding')]);
+  };
+  let carried = '';
+  for await (const chunk of bytes) {
+    const text = carried + decoder.decode(chunk, { stream: true });
+    // A CR waits for the LF that may follow, so that the two count as one line.
+    carried = text.endsWith('\r') ? '\r' : '';
+    yield checked(carried ? text.slice(0, -1) : text);
+  }
+  yield checked(carried + decoder.decode());
+}
+
+/** The header is the first row that names the most fields, under the separator that lets it. */
+function findHeader(
+  start: string,
+  map?: string[],
+): { separator: string; header: CsvRecord; columns: Columns } {
+  const candidates = SEPARATORS.flatMap((separator) => {
+    const records = parse(start, {
+      ...AS_SPREADSHEETS_WRITE,
+      delimiter: separator,
+      to: MOST_ROWS_ABOVE_HEADER + 1,
+      skip_records_with_error: true,
+    });
+    return numbered(records, { line: 1 }).map((header) => {
+      const columns = new Columns(header.cells, map);
+      return {
+        separator,
+        header,
+        columns,
+        width: header.cells.filter((cell) => /^\P{N}+$/u.test(cell)).length,
+      };
+    });
+  });
+  // Where no name is known, the row with the most words is the best one to show in the message.
+  const [best] = candidates.sort(
+    (a, b) => b.columns.recognized - a.columns.recognized || (a.columns.recognized ? 0 : b.width - a.width),
+  );
+  if (!best) throw new UnreadableFile(1, [new ImportProblem('The file has no header and no rows')]);
+  return best;
+}
+
+async function* readRows(
+  start: string[],
+  rest: AsyncIterable<string>,
+  separator: string,
+  header: CsvRecord,
+  problems: ImportProblem[],
+): AsyncGenerator<CsvRecord[]> {
+  if (problems.length > 0) throw new UnreadableFile(header.line, problems);
+  const parser = new Parser({ ...AS_SPREADSHEETS_WRITE, delimiter: separator, from_line: header.line });
+  const records: string[][] = [];
+  const position = { line: header.line };
+  const headerText = header.cells.join();
+  // Sheets that were pasted together repeat their header.
+  const isData = ({ cells }: CsvRecord): boolean =>
+    cells[0] !== header.cells[0] || cells.join() !== headerText;
+  parser.on('data', (cells: string[]) => records.push(cells)).on('error', () => undefined);
+
+  async function feed(text?: string): Promise<Error | null | undefined> {
+    const error = await new Promise<Error | null | undefined>((done) =>
+      text === undefined ? parser.end(done) : parser.write(text, done),
+    );
+    // This also lets the gateway answer other requests between two chunks.
+    await new Promise(setImmediate);
+    return error;
+  }
+
+  for (const texts of [start, rest, [undefined]]) {
+    for await (const text of texts) {
+      const error = await feed(text);
+      yield numbered(records.splice(0), position).filter(isData);
+      if (error) throw error instanceof CsvError ? unclosedQuote(position.line) : error;
+    }
+  }
+}
+
+function unclosedQuote(line: number): UnreadableFile {
+  const detail = `The row has a quotation mark that is never closed, or is longer than ${LONGEST_ROW_BYTES / 1000} kB`;
+  return new UnreadableFile(line, [new ImportProblem(detail)]);
+}
+
+/** Gives each record its line and drops the empty ones. The parser's own count would cost as much as the parsing. */
+function numbered(records: string[][], position: { line: number }): CsvRecord[] {
+  const numberedRecords: CsvRecord[] = [];
+  for (const cells of records) {
+    if (cells.some((cell) => cell.trim() !== '')) numberedRecords.push({ line: position.line, cells });
+    position.line++;
+    for (const cell of cells) position.line += countLineBreaks(cell);
+  }
+  return numberedRecords;
+}
+
+function countLineBreaks(text: string): number {
+  return text.includes('\n') || text.includes('\r') ? text.match(LINE_BREAK)!.length : 0;
+}

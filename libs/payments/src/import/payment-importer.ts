@@ -1,0 +1,134 @@
+import { Injectable } from '@nestjs/common';
+import { lastValueFrom } from 'rxjs';
+import { Database, RedisQueueClient, ReplyTimeoutError, TooLargeError, UnavailableError } from '#platform';
+import { CellReader } from './cell-reader.js';
+import { ConventionSettled } from './convention.js';
+import { openCsv } from './csv-records.js';
+import { FileCheck } from './file-check.js';
+import type { ImportOptions } from './import-options.js';
+import { type ImportBatch, IMPORTS_QUEUE } from './import-queue.js';
+import type { ImportProgress, ImportReport } from './import-report.js';
+import { Spool } from './spool.js';
+
+export const LARGEST_FILE_BYTES = 2 ** 30;
+/** A chunk of the file becomes one batch, of about a thousand usual rows. */
+const CHUNK_BYTES = 65_536;
+/** A live payment waits behind no more than these, and Redis never holds more of a file. */
+const BATCHES_UNDER_WAY = 3;
+
+export interface ImportJob {
+  file: Spool;
+  options: ImportOptions;
+  /** The client that new payments belong to. */
+  client: string;
+  /** Stops the import. What has been stored stays. */
+  signal: AbortSignal;
+  onProgress?: (progress: ImportProgress) => void;
+}
+
+/** The new payments of a checked file, as batches of JSON. */
+interface Prepared {
+  report: ImportReport;
+  spool: Spool;
+  batchLengths: number[];
+}
+
+/** Checks a whole file first, and only then has the processors store its new payments. */
+@Injectable()
+export class PaymentImporter {
+  constructor(
+    private readonly database: Database,
+    private readonly queue: RedisQueueClient,
+  ) {}
+
+  /** Keeps an upload on disk, since it may have to be read twice. The caller closes it. */
+  async receive(upload: AsyncIterable<Buffer>, declaredBytes = 0): Promise<Spool> {
+    const file = await Spool.create();
+    try {
+      for await (const chunk of upload) {
+        if (Math.max(declaredBytes, file.size + chunk.length) > LARGEST_FILE_BYTES) {
+          throw new TooLargeError('A file can have 1 GiB: split this one by date');
+        }
+        await file.append(chunk);
+      }
+      return file;
+    } catch (error) {
+      await file.close();
+      throw error;
+    }
+  }
+
+  async import(job: ImportJob): Promise<ImportReport> {
+    const prepared = await this.check(job, new CellReader(job.options));
+    const { report, spool } = prepared;
+    try {
+      report.dry_run = job.options.dry_run ?? false;
+      if (!report.dry_run && report.errors.length === 0) await this.store(prepared, job);
+      return report;
+    } finally {
+      await spool.close();
+    }
+  }
+
+  private async check(job: ImportJob, values: CellReader): Promise<Prepared> {
+    const { file, options, client, signal, onProgress } = job;
+    const check = new FileCheck(this.database, values, client);
+    const prepared: Prepared = { report: check.report, spool: await Spool.create(), batchLengths: [] };
+    try {
+      for await (const batch of check.newPayments(() => openCsv(file.chunks(CHUNK_BYTES), options))) {
+        signal.throwIfAborted();
+        onProgress?.({ phase: 'checking', done: check.rowsRead, total: null });
+        if (batch.length === 0 || options.dry_run || check.report.errors.length > 0) continue;
+        prepared.batchLengths.push(await prepared.spool.append(JSON.stringify(batch)));
+      }
+      return prepared;
+    } catch (error) {
+      await prepared.spool.close();
+      if (error instanceof ConventionSettled) return this.check(job, values);
+      throw error;
+    }
+  }
+
+  private async store(
+    { report, spool, batchLengths }: Prepared,
+    { signal, onProgress }: ImportJob,
+  ): Promise<void> {
+    const progress: ImportProgress = { phase: 'importing', done: 0, total: report.imported };
+    const underWay: Promise<void>[] = [];
+    const send = async (batch: ImportBatch): Promise<void> => {
+      const { stored, repeated } = await lastValueFrom(this.queue.send(IMPORTS_QUEUE, batch));
+      report.imported += stored;
+      report.already_there += repeated;
+      progress.done += batch.length;
+      onProgress?.(progress);
+    };
+    const expected = report.imported + report.already_there;
+    report.imported = 0;
+    try {
+      let position = 0;
+      for (const length of batchLengths) {
+        if (underWay.length === BATCHES_UNDER_WAY) await underWay.shift();
+        signal.throwIfAborted();
+        const sent = send(JSON.parse((await spool.read(position, length)).toString()) as ImportBatch);
+        sent.catch(() => undefined);
+        underWay.push(sent);
+        position += length;
+      }
+      await Promise.all(underWay);
+    } catch (error) {
+      throw interruption(error, progress);
+    }
+    const rejected = expected - report.imported - report.already_there;
+    if (rejected > 0)
+      report.notes.push(`${rejected} rows were rejected, as other payments took their keys meanwhile.`);
+  }
+}
+
+function interruption(cause: unknown, { done, total }: ImportProgress): UnavailableError {
+  const reason = cause instanceof ReplyTimeoutError ? 'no processor answered' : (cause as Error).message;
+  const detail = `The import stopped with at least ${done} of ${total} new payments stored (${reason}).`;
+  return new UnavailableError(`${detail} Import the file again to add the rest.`, {
+    cause,
+    quotesInput: true,
+  });
+}
