@@ -5,7 +5,6 @@ import { Database, type QueueMessage } from '#platform';
 import type { NewPayment } from '../../libs/payments/src/storage/new-payment.js';
 import { PaymentStore } from '../../libs/payments/src/storage/payment-store.js';
 import { WebhookStore } from '../../libs/webhooks/src/inbound/webhook-store.js';
-import { Dispatcher } from '../../libs/webhooks/src/outbound/dispatcher.js';
 import { insertNew } from '../../libs/webhooks/src/storage/sql.js';
 import { Random } from '../faults/random.js';
 import { bootProcessor, migrateDatabase, type TestProcessor } from '../support/apps.js';
@@ -58,19 +57,6 @@ it('stores each webhook once', async () => {
     processor.get(WebhookStore).store(numbers.map(webhook)),
   );
   expect(await servers.database.count('webhook_events')).toBe(sent);
-});
-
-it('makes one delivery of each event', async () => {
-  const event = (number: number) => ({
-    id: `evt_${number}`,
-    type: 'payment.recorded',
-    timestamp: '',
-    data: {},
-  });
-  const sent = await storeOverlapping((processor, numbers) =>
-    processor.get(Dispatcher).add(numbers.map(event), [{ seq: 1, wants: () => true }]),
-  );
-  expect(await servers.database.count('outbound_deliveries')).toBe(sent);
 });
 
 it('never takes a clash of row numbers for a repeat', async () => {

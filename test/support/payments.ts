@@ -56,6 +56,18 @@ export async function timelineOf(gateway: TestGateway, id: string): Promise<Reco
   return (await gateway.request('GET', `/payments/${id}/events`)).body.data;
 }
 
+/** Follows `next_cursor` to the end of the event log. */
+export async function readEventLog(gateway: TestGateway, query = '', after = '', key?: string) {
+  const events: Record<string, any>[] = [];
+  for (let hasMore = true; hasMore;) {
+    const { body, status, text } = await gateway.request('GET', `/events?after=${after}&${query}`, { key });
+    if (status !== 200) throw new Error(text);
+    events.push(...body.data);
+    [after, hasMore] = [body.next_cursor, body.has_more];
+  }
+  return { events, cursor: after };
+}
+
 export function whereId(id: string): string {
   return `id = x'${id.slice('pay_'.length)}'`;
 }

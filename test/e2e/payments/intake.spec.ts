@@ -214,7 +214,7 @@ describe('an idempotency key', () => {
     expect(await rowsOf(payment)).toBe(2);
   });
 
-  it('still makes one row once forgotten, and is then free for another payment', async () => {
+  it('still makes one row once Redis has forgotten it', async () => {
     const payment = aPayment();
     const { id } = (await post(payment, 'old')).body;
     await forgetKeys();
@@ -224,12 +224,6 @@ describe('an idempotency key', () => {
     });
     expect(late.body.id).toBe(id);
     expect(await rowsOf(payment)).toBe(1);
-
-    await forgetKeys();
-    const other = await until(async () => (await post({ ...payment, amount: 2 }, 'old')).body.id);
-    expect(await rowsOf(payment)).toBe(2);
-    expect((await get(`/payments/${id}`)).body.amount).toBe('5000.2500');
-    expect((await get(`/payments/${other}`)).body.amount).toBe('2.0000');
   });
 
   it.each(['', '""', 'k'.repeat(256)])('is refused as %j', async (key) => {

@@ -8,8 +8,8 @@ const PLAIN_TEXT = /^[\x20-\x26\x28-\x5b\x5d-\x7e]*$/;
 
 /**
  * A value as an SQL literal, or a list as literals with commas between them. The meaning of a backslash depends
- * on `sql_mode`, and that of other bytes on the session's character set, so a literal never holds a backslash
- * and names its own character set.
+ * on `sql_mode`, and that of other bytes on the session's character set, so text that has either is
+ * written in hexadecimal.
  */
 export function sqlValue(value: SqlValue | readonly SqlValue[]): string {
   if (typeof value === 'string') return PLAIN_TEXT.test(value) ? `'${value}'` : unusualText(value);
@@ -24,9 +24,8 @@ export function sqlValue(value: SqlValue | readonly SqlValue[]): string {
 }
 
 function unusualText(text: string): string {
-  return text.includes('\\') || text.includes('\0')
-    ? `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`
-    : `_utf8mb4'${text.replaceAll("'", "''")}'`;
+  const isAscii = PLAIN_TEXT.test(text.replaceAll("'", ''));
+  return isAscii ? `'${text.replaceAll("'", "''")}'` : `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`;
 }
 
 /** mysql2's `queryFormat`, so that the parameters of every query are escaped in the same way. */
