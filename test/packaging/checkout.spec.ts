@@ -18,7 +18,13 @@ function importedIn(...folders: string[]) {
 
 it('depends in production on what the apps import, and on nothing more', () => {
   const loadedByNest = ['@fastify/static', 'reflect-metadata'];
-  const imported = importedIn('apps/cli', 'apps/gateway', 'apps/processor', 'libs');
+  const imported = importedIn(
+    ...['apps', 'libs'].flatMap((top) =>
+      readdirSync(top)
+        .filter((name) => name !== 'console')
+        .map((name) => `${top}/${name}/src`),
+    ),
+  );
   const { dependencies } = JSON.parse(read('package.json'));
   expect(Object.keys(dependencies)).toEqual([...new Set([...imported, ...loadedByNest])].sort());
 });
@@ -36,4 +42,14 @@ it('locks versions, and leaves the choice of a registry to the machine', () => {
 
 it('shows a test in the manual as it is run', () => {
   expect(example('docs/testing.md', 'useApps')).toBe(read('test/e2e/own-listener.spec.ts'));
+});
+
+it('shows the example in the manual as it is written', () => {
+  const folder = 'apps/library/example/src';
+  const source = readdirSync(folder)
+    .map((file) => read(`${folder}/${file}`))
+    .join('');
+  const blocks = [...read('docs/library.md').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
+  expect(blocks.length).toBeGreaterThan(3);
+  expect(blocks.filter((code) => !source.includes(code))).toEqual([]);
 });

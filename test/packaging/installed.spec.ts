@@ -1,11 +1,16 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
-import { PaybeltProcess } from '../support/paybelt-process.js';
+import { freePort } from '../../apps/cli/src/servers/free-port.js';
+import { API_KEY } from '../support/keys.js';
+import { answersOk, PaybeltProcess } from '../support/paybelt-process.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { FIRST_PAYMENTS, postJson, startUp } from '../support/up.js';
+import { useServers } from '../support/use-servers.js';
+import { brokenLinks } from './links.js';
 import { copySource, shell, USER_ENV } from './shell.js';
 
+const servers = useServers();
 const folder = makeTempFolder('installed');
 afterAll(() => removeFolder(folder));
 
@@ -31,30 +36,69 @@ const sources = {
 
 // One project serves both, so the second install fetches no dependency again, and is also an upgrade.
 const project = join(folder, 'project');
-mkdirSync(project);
-writeFileSync(join(project, 'package.json'), '{"private": true}');
+const installed = join(project, 'node_modules/paybelt');
+cpSync('apps/library/example', project, { recursive: true });
 let stored = 0;
 
-it.each(Object.entries(sources))(
-  'installed from %s, it runs the main job and serves the console',
-  async (_, source) => {
-    removeFolder(join(project, 'node_modules/paybelt'));
-    await shell(`npm install '${await source()}'`, project);
+async function install(source: () => Promise<string>) {
+  removeFolder(installed);
+  await shell(`npm install '${await source()}'`, project);
+}
 
-    const command = join(project, 'node_modules/.bin/paybelt');
-    const up = await startUp(project, USER_ENV, (env) => new PaybeltProcess(command, ['up'], env, project));
+async function expectMainJobAndConsole() {
+  const command = join(project, 'node_modules/.bin/paybelt');
+  const up = await startUp(project, USER_ENV, (env) => new PaybeltProcess(command, ['up'], env, project));
+  try {
+    for (const payment of FIRST_PAYMENTS)
+      expect((await postJson(`${up.url}/payments`, payment)).status).toBe(202);
+    stored += FIRST_PAYMENTS.length;
+    await until(async () => (await up.database.count('payments')) === stored);
+    for (const page of ['console', 'docs']) await expectPageWithAssets(`${up.url}/${page}`);
+  } finally {
+    await up.stop();
+  }
+}
+
+describe('installed from its tarball', () => {
+  beforeAll(() => install(sources['npm pack']), 400_000);
+
+  it('runs the main job and serves the console', expectMainJobAndConsole, 120_000);
+
+  it('compiles the example against its declarations, and passes its tests', async () => {
+    const report = await shell('npm run build && node --test-reporter=tap dist/shop.test.js', project);
+    expect(report).toMatch(/# pass 3\n# fail 0/);
+  }, 200_000);
+
+  it("serves the example's route, and ends it on a signal", async () => {
+    const PORT = String(await freePort());
+    const env = { ...servers.env, PORT, API_KEYS: API_KEY };
+    const shop = new PaybeltProcess(process.execPath, ['dist/main.js'], env, project);
     try {
-      for (const payment of FIRST_PAYMENTS)
-        expect((await postJson(`${up.url}/payments`, payment)).status).toBe(202);
-      stored += FIRST_PAYMENTS.length;
-      await until(async () => (await up.database.count('payments')) === stored);
-      for (const page of ['console', 'docs']) await expectPageWithAssets(`${up.url}/${page}`);
+      const url = `http://127.0.0.1:${PORT}`;
+      await shop.untilOrExit(() => answersOk(`${url}/health/ready`), 'the example to be ready');
+      const answer = await fetch(`${url}/loyalty/c1`, { headers: { authorization: `Bearer ${API_KEY}` } });
+      expect(await answer.json()).toEqual({ stamps: 0 });
+      expect(await shop.stop()).toMatchObject({ code: 0 });
     } finally {
-      await up.stop();
+      await shop.kill();
     }
-  },
-  400_000,
-);
+  });
+
+  it('can be required from CommonJS', async () => {
+    const script =
+      "typeof require('paybelt').GatewayModule + ' ' + typeof require('paybelt/testing').startSimulator";
+    expect(await shell(`node -p "${script}"`, project)).toBe('function function\n');
+  });
+
+  it('has every page, file and heading that its documents link to', () => {
+    expect(brokenLinks(installed)).toEqual([]);
+  });
+});
+
+it('installed from a git URL, it runs the main job and serves the console', async () => {
+  await install(sources['a git URL']);
+  await expectMainJobAndConsole();
+}, 400_000);
 
 async function expectPageWithAssets(url: string) {
   const page = await fetch(url);

@@ -25,7 +25,6 @@ export function answerChecker(document: OpenAPIObject) {
     const path = url.split('?')[0];
     const match = templates.find(({ template, pattern }) => pattern.test(path) && operationAt(template));
     if (!match) return;
-    if (match.template === '/payments/{id}' && /"(queued|parked)"/.test(text)) return;
     const fail = (fault: string) => {
       throw new Error(
         `The ${status} of ${method} ${match.template} breaks the OpenAPI document: ${fault}\n${text.slice(0, 1000)}`,

@@ -1,4 +1,4 @@
-// What `import … from 'paybelt'` gives. docs/library.md describes it.
+// The entry point of the package. docs/library.md describes it.
 
 export * from '#queue';
 export {
@@ -45,7 +45,7 @@ export {
   UnavailableError,
   UnprocessableError,
 } from '#platform';
-export { type NewPayment, Payment, type PaymentHook, PaymentHooks } from '#payments';
+export { EventReader, type NewPayment, Payment, type PaymentHook, PaymentHooks } from '#payments';
 export * from '../../../libs/payments/src/providers/provider.js';
 export { hmacScheme, WebhookRejection } from '#webhooks';
 export type * from '../../../libs/webhooks/src/schemes/scheme.js';

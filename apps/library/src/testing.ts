@@ -1,4 +1,4 @@
-// What `import … from 'paybelt/testing'` gives. docs/testing.md describes it.
+// The entry point `paybelt/testing`. docs/testing.md describes it.
 
 export { signTestWebhook } from '#webhooks/test-webhook';
 export { Simulator, type SimulatorOptions, startSimulator } from '../../cli/src/simulator/simulator.js';

@@ -24,6 +24,14 @@ describe('a wrong setting', () => {
     ['API_KEYS', ''],
     ['API_KEYS', `${API_KEY},hunter2`],
     ['ADMIN_KEYS', 'hunter2 hunter2 hunter2 hunter2'],
+    ['PAYBELT_CLIENT_SHOP', 'hunter2hunter2hunter2hunter2'],
+    ['PAYBELT_CLIENT_SHOP', 'king:hunter2hunter2hunter2hunter2'],
+    ['PAYBELT_CLIENT_SHOP', 'app:hunter2'],
+    ['PAYBELT_CLIENT_SHOP', `viewer:${API_KEY}`],
+    ['PAYBELT_CLIENT_DEFAULT', 'app:hunter2hunter2hunter2hunter2'],
+    ['PUBLIC_PATH', 'https://hunter2.example/pay'],
+    ['OTEL_TRACES_EXPORTER', 'hunter2'],
+    ['OTEL_EXPORTER_OTLP_PROTOCOL', 'hunter2'],
     ['PORT', '80a'],
     ['PORT', '65536'],
     ['METRICS_PORT', 'on'],
@@ -84,6 +92,36 @@ describe('a wrong setting', () => {
     const { code, stdout, stderr } = await runPaybelt(['gateway'], servers.env);
     expect([code, stdout, stderr]).toEqual([1, '', expect.stringMatching(/^API_KEYS: must be set.*\n$/)]);
   });
+});
+
+it.failing('reports settings that are misspelt, and no variables of other programs', async () => {
+  const misspelt = {
+    METRIC_PORT: 'METRICS_PORT',
+    API_KEY: 'API_KEYS',
+    Log_Level: 'LOG_LEVEL',
+    QUEUE_LEASE: 'QUEUE_LEASE_MS',
+    PAYBELT_RATE_LIMIT: 'RATE_LIMIT',
+    PAYBELT_CLEINT_SHOP: 'PAYBELT_CLIENT_SHOP',
+    PROVIDER_RATE_LIMIT_STIPE: 'PROVIDER_RATE_LIMIT_STRIPE',
+  };
+  const foreign = ['HOME', 'POST', 'HOSTNAME', 'NODE_ENV', 'REDIS_HOST', 'PUBLIC_URL', 'OTEL_SERVICE_NAME'];
+  const env = Object.fromEntries([...Object.keys(misspelt), ...foreign].map((name) => [name, '31337']));
+  const lines: string[] = [];
+  const settings = {
+    ...servers.env,
+    ...env,
+    STRIPE_SECRET_KEY: 'sk_test_1',
+    STRIPE_API_URL: apps.gateway.url,
+  };
+  await (await bootProcessor(settings, { log: (line) => lines.push(line) })).close();
+  const warnings = lines
+    .map((line) => JSON.parse(line).message)
+    .filter((text) => /is not a setting/.test(text));
+  expect(warnings.map((text) => text.split(' ')[0]).sort()).toEqual(Object.keys(misspelt).sort());
+  for (const [name, meant] of Object.entries(misspelt)) {
+    expect(warnings.find((text) => text.startsWith(`${name} `))).toContain(` ${meant}`);
+  }
+  expect(warnings.join()).not.toContain('31337');
 });
 
 describe('docs/settings.md', () => {

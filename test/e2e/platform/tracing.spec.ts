@@ -1,4 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http2';
+import type { AddressInfo } from 'node:net';
 import { migrateDatabase, request } from '../../support/apps.js';
 import { startGateway, startProcessor } from '../../support/paybelt-process.js';
 import { aPayment } from '../../support/payments.js';
@@ -75,4 +78,57 @@ it('stops in good order although the collector is gone', async () => {
   collector.close();
   await postTraced();
   expect(await Promise.all([gateway.stop(), processor.stop()])).toMatchObject([{ code: 0 }, { code: 0 }]);
+});
+
+describe("OpenTelemetry's own variables", () => {
+  /** Runs a gateway for one request. Its last spans are sent as it stops. */
+  async function outputWith(settings: Record<string, string>) {
+    const traced = await startGateway({ ...servers.env, ...settings });
+    await request(traced.url, 'GET', '/client').finally(() => traced.stop());
+    return traced.stdout;
+  }
+
+  it('choose protobuf', async () => {
+    const { url, calls, close } = await startReceiver();
+    await outputWith({
+      OTEL_EXPORTER_OTLP_ENDPOINT: url,
+      OTEL_EXPORTER_OTLP_PROTOCOL: 'http/protobuf',
+    }).finally(close);
+    expect(calls).toMatchObject([
+      {
+        path: '/v1/traces',
+        headers: { 'content-type': 'application/x-protobuf' },
+        body: expect.stringContaining('GET /client'),
+      },
+    ]);
+  });
+
+  it('choose gRPC', async () => {
+    const received: string[] = [];
+    const server = createServer((call, answer) => {
+      call.on('data', (bytes) => received.push(`${call.url} ${bytes}`));
+      call.on('end', () => {
+        answer.setHeader('content-type', 'application/grpc');
+        answer.addTrailers({ 'grpc-status': '0' });
+        answer.end(Buffer.alloc(5));
+      });
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const OTEL_EXPORTER_OTLP_ENDPOINT = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    await outputWith({ OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' }).finally(() =>
+      server.close(),
+    );
+    expect(received.join()).toMatch(/TraceService\/Export .*GET \/client/s);
+  });
+
+  it.each(['none', 'console'])(
+    'choose the exporter %s, although an endpoint is set',
+    async (OTEL_TRACES_EXPORTER) => {
+      const { url, calls, close } = await startReceiver();
+      const output = await outputWith({ OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_TRACES_EXPORTER }).finally(
+        close,
+      );
+      expect([calls, output.includes('GET /client')]).toEqual([[], OTEL_TRACES_EXPORTER === 'console']);
+    },
+  );
 });

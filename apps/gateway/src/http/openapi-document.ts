@@ -52,9 +52,7 @@ export function describeApi(app: INestApplication, withAdmin: boolean): OpenAPIO
   });
   const paths = Object.entries(document.paths).flatMap(([path, item]) => {
     const operations = Object.entries(item as Record<string, Operation>)
-      .filter(
-        ([, { 'x-access': access = ['app' as const] }]) => access && (withAdmin || !isAdminRoute(access)),
-      )
+      .filter(([, { 'x-access': access }]) => access && (withAdmin || !isAdminRoute(access)))
       .map(([method, operation]) => [method, withProblems(operation)]);
     return operations.length > 0 ? [[path, Object.fromEntries(operations)]] : [];
   });

@@ -22,7 +22,7 @@ export class RouteHooks {
     fastify.decorateRequest('client');
     const equip = this.equip.bind(this);
     fastify.addHook('onRoute', function (route) {
-      equip(route, this.hasDecorator(PUBLIC_PAGES) ? ['public'] : (route.config?.access ?? unmarked(route)));
+      equip(route, this.hasDecorator(PUBLIC_PAGES) ? ['public'] : route.config?.access);
     });
   }
 
@@ -49,13 +49,6 @@ export class RouteHooks {
       route.onSend = present([this.auditor.recordOutcome, route.onSend]);
     }
   }
-}
-
-// Only until every controller has its mark.
-function unmarked({ url, method }: RouteOptions): NonNullable<RouteOptions['config']>['access'] {
-  if (/^\/webhooks?($|\/)/.test(url)) return ['public'];
-  if (!/^\/(payments|events|refunds)/.test(url)) return undefined;
-  return method === 'POST' ? ['app', 'admin'] : ['app', 'viewer', 'admin'];
 }
 
 function present<Hook>(hooks: (Hook | Hook[] | undefined)[]): Hook[] {

@@ -29,7 +29,7 @@ export class DtoPipe implements PipeTransform {
     const { type, metatype, data } = metadata;
     if (type === 'custom') return value;
     const body = value === undefined ? {} : value;
-    if (hasFastValidation(metatype) || /^Create(Payment|Batch)Dto$/.test(metatype?.name ?? '')) {
+    if (hasFastValidation(metatype)) {
       const errors = validateDto(metatype!, body);
       if (errors.length > 0) throw InvalidInputError.forFields(errors);
       return body;

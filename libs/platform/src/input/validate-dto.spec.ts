@@ -6,12 +6,13 @@ import {
   IsString,
   Max,
   MaxLength,
+  ValidateBy,
   ValidateIf,
   ValidateNested,
   validateSync,
 } from 'class-validator';
 import fc from 'fast-check';
-import { NestedArray, validateDto } from './validate-dto.js';
+import { FastValidation, NestedArray, validateDto } from './validate-dto.js';
 
 class Named {
   @MaxLength(3) @IsString() name!: string;
@@ -79,9 +80,16 @@ it('stops at 100 errors', () => {
   expect(validateDto(Order, { items: Array(5000).fill({}) })).toHaveLength(100);
 });
 
-it('refuses a rule that it would not enforce', () => {
+it('refuses a rule that it would not enforce, as soon as the class is declared', () => {
   class Outer {
     @ValidateNested() inner!: Named;
   }
-  expect(() => validateDto(Outer, {})).toThrow(/Outer.inner.*not supported/);
+  expect(() => FastValidation()(Outer)).toThrow(/Outer.inner.*not supported/);
+});
+
+it('does not take a promise for a pass', () => {
+  class Coupon {
+    @ValidateBy({ name: 'known', validator: { validate: () => Promise.resolve(false) } }) code!: string;
+  }
+  expect(() => validateDto(Coupon, { code: 'a' })).toThrow(/Coupon.code.*asynchronous/);
 });
