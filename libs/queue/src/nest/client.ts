@@ -183,8 +183,8 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     return this.notifications.watch(channel, { onText, onResubscribed });
   }
 
-  /** Has one process call `rebuild` whenever Redis has lost this queue's data. Returns the function that stops. */
-  whenWiped(queue: QueueName, name: string, rebuild: () => Promise<void>): () => void {
+  /** Has one process call `rebuild` at first, and after each loss of the queue's Redis data. Returns the function that stops. */
+  whenWiped(queue: QueueName, name: string, rebuild: () => Promise<unknown>): () => void {
     return this.engine.wipes.watch(nameOf(queue), name, rebuild);
   }
 
