@@ -424,7 +424,9 @@ describe('a listener', () => {
     await send('github', { id: 'd1', type: 'push', body: '{"n":2}' });
     await send('stripe');
     await drained();
-    const { bytes, payment_id, body_truncated, ...stored } = await admin(`deliveries/${body.id}`);
+    const { bytes, payment_id, body_truncated, redacted_at, ...stored } = await admin(
+      `deliveries/${body.id}`,
+    );
     expect(heard).toEqual([
       { ...stored, source: 'github', scheme: 'github', delivery_id: 'd1', body: '{"n":1}' },
     ]);
@@ -502,7 +504,7 @@ describe('the admin routes', () => {
   it.each([
     ['deliveries?event_type=push', 400],
     ['deliveries?cursor=1%20OR%201', 400],
-    ['deliveries?limit=201', 400],
+    ['deliveries?limit=1001', 400],
     ['deliveries?source=a&source=b', 400],
     ['deliveries/wh_1', 404],
     [`deliveries/wh_${'0'.repeat(32)}/body`, 404],

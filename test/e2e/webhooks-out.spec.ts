@@ -1,19 +1,18 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import type { ServerResponse } from 'node:http';
 import { promisify } from 'node:util';
-import { Webhook } from 'standardwebhooks';
-import { Metrics } from '#platform';
+import { EventLog, Payment } from '#payments';
+import { Database, Metrics } from '#platform';
 import { RedisQueueClient } from '#queue';
-import { OUTBOUND_EVENTS_QUEUE, OUTBOUND_TURNS_QUEUE, PAYMENT_EVENTS_EXCHANGE } from '#topology';
-import { Dispatcher } from '#webhooks';
-import { Backlog } from '../../libs/webhooks/src/outbound/backlog.js';
+import { DELIVERY_RUNS_QUEUE } from '#topology';
+import { DeliveryStore } from '../../libs/webhooks/src/outbound/delivery-store.js';
 import { useApps } from '../support/apps.js';
 import { ADMIN_KEY } from '../support/keys.js';
+import { acceptPayment, aPayment, untilStatus } from '../support/payments.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
-import { OUTBOUND_ENV, useEndpoints } from '../support/webhook-endpoints.js';
-import { type ReceivedCall, startReceiver } from '../support/webhook-receiver.js';
+import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../support/webhook-endpoints.js';
+import { startReceiver } from '../support/webhook-receiver.js';
 
 const WINDOW = 20;
 const servers = useServers();
@@ -22,112 +21,100 @@ const apps = useApps(servers, {
   env: { ...OUTBOUND_ENV, OUTBOUND_CONCURRENCY: `${WINDOW}` },
   gateway: { log: (line) => log.push(line) },
 });
-const { register, publish } = useEndpoints(apps, servers);
-type Endpoint = Awaited<ReturnType<typeof register>>;
-
-const queue = () => apps.gateway.get(RedisQueueClient);
-const idle = () => queue().inspector.untilIdle([OUTBOUND_EVENTS_QUEUE, OUTBOUND_TURNS_QUEUE]);
-const verify = (secret: string, { body, headers }: ReceivedCall) => new Webhook(secret).verify(body, headers);
-const answer =
-  (status: number, headers = {}) =>
-  (response: ServerResponse) =>
-    response.writeHead(status, headers).end("it's no");
-
-const afterAttempts = (endpoint: Endpoint, id: string, attempts: number) =>
-  until(async () => {
-    const delivery = await endpoint.get(`/deliveries/${id}`);
-    return delivery.attempts === attempts && delivery;
-  });
-
-const waitOf = (delivery: any) =>
-  Date.parse(delivery.next_attempt_at) - Date.parse(delivery.attempt_log[0].at);
+const { register, publish, idle } = useEndpoints(apps, servers);
 
 afterEach(() => jest.restoreAllMocks());
 
 describe('an endpoint', () => {
   it('gets a payment as GET shows it, signed so that the official library verifies it', async () => {
     const endpoint = await register();
-    const body = {
-      first_name: 'Zoë 😀',
-      last_name: "O'B\\?",
-      payment_mode: 'CASH',
-      payment_ref_no: '-',
-      amount: 5.1,
-    };
-    const { id } = (await apps.gateway.request('POST', '/payments', { body })).body;
+    const id = await acceptPayment(apps.gateway, aPayment({ first_name: 'Zoë 😀', last_name: "O'B\\?" }));
     const [call] = await endpoint.receiver.untilCalls(1);
     const { body: data } = await apps.gateway.request('GET', `/payments/${id}`);
-    expect(verify(endpoint.secret, call)).toEqual({
+    expect(verifyCall(endpoint.secret, call)).toEqual({
       type: 'payment.recorded',
       timestamp: expect.any(String),
+      sequence: 0,
       data,
     });
     expect(call).toMatchObject({ path: '/hooks?a=1', headers: { 'content-type': 'application/json' } });
 
     await idle();
     expect((await apps.gateway.request('GET', `/admin/webhooks/payments/${id}`)).body.sent).toMatchObject([
-      { endpoint_id: endpoint.id, status: 'succeeded', attempt_log: [{ succeeded: true, status_code: 200 }] },
+      {
+        endpoint_id: endpoint.id,
+        status: 'succeeded',
+        attempt_log: [{ succeeded: true, status_code: 200, error: null }],
+      },
     ]);
+    expect((await endpoint.get(`/deliveries/${call.headers['webhook-id']}`)).body).toBe(call.body);
   });
 
   it('gets each event of its types once, and no other', async () => {
     const all = await register(undefined, () => ({ event_types: ['*'] }));
-    const failures = await register(undefined, () => ({ event_types: [' Payment.Failed'] }));
-    const [recorded, failed] = await Promise.all([publish(1500), publish(3, 'payment.failed')]);
-    await all.receiver.untilCalls(1503);
-    await apps.processor
-      .get(Dispatcher)
-      .dispatch([{ id: failed[0], type: 'payment.failed', timestamp: '', data: {} }]);
+    const refunds = await register(undefined, () => ({ event_types: [' Refund.* ', 'payment.disputed'] }));
+    const recorded = await publish(1500);
+    const id = await acceptPayment(apps.gateway, aPayment());
+    await untilStatus(apps.gateway, id, 'recorded');
+    const payment = await apps.processor
+      .get(Database)
+      .run((manager) => manager.findOneByOrFail(Payment, { id }));
+    await apps.processor.get(EventLog).commit(
+      ['DO 0'],
+      [
+        {
+          type: 'refund.succeeded',
+          payment: { ...payment, revision: 1 },
+          at: new Date(),
+          refund: { id: 'ref_1' },
+        },
+        { type: 'payment.disputed', payment: { ...payment, revision: 2 }, at: new Date() },
+      ],
+    );
     await idle();
-    expect(all.receiver.ids().sort()).toEqual([...recorded, ...failed].sort());
-    expect(failures.receiver.ids().sort()).toEqual(failed.sort());
+    const later = [0, 1, 2].map((sequence) => `${id.replace('pay_', 'evt_')}_${sequence}`);
+    expect(all.receiver.ids().sort()).toEqual([...recorded, ...later].sort());
+    expect(
+      refunds.receiver.calls.map(({ body }) => JSON.parse(body)).sort((a, b) => a.sequence - b.sequence),
+    ).toMatchObject([
+      { type: 'refund.succeeded', sequence: 1, data: { id: 'ref_1' } },
+      { type: 'payment.disputed', sequence: 2, data: { id } },
+    ]);
+    expect(await servers.database.count('outbound_attempts', `endpoint = ${all.seq}`)).toBe(1503);
   });
 
-  it('misses no event that comes just as its turn ends', async () => {
+  it('misses no event that comes just as its run ends', async () => {
     const { receiver } = await register();
-    let left = 150;
+    const delays = [560, 590, 600, 610, 640, 0, 0];
     receiver.respond = (response) => {
       response.end();
-      if (--left > 0) setTimeout(() => void publish(), left % 4);
+      if (delays.length > 0) setTimeout(() => void publish(), delays.pop());
     };
     await publish();
-    expect(new Set((await receiver.untilCalls(150)).map(({ headers }) => headers['webhook-id'])).size).toBe(
-      150,
-    );
-  });
-
-  it('is all that makes payments publish events', async () => {
-    const wanted = async () =>
-      ['payment.recorded', 'payment.failed'].filter(await queue().boundTopics(PAYMENT_EVENTS_EXCHANGE));
-    expect(await wanted()).toEqual([]);
-    const { id } = await register(undefined, () => ({ event_types: ['payment.failed'] }));
-    expect(await wanted()).toEqual(['payment.failed']);
-    await apps.gateway.request('PATCH', `/admin/endpoints/${id}`, {
-      body: { event_types: ['payment.recorded'] },
-    });
-    expect(await wanted()).toEqual(['payment.recorded']);
-    expect((await apps.gateway.request('DELETE', `/admin/endpoints/${id}`)).status).toBe(204);
-    expect(await wanted()).toEqual([]);
-    expect((await apps.gateway.request('GET', `/admin/endpoints/${id}`)).status).toBe(404);
+    await receiver.untilCalls(8);
+    expect(new Set(receiver.ids()).size).toBe(8);
   });
 
   it('that hangs delays no other, and leaves its backlog in MySQL', async () => {
-    const visits = jest.spyOn(apps.processor.get(Backlog), 'visit');
+    const syncs = jest.spyOn(apps.processor.get(DeliveryStore), 'sync');
     const hanging = await register(() => {});
     const healthy = await register(undefined, () => ({ url: `${hanging.receiver.url}/healthy` }));
     hanging.receiver.respond = (response, { path }) => path === '/healthy' && response.end();
     await publish(1200);
     await until(
-      async () => (await healthy.get()).pending === 0 && hanging.receiver.calls.length >= 1200 + WINDOW,
+      async () =>
+        (await servers.database.count('outbound_deliveries', `endpoint >= ${hanging.seq}`)) === 2400,
     );
+    await until(async () => (await healthy.get()).pending === 0);
 
     expect(hanging.receiver.calls).toHaveLength(1200 + WINDOW);
     expect(await hanging.get()).toMatchObject({ pending: 1000 });
-    const held = visits.mock.calls
-      .filter(([visit]) => visit.endpoint === hanging.seq)
-      .map(([visit]) => visit.held.length);
+    const held = syncs.mock.calls
+      .filter(([sync]) => sync.endpoint === hanging.seq)
+      .map(([sync]) => sync.held.length);
     expect(Math.max(...held)).toBeLessThanOrEqual(3 * WINDOW);
-    expect((await queue().inspector.stats(OUTBOUND_TURNS_QUEUE)).waiting).toBeLessThanOrEqual(2);
+    const { waiting } = await apps.gateway.get(RedisQueueClient).inspector.stats(DELIVERY_RUNS_QUEUE);
+    expect(waiting).toBeLessThanOrEqual(2);
   });
 
   it('gets new events while one call to it hangs', async () => {
@@ -137,95 +124,62 @@ describe('an endpoint', () => {
     const [second] = await publish();
     await until(() => receiver.ids().includes(second), { timeout: 10_000 });
   });
+
+  it('gets its headers and basic auth, which are stored encrypted and never shown', async () => {
+    const endpoint = await register(undefined, ({ port }) => ({
+      url: `http://shop:p%40ss:hunter2@127.0.0.1:${port}/in`,
+      headers: { 'X-Api-Key': ' hunter2 ', 'User-Agent': 'Shop' },
+    }));
+    const authorization = `Basic ${btoa('shop:p@ss:hunter2')}`;
+    expect((await endpoint.test()).headers).toMatchObject({
+      authorization,
+      'x-api-key': 'hunter2',
+      'user-agent': 'Shop',
+    });
+    const shown = await endpoint.get();
+    expect(shown).toMatchObject({
+      url: `${endpoint.receiver.url}/in`,
+      header_names: ['x-api-key', 'user-agent', 'authorization'],
+    });
+    const audit = await until(async () => {
+      const { text } = await apps.gateway.request('GET', '/admin/audit');
+      return text.includes(`${endpoint.id}/test`) && text;
+    });
+    const [row] = await servers.database.query('SELECT * FROM outbound_endpoints WHERE seq = ?', [
+      endpoint.seq,
+    ]);
+    expect([JSON.stringify(shown), audit, ...Object.values(row), ...log].join()).not.toMatch(
+      new RegExp(`hunter2|${authorization}`),
+    );
+
+    await endpoint.patch({ description: 'Unchanged headers' });
+    expect((await endpoint.test()).headers).toMatchObject({ authorization });
+    expect((await endpoint.patch({ headers: null })).body.header_names).toEqual([]);
+    expect((await endpoint.test()).headers.authorization).toBeUndefined();
+  });
 });
 
 describe('a failed call', () => {
-  it('is repeated after five seconds, with the same id and body', async () => {
-    const endpoint = await register(answer(500));
-    const [id] = await publish();
-    expect(await afterAttempts(endpoint, id, 1)).toMatchObject({
-      status: 'pending',
-      attempt_log: [{ event_id: id, succeeded: false, status_code: 500, response: "it's no" }],
-    });
-    expect((await endpoint.get()).failing_since).not.toBeNull();
-    endpoint.receiver.respond = answer(204);
-
-    const [first, second] = await endpoint.receiver.untilCalls(2);
-    expect(second.at - first.at).toBeGreaterThanOrEqual(5000);
-    expect(verify(endpoint.secret, second)).toEqual(JSON.parse(first.body));
-    expect(endpoint.receiver.ids()).toEqual([id, id]);
-    expect(await afterAttempts(endpoint, id, 2)).toMatchObject({
-      status: 'succeeded',
-      next_attempt_at: null,
-    });
-    expect(await endpoint.get()).toMatchObject({ failing_since: null, pending: 0 });
-  });
-
-  it('waits as long as Retry-After asks', async () => {
-    const endpoint = await register(answer(429, { 'retry-after': '7200' }));
-    const [id] = await publish();
-    expect(waitOf(await afterAttempts(endpoint, id, 1)) / 7_200_000).toBeCloseTo(1.06, 0.9);
-  });
-
   it('follows no redirect', async () => {
-    const endpoint = await register(answer(307, { location: '/elsewhere' }));
+    const endpoint = await register(answerWith(307, { location: '/elsewhere' }));
     const [id] = await publish();
-    expect(await afterAttempts(endpoint, id, 1)).toMatchObject({ status: 'pending' });
+    expect(await endpoint.afterAttempts(id, 1)).toMatchObject({
+      status: 'pending',
+      attempt_log: [{ event_id: id, succeeded: false, status_code: 307, response: "it's no" }],
+    });
     expect(endpoint.receiver.calls).toHaveLength(1);
-  });
-
-  it('is given up after ten attempts, until an operator replays it', async () => {
-    const endpoint = await register((response) => response.destroy());
-    const [id] = await publish();
-    const waits = [];
-    for (let attempts = 1; attempts < 10; attempts++) {
-      waits.push(waitOf(await afterAttempts(endpoint, id, attempts)));
-      await endpoint.skipAhead();
-    }
-    expect(waits).toEqual(waits.toSorted((a, b) => a - b));
-    expect(waits.reduce((sum, wait) => sum + wait) / 3_600_000).toBeGreaterThan(75);
-    const delivery = await afterAttempts(endpoint, id, 10);
-    expect(delivery).toMatchObject({ status: 'failed', next_attempt_at: null });
-    expect(delivery.attempt_log[0]).toMatchObject({ status_code: null, error: 'UND_ERR_SOCKET' });
-    const metrics = await apps.processor.get(Metrics).registry.metrics();
-    expect(metrics).toContain('paybelt_outbound_deliveries_failed_total 1');
-    expect(metrics).toContain('paybelt_outbound_endpoints{status="failing"} 1');
-    expect(metrics).toContain('paybelt_outbound_overdue_seconds 0');
-
-    expect((await endpoint.post('/replay', { event_id: id })).status).toBe(202);
-    expect(waitOf(await afterAttempts(endpoint, id, 11))).toBeLessThan(60_000);
-  });
-
-  it('disables its endpoint after three days without a success', async () => {
-    const endpoint = await register(answer(503));
-    const [id] = await publish();
-    await afterAttempts(endpoint, id, 1);
-    for (const [attempts, hours, status] of [
-      [2, 71, 'enabled'],
-      [3, 73, 'disabled'],
-    ] as const) {
-      await servers.database.query(
-        'UPDATE outbound_endpoints SET failing_since = UTC_TIMESTAMP() - INTERVAL ? HOUR',
-        [hours],
-      );
-      await endpoint.skipAhead();
-      await afterAttempts(endpoint, id, attempts);
-      expect((await endpoint.get()).status).toBe(status);
-    }
-    expect((await endpoint.get()).disabled_reason).toBe('failing');
   });
 
   it('with 410 disables it at once, and enabling it sends all that it missed', async () => {
     const endpoint = await register();
     await publish();
     await endpoint.receiver.untilCalls(1);
-    endpoint.receiver.respond = answer(410);
+    endpoint.receiver.respond = answerWith(410);
     const missed = await publish(1100);
     await until(async () => (await endpoint.get()).disabled_reason === 'gone');
     missed.push(...(await publish(2)));
     await idle();
     expect(endpoint.receiver.calls.splice(0).length).toBeLessThanOrEqual(1 + WINDOW);
-    expect((await endpoint.post('/test')).status).toBe(409);
     expect(await apps.processor.get(Metrics).registry.metrics()).toContain('endpoints{status="disabled"} 1');
     expect(log.map((line) => JSON.parse(line))).toContainEqual(
       expect.objectContaining({ endpoint_id: endpoint.id, reason: 'gone' }),
@@ -235,11 +189,62 @@ describe('a failed call', () => {
       `UPDATE outbound_deliveries SET status = 'failed', next_attempt_at = NULL WHERE event_id = ?`,
       [missed[50]],
     );
-    endpoint.receiver.respond = answer(200);
+    endpoint.receiver.respond = answerWith(200);
     expect((await endpoint.post('/enable')).body).toMatchObject({ status: 'enabled', disabled_reason: null });
     await endpoint.receiver.untilCalls(missed.length);
     await idle();
     expect(endpoint.receiver.ids().sort()).toEqual(missed.sort());
+  });
+});
+
+describe('a replay', () => {
+  it('sends a new endpoint the past, and says how much', async () => {
+    await publish(3);
+    await idle();
+    const since = new Date().toISOString();
+    const past = await publish(1010);
+    await idle();
+    const endpoint = await register();
+    expect(await endpoint.post('/replay', { event_id: past[0] })).toMatchObject({
+      status: 202,
+      body: { count: 1 },
+    });
+    await endpoint.afterAttempts(past[0], 1);
+    expect(await endpoint.post('/replay', { since, only_missed: true })).toMatchObject({
+      status: 202,
+      body: { count: 1009, more: false },
+    });
+    await idle();
+    expect(endpoint.receiver.ids().sort()).toEqual(past.toSorted());
+    expect(await endpoint.post('/replay', { since, only_missed: true })).toMatchObject({
+      status: 200,
+      body: { count: 0 },
+    });
+
+    expect((await endpoint.post('/replay', { since })).body).toMatchObject({ count: 1010, more: false });
+    await idle();
+    expect(endpoint.receiver.ids().sort()).toEqual([...past, ...past].sort());
+  });
+
+  it('says why it sends nothing', async () => {
+    const [id] = await publish();
+    await idle();
+    const endpoint = await register(undefined, () => ({ event_types: ['refund.*'] }));
+    const detailOf = async (path: string, body?: object) => {
+      const { status, detail } = (await endpoint.post(path, body)).body;
+      return `${status} ${detail}`;
+    };
+    expect(await detailOf('/replay', { event_id: id })).toMatch(/^409 .*not subscribe to payment.recorded/);
+    expect(await detailOf('/replay', { event_id: 'evt_none' })).toMatch(/^404/);
+    await endpoint.post('/disable');
+    expect(await detailOf('/replay', { event_id: id })).toMatch(/^409 .*disabled/);
+    expect(await detailOf('/replay', { since: '2020-01-01' })).toMatch(/^409 .*disabled/);
+    expect(await detailOf('/test')).toMatch(/^409 .*disabled/);
+    await apps.gateway.request('DELETE', `/admin/endpoints/${endpoint.id}`);
+    expect([await detailOf('/enable'), (await endpoint.get()).status]).toEqual([
+      expect.stringMatching(/^404/),
+      404,
+    ]);
   });
 });
 
@@ -257,58 +262,13 @@ describe('an operator', () => {
     const { id, secret } = JSON.parse(stdout);
     try {
       await publish();
-      expect(verify(secret, (await receiver.untilCalls(1))[0])).toMatchObject({ type: 'payment.recorded' });
+      expect(verifyCall(secret, (await receiver.untilCalls(1))[0])).toMatchObject({
+        type: 'payment.recorded',
+      });
     } finally {
       receiver.close();
       await apps.gateway.request('DELETE', `/admin/endpoints/${id}`);
     }
-  });
-
-  it('sends a test event to one endpoint, and rotates its secret with overlap', async () => {
-    const [endpoint, other] = [await register(), await register()];
-    const test = async () => {
-      const { event_id } = (await endpoint.post('/test')).body;
-      return until(() => endpoint.receiver.calls.find(({ headers }) => headers['webhook-id'] === event_id));
-    };
-    const { secret } = (await endpoint.post('/rotate-secret')).body;
-    const during = await test();
-    for (const valid of [secret, endpoint.secret])
-      expect(verify(valid, during)).toMatchObject({ type: 'endpoint.test' });
-
-    await servers.database.query(
-      'UPDATE outbound_endpoints SET previous_secret_expires_at = UTC_TIMESTAMP()',
-    );
-    const after = await test();
-    expect(verify(secret, after)).toBeDefined();
-    expect(() => verify(endpoint.secret, after)).toThrow('No matching signature');
-    expect(other.receiver.calls).toEqual([]);
-
-    const stored = await servers.database.query(
-      'SELECT secret, previous_secret FROM outbound_endpoints WHERE seq = ?',
-      [endpoint.seq],
-    );
-    const bytes = Buffer.concat(Object.values(stored[0]));
-    for (const text of [secret, endpoint.secret].map((each) => each.slice(6))) {
-      expect(bytes.includes(text) || bytes.includes(text, 0, 'base64')).toBe(false);
-    }
-    expect(JSON.stringify((await apps.gateway.request('GET', '/admin/endpoints')).body)).not.toContain(
-      'whsec_',
-    );
-  });
-
-  it('replays all since a time', async () => {
-    const endpoint = await register();
-    await publish(5);
-    await endpoint.receiver.untilCalls(5);
-    await servers.database.query(`UPDATE outbound_deliveries SET created_at = '2020-01-01 09:59:59'`);
-    const recent = await publish(1010);
-    await endpoint.receiver.untilCalls(1015);
-    await idle();
-    endpoint.receiver.calls.length = 0;
-    expect((await endpoint.post('/replay', { since: '2020-01-01 12:00+02:00' })).status).toBe(202);
-    await endpoint.receiver.untilCalls(1010);
-    await idle();
-    expect(endpoint.receiver.ids().sort()).toEqual(recent.sort());
   });
 
   it('pauses an endpoint, moves it, and pages through its deliveries and attempts', async () => {
@@ -329,9 +289,7 @@ describe('an operator', () => {
     expect(await walk('/deliveries?status=pending&')).toEqual(ids);
 
     const url = `${endpoint.receiver.url}/moved`;
-    await apps.gateway.request('PATCH', `/admin/endpoints/${endpoint.id}`, {
-      body: { url, description: 'Büro' },
-    });
+    await endpoint.patch({ url, description: 'Büro' });
     expect((await endpoint.post('/enable')).body).toMatchObject({
       url,
       description: 'Büro',
@@ -352,12 +310,20 @@ describe('an operator', () => {
       [{}, '/url'],
       [{ url: `127.0.0.1:${port}` }, '/url'],
       [{ url: `ftp://127.0.0.1:${port}` }, '/url'],
-      [{ url: `http://me:secret@127.0.0.1:${port}` }, '/url'],
+      [{ url: `http://me:secret@127.0.0.1:${port}`, headers: { Authorization: 'x' } }, '/url'],
       [{ url: `${url}/${'é'.repeat(1000)}` }, '/url'],
-      [{ url, event_types: 'payment.*' }, '/event_types'],
-      [{ url, event_types: [] }, '/event_types'],
-      [{ url, event_types: ['payments.*'] }, '/event_types'],
-      [{ url, event_types: ['payment.succeded'] }, '/event_types'],
+      ...['payment.*', [], ['payments.*'], ['payment.succeded'], ['paymnet.succeeded'], ['refund.*', 7]].map(
+        (event_types) => [{ url, event_types }, '/event_types'],
+      ),
+      ...[
+        'a: b',
+        { Host: 'x' },
+        { 'Webhook-Id': 'x' },
+        { 'a b': 'x' },
+        { a: 'x\r\nb: y' },
+        { a: 1 },
+        { a: 'x', A: 'y' },
+      ].map((headers) => [{ url, headers }, '/headers']),
       [{ url, events: ['payment.*'] }, '/events'],
     ];
     for (const [body, pointer] of bodies) {
@@ -367,7 +333,7 @@ describe('an operator', () => {
     for (const since of [undefined, '01/02/2027', '2027-02-30', '2027-01-01T10:00']) {
       expect((await endpoint.post('/replay', { since })).status).toBe(400);
     }
-    expect((await endpoint.post('/replay', { event_id: 'evt_none' })).status).toBe(404);
     expect((await endpoint.get('/deliveries/é')).status).toBe(404);
+    expect((await endpoint.get('/deliveries?status=pending&cursor=x')).status).toBe(400);
   });
 });

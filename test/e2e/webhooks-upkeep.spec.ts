@@ -1,13 +1,9 @@
 import { Webhook } from 'standardwebhooks';
 import { type Environment } from '#platform';
 import { QueueRecord, RedisQueueClient } from '#queue';
-import {
-  OUTBOUND_EVENTS_QUEUE,
-  PAYMENT_EVENTS_EXCHANGE,
-  WEBHOOK_CHORES_QUEUE,
-  WEBHOOKS_QUEUE,
-} from '#topology';
-import { Sweeper } from '../../libs/webhooks/src/outbound/sweeper.js';
+import { WEBHOOK_CHORES_QUEUE, WEBHOOKS_QUEUE } from '#topology';
+import { WebhookChores } from '#webhooks';
+import { EventWatcher } from '../../libs/webhooks/src/outbound/event-watcher.js';
 import {
   type BootOptions,
   bootGateway,
@@ -22,7 +18,7 @@ import { startReceiver } from '../support/webhook-receiver.js';
 
 const servers = useServers({ ownMysql: true });
 const apps = useApps(servers, { env: { ...OUTBOUND_ENV, WEBHOOK_SOURCE_DEFAULT: 'none' }, processor: false });
-const { register, publish } = useEndpoints(apps, servers);
+const { register, publish, idle } = useEndpoints(apps, servers);
 const processors: TestProcessor[] = [];
 const queue = () => apps.gateway.get(RedisQueueClient);
 const post = (body: string | Buffer) => apps.gateway.request('POST', '/webhook', { body, key: null });
@@ -56,26 +52,41 @@ describe('several processors', () => {
 });
 
 describe('when Redis loses everything', () => {
-  it('the binding, the pending deliveries and the pruning come back', async () => {
+  it('the events that were in it, the pending deliveries and the schedules come back', async () => {
     const endpoint = await register();
     await processor();
     await endpoint.post('/disable');
     const ids = await publish(3);
-    await queue().inspector.untilIdle(OUTBOUND_EVENTS_QUEUE);
-    await servers.database.query(`UPDATE outbound_endpoints SET status = 'enabled' WHERE seq = ?`, [
-      endpoint.seq,
-    ]);
+    await idle();
+    await queue().inspector.pause('outbound-turns');
+    await endpoint.post('/enable');
+    ids.push(...(await publish(2)));
+    await queue().inspector.untilIdle('payments');
+    await stopProcessors();
     await servers.redis.command('FLUSHALL');
+    expect(endpoint.receiver.calls).toEqual([]);
 
-    await until(async () => (await queue().boundTopics(PAYMENT_EVENTS_EXCHANGE))('payment.recorded'));
-    await endpoint.receiver.untilCalls(3);
-    ids.push(...(await publish()));
-    await endpoint.receiver.untilCalls(4);
+    // Only the rebuild may find the work, so this processor does not watch the event log.
+    await processor({}, { customize: (builder) => builder.overrideProvider(EventWatcher).useValue({}) });
+    await endpoint.receiver.untilCalls(5);
     expect(endpoint.receiver.ids().sort()).toEqual(ids.sort());
-    await until(async () => {
-      await queue().inspector.advanceClock(600_000);
-      return (await queue().inspector.stats(WEBHOOK_CHORES_QUEUE)).completed > 0;
-    });
+    await queue().inspector.advanceClock(600_000);
+    await until(async () => (await queue().inspector.stats(WEBHOOK_CHORES_QUEUE)).completed >= 2);
+  });
+
+  it('a long replay goes on', async () => {
+    await processor();
+    const since = new Date().toISOString();
+    const ids = await publish(3);
+    await idle();
+    const { seq, receiver } = await register();
+    const log = { after: `${Date.parse(since) * 1000}`, until: `${Date.now() * 1000 + 1000}` };
+    const state = JSON.stringify({ endpoint: seq, since, onlyMissed: false, log });
+    await servers.database.query(`INSERT INTO webhook_tasks (kind, state) VALUES ('replay', ?)`, [state]);
+    await servers.redis.command('FLUSHALL');
+    await receiver.untilCalls(3);
+    expect(receiver.ids().sort()).toEqual(ids.sort());
+    await until(async () => (await servers.database.count('webhook_tasks')) === 0);
   });
 });
 
@@ -117,20 +128,27 @@ describe('a small max_allowed_packet', () => {
 describe('SECRETS_KEY', () => {
   it('that is wrong uses up no attempt, and a new one takes over from the old', async () => {
     const newKey = 'cd'.repeat(32);
-    const endpoint = await register();
+    const endpoint = await register(undefined, () => ({ headers: { 'x-key': 'k' } }));
+    await endpoint.post('/rotate-secret');
     const log: string[] = [];
     await processor({ SECRETS_KEY: newKey }, { log: (line) => log.push(line) });
     const [id] = await publish();
     await until(() => log.some((line) => line.includes('SECRETS_KEY') && line.includes(endpoint.id)));
+    await endpoint.afterAttempts(id, 0);
     await stopProcessors();
     expect(await endpoint.get(`/deliveries/${id}`)).toMatchObject({ status: 'pending', attempts: 0 });
 
-    await (await processor({ SECRETS_KEY: `${newKey},${OUTBOUND_ENV.SECRETS_KEY}` })).get(Sweeper).sweep();
+    await (
+      await processor({ SECRETS_KEY: `${newKey},${OUTBOUND_ENV.SECRETS_KEY}` })
+    )
+      .get(WebhookChores)
+      .sweep();
     await stopProcessors();
     await processor({ SECRETS_KEY: newKey });
     await publish();
     await queue().inspector.advanceClock(6000);
     const [, { body, headers }] = await endpoint.receiver.untilCalls(2);
+    expect(headers['x-key']).toBe('k');
     expect(new Webhook(endpoint.secret).verify(body, headers)).toMatchObject({ type: 'payment.recorded' });
   });
 });
@@ -155,9 +173,10 @@ describe('a gateway', () => {
   });
 });
 
-describe('a turn that became a dead letter', () => {
+describe('a run that became a dead letter', () => {
   it('does not silence its endpoint', async () => {
     const endpoint = await register();
+    await servers.redis.command('FLUSHALL');
     const broken = new QueueRecord(null, { id: `${endpoint.seq}#0` });
     await queue().enqueue('outbound-turns', broken);
     const running = await processor();
@@ -166,55 +185,9 @@ describe('a turn that became a dead letter', () => {
       return (await queue().inspector.stats('outbound-turns')).dead === 1;
     });
     const ids = await publish();
-    await queue().inspector.untilIdle(OUTBOUND_EVENTS_QUEUE);
-    await running.get(Sweeper).sweep();
+    await queue().inspector.untilIdle('payments');
+    await running.get(WebhookChores).sweep();
     await endpoint.receiver.untilCalls(1);
     expect(endpoint.receiver.ids()).toEqual(ids);
-  });
-});
-
-describe('pruning', () => {
-  it('removes what is old and finished, and never a pending delivery or a payment', async () => {
-    const { database } = servers;
-    const [kept, paused, deleted] = [await register(), await register(), await register()];
-    await processor({ WEBHOOK_RETENTION_DAYS: '7' });
-    await paused.post('/disable');
-    const body = { first_name: 'A', last_name: 'B', payment_mode: 'CASH', payment_ref_no: '-', amount: 1 };
-    await apps.gateway.request('POST', '/payments', { body });
-    await publish(1100);
-    await servers.redis.command('RPUSH', WEBHOOKS_QUEUE, ...Array(1100).fill('old'));
-    await until(async () => (await database.count('outbound_attempts', `endpoint >= ${kept.seq}`)) === 2202);
-    await queue().inspector.untilIdle(WEBHOOKS_QUEUE);
-
-    const age = async (days: number) => {
-      const dates = {
-        webhook_events: 'received_at',
-        outbound_deliveries: 'created_at',
-        outbound_attempts: 'started_at',
-        payments: 'payment_date',
-      };
-      for (const [table, column] of Object.entries(dates)) {
-        await database.query(`UPDATE ${table} SET ${column} = ${column} - INTERVAL ${days} DAY`);
-      }
-    };
-    await age(2);
-    await Promise.all([post('recent'), publish()]);
-    await until(async () => (await database.count('outbound_attempts', `endpoint >= ${kept.seq}`)) === 2204);
-    await queue().inspector.untilIdle(WEBHOOKS_QUEUE);
-    await age(6);
-    await apps.gateway.request('DELETE', `/admin/endpoints/${deleted.id}`);
-    await queue().inspector.advanceClock(600_000);
-
-    const tables = [
-      'webhook_events',
-      'outbound_deliveries',
-      'outbound_attempts',
-      'outbound_endpoints',
-      'payments',
-    ];
-    await until(async () => {
-      expect(await Promise.all(tables.map((table) => database.count(table)))).toEqual([1, 1 + 1102, 1, 2, 1]);
-      return true;
-    });
   });
 });

@@ -1,16 +1,29 @@
-import { randomBytes } from 'node:crypto';
-import { QueueRecord, RedisQueueClient } from '#queue';
-import { OUTBOUND_TURNS_QUEUE, PAYMENT_EVENTS_EXCHANGE } from '#topology';
+import { Webhook } from 'standardwebhooks';
+import { RedisQueueClient } from '#queue';
+import { DELIVERY_RUNS_QUEUE, PAYMENTS_QUEUE } from '#topology';
 import type { TestGateway } from './apps.js';
 import type { TestDatabase } from './database.js';
-import { type Receiver, type Responder, startReceiver } from './webhook-receiver.js';
+import { JOHN, postBatch } from './payments.js';
+import { until } from './until.js';
+import { type ReceivedCall, type Receiver, type Responder, startReceiver } from './webhook-receiver.js';
 
 export const OUTBOUND_ENV = { SECRETS_KEY: 'ab'.repeat(32), OUTBOUND_ALLOW_CIDRS: '127.0.0.1/32' };
+
+export const verifyCall = (secret: string, { body, headers }: ReceivedCall) =>
+  new Webhook(secret).verify(body, headers);
+
+export const firstEventOf = (paymentId: string) => `${paymentId.replace('pay_', 'evt_')}_0`;
+
+export const answerWith =
+  (status: number, headers = {}): Responder =>
+  (response) =>
+    response.writeHead(status, headers).end("it's no");
 
 /** Endpoints, each with a receiver of its own, that are deleted after each test. */
 export function useEndpoints(apps: { gateway: TestGateway }, servers: { database: TestDatabase }) {
   const made: { id: string; receiver: Receiver }[] = [];
-  const queue = () => apps.gateway.get(RedisQueueClient);
+  const inspector = () => apps.gateway.get(RedisQueueClient).inspector;
+  let payments = 0;
 
   afterEach(async () => {
     for (const { id, receiver } of made.splice(0)) {
@@ -27,39 +40,51 @@ export function useEndpoints(apps: { gateway: TestGateway }, servers: { database
     expect(created.status).toBe(201);
     const { id, secret } = created.body as { id: string; secret: string };
     const [{ seq }] = await servers.database.query('SELECT seq FROM outbound_endpoints WHERE id = ?', [id]);
+    const get = async (path = '') =>
+      (await apps.gateway.request('GET', `/admin/endpoints/${id}${path}`)).body;
+    const post = (path: string, body?: object) =>
+      apps.gateway.request('POST', `/admin/endpoints/${id}${path}`, { body });
     return {
       id,
       seq: seq as number,
       secret,
       receiver,
-      get: async (path = '') => (await apps.gateway.request('GET', `/admin/endpoints/${id}${path}`)).body,
-      post: (path: string, body?: object) =>
-        apps.gateway.request('POST', `/admin/endpoints/${id}${path}`, { body }),
-      /** As if the time of its next retries had come. */
-      async skipAhead() {
-        await servers.database.query(
-          `UPDATE outbound_deliveries SET next_attempt_at = UTC_TIMESTAMP(3) WHERE endpoint = ? AND status = 'pending'`,
-          [seq],
-        );
-        await queue().enqueue(
-          OUTBOUND_TURNS_QUEUE,
-          new QueueRecord({ endpoint: seq }, { orderKey: String(seq) }),
-        );
+      get,
+      post,
+      patch: (body: object) => apps.gateway.request('PATCH', `/admin/endpoints/${id}`, { body }),
+      /** Resolves to the delivery, once it has had so many attempts. */
+      afterAttempts: (eventId: string, attempts: number) =>
+        until(async () => {
+          const delivery = await get(`/deliveries/${eventId}`);
+          return delivery.attempts === attempts && delivery;
+        }),
+      /** Sends a test event, and resolves to the receiver's call. */
+      async test() {
+        const { event_id } = (await post('/test')).body;
+        return until(() => receiver.calls.find(({ headers }) => headers['webhook-id'] === event_id));
       },
     };
   }
 
-  /** Publishes payment events as the processor does, and gives their ids. */
-  async function publish(count = 1, type = 'payment.recorded') {
-    const ids = Array.from({ length: count }, () => `evt_${randomBytes(20).toString('hex')}_0`);
-    const timestamp = new Date().toISOString();
-    const events = ids.map((id) => ({
-      topic: type,
-      data: new QueueRecord({ id, type, timestamp, data: {} }, { id }),
-    }));
-    await queue().broadcastAll(PAYMENT_EVENTS_EXCHANGE, events);
+  /** Posts new payments, and resolves to the ids of their `payment.recorded` events. */
+  async function publish(count = 1) {
+    const ids: string[] = [];
+    while (ids.length < count) {
+      const length = Math.min(500, count - ids.length);
+      const batch = Array.from({ length }, () => ({ ...JOHN, payment_ref_no: `${++payments}` }));
+      const { body } = await postBatch(apps.gateway, batch, `events-${payments}`);
+      ids.push(...body.payments.map(({ id }: { id: string }) => firstEventOf(id)));
+    }
     return ids;
   }
 
-  return { register, publish };
+  /** Resolves once every endpoint has read the whole event log and no run is under way. */
+  async function idle() {
+    await inspector().untilIdle(PAYMENTS_QUEUE);
+    const behind = `status <> 'deleted' AND event_cursor < (SELECT position FROM event_log_head)`;
+    await until(async () => (await servers.database.count('outbound_endpoints', behind)) === 0);
+    await inspector().untilIdle(DELIVERY_RUNS_QUEUE);
+  }
+
+  return { register, publish, idle };
 }

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { createServer, type ServerResponse } from 'node:http';
+import { createServer, type RequestListener, type ServerResponse } from 'node:http';
+import { createServer as createTlsServer, type ServerOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { until } from './until.js';
@@ -15,8 +16,8 @@ export type Responder = (response: ServerResponse, call: ReceivedCall) => unknow
 export type Receiver = Awaited<ReturnType<typeof startReceiver>>;
 
 /** A subscriber on loopback. Set `respond` to change how it answers. */
-export async function startReceiver(respond: Responder = (response) => response.end()) {
-  const server = createServer((request, response) => {
+export async function startReceiver(respond: Responder = (response) => response.end(), tls?: ServerOptions) {
+  const listener: RequestListener = (request, response) => {
     void text(request).then(
       (body) => {
         const call = {
@@ -30,7 +31,8 @@ export async function startReceiver(respond: Responder = (response) => response.
       },
       () => {},
     );
-  });
+  };
+  const server = tls ? createTlsServer(tls, listener) : createServer(listener);
   server.on('connection', () => receiver.connections++);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;

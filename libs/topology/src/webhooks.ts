@@ -8,13 +8,13 @@ export const MAX_WEBHOOK_BYTES = 25 * 2 ** 20;
 /** Carries a `StoredWebhook` under the topic `<source>.<event type>`, or `<source>` when it has no type. */
 export const WEBHOOKS_EXCHANGE = 'webhooks';
 
-/** The payment events that become outbound deliveries. Bound only to the types that an endpoint wants. */
+/** Where the first release kept the events that had no deliveries yet. Endpoints now read the event log. */
 export const OUTBOUND_EVENTS_QUEUE = 'outbound-events';
 
-/** An `OutboundTurn`: a call to send what is due for one endpoint, its order key. The deliveries wait in MySQL. */
-export const OUTBOUND_TURNS_QUEUE = 'outbound-turns';
+/** A `DeliveryRunRequest`, with the endpoint as its order key. The events and deliveries wait in MySQL. */
+export const DELIVERY_RUNS_QUEUE = 'outbound-turns';
 
-/** A `WebhookChore`: pruning, or a step of a replay. */
+/** A `WebhookChore`. */
 export const WEBHOOK_CHORES_QUEUE = 'webhook-chores';
 
 export type WebhookLabels = {
@@ -23,6 +23,7 @@ export type WebhookLabels = {
   id: string;
   type?: string;
   query?: string;
+  providerId?: string;
   /** The request's headers as a JSON object. */
   http: string;
 };
@@ -43,19 +44,15 @@ export interface StoredWebhook {
   body: string | null;
 }
 
-export interface OutboundTurn {
+/** Asks a processor to send what is due for one endpoint. */
+export interface DeliveryRunRequest {
   endpoint: number;
-  /** Absent on a timer. */
+  /** The number of the run. A timer has none. */
   turn?: number;
 }
 
-export type WebhookChore = { chore: 'prune' } | OutboundReplay;
-
-export interface OutboundReplay {
-  chore: 'replay';
-  endpoint: number;
-  since: string;
-  onlyMissed: boolean;
-  /** The replay works from the newest delivery down, and has come this far. */
-  below?: number;
-}
+export type WebhookChore =
+  | { chore: 'sweep' | 'prune' }
+  | { chore: 'task'; task: string }
+  // The first release kept the state of a replay in its message.
+  | { chore: 'replay'; endpoint: number; since: string; onlyMissed: boolean; below?: number };

@@ -1,34 +1,40 @@
 import type { Schema } from '#platform';
 import { AddWebhookQuery1800000000401 } from './storage/add-webhook-query.migration.js';
 import { CreateWebhooks1798761700000 } from './storage/create-webhooks.migration.js';
-import { Attempt, Delivery, Endpoint, WebhookEvent } from './storage/entities.js';
+import {
+  Attempt,
+  Delivery,
+  Endpoint,
+  UnpublishedWebhook,
+  WebhookEvent,
+  WebhookTask,
+} from './storage/entities.js';
+import { FollowEventLog1800000000402 } from './storage/follow-event-log.migration.js';
 
 export const webhooksSchema: Schema = {
-  entities: [WebhookEvent, Endpoint, Delivery, Attempt],
-  migrations: [CreateWebhooks1798761700000, AddWebhookQuery1800000000401],
+  entities: [WebhookEvent, UnpublishedWebhook, Endpoint, Delivery, Attempt, WebhookTask],
+  migrations: [CreateWebhooks1798761700000, AddWebhookQuery1800000000401, FollowEventLog1800000000402],
 };
 
-export { WEBHOOK_ID } from './inbound/identity.js';
-export { hasSources, readSources, type Source, sourceName } from './inbound/sources.js';
+export { headersProblem } from './endpoints/endpoint-fields.js';
+export { EndpointReader } from './endpoints/endpoint-reader.js';
+export { EndpointView, EndpointWithSecret } from './endpoints/endpoint-view.js';
+export { Endpoints, MAX_ENDPOINTS } from './endpoints/endpoints.js';
+export { eventTypesProblem } from './endpoints/event-types.js';
+export { hasSources, readSources, type Source } from './inbound/sources.js';
 export { WebhookIntake } from './inbound/webhook-intake.js';
-export { type WebhookDetail, WebhookLog, type WebhookView } from './inbound/webhook-log.js';
 export { WebhookPublisher } from './inbound/webhook-publisher.js';
+export { WebhookReader } from './inbound/webhook-reader.js';
 export { type WebhookOptions, WebhookSources } from './inbound/webhook-sources.js';
 export { REQUIRED_PACKET_BYTES, WebhookStore } from './inbound/webhook-store.js';
+export { WebhookDetail, WebhookView } from './inbound/webhook-view.js';
+export { FirstReleaseEvents } from './maintenance/first-release-events.js';
+export { WebhookChores } from './maintenance/webhook-chores.js';
 export { WebhooksGatewayModule, WebhooksProcessorModule } from './modules.js';
-export {
-  type AttemptView,
-  DeliveryLog,
-  type DeliveryStory,
-  type DeliveryView,
-} from './outbound/delivery-log.js';
-export { Dispatcher } from './outbound/dispatcher.js';
-export { EndpointLog, type EndpointView } from './outbound/endpoint-log.js';
-export { Endpoints, MAX_ENDPOINTS } from './outbound/endpoints.js';
-export { EVENT_TYPES, isUsablePattern } from './outbound/event-types.js';
-export { LONGEST_TIMEOUT_MS } from './outbound/outbound-settings.js';
+export { DeliveryReader } from './outbound/delivery-reader.js';
+export { AttemptView, DeliveryDetail, DeliveryView } from './outbound/delivery-view.js';
 export { Replayer } from './outbound/replayer.js';
-export { LONGEST_TURN_MS, Sender } from './outbound/sender.js';
+export { LONGEST_RUN_MS, WebhookSender } from './outbound/webhook-sender.js';
 export { hmacScheme } from './schemes/hmac.js';
 export {
   type RejectionReason,
@@ -40,5 +46,4 @@ export {
 export { BUILT_IN_SCHEMES } from './schemes/schemes.js';
 export { signTestWebhook } from './schemes/test-webhook.js';
 export { DELIVERY_STATUSES, type DeliveryStatus } from './storage/entities.js';
-export { MAX_PAGE_SIZE, type Page } from './storage/page.js';
-export { Pruner } from './storage/pruner.js';
+export { LONGEST_TIMEOUT_MS, WebhookSettings } from './webhook-settings.js';

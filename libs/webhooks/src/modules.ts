@@ -1,44 +1,62 @@
 import { Module } from '@nestjs/common';
+import { EventReader } from '#payments';
+import { provideSettings } from '#platform';
+import { EndpointGauges } from './endpoints/endpoint-gauges.js';
+import { EndpointReader } from './endpoints/endpoint-reader.js';
+import { EndpointSecrets } from './endpoints/endpoint-secrets.js';
+import { Endpoints } from './endpoints/endpoints.js';
 import { WebhookIntake } from './inbound/webhook-intake.js';
-import { WebhookLog } from './inbound/webhook-log.js';
 import { WebhookPublisher } from './inbound/webhook-publisher.js';
+import { WebhookReader } from './inbound/webhook-reader.js';
 import { WebhookSources } from './inbound/webhook-sources.js';
 import { WebhookStore } from './inbound/webhook-store.js';
-import { Backlog } from './outbound/backlog.js';
-import { Courier } from './outbound/courier.js';
-import { DeliveryLog } from './outbound/delivery-log.js';
-import { Dispatcher } from './outbound/dispatcher.js';
-import { EndpointGauges } from './outbound/endpoint-gauges.js';
-import { EndpointLog } from './outbound/endpoint-log.js';
-import { Endpoints } from './outbound/endpoints.js';
-import { OutboundSettings } from './outbound/outbound-settings.js';
+import { FirstReleaseEvents } from './maintenance/first-release-events.js';
+import { PayerEraser } from './maintenance/payer-eraser.js';
+import { Pruner } from './maintenance/pruner.js';
+import { TaskList } from './maintenance/task-list.js';
+import { WebhookChores } from './maintenance/webhook-chores.js';
+import { DeliveryReader } from './outbound/delivery-reader.js';
+import { DeliveryScheduler } from './outbound/delivery-scheduler.js';
+import { DeliveryStore } from './outbound/delivery-store.js';
+import { EventFeed } from './outbound/event-feed.js';
+import { EventWatcher } from './outbound/event-watcher.js';
 import { Replayer } from './outbound/replayer.js';
-import { Sender } from './outbound/sender.js';
-import { Subscription } from './outbound/subscription.js';
-import { Sweeper } from './outbound/sweeper.js';
-import { TurnCaller } from './outbound/turn-caller.js';
-import { Pruner } from './storage/pruner.js';
-import { Upkeep } from './upkeep.js';
+import { WebhookHttpClient } from './outbound/webhook-http-client.js';
+import { WebhookSender } from './outbound/webhook-sender.js';
+import { WebhookClock } from './webhook-clock.js';
+import { OutboundSettings, WebhookSettings } from './webhook-settings.js';
 
 const SHARED = [
-  Dispatcher,
-  EndpointLog,
-  OutboundSettings,
+  provideSettings(OutboundSettings),
+  provideSettings(WebhookSettings),
+  DeliveryScheduler,
+  EndpointReader,
+  EndpointSecrets,
   Replayer,
-  Subscription,
-  TurnCaller,
+  TaskList,
+  WebhookClock,
   WebhookPublisher,
+  WebhookReader,
 ];
-const FOR_CONTROLLERS = [...SHARED, DeliveryLog, Endpoints, WebhookIntake, WebhookLog, WebhookSources];
-const FOR_LISTENERS = [...SHARED, Pruner, Sender, WebhookStore];
+const FOR_CONTROLLERS = [...SHARED, DeliveryReader, Endpoints, WebhookIntake, WebhookSources];
+const FOR_LISTENERS = [...SHARED, FirstReleaseEvents, WebhookChores, WebhookSender, WebhookStore];
 
 /** Accepts webhooks, and serves the operator. */
-@Module({ providers: FOR_CONTROLLERS, exports: FOR_CONTROLLERS })
+@Module({ providers: [...FOR_CONTROLLERS, EventReader], exports: FOR_CONTROLLERS })
 export class WebhooksGatewayModule {}
 
 /** Stores, sends and prunes. */
 @Module({
-  providers: [...FOR_LISTENERS, Backlog, Courier, EndpointGauges, Sweeper, Upkeep],
+  providers: [
+    ...FOR_LISTENERS,
+    DeliveryStore,
+    EndpointGauges,
+    EventFeed,
+    EventWatcher,
+    PayerEraser,
+    Pruner,
+    WebhookHttpClient,
+  ],
   exports: FOR_LISTENERS,
 })
 export class WebhooksProcessorModule {}

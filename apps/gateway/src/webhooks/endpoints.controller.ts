@@ -1,143 +1,171 @@
-import { Body, Delete, Get, HttpCode, Param, Patch, Post, Query } from '@nestjs/common';
-import { ApiOperation } from '@nestjs/swagger';
-import { AdminController, Problem } from '#platform';
+import { Body, Delete, Get, HttpCode, Param, Patch, Post, Query, Res } from '@nestjs/common';
 import {
-  type AttemptView,
-  DeliveryLog,
-  type DeliveryStory,
-  type DeliveryView,
-  EndpointLog,
-  Endpoints,
-  type EndpointView,
+  ApiAcceptedResponse,
+  ApiCreatedResponse,
+  ApiNoContentResponse,
+  ApiOkResponse,
+  ApiOperation,
+  ApiResponse,
+} from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import {
+  AdminController,
+  InvalidInputError,
+  type List,
+  ListOf,
   type Page,
+  PageOf,
+  PageQuery,
+  parseTime,
+} from '#platform';
+import {
+  AttemptView,
+  DeliveryDetail,
+  DeliveryReader,
+  DeliveryView,
+  EndpointReader,
+  Endpoints,
+  EndpointView,
+  EndpointWithSecret,
   Replayer,
 } from '#webhooks';
 import {
   CreateEndpointDto,
   DEFAULT_OVERLAP_SECONDS,
   DeliveryFilterDto,
-  EVENT_ID,
-  PageDto,
-  ReplayDto,
+  EndpointReplayAnswer,
+  EndpointReplayDto,
   RotateSecretDto,
+  TestEventAnswer,
   UpdateEndpointDto,
-} from './admin.dto.js';
+} from './endpoints.dto.js';
 
-const NO_DELIVERY = 'The endpoint has no delivery of this event';
+const DISABLED = { status: 409, description: 'The endpoint is disabled' };
 
 @AdminController('endpoints')
 export class EndpointsController {
   constructor(
     private readonly endpoints: Endpoints,
-    private readonly endpointLog: EndpointLog,
-    private readonly deliveryLog: DeliveryLog,
+    private readonly reader: EndpointReader,
+    private readonly deliveryReader: DeliveryReader,
     private readonly replayer: Replayer,
   ) {}
 
   @ApiOperation({ summary: 'Register an endpoint. Only this answer shows its secret' })
+  @ApiCreatedResponse({ type: EndpointWithSecret })
   @Post()
-  async create(@Body() fields: CreateEndpointDto): Promise<EndpointView & { secret: string }> {
+  async create(@Body() fields: CreateEndpointDto): Promise<EndpointWithSecret> {
     const { id, secret } = await this.endpoints.create(fields);
     return { ...(await this.show(id)), secret };
   }
 
   @ApiOperation({ summary: 'List the endpoints' })
+  @ApiOkResponse({ type: ListOf(EndpointView) })
   @Get()
-  async list(): Promise<{ data: EndpointView[] }> {
-    return { data: await this.endpointLog.list() };
+  async list(): Promise<List<EndpointView>> {
+    return { data: await this.reader.views(await this.reader.all()) };
   }
 
   @ApiOperation({ summary: 'Show an endpoint' })
+  @ApiOkResponse({ type: EndpointView })
   @Get(':id')
   async show(@Param('id') id: string): Promise<EndpointView> {
-    const [view] = await this.endpointLog.list(id);
-    if (!view) throw new Problem(404, 'No endpoint has this id');
+    const [view] = await this.reader.views([await this.reader.get(id)]);
     return view;
   }
 
   @ApiOperation({ summary: 'Change an endpoint' })
+  @ApiOkResponse({ type: EndpointView })
   @Patch(':id')
   async update(@Param('id') id: string, @Body() fields: UpdateEndpointDto): Promise<EndpointView> {
-    await this.endpoints.update(await this.endpoints.get(id), fields);
+    await this.endpoints.update(await this.reader.get(id), fields);
     return this.show(id);
   }
 
   @ApiOperation({ summary: 'Delete an endpoint, with its deliveries' })
+  @ApiNoContentResponse()
   @HttpCode(204)
   @Delete(':id')
   async remove(@Param('id') id: string): Promise<void> {
-    await this.endpoints.remove(await this.endpoints.get(id));
+    await this.endpoints.remove(await this.reader.get(id));
   }
 
   @ApiOperation({ summary: 'Stop sending. Its events are kept' })
+  @ApiOkResponse({ type: EndpointView })
   @HttpCode(200)
   @Post(':id/disable')
   async disable(@Param('id') id: string): Promise<EndpointView> {
-    await this.endpoints.disable(await this.endpoints.get(id));
+    await this.endpoints.disable(await this.reader.get(id));
     return this.show(id);
   }
 
   @ApiOperation({ summary: 'Send again, starting with all that it missed' })
+  @ApiOkResponse({ type: EndpointView })
   @HttpCode(200)
   @Post(':id/enable')
   async enable(@Param('id') id: string): Promise<EndpointView> {
-    await this.endpoints.enable(await this.endpoints.get(id));
+    await this.endpoints.enable(await this.reader.get(id));
     return this.show(id);
   }
 
   @ApiOperation({ summary: 'Make a new secret. The old one signs too for a while' })
+  @ApiOkResponse({ type: EndpointWithSecret })
   @HttpCode(200)
   @Post(':id/rotate-secret')
-  async rotate(
-    @Param('id') id: string,
-    @Body() rotation: RotateSecretDto,
-  ): Promise<EndpointView & { secret: string }> {
+  async rotate(@Param('id') id: string, @Body() rotation: RotateSecretDto): Promise<EndpointWithSecret> {
     const overlap = rotation.overlap_seconds ?? DEFAULT_OVERLAP_SECONDS;
-    const secret = await this.endpoints.rotateSecret(await this.endpoints.get(id), overlap);
+    const secret = await this.endpoints.rotateSecret(await this.reader.get(id), overlap);
     return { ...(await this.show(id)), secret };
   }
 
   @ApiOperation({ summary: 'Send an event of the type endpoint.test' })
+  @ApiAcceptedResponse({ type: TestEventAnswer })
+  @ApiResponse(DISABLED)
   @HttpCode(202)
   @Post(':id/test')
-  async test(@Param('id') id: string): Promise<{ event_id: string }> {
-    return { event_id: await this.endpoints.sendTest(await this.endpoints.get(id)) };
+  async test(@Param('id') id: string): Promise<TestEventAnswer> {
+    return { event_id: await this.replayer.sendTest(await this.reader.get(id)) };
   }
 
   @ApiOperation({ summary: 'Send one event again, or all since a time' })
-  @HttpCode(202)
+  @ApiAcceptedResponse({ type: EndpointReplayAnswer })
+  @ApiOkResponse({ type: EndpointReplayAnswer, description: 'There was nothing to replay' })
+  @ApiResponse(DISABLED)
   @Post(':id/replay')
   async replay(
     @Param('id') id: string,
-    @Body() { event_id, since, only_missed }: ReplayDto,
-  ): Promise<{ id: string }> {
+    @Body() { event_id, since, only_missed }: EndpointReplayDto,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<EndpointReplayAnswer> {
     if (!event_id === !since || (event_id && only_missed)) {
-      throw new Problem(400, 'Send either event_id, or since with an optional only_missed');
+      throw new InvalidInputError('Send either event_id, or since with an optional only_missed');
     }
-    const { seq } = await this.endpoints.get(id);
-    if (since) await this.replayer.replaySince(seq, new Date(since.toUpperCase()), only_missed ?? false);
-    else if (!(await this.replayer.replayOne(seq, event_id!))) throw new Problem(404, NO_DELIVERY);
-    return { id };
+    const endpoint = await this.reader.get(id);
+    const { count, more } = since
+      ? await this.replayer.replaySince(endpoint, parseTime(since)!.time.toJSDate(), only_missed ?? false)
+      : await this.replayer.replayOne(endpoint, event_id!);
+    void reply.status(count > 0 || more ? 202 : 200);
+    return { id, count, more, paused_until: (await this.show(id)).paused_until };
   }
 
   @ApiOperation({ summary: "List an endpoint's deliveries" })
+  @ApiOkResponse({ type: PageOf(DeliveryView) })
   @Get(':id/deliveries')
   async deliveries(@Param('id') id: string, @Query() filter: DeliveryFilterDto): Promise<Page<DeliveryView>> {
-    return this.deliveryLog.deliveries((await this.endpoints.get(id)).seq, filter);
+    return this.deliveryReader.deliveries(await this.reader.get(id), filter);
   }
 
   @ApiOperation({ summary: 'Show a delivery, with its body and attempts' })
+  @ApiOkResponse({ type: DeliveryDetail })
   @Get(':id/deliveries/:event_id')
-  async delivery(@Param('id') id: string, @Param('event_id') eventId: string): Promise<DeliveryStory> {
-    const { seq } = await this.endpoints.get(id);
-    const story = EVENT_ID.test(eventId) && (await this.deliveryLog.delivery(seq, eventId));
-    if (!story) throw new Problem(404, NO_DELIVERY);
-    return story;
+  async delivery(@Param('id') id: string, @Param('event_id') eventId: string): Promise<DeliveryDetail> {
+    return this.deliveryReader.delivery(await this.reader.get(id), eventId);
   }
 
   @ApiOperation({ summary: "List an endpoint's attempts, newest first" })
+  @ApiOkResponse({ type: PageOf(AttemptView) })
   @Get(':id/attempts')
-  async attempts(@Param('id') id: string, @Query() page: PageDto): Promise<Page<AttemptView>> {
-    return this.deliveryLog.attempts((await this.endpoints.get(id)).seq, page);
+  async attempts(@Param('id') id: string, @Query() page: PageQuery): Promise<Page<AttemptView>> {
+    return this.deliveryReader.attempts(await this.reader.get(id), page);
   }
 }

@@ -1,5 +1,5 @@
 import { Controller, Get, HttpCode, Logger, Post, Res } from '@nestjs/common';
-import { ApiOperation, ApiParam, ApiResponse, ApiTags } from '@nestjs/swagger';
+import { ApiOperation, ApiParam, ApiResponse, type ApiResponseOptions, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Access, Metrics, Problem, RawBody } from '#platform';
 import {
@@ -24,8 +24,7 @@ const STATUS_OF: Record<RejectionReason, number> = {
 
 const PING = 'Answer a ping, or receive a webhook whose data is in the query';
 
-@ApiTags('Webhooks')
-@ApiResponse({
+const ACCEPTED: ApiResponseOptions = {
   status: 200,
   description:
     'The webhook is durable, or was already. Some schemes answer with the text that their sender expects',
@@ -35,7 +34,9 @@ const PING = 'Answer a ping, or receive a webhook whose data is in the query';
     },
     'text/plain': { schema: { type: 'string' } },
   },
-})
+};
+
+@ApiTags('Webhooks')
 @ApiResponse({ status: 401, description: 'The signature is missing, wrong or too old' })
 @ApiResponse({ status: 404, description: 'No such source is configured' })
 @ApiResponse({ status: 413, description: 'The body is larger than 25 MiB' })
@@ -63,6 +64,7 @@ export class IntakeController {
 
   @ApiOperation({ summary: "Receive a webhook, signed in its source's scheme" })
   @ApiParam({ name: 'source', type: String })
+  @ApiResponse(ACCEPTED)
   @RawBody()
   @HttpCode(200)
   @Post('webhooks/:source')
@@ -72,6 +74,7 @@ export class IntakeController {
 
   @ApiOperation({ summary: PING })
   @ApiParam({ name: 'source', type: String })
+  @ApiResponse(ACCEPTED)
   @RawBody()
   @Get('webhooks/:source')
   ping(@Res() reply: FastifyReply): Promise<void> {
@@ -79,6 +82,7 @@ export class IntakeController {
   }
 
   @ApiOperation({ summary: 'Receive a webhook for the source "default"' })
+  @ApiResponse(ACCEPTED)
   @RawBody()
   @HttpCode(200)
   @Post('webhook')
@@ -87,6 +91,7 @@ export class IntakeController {
   }
 
   @ApiOperation({ summary: `${PING}, for the source "default"` })
+  @ApiResponse(ACCEPTED)
   @RawBody()
   @Get('webhook')
   pingDefault(@Res() reply: FastifyReply): Promise<void> {

@@ -1,22 +1,18 @@
 import { Controller, type OnModuleInit } from '@nestjs/common';
 import { Ctx, EventPattern } from '@nestjs/microservices';
-import { DependencyDownError, QueueContext, SettingError, Settings } from '#platform';
+import { DependencyDownError, QueueContext, SettingError } from '#platform';
 import { WEBHOOKS_QUEUE } from '#topology';
-import { hasSources, REQUIRED_PACKET_BYTES, WebhookStore } from '#webhooks';
+import { REQUIRED_PACKET_BYTES, WebhookSettings, WebhookStore } from '#webhooks';
 
 @Controller()
 export class InboundListener implements OnModuleInit {
-  private readonly hasSources: boolean;
-
   constructor(
     private readonly store: WebhookStore,
-    settings: Settings,
-  ) {
-    this.hasSources = hasSources(settings.env);
-  }
+    private readonly settings: WebhookSettings,
+  ) {}
 
   async onModuleInit(): Promise<void> {
-    if (!this.hasSources) return;
+    if (this.settings.sources.size === 0) return;
     const bytes = await this.store.packetBytes(1500).catch((error: unknown) => {
       // An outage must not stop the start, and the store checks again before each large body.
       if (error instanceof DependencyDownError) return Infinity;

@@ -1,32 +1,48 @@
 import { Controller } from '@nestjs/common';
 import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
 import { QueueContext, RedisQueueServer } from '#platform';
-import { OUTBOUND_EVENTS_QUEUE, OUTBOUND_TURNS_QUEUE, type OutboundTurn, type PaymentEvent } from '#topology';
-import { Dispatcher, LONGEST_TIMEOUT_MS, LONGEST_TURN_MS, MAX_ENDPOINTS, Sender } from '#webhooks';
+import {
+  DELIVERY_RUNS_QUEUE,
+  type DeliveryRunRequest,
+  OUTBOUND_EVENTS_QUEUE,
+  type PaymentEvent,
+} from '#topology';
+import {
+  FirstReleaseEvents,
+  LONGEST_RUN_MS,
+  LONGEST_TIMEOUT_MS,
+  MAX_ENDPOINTS,
+  WebhookSender,
+} from '#webhooks';
 
 const WITHOUT_KEY_SNOOZE_MS = 5000;
 
+// Repeats are harmless on both queues, so Redis need not remember finished ids.
 @Controller()
 export class OutboundListener {
   constructor(
-    private readonly dispatcher: Dispatcher,
-    private readonly sender: Sender,
+    private readonly sender: WebhookSender,
+    private readonly firstRelease: FirstReleaseEvents,
     private readonly server: RedisQueueServer,
   ) {}
 
-  // Repeats are harmless on both queues, so Redis need not remember finished ids.
-  @EventPattern(OUTBOUND_EVENTS_QUEUE, { batch: 500, itemType: Object, dedupeWindow: 0 })
-  dispatch(@Payload() events: PaymentEvent[]): Promise<void> {
-    return this.dispatcher.dispatch(events);
-  }
-
-  @EventPattern<string>(OUTBOUND_TURNS_QUEUE, {
+  @EventPattern<string>(DELIVERY_RUNS_QUEUE, {
     concurrency: MAX_ENDPOINTS,
-    timeout: LONGEST_TURN_MS + 2 * LONGEST_TIMEOUT_MS,
+    timeout: LONGEST_RUN_MS + 2 * LONGEST_TIMEOUT_MS,
     dedupeWindow: 0,
   })
-  async takeTurn(@Payload() turn: OutboundTurn, @Ctx() context: QueueContext): Promise<void> {
+  async serveEndpoint(@Payload() request: DeliveryRunRequest, @Ctx() context: QueueContext): Promise<void> {
     const mayContinue = (): boolean => this.server.isConsuming() && !context.signal.aborted;
-    if (!(await this.sender.takeTurn(turn, mayContinue))) context.snooze(WITHOUT_KEY_SNOOZE_MS);
+    const hasKey = await this.sender.serve(
+      request,
+      (context.message as unknown as { claimedAt: number }).claimedAt,
+      mayContinue,
+    );
+    if (!hasKey) context.snooze(WITHOUT_KEY_SNOOZE_MS);
+  }
+
+  @EventPattern(OUTBOUND_EVENTS_QUEUE, { batch: 100, itemType: Object, dedupeWindow: 0 })
+  adoptEvents(@Payload() events: PaymentEvent[]): Promise<void> {
+    return this.firstRelease.adopt(events);
   }
 }

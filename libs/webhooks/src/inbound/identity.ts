@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 
 const LONGEST_LABEL = 255;
+const MAX_NAMED_PAYMENTS = 100;
 const UNFIT = /[\p{Cc}\p{Cs}]/gu;
 
 export const WEBHOOK_ID = /^wh_[0-9a-f]{32}$/i;
@@ -23,11 +24,16 @@ export function storableType(type: string | undefined): string | undefined {
   return type?.slice(0, LONGEST_LABEL).replace(UNFIT, '\ufffd') || undefined;
 }
 
-/** The hex digits of the first payment id in a body. Providers echo it from the charge's metadata. */
-export function namedPayment(body: Buffer): string | undefined {
-  for (let at = body.indexOf('pay_'); at >= 0; at = body.indexOf('pay_', at + 4)) {
-    const digits = body.toString('latin1', at + 4, at + 44);
-    if (/^[0-9a-f]{40}$/.test(digits)) return digits;
+/** The first payment ids in a body or a query. Providers echo them from the charge's metadata. */
+export function namedPayments(text: Buffer): string[] {
+  const ids = new Set<string>();
+  for (
+    let at = text.indexOf('pay_');
+    at >= 0 && ids.size < MAX_NAMED_PAYMENTS;
+    at = text.indexOf('pay_', at + 4)
+  ) {
+    const id = text.toString('latin1', at, at + 44);
+    if (/^pay_[0-9a-f]{40}$/.test(id)) ids.add(id);
   }
-  return undefined;
+  return [...ids];
 }

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Injectable } from '@nestjs/common';
-import { QueueRecord, RedisQueueClient } from '#platform';
+import { BodyError, BodyReader, QueueRecord, RedisQueueClient } from '#platform';
 import { type WebhookLabels, WEBHOOKS_QUEUE } from '#topology';
-import type { WebhookIdentity, WebhookRequest } from '../schemes/scheme.js';
-import { BodyMemory, BodyReader } from './body-reader.js';
+import { type WebhookIdentity, WebhookRejection, type WebhookRequest } from '../schemes/scheme.js';
 import { headersWithoutCredentials, queryWithoutCredentials } from './credentials.js';
 import { storableId, storableType, webhookId } from './identity.js';
 import type { Source } from './sources.js';
+import { WebhookBodies } from './webhook-bodies.js';
 
 export interface IntakeResult {
   /** False for a ping, which carries no event. */
@@ -20,7 +20,7 @@ const PING: IntakeResult = { stored: false, answer: '' };
 /** Verifies a webhook and makes it durable. Duplicates are enqueued too, and the table's unique key drops them. */
 @Injectable()
 export class WebhookIntake {
-  private readonly memory = new BodyMemory();
+  private readonly bodies = new WebhookBodies();
 
   constructor(private readonly queue: RedisQueueClient) {}
 
@@ -32,9 +32,13 @@ export class WebhookIntake {
     if (method === 'HEAD' || (method === 'GET' && !queryWithoutCredentials(query, source.secrets)))
       return PING;
 
-    const reader = new BodyReader(incoming, this.memory);
+    const reader = new BodyReader(incoming, this.bodies.memory);
     try {
-      const { body, compressedBody } = await reader.read();
+      const bytes = await reader.read();
+      const encoding = headers['content-encoding'];
+      const { body, compressedBody } = encoding
+        ? await this.bodies.unpack(reader, bytes, encoding)
+        : { body: bytes };
       const request = { headers, query, body, compressedBody };
       const verified = source.scheme.verify(request, source, Date.now());
       const labels = labelsOf(source, request, Array.isArray(verified) ? verified : await verified);
@@ -45,6 +49,8 @@ export class WebhookIntake {
       else await this.queue.enqueueAll(WEBHOOKS_QUEUE, records);
       const answer = source.scheme.answer?.(request) ?? { id: webhookId(source.name, labels[0].id) };
       return { stored: true, answer };
+    } catch (error) {
+      throw error instanceof BodyError ? new WebhookRejection(error.reason, error.message) : error;
     } finally {
       reader.release();
     }
@@ -60,12 +66,13 @@ function labelsOf(source: Source, request: WebhookRequest, identities: WebhookId
     headers['content-length'] = String(request.body.length);
   }
   const query = queryWithoutCredentials(request.query, source.secrets);
-  return identities.map(({ id, type }, place) => ({
+  return identities.map(({ id, type, providerId }, place) => ({
     source: source.name,
     scheme: source.scheme.name,
     id: id ? storableId(id) : randomUUID(),
     type: storableType(type),
     query,
+    providerId,
     http: JSON.stringify(identities.length > 1 ? { ...headers, 'paybelt-item': String(place) } : headers),
   }));
 }

@@ -5,12 +5,14 @@ import { Database, type QueueMessage, QueueRecord, RedisQueueClient } from '#pla
 import { type StoredWebhook, type WebhookLabels, WEBHOOKS_EXCHANGE } from '#topology';
 import { WebhookEvent } from '../storage/entities.js';
 import { idBytes } from './identity.js';
+import { WebhookReader } from './webhook-reader.js';
 
 const INLINE_BODY_BYTES = 2 ** 20;
 
 export interface Arrival {
   id: string;
   labels: WebhookLabels;
+  paymentIds: string[];
   message: QueueMessage;
 }
 
@@ -20,6 +22,7 @@ export class WebhookPublisher {
   constructor(
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
+    private readonly reader: WebhookReader,
   ) {}
 
   /** Publishes the arrivals that made their rows. A redelivery does so again; a provider's duplicate never does. */
@@ -56,16 +59,12 @@ export class WebhookPublisher {
     await this.queue.broadcastAll(WEBHOOKS_EXCHANGE, publications);
   }
 
-  /** Gives the subscriptions that got it, or undefined for an unknown id. */
-  async replay(id: string): Promise<string[] | undefined> {
-    const [row] = await this.database.query<(Facts & { body: Buffer | null })[]>(
-      `SELECT source, scheme, delivery_id, event_type, received_at, query, headers, IF(bytes > ?, NULL, body) AS body
-       FROM webhook_events WHERE id = ?`,
-      [INLINE_BODY_BYTES, idBytes(id)],
-    );
-    if (!row) return undefined;
+  /** Resolves to the subscriptions that got it. */
+  async replay(id: string): Promise<string[]> {
+    const row = await this.reader.getUnredacted(id, INLINE_BODY_BYTES + 1);
     const topic = topicOf(row.source, row.event_type);
-    return (await this.queue.broadcast(WEBHOOKS_EXCHANGE, topic, payload(id, row, row.body))).queues;
+    return (await this.queue.broadcast(WEBHOOKS_EXCHANGE, topic, payload(id.toLowerCase(), row, row.body)))
+      .queues;
   }
 }
 
@@ -79,9 +78,14 @@ function topicOf(source: string, type?: string | null): string {
 }
 
 function payload(id: string, facts: Facts, body: Buffer | null): StoredWebhook {
+  const { source, scheme, delivery_id, event_type, query } = facts;
   return {
     id,
-    ...facts,
+    source,
+    scheme,
+    delivery_id,
+    event_type,
+    query,
     received_at: facts.received_at.toISOString(),
     headers: JSON.parse(facts.headers) as Record<string, string>,
     body: body && body.length <= INLINE_BODY_BYTES && isUtf8(body) ? body.toString() : null,

@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
-import { escape } from 'mysql2';
-import { Database, Metrics, PermanentError, type QueueMessage } from '#platform';
+import { Database, Metrics, PermanentError, type QueueMessage, sqlValue } from '#platform';
 import { MAX_WEBHOOK_BYTES, type WebhookLabels } from '#topology';
+import { PayerEraser } from '../maintenance/payer-eraser.js';
 import { usualType } from '../schemes/general.js';
-import { dateLiteral, insertNew, jsonLiteral, STATEMENT_LENGTH } from '../storage/sql.js';
-import { namedPayment, storableType, webhookId } from './identity.js';
+import { insertNew, STATEMENT_LENGTH } from '../storage/sql.js';
+import { namedPayments, storableType, webhookId } from './identity.js';
 import { type Arrival, WebhookPublisher } from './webhook-publisher.js';
 
 /** The largest body in base64, which is how it travels, with room to spare. */
@@ -21,6 +21,7 @@ export class WebhookStore {
   constructor(
     private readonly database: Database,
     private readonly publisher: WebhookPublisher,
+    private readonly eraser: PayerEraser,
     metrics: Metrics,
   ) {
     this.stored = metrics.counter(
@@ -32,6 +33,16 @@ export class WebhookStore {
   async store(messages: readonly QueueMessage[]): Promise<void> {
     const arrivals = (await this.thatFit(messages)).map(toArrival);
     await insertNew(this.database, `webhook_events (${COLUMNS})`, ['id'], rows(arrivals));
+    await this.eraser.eraseLateWebhooks(
+      arrivals
+        .filter(({ paymentIds, labels }) => paymentIds.length > 0 || labels.providerId)
+        .map(({ id, paymentIds, labels }) => ({
+          webhookId: id,
+          paymentIds,
+          provider: labels.scheme,
+          providerId: labels.providerId,
+        })),
+    );
     await this.publisher.publishNew(arrivals);
     this.stored.inc(arrivals.length);
   }
@@ -57,7 +68,9 @@ export class WebhookStore {
 
 function toArrival(message: QueueMessage): Arrival {
   const labels = message.headers?.scheme ? (message.headers as WebhookLabels) : labelUnsigned(message);
-  return { id: webhookId(labels.source, labels.id), labels, message };
+  const paymentIds = namedPayments(message.body);
+  if (labels.query) paymentIds.push(...namedPayments(Buffer.from(labels.query)));
+  return { id: webhookId(labels.source, labels.id), labels, paymentIds, message };
 }
 
 function labelUnsigned({ id, body }: QueueMessage): WebhookLabels {
@@ -65,13 +78,13 @@ function labelUnsigned({ id, body }: QueueMessage): WebhookLabels {
 }
 
 function* rows(arrivals: Arrival[]): Generator<string> {
-  for (const { id, labels, message } of arrivals) {
+  for (const { id, labels, paymentIds, message } of arrivals) {
     const { body } = message;
-    const payment = namedPayment(body);
+    const payment = paymentIds[0]?.slice(4);
     yield (
-      `(x'${id.slice(3)}',${escape(labels.source)},${escape(labels.scheme)},${escape(labels.id)},` +
-      `${escape(labels.type)},${payment ? `x'${payment}'` : 'NULL'},${dateLiteral(message.enqueuedAt)},` +
-      `${escape(message.id)},${body.length},${escape(labels.query)},${jsonLiteral(labels.http)},FROM_BASE64('${body.toString('base64')}'))`
+      `(x'${id.slice(3)}',${sqlValue(labels.source)},${sqlValue(labels.scheme)},${sqlValue(labels.id)},` +
+      `${sqlValue(labels.type)},${payment ? `x'${payment}'` : 'NULL'},${sqlValue(new Date(message.enqueuedAt))},` +
+      `${sqlValue(message.id)},${body.length},${sqlValue(labels.query)},${sqlValue(labels.http)},FROM_BASE64('${body.toString('base64')}'))`
     );
   }
 }

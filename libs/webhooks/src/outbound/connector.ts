@@ -2,7 +2,8 @@ import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import { buildConnector } from 'undici';
-import { type AddressRange, mayConnect } from './addresses.js';
+import { type AddressRange, mayConnect } from '../endpoints/addresses.js';
+import { skipInterimResponses } from './interim-responses.js';
 
 class AddressNotAllowedError extends Error {
   readonly code = 'address_not_allowed';
@@ -32,7 +33,13 @@ export function guardedConnector(allowed: AddressRange[], timeout: number): buil
   const connect = buildConnector({ lookup: guardedLookup, autoSelectFamily: true, timeout });
   return (options, done) => {
     const { hostname } = options;
-    if (!isIP(hostname) || mayConnect(hostname, allowed)) return connect(options, done);
-    queueMicrotask(() => done(new AddressNotAllowedError(), null));
+    if (isIP(hostname) && !mayConnect(hostname, allowed)) {
+      return queueMicrotask(() => done(new AddressNotAllowedError(), null));
+    }
+    return connect(options, (error, socket) => {
+      if (error) return done(error, null);
+      skipInterimResponses(socket);
+      done(null, socket);
+    });
   };
 }

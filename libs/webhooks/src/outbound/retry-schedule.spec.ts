@@ -1,4 +1,4 @@
-import { DISABLE_AFTER_HOURS, retryDelay } from './retry-schedule.js';
+import { DISABLE_AFTER_MS, retryDelay } from './retry-schedule.js';
 
 const HOUR = 3_600_000;
 
@@ -13,7 +13,7 @@ describe('the retry schedule', () => {
     const delays = seconds.map((_, index) => retryDelay(index + 1)!);
     delays.forEach((delay, index) => expectJittered(delay, seconds[index] * 1000));
     expect(retryDelay(10)).toBeUndefined();
-    expect(delays.reduce((sum, delay) => sum + delay)).toBeGreaterThan(DISABLE_AFTER_HOURS * HOUR);
+    expect(delays.reduce((sum, delay) => sum + delay)).toBeGreaterThan(DISABLE_AFTER_MS);
   });
 
   it('spreads retries', () => {

@@ -15,6 +15,8 @@ export interface WebhookRequest {
 export interface WebhookIdentity {
   id?: string;
   type?: string;
+  /** The `provider_id` of the payment that it is about, if the scheme is named as a provider is. Redaction uses it. */
+  providerId?: string;
 }
 
 /** The values of a source's `WEBHOOK_OPTIONS_<NAME>` setting. */

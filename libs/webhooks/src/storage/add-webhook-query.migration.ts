@@ -1,4 +1,5 @@
-import { type MigrationInterface, type QueryRunner } from 'typeorm';
+import type { MigrationInterface, QueryRunner } from 'typeorm';
+import { alterOnline } from '#platform';
 
 export class AddWebhookQuery1800000000401 implements MigrationInterface {
   readonly name = 'AddWebhookQuery1800000000401';
@@ -6,7 +7,8 @@ export class AddWebhookQuery1800000000401 implements MigrationInterface {
 
   async up(runner: QueryRunner): Promise<void> {
     if (await runner.hasColumn('webhook_events', 'query')) return;
-    await runner.query(
+    await alterOnline(
+      runner,
       'ALTER TABLE webhook_events ADD COLUMN query TEXT NULL, ADD COLUMN redacted_at DATETIME(3) NULL',
     );
   }

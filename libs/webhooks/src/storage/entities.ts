@@ -1,72 +1,125 @@
-import { Column, Entity, PrimaryGeneratedColumn } from 'typeorm';
+// Properties are named as their columns, so these classes also describe the rows of the hot paths' plain SQL.
+import { Column, Entity, Index, PrimaryColumn, PrimaryGeneratedColumn } from 'typeorm';
 
-// Properties are named as their columns, so these classes also describe the rows of plain SQL.
+const TIME = { precision: 3 };
+const OPTIONAL_TIME = { precision: 3, nullable: true };
 
+/** A received webhook. */
 @Entity('webhook_events')
+@Index('by_id', ['id'], { unique: true })
+@Index('by_source', ['source', 'seq'])
+@Index('by_type', ['source', 'event_type', 'seq'])
+@Index('by_payment', ['payment_id', 'seq'])
 export class WebhookEvent {
   @PrimaryGeneratedColumn({ type: 'bigint' }) seq!: string;
-  @Column('binary') id!: Buffer;
-  @Column('varchar') source!: string;
-  @Column('varchar') scheme!: string;
+  @Column('binary', { length: 16 }) id!: Buffer;
+  @Column('varchar', { length: 64 }) source!: string;
+  @Column('varchar', { length: 16 }) scheme!: string;
   @Column('varchar') delivery_id!: string;
   @Column('varchar', { nullable: true }) event_type!: string | null;
-  @Column('binary', { nullable: true }) payment_id!: Buffer | null;
-  @Column('datetime') received_at!: Date;
-  /** The queue message that stored it. Only that one publishes it, however often either is repeated. */
-  @Column('varbinary') message_id!: Buffer;
-  @Column('int') bytes!: number;
+  @Column('binary', { length: 20, nullable: true }) payment_id!: Buffer | null;
+  @Column('datetime', TIME) received_at!: Date;
+  /** The queue message that stored it. Only that message publishes it, so a sender's repeat is never published. */
+  @Column('varbinary', { length: 255 }) message_id!: Buffer;
+  @Column('int', { unsigned: true }) bytes!: number;
   @Column('mediumtext') headers!: string;
   @Column('longblob') body!: Buffer;
   @Column('text', { nullable: true }) query!: string | null;
+  /** When its body and query were erased, because they are about a redacted payment. */
+  @Column('datetime', OPTIONAL_TIME) redacted_at!: Date | null;
+}
+
+/** A received webhook that one subscription has yet to get, because it had no room in Redis. */
+@Entity('webhook_backlog')
+export class UnpublishedWebhook {
+  @PrimaryColumn('varchar', { length: 512 }) queue!: string;
+  @PrimaryColumn('bigint') webhook!: string;
+}
+
+export const ENDPOINT_STATUSES = ['enabled', 'disabled', 'deleted'] as const;
+export const DISABLED_REASONS = ['gone', 'failing', 'operator'] as const;
+
+export interface OldSecret {
+  /** Encrypted, in base64. */
+  sealed: string;
+  /** Milliseconds since 1970. */
+  expiresAt: number;
 }
 
 @Entity('outbound_endpoints')
+@Index('by_id', ['id'], { unique: true })
 export class Endpoint {
   @PrimaryGeneratedColumn() seq!: number;
-  @Column('varchar') id!: string;
-  @Column('varchar') url!: string;
-  /** Patterns, separated by commas. */
-  @Column('text') event_types!: string;
+  @Column('varchar', { length: 32 }) id!: string;
+  @Column('varchar', { length: 2048 }) url!: string;
+  @Column('simple-array') event_types!: string[];
   @Column('varchar', { nullable: true }) description!: string | null;
-  /** A deleted one stays until its deliveries are pruned. */
-  @Column('varchar') status!: 'enabled' | 'disabled' | 'deleted';
-  @Column('varchar', { nullable: true }) disabled_reason!: 'gone' | 'failing' | 'operator' | null;
-  @Column('datetime', { nullable: true }) disabled_at!: Date | null;
-  @Column('datetime', { nullable: true }) failing_since!: Date | null;
-  @Column('varbinary') secret!: Buffer;
-  @Column('varbinary', { nullable: true }) previous_secret!: Buffer | null;
-  @Column('datetime', { nullable: true }) previous_secret_expires_at!: Date | null;
-  /** The number of its next turn that has not begun. */
-  @Column('bigint') turn!: string;
-  @Column('datetime') created_at!: Date;
+  /** A deleted endpoint's row stays until its deliveries are pruned. */
+  @Column('enum', { enum: [...ENDPOINT_STATUSES] }) status!: (typeof ENDPOINT_STATUSES)[number];
+  @Column('varchar', { length: 16, nullable: true })
+  disabled_reason!: (typeof DISABLED_REASONS)[number] | null;
+  @Column('datetime', OPTIONAL_TIME) disabled_at!: Date | null;
+  @Column('datetime', OPTIONAL_TIME) failing_since!: Date | null;
+  /** Encrypted. */
+  @Column('varbinary', { length: 255 }) secret!: Buffer;
+  /** Earlier secrets, which sign too until their overlap ends. */
+  @Column('simple-json', { nullable: true }) old_secrets!: OldSecret[] | null;
+  /** An encrypted JSON object. */
+  @Column('blob', { nullable: true }) headers!: Buffer | null;
+  @Column('simple-array', { nullable: true }) header_names!: string[] | null;
+  /** The events up to this cursor of the event log have their deliveries. */
+  @Column('bigint', { default: 0 }) event_cursor!: string;
+  /** The end of the pause that the receiver last asked for. */
+  @Column('datetime', OPTIONAL_TIME) paused_until!: Date | null;
+  /** Calls a second when that pause ends. The limit then rises with time. */
+  @Column('double', { nullable: true }) rate_limit!: number | null;
+  /** The number of the first delivery run that has not begun. */
+  @Column('bigint', { default: 0 }) next_run!: string;
+  @Column('datetime', TIME) created_at!: Date;
 }
 
 export const DELIVERY_STATUSES = ['pending', 'succeeded', 'failed'] as const;
 export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 
+/** One event for one endpoint. */
 @Entity('outbound_deliveries')
+@Index('by_event', ['event_id', 'endpoint'], { unique: true })
+@Index('by_endpoint', ['endpoint', 'seq'])
+@Index('by_due', ['endpoint', 'status', 'next_attempt_at', 'seq'])
 export class Delivery {
   @PrimaryGeneratedColumn({ type: 'bigint' }) seq!: string;
   @Column('int') endpoint!: number;
-  @Column('varchar') event_id!: string;
-  @Column('varchar') event_type!: string;
-  @Column('varchar') status!: DeliveryStatus;
-  @Column('int') attempts!: number;
-  /** Its place in the retry schedule, which a replay starts anew. */
-  @Column('tinyint') failures!: number;
-  @Column('datetime') created_at!: Date;
-  @Column('datetime', { nullable: true }) next_attempt_at!: Date | null;
+  @Column('varchar', { length: 100, charset: 'ascii', collation: 'ascii_bin' }) event_id!: string;
+  @Column('varchar', { length: 100 }) event_type!: string;
+  @Column('enum', { enum: [...DELIVERY_STATUSES], default: 'pending' }) status!: DeliveryStatus;
+  @Column('int', { unsigned: true, default: 0 }) attempts!: number;
+  /** Its place in the retry schedule, which a replay starts again. */
+  @Column('tinyint', { unsigned: true, default: 0 }) failures!: number;
+  @Column('datetime', TIME) created_at!: Date;
+  @Column('datetime', OPTIONAL_TIME) next_attempt_at!: Date | null;
+  /** Empty for an event of the event log, so that no copy of a payer's name is kept here. */
   @Column('mediumtext') body!: string;
 }
 
 @Entity('outbound_attempts')
+@Index('by_endpoint', ['endpoint', 'seq'])
+@Index('by_delivery', ['delivery', 'seq'])
 export class Attempt {
   @PrimaryGeneratedColumn({ type: 'bigint' }) seq!: string;
   @Column('int') endpoint!: number;
   @Column('bigint') delivery!: string;
-  @Column('datetime') started_at!: Date;
-  @Column('int') duration_ms!: number;
-  @Column('smallint', { nullable: true }) status_code!: number | null;
-  @Column('varchar', { nullable: true }) error!: string | null;
-  @Column('varchar', { nullable: true }) response!: string | null;
+  @Column('datetime', TIME) started_at!: Date;
+  @Column('int', { unsigned: true }) duration_ms!: number;
+  @Column('smallint', { unsigned: true, nullable: true }) status_code!: number | null;
+  @Column('varchar', { length: 100, nullable: true }) error!: string | null;
+  @Column('varchar', { length: 500, nullable: true }) response!: string | null;
+}
+
+/** A replay or an erasure that is too long for one request. It is kept here, so that it outlasts Redis. */
+@Entity('webhook_tasks')
+export class WebhookTask {
+  @PrimaryGeneratedColumn({ type: 'bigint' }) seq!: string;
+  @Column('varchar', { length: 16 }) kind!: 'replay' | 'erasure';
+  /** Where the next step begins. */
+  @Column('simple-json') state!: object;
 }

@@ -1,17 +1,14 @@
 import type { Database } from '#platform';
 
-/** The database's clock, so that replicas agree on what is due. */
-export const NOW = 'UTC_TIMESTAMP(3)';
-
 export const STATEMENT_LENGTH = 2 ** 20;
 
-/** mysql2's `escape` also escapes each double quote, which MySQL does not need and JSON is full of. */
-export function jsonLiteral(json: string): string {
-  return `'${json.replace(/['\\]/g, '\\$&')}'`;
-}
-
-export function dateLiteral(milliseconds: number): string {
-  return `'${new Date(milliseconds).toISOString().slice(0, -1)}'`;
+/**
+ * The end of an INSERT that skips the rows whose unique key is taken. A clash of row numbers sets a NULL, and so
+ * fails. The usual `seq = seq` lets MariaDB reuse numbers that another statement holds, and drop new rows.
+ */
+export function skipRepeats(uniqueKey: string[]): string {
+  const isRepeat = uniqueKey.map((column) => `${column} = VALUES(${column})`).join(' AND ');
+  return `ON DUPLICATE KEY UPDATE ${uniqueKey[0]} = IF(${isRepeat}, ${uniqueKey[0]}, NULL)`;
 }
 
 /**
@@ -24,17 +21,11 @@ export async function insertNew(
   uniqueKey: string[],
   rows: Iterable<string>,
 ): Promise<void> {
-  // Only a clash on this key is a repeat: one on the row's number sets a NULL, and so fails. The usual
-  // `seq = seq` makes MariaDB go on with numbers that another statement holds, and drop new rows as repeats.
-  const isRepeat = uniqueKey.map((column) => `${column} = VALUES(${column})`).join(' AND ');
-  const keepRepeat = `${uniqueKey[0]} = IF(${isRepeat}, ${uniqueKey[0]}, NULL)`;
   for (const group of statementSized(rows)) {
     let tries = 0;
     await database.run((manager) => {
       if (tries++ > 0) group.sort();
-      return manager.query(
-        `INSERT INTO ${into} VALUES ${group.join()} ON DUPLICATE KEY UPDATE ${keepRepeat}`,
-      );
+      return manager.query(`INSERT INTO ${into} VALUES ${group.join()} ${skipRepeats(uniqueKey)}`);
     });
   }
 }

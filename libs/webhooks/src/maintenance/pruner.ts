@@ -1,0 +1,120 @@
+import { Injectable } from '@nestjs/common';
+import { type EntityManager, In } from 'typeorm';
+import { Database } from '#platform';
+import type { ReplayState } from '../outbound/replayer.js';
+import {
+  Attempt,
+  Delivery,
+  type DeliveryStatus,
+  Endpoint,
+  WebhookEvent,
+  WebhookTask,
+} from '../storage/entities.js';
+import { WebhookClock } from '../webhook-clock.js';
+import { WebhookSettings } from '../webhook-settings.js';
+import { firstRowsWithin } from './step-size.js';
+
+const STEP_ROWS = 500;
+const DAY_MS = 86_400_000;
+const OLDEST = { order: { seq: 'ASC' }, take: STEP_ROWS } as const;
+
+/**
+ * Deletes old webhooks, finished deliveries and attempts, in steps too small to hold anything else up. Each step
+ * looks only at the first rows of an index, because a search for old rows would read the table when there are none.
+ */
+@Injectable()
+export class Pruner {
+  constructor(
+    private readonly database: Database,
+    private readonly settings: WebhookSettings,
+    private readonly clock: WebhookClock,
+  ) {}
+
+  /** Takes one step in each table. Resolves to whether more may be left. */
+  async step(): Promise<boolean> {
+    const cutoff = new Date((await this.clock.now()).getTime() - this.settings.retentionDays * DAY_MS);
+    const endpoints = await this.database.run((manager) => manager.find(Endpoint));
+    const replays = await this.database.run((manager) => manager.findBy(WebhookTask, { kind: 'replay' }));
+    const steps = [pruneWebhooks, pruneAttempts];
+    for (const { seq, status } of endpoints) {
+      if (status === 'deleted') {
+        steps.push((manager) => removeEndpoint(manager, seq));
+        continue;
+      }
+      steps.push((manager) => pruneDeliveries(manager, cutoff, seq, 'succeeded'));
+      // Enabling an endpoint sends its failed deliveries, so they stay until that is done.
+      const isReplaying = replays.some(({ state }) => (state as ReplayState).endpoint === seq);
+      if (status === 'enabled' && !isReplaying)
+        steps.push((manager) => pruneDeliveries(manager, cutoff, seq, 'failed'));
+    }
+    let hasMore = false;
+    for (const step of steps) if (await this.database.run((manager) => step(manager, cutoff))) hasMore = true;
+    return hasMore;
+  }
+}
+
+async function pruneWebhooks(manager: EntityManager, cutoff: Date): Promise<boolean> {
+  const oldest = await manager.find(WebhookEvent, {
+    select: { seq: true, bytes: true, received_at: true },
+    ...OLDEST,
+  });
+  const expired = oldest.filter(({ received_at }) => received_at < cutoff);
+  const rows = firstRowsWithin(expired);
+  return (await deleteRows(manager, WebhookEvent, rows)) || rows.length < expired.length;
+}
+
+async function pruneAttempts(manager: EntityManager, cutoff: Date): Promise<boolean> {
+  const oldest = await manager.find(Attempt, { select: { seq: true, started_at: true }, ...OLDEST });
+  return deleteRows(
+    manager,
+    Attempt,
+    oldest.filter(({ started_at }) => started_at < cutoff),
+  );
+}
+
+async function pruneDeliveries(
+  manager: EntityManager,
+  cutoff: Date,
+  endpoint: number,
+  status: DeliveryStatus,
+): Promise<boolean> {
+  const oldest = await manager
+    .createQueryBuilder(Delivery, 'd')
+    .select(['d.seq', 'd.created_at'])
+    .useIndex('by_due')
+    .where({ endpoint, status })
+    .orderBy({ 'd.next_attempt_at': 'ASC', 'd.seq': 'ASC' })
+    .limit(STEP_ROWS)
+    .getMany();
+  // The status is checked again, because a replay may have revived a row since.
+  return deleteRows(
+    manager,
+    Delivery,
+    oldest.filter(({ created_at }) => created_at < cutoff),
+    { status },
+  );
+}
+
+async function removeEndpoint(manager: EntityManager, endpoint: number): Promise<boolean> {
+  for (const entity of [Attempt, Delivery]) {
+    const rows = await manager.find<Attempt | Delivery>(entity, {
+      select: { seq: true },
+      where: { endpoint },
+      take: STEP_ROWS,
+    });
+    if (await deleteRows(manager, entity, rows)) return true;
+  }
+  await manager.delete(Endpoint, { seq: endpoint });
+  return false;
+}
+
+/** Resolves to whether there were so many rows that more are likely to follow. */
+async function deleteRows(
+  manager: EntityManager,
+  entity: new () => object,
+  rows: { seq: string }[],
+  condition = {},
+): Promise<boolean> {
+  if (rows.length > 0) await manager.delete(entity, { seq: In(rows.map(({ seq }) => seq)), ...condition });
+  return rows.length > STEP_ROWS / 2;
+}

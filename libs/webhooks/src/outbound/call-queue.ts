@@ -1,0 +1,134 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { retryAfterMs } from './retry-schedule.js';
+import type { SlowDown } from './throttle.js';
+import { isSuccess, type Outcome, type Target, type WebhookHttpClient } from './webhook-http-client.js';
+
+export const GONE = 410;
+const TOO_MANY_REQUESTS = 429;
+const UNAVAILABLE = 503;
+const FAILING_CALL_MS = 1000;
+/** Timers fire late, so a paced endpoint may catch up by this much. */
+const PACING_SLACK_MS = 20;
+const BUCKET_MS = 50;
+
+/** A delivery that a run has in memory. */
+export interface Outgoing {
+  event_id: string;
+  event_type: string;
+  failures: number;
+  body: string;
+  /** False while it exists only as an event of the log. */
+  hasRow: boolean;
+  started?: boolean;
+  outcome?: Outcome;
+}
+
+/** Makes one endpoint's calls, within its concurrency and its rate limit. */
+export class CallQueue {
+  waiting: Outgoing[] = [];
+  inFlight = 0;
+  isGone = false;
+  /** No call starts until the run has taken this and stored it. */
+  slowDown?: SlowDown & { at: number };
+  private target?: Target;
+  private rate = Infinity;
+  private nextCallAt = 0;
+  private pacingTimer?: NodeJS.Timeout;
+  private failuresInARow = 0;
+  /** Recent calls that were not answered with 429, counted by when they started. */
+  private readonly accepted = new Map<number, number>();
+
+  constructor(
+    private readonly client: WebhookHttpClient,
+    private readonly concurrency: number,
+    private readonly onFinished: (delivery: Outgoing) => void,
+  ) {}
+
+  get canSend(): boolean {
+    return this.target !== undefined && !this.isGone && !this.slowDown;
+  }
+
+  /** True until the rate limit allows the next call, which a new run would not know. */
+  get isPacing(): boolean {
+    return this.canSend && this.nextCallAt > performance.now();
+  }
+
+  /** Without a target, no further call starts. */
+  configure(target: Target | undefined, rate = Infinity): void {
+    this.target = target;
+    this.rate = rate;
+    if (rate === Infinity) this.nextCallAt = 0;
+  }
+
+  add(deliveries: Outgoing[]): void {
+    this.waiting.push(...deliveries);
+    this.startCalls();
+  }
+
+  takeSlowDown(): SlowDown | undefined {
+    const { slowDown } = this;
+    this.slowDown = undefined;
+    if (slowDown?.acceptedPerSecond === undefined) return slowDown;
+    const recent = [...this.accepted].filter(([bucket]) => bucket * BUCKET_MS > slowDown.at - 1000);
+    return { ...slowDown, acceptedPerSecond: recent.reduce((sum, [, count]) => sum + count, 0) };
+  }
+
+  private startCalls(): void {
+    while (
+      this.canSend &&
+      this.waiting.length > 0 &&
+      this.inFlight < this.concurrency &&
+      this.takeRateSlot()
+    ) {
+      void this.call(this.target!, this.waiting.shift()!);
+    }
+  }
+
+  private takeRateSlot(): boolean {
+    if (this.rate === Infinity) return true;
+    const now = performance.now();
+    if (now >= this.nextCallAt) {
+      this.nextCallAt = Math.max(this.nextCallAt, now - PACING_SLACK_MS) + 1000 / this.rate;
+      return true;
+    }
+    clearTimeout(this.pacingTimer);
+    this.pacingTimer = setTimeout(() => this.startCalls(), this.nextCallAt - now).unref();
+    return false;
+  }
+
+  private async call(target: Target, delivery: Outgoing): Promise<void> {
+    this.inFlight++;
+    delivery.started = true;
+    const startedAt = performance.now();
+    this.countAccepted(startedAt, 1);
+    const outcome = await this.client.send(target, delivery.event_id, delivery.body);
+    this.failuresInARow = isSuccess(outcome.statusCode) ? 0 : this.failuresInARow + 1;
+    if (this.failuresInARow > 0) this.noteRefusal(outcome, startedAt);
+    // An endpoint that fails at once would otherwise be called flat out, with CPU time that the others need.
+    if (this.failuresInARow > this.concurrency && this.canSend) {
+      await sleep(Math.max(0, FAILING_CALL_MS - outcome.durationMs));
+    }
+    delivery.outcome = outcome;
+    this.inFlight--;
+    this.startCalls();
+    this.onFinished(delivery);
+  }
+
+  private noteRefusal({ statusCode, retryAfter }: Outcome, startedAt: number): void {
+    if (statusCode === GONE) this.isGone = true;
+    if (statusCode !== TOO_MANY_REQUESTS && !(statusCode === UNAVAILABLE && retryAfter)) return;
+    this.slowDown ??= { waitMs: 0, at: startedAt };
+    this.slowDown.waitMs = Math.max(this.slowDown.waitMs, retryAfterMs(retryAfter));
+    if (statusCode !== TOO_MANY_REQUESTS) return;
+    this.slowDown.acceptedPerSecond = 0;
+    this.countAccepted(startedAt, -1);
+  }
+
+  private countAccepted(time: number, change: number): void {
+    const bucket = Math.floor(time / BUCKET_MS);
+    const count = this.accepted.get(bucket);
+    if (count === undefined && change < 0) return;
+    this.accepted.set(bucket, (count ?? 0) + change);
+    if (this.accepted.size > 100) this.accepted.delete(this.accepted.keys().next().value!);
+  }
+}

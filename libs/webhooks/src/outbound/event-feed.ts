@@ -1,0 +1,94 @@
+import { Injectable } from '@nestjs/common';
+import { In } from 'typeorm';
+import { EventReader } from '#payments';
+import { Database } from '#platform';
+import { Batcher } from '#queue';
+import { Endpoint } from '../storage/entities.js';
+import { eventBody } from './event-body.js';
+
+export const PAGE_SIZE = 500;
+const CACHE_MS = 1000;
+const MAX_CACHED_PAGES = 40;
+/** The connections that a catch-up may take from the pool, which payments need too. */
+const PARALLEL_READS = 3;
+
+export interface FeedPage {
+  events: { id: string; type: string; body: string }[];
+  cursor: string;
+  hasMore: boolean;
+}
+
+interface FeedRequest {
+  endpoint: number;
+  after: string;
+  types: string[];
+}
+
+interface FeedAnswer {
+  /** Read after the request was made, so that an event never goes to an endpoint that was changed before it. */
+  endpoint?: Endpoint;
+  /** It may hold events of other types too. */
+  page: FeedPage;
+}
+
+/** Reads the event log for this process's delivery runs. Endpoints that are at the same cursor share one read. */
+@Injectable()
+export class EventFeed {
+  private readonly batcher = new Batcher<FeedRequest, FeedAnswer>((requests) => this.readAll(requests), {
+    maxItems: 1000,
+  });
+  private readonly recentPages = new Map<string, FeedPage>();
+
+  constructor(
+    private readonly database: Database,
+    private readonly events: EventReader,
+  ) {}
+
+  read(request: FeedRequest): Promise<FeedAnswer> {
+    return this.batcher.add(request);
+  }
+
+  private async readAll(requests: FeedRequest[]): Promise<FeedAnswer[]> {
+    const unread = [...new Map(requests.map((request) => [keyOf(request), request]))];
+    const pages = new Map<string, FeedPage>();
+    const readPages = async (): Promise<void> => {
+      for (let next; (next = unread.pop());) pages.set(next[0], await this.readPage(...next));
+    };
+    const readers = Array.from({ length: PARALLEL_READS }, readPages);
+    const seq = In(requests.map(({ endpoint }) => endpoint));
+    const [endpoints] = await Promise.all([
+      this.database.run((manager) => manager.findBy(Endpoint, { seq })),
+      ...readers,
+    ]);
+    return requests.map((request) => ({
+      endpoint: endpoints.find((endpoint) => endpoint.seq === request.endpoint),
+      page: pages.get(keyOf(request))!,
+    }));
+  }
+
+  private async readPage(key: string, request: FeedRequest): Promise<FeedPage> {
+    const recent = this.recentPages.get(key);
+    if (recent) return { ...recent, hasMore: true };
+    const read = await this.events.read({
+      after: request.after,
+      limit: PAGE_SIZE,
+      types: typeFilter(request),
+    });
+    const events = read.events.map((event) => ({ id: event.id, type: event.type, body: eventBody(event) }));
+    const page = { ...read, events };
+    if (events.length > 0 && this.recentPages.size < MAX_CACHED_PAGES) {
+      this.recentPages.set(key, page);
+      setTimeout(() => this.recentPages.delete(key), CACHE_MS).unref();
+    }
+    return page;
+  }
+}
+
+/** An endpoint that wants the commonest type reads everything, which is cheaper and can be shared more often. */
+function typeFilter({ types }: FeedRequest): string[] | undefined {
+  return types.includes('payment.recorded') ? undefined : types;
+}
+
+function keyOf(request: FeedRequest): string {
+  return `${request.after} ${typeFilter(request)?.join() ?? '*'}`;
+}

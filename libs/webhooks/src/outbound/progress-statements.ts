@@ -1,0 +1,132 @@
+import { insertSql, sqlValue, type SqlValue } from '#platform';
+import { Delivery, type Endpoint } from '../storage/entities.js';
+import { skipRepeats } from '../storage/sql.js';
+import { GONE, type Outgoing } from './call-queue.js';
+import { DISABLE_AFTER_MS, retryDelay } from './retry-schedule.js';
+import { type SlowDown, throttleAfter } from './throttle.js';
+import { isSuccess, type Outcome } from './webhook-http-client.js';
+
+export type Attempted = Outgoing & { outcome: Outcome };
+
+/** What a delivery run has done since it last saved. */
+export interface Progress {
+  endpoint: Endpoint;
+  now: Date;
+  /** Events of the log that get their rows now, and the cursor after them. */
+  added: Outgoing[];
+  cursor?: string;
+  attempted: Attempted[];
+  slowDown?: SlowDown;
+}
+
+type NewDelivery = Pick<Delivery, 'event_id' | 'event_type'> & Partial<Delivery>;
+
+/** Inserts due deliveries, and skips the events that the endpoint already has. */
+export function insertDeliveries(endpoint: number, deliveries: NewDelivery[], now: Date): string {
+  const rows = deliveries.map((row) => ({
+    endpoint,
+    body: '',
+    created_at: now,
+    next_attempt_at: now,
+    ...row,
+  }));
+  return `${insertSql(Delivery, rows)} ${skipRepeats(['endpoint', 'event_id'])}`;
+}
+
+export function progressStatements(progress: Progress): string[] {
+  const { endpoint, now, added, attempted } = progress;
+  const statements = [];
+  if (added.length > 0) statements.push(insertDeliveries(endpoint.seq, added.map(toRow), now));
+  if (attempted.length > 0) statements.push(logAttempts(progress));
+
+  const succeeded = attempted.filter(({ hasRow, outcome }) => hasRow && isSuccess(outcome.statusCode));
+  const failed = attempted.filter(({ outcome }) => !isSuccess(outcome.statusCode));
+  if (succeeded.length > 0) statements.push(markSucceeded(endpoint, succeeded));
+  if (failed.length > 0) statements.push(markFailed(progress, failed));
+  return [...statements, ...updateEndpoint(progress)];
+}
+
+/** Null when no attempt is left. A disabled endpoint's deliveries stay pending, to be sent when it is enabled. */
+export function nextAttemptDelay(progress: Progress, { failures, outcome }: Attempted): number | null {
+  const delay = retryDelay(failures + 1, outcome.retryAfter);
+  return delay ?? (progress.endpoint.status === 'disabled' || disabledReason(progress) ? 0 : null);
+}
+
+/** A delivery that succeeded before it had a row is written only once. */
+function toRow({ event_id, event_type, outcome }: Outgoing): NewDelivery {
+  if (!isSuccess(outcome?.statusCode)) return { event_id, event_type };
+  return { event_id, event_type, status: 'succeeded', attempts: 1, next_attempt_at: null };
+}
+
+/** The join finds the numbers of the rows that the same transaction has just inserted. */
+function logAttempts({ endpoint, now, attempted }: Progress): string {
+  const rows = attempted.map(({ event_id, outcome }) => ({
+    id: event_id,
+    ago: Math.max(0, Date.now() - outcome.startedAt),
+    ms: outcome.durationMs,
+    code: outcome.statusCode,
+    error: outcome.error,
+    text: outcome.response,
+  }));
+  return `INSERT INTO outbound_attempts (endpoint, delivery, started_at, duration_ms, status_code, error, response)
+    SELECT d.endpoint, d.seq, ${sqlValue(now)} - INTERVAL a.ago * 1000 MICROSECOND, a.ms, a.code, a.error, a.text
+    FROM JSON_TABLE(${sqlValue(JSON.stringify(rows))}, '$[*]' COLUMNS (
+      id VARCHAR(100) CHARACTER SET ascii COLLATE ascii_bin PATH '$.id', ago BIGINT PATH '$.ago', ms INT PATH '$.ms',
+      code INT PATH '$.code', error VARCHAR(100) CHARACTER SET utf8mb4 PATH '$.error',
+      text VARCHAR(500) CHARACTER SET utf8mb4 PATH '$.text')) AS a
+    STRAIGHT_JOIN outbound_deliveries d FORCE INDEX (by_event) ON d.event_id = a.id AND d.endpoint = ${endpoint.seq}`;
+}
+
+function markSucceeded(endpoint: Endpoint, attempted: Attempted[]): string {
+  return `UPDATE outbound_deliveries FORCE INDEX (by_event)
+    SET status = 'succeeded', attempts = attempts + 1, next_attempt_at = NULL WHERE ${among(endpoint, attempted)}`;
+}
+
+/** Skips a delivery that another replica has finished, as happens when this one outlived its lease. */
+function markFailed(progress: Progress, failed: Attempted[]): string {
+  const cases = failed.map((delivery) => {
+    const delay = nextAttemptDelay(progress, delivery);
+    const due = delay === null ? null : new Date(progress.now.getTime() + delay);
+    return `WHEN ${sqlValue(delivery.event_id)} THEN ${sqlValue(due)}`;
+  });
+  const due = `CASE event_id ${cases.join(' ')} END`;
+  return `UPDATE outbound_deliveries FORCE INDEX (by_event)
+    SET attempts = attempts + 1, failures = failures + 1, next_attempt_at = ${due},
+      status = IF(${due} IS NULL, 'failed', 'pending')
+    WHERE ${among(progress.endpoint, failed)} AND status = 'pending'`;
+}
+
+function among({ seq }: Endpoint, attempted: Attempted[]): string {
+  return `endpoint = ${seq} AND event_id IN (${sqlValue(attempted.map(({ event_id }) => event_id))})`;
+}
+
+function updateEndpoint(progress: Progress): string[] {
+  const { endpoint, now, cursor, attempted, slowDown } = progress;
+  const update = (columns: Record<string, SqlValue>, condition = 'TRUE'): string => {
+    const assignments = Object.entries(columns).map(([name, value]) => `${name} = ${sqlValue(value)}`);
+    return `UPDATE outbound_endpoints SET ${assignments.join()} WHERE seq = ${endpoint.seq} AND ${condition}`;
+  };
+  const statements = [];
+  if (cursor) statements.push(update({ event_cursor: BigInt(cursor) }, `event_cursor < ${BigInt(cursor)}`));
+  if (slowDown) statements.push(update(throttleAfter(endpoint, slowDown, now.getTime())));
+  if (hasSuccess(attempted)) {
+    if (endpoint.failing_since) statements.push(update({ failing_since: null }));
+  } else if (attempted.length > 0) {
+    statements.push(update({ failing_since: now }, 'failing_since IS NULL'));
+  }
+  const disabled_reason = disabledReason(progress);
+  if (disabled_reason) {
+    statements.push(update({ status: 'disabled', disabled_reason, disabled_at: now }, `status = 'enabled'`));
+  }
+  return statements;
+}
+
+function disabledReason({ endpoint, now, attempted }: Progress): Endpoint['disabled_reason'] {
+  if (attempted.some(({ outcome }) => outcome.statusCode === GONE)) return 'gone';
+  const failingMs = now.getTime() - (endpoint.failing_since ?? now).getTime();
+  return attempted.length > 0 && failingMs > DISABLE_AFTER_MS && !hasSuccess(attempted) ? 'failing' : null;
+}
+
+function hasSuccess(attempted: Attempted[]): boolean {
+  return attempted.some(({ outcome }) => isSuccess(outcome.statusCode));
+}

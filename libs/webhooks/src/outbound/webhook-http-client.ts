@@ -1,0 +1,137 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { type Dispatcher, Pool } from 'undici';
+import { standard } from '../schemes/standard.js';
+import { guardedConnector } from './connector.js';
+import { OutboundSettings } from '../webhook-settings.js';
+
+const KEPT_RESPONSE_BYTES = 500;
+const READ_RESPONSE_BYTES = 65_536;
+
+export interface Target {
+  endpoint: number;
+  url: URL;
+  /** There are several while a rotation overlaps. */
+  keys: Buffer[];
+  headers: Record<string, string>;
+}
+
+export interface Outcome {
+  startedAt: number;
+  durationMs: number;
+  statusCode?: number;
+  retryAfter?: string;
+  /** Why there was no answer. */
+  error?: string;
+  /** The start of a refusal. */
+  response?: string;
+}
+
+export function isSuccess(statusCode: number | null | undefined): boolean {
+  return statusCode != null && statusCode >= 200 && statusCode < 300;
+}
+
+/** Makes one signed call. It follows no redirect and never rejects. */
+@Injectable()
+export class WebhookHttpClient implements OnApplicationShutdown {
+  private readonly pools = new Map<number, { origin: string; pool: Pool }>();
+  private readonly connect;
+
+  constructor(private readonly settings: OutboundSettings) {
+    this.connect = guardedConnector(settings.allowedRanges, settings.timeoutMs);
+  }
+
+  send(target: Target, id: string, text: string): Promise<Outcome> {
+    const webhook = {
+      id,
+      type: '',
+      timestamp: String(Math.floor(Date.now() / 1000)),
+      body: Buffer.from(text),
+    };
+    const signatures = target.keys.map((key) => standard.sign(webhook, key, {}).headers['webhook-signature']);
+    const headers = {
+      'user-agent': 'Paybelt',
+      ...target.headers,
+      'content-type': 'application/json',
+      'webhook-id': id,
+      'webhook-timestamp': webhook.timestamp,
+      'webhook-signature': signatures.join(' '),
+    };
+    const path = target.url.pathname + target.url.search;
+    return new Promise((resolve) => {
+      const request = { method: 'POST', path, headers, body: webhook.body };
+      this.poolOf(target).dispatch(request, new Call(this.settings.timeoutMs, resolve));
+    });
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await Promise.all([...this.pools.values()].map(({ pool }) => pool.destroy()));
+  }
+
+  private poolOf({ endpoint, url: { origin } }: Target): Pool {
+    const known = this.pools.get(endpoint);
+    if (known?.origin === origin) return known.pool;
+    void known?.pool.close();
+    // A call has one deadline of its own, which an answer that trickles cannot extend.
+    const pool = new Pool(origin, { connect: this.connect, headersTimeout: 0, bodyTimeout: 0 });
+    this.pools.set(endpoint, { origin, pool });
+    return pool;
+  }
+}
+
+class Call implements Dispatcher.DispatchHandler {
+  private readonly outcome: Outcome = { startedAt: Date.now(), durationMs: 0 };
+  private readonly timer: NodeJS.Timeout;
+  private controller?: Dispatcher.DispatchController;
+  private bytes = 0;
+  private ended = false;
+
+  constructor(
+    timeout: number,
+    private readonly resolve: (outcome: Outcome) => void,
+  ) {
+    this.timer = setTimeout(() => this.abort(), timeout);
+  }
+
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    this.controller = controller;
+    if (this.ended) this.abort();
+  }
+
+  onResponseStart(_controller: unknown, statusCode: number, headers: IncomingHttpHeaders): void {
+    this.outcome.statusCode = statusCode;
+    this.outcome.retryAfter = headers['retry-after']?.toString();
+  }
+
+  onResponseData(_controller: unknown, chunk: Buffer): void {
+    if (this.bytes < KEPT_RESPONSE_BYTES && !isSuccess(this.outcome.statusCode)) {
+      const text = chunk.toString('utf8', 0, KEPT_RESPONSE_BYTES - this.bytes);
+      this.outcome.response = (this.outcome.response ?? '') + text;
+    }
+    this.bytes += chunk.length;
+    if (this.bytes > READ_RESPONSE_BYTES) this.abort();
+  }
+
+  onResponseEnd(): void {
+    this.end();
+  }
+
+  onResponseError(_controller: unknown, error: Error & { code?: string }): void {
+    this.end(String(error.code ?? error.name).slice(0, 100));
+  }
+
+  private abort(): void {
+    this.end('timeout');
+    this.controller?.abort(new Error('Aborted'));
+  }
+
+  /** Once the status has come it stands, whatever happens to the body. */
+  private end(error?: string): void {
+    if (this.ended) return;
+    this.ended = true;
+    clearTimeout(this.timer);
+    this.outcome.durationMs = Math.max(0, Date.now() - this.outcome.startedAt);
+    if (this.outcome.statusCode === undefined) this.outcome.error = error;
+    this.resolve(this.outcome);
+  }
+}
