@@ -21,7 +21,8 @@ const { register, publish, idle } = useEndpoints(apps, servers);
 const inspector = () => apps.gateway.get(RedisQueueClient).inspector;
 const count = (table: string, where?: string) => servers.database.count(table, where);
 const metrics = () => apps.processor.get(Metrics).registry.metrics();
-const waitOf = (delivery: any) => Date.parse(delivery.next_attempt_at) - Date.parse(delivery.attempt_log[0].at);
+const waitOf = (delivery: any) =>
+  Date.parse(delivery.next_attempt_at) - Date.parse(delivery.attempt_log[0].at);
 
 /** A run keeps the time at which it began, so the clock moves between runs. */
 async function advance(milliseconds: number) {
@@ -38,7 +39,13 @@ it('prunes what is old and finished, and never a pending delivery or a payment',
   await advance(6 * DAY);
   await publish();
   await idle();
-  const tables = ['webhook_events', 'outbound_deliveries', 'outbound_attempts', 'outbound_endpoints', 'payments'];
+  const tables = [
+    'webhook_events',
+    'outbound_deliveries',
+    'outbound_attempts',
+    'outbound_endpoints',
+    'payments',
+  ];
   const counts = () => Promise.all(tables.map((table) => count(table)));
   expect(await counts()).toEqual([600, 3 * 601, 2 * 601, 3, 601]);
 
@@ -52,11 +59,14 @@ it('prunes what is old and finished, and never a pending delivery or a payment',
 
 it('makes ten attempts in three days, then disables a quiet endpoint and keeps its delivery', async () => {
   const [quiet, busy] = [await register(answerWith(500)), await register()];
-  busy.receiver.respond = (response, { body }) => (body.includes('endpoint.test') ? response.end() : response.destroy());
+  busy.receiver.respond = (response, { body }) =>
+    body.includes('endpoint.test') ? response.end() : response.destroy();
   const [id] = await publish();
   const waits = [];
   for (let attempts = 1; attempts < 10; attempts++) {
-    const deliveries = await Promise.all([quiet, busy].map((endpoint) => endpoint.afterAttempts(id, attempts)));
+    const deliveries = await Promise.all(
+      [quiet, busy].map((endpoint) => endpoint.afterAttempts(id, attempts)),
+    );
     expect(await quiet.get()).toMatchObject({ status: 'enabled', failing_since: expect.any(String) });
     if (attempts === 8) await busy.test();
     waits.push(waitOf(deliveries[0]));
@@ -78,7 +88,9 @@ it('makes ten attempts in three days, then disables a quiet endpoint and keeps i
 
   await busy.post('/disable');
   await advance(30 * DAY);
-  await until(async () => (await count('outbound_attempts')) === 0 && (await count('outbound_deliveries')) === 2);
+  await until(
+    async () => (await count('outbound_attempts')) === 0 && (await count('outbound_deliveries')) === 2,
+  );
   for (const endpoint of [quiet, busy]) {
     endpoint.receiver.respond = answerWith(204);
     await endpoint.post('/enable');
@@ -89,7 +101,8 @@ it('makes ten attempts in three days, then disables a quiet endpoint and keeps i
 it('signs with each earlier secret until its own overlap ends', async () => {
   const endpoint = await register();
   const secrets = [endpoint.secret];
-  const rotate = async (body?: object) => secrets.push((await endpoint.post('/rotate-secret', body)).body.secret);
+  const rotate = async (body?: object) =>
+    secrets.push((await endpoint.post('/rotate-secret', body)).body.secret);
   const validSecrets = async () => {
     const call = await endpoint.test();
     const isValid = async (secret: string) => verifyCall(secret, call);
@@ -98,7 +111,9 @@ it('signs with each earlier secret until its own overlap ends', async () => {
   await rotate();
   await rotate({ overlap_seconds: 3600 });
   expect(await validSecrets()).toEqual([true, true, true]);
-  const [row] = await servers.database.query('SELECT * FROM outbound_endpoints WHERE seq = ?', [endpoint.seq]);
+  const [row] = await servers.database.query('SELECT * FROM outbound_endpoints WHERE seq = ?', [
+    endpoint.seq,
+  ]);
   for (const secret of secrets) expect(Object.values(row).join()).not.toContain(secret.slice(6));
 
   await advance(2 * HOUR);
@@ -145,7 +160,11 @@ it('reaches an HTTPS endpoint by its name, and only with a trusted certificate f
   const folder = makeTempFolder('certificates');
   const [key, cert] = ['key.pem', 'cert.pem'].map((name) => join(folder, name));
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=receiver';
-  execFileSync('openssl', [...request.split(' '), '-addext', 'subjectAltName=DNS:localhost', '-keyout', key, '-out', cert], { stdio: 'pipe' });
+  execFileSync(
+    'openssl',
+    [...request.split(' '), '-addext', 'subjectAltName=DNS:localhost', '-keyout', key, '-out', cert],
+    { stdio: 'pipe' },
+  );
   const receiver = await startReceiver((response) => (response.writeContinue(), response.end()), {
     key: readFileSync(key),
     cert: readFileSync(cert),

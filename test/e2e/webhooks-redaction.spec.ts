@@ -10,7 +10,9 @@ import { firstEventOf, OUTBOUND_ENV, useEndpoints } from '../support/webhook-end
 
 const NAME = 'Quixote';
 const servers = useServers();
-const apps = useApps(servers, { env: { ...OUTBOUND_ENV, ...NAMED_CLIENTS, WEBHOOK_SOURCE_BANK: 'stripe:secret' } });
+const apps = useApps(servers, {
+  env: { ...OUTBOUND_ENV, ...NAMED_CLIENTS, WEBHOOK_SOURCE_BANK: 'stripe:secret' },
+});
 const { register, idle } = useEndpoints(apps, servers);
 const queue = () => apps.gateway.get(RedisQueueClient);
 
@@ -65,13 +67,20 @@ it('leaves the payer in no outbound delivery, and no replay sends the name', asy
   await idle();
   expect(await copiesOfName()).toBe(0);
   for (const { body } of endpoint.receiver.calls) {
-    expect(JSON.parse(body).data).toMatchObject({ id, last_name: null, metadata: null, amount: expect.any(String) });
+    expect(JSON.parse(body).data).toMatchObject({
+      id,
+      last_name: null,
+      metadata: null,
+      amount: expect.any(String),
+    });
   }
 });
 
 it('erases the received webhooks that name the payment, also those that come later', async () => {
   const [id, other] = [await storePayer(), await storePayer()];
-  await servers.database.query(`UPDATE payments SET provider = 'stripe', provider_id = 'pi_0123456789' WHERE ${whereId(id)}`);
+  await servers.database.query(
+    `UPDATE payments SET provider = 'stripe', provider_id = 'pi_0123456789' WHERE ${whereId(id)}`,
+  );
   const receiveAll = async (round: string) => [
     await receive({ id: `${round}-first`, metadata: { id }, name: NAME }),
     await receive({ id: `${round}-second`, payments: [other, id], name: NAME }),
@@ -95,14 +104,24 @@ it('erases the received webhooks that name the payment, also those that come lat
   expect(await servers.database.count('webhook_events', 'redacted_at IS NOT NULL')).toBe(8);
 
   const path = '/admin/webhooks/deliveries';
-  expect((await apps.gateway.request('GET', `${path}/${first}`)).body).toMatchObject({ body: '', redacted_at: expect.any(String) });
+  expect((await apps.gateway.request('GET', `${path}/${first}`)).body).toMatchObject({
+    body: '',
+    redacted_at: expect.any(String),
+  });
   expect((await apps.gateway.request('POST', `${path}/${first}/replay`)).status).toBe(409);
-  expect(await apps.gateway.request('POST', `${path}/${unrelated}/replay`)).toMatchObject({ status: 200, body: { queues: [] } });
+  expect(await apps.gateway.request('POST', `${path}/${unrelated}/replay`)).toMatchObject({
+    status: 200,
+    body: { queues: [] },
+  });
 });
 
 it("hides a payment's client secret from a viewer", async () => {
   const secret = 'pi_1_secret_hunter2';
-  const id = await receive({ id: 'action', client_secret: secret, url: `https://example.com/?payment_intent_client_secret=${secret}&a=1` });
+  const id = await receive({
+    id: 'action',
+    client_secret: secret,
+    url: `https://example.com/?payment_intent_client_secret=${secret}&a=1`,
+  });
   const path = `/admin/webhooks/deliveries/${id}`;
   const { text } = await apps.gateway.request('GET', path, { key: SUPPORT_KEY });
   expect(text).toContain('&a=1');

@@ -92,17 +92,18 @@ export class WebhookReader {
   }
 }
 
-export function readWithBodies(
+export async function readWithBodies(
   manager: EntityManager,
   where: FindOptionsWhere<WebhookEvent>,
   maxBodyBytes: number,
 ): Promise<WebhookEvent[]> {
-  return summaries(manager)
+  const { entities, raw } = await summaries(manager)
     .addSelect(['webhook.headers', 'webhook.query'])
-    .addSelect(`LEFT(webhook.body, ${maxBodyBytes})`, 'webhook_body')
+    .addSelect(`LEFT(webhook.body, ${maxBodyBytes})`, 'body')
     .where(where)
     .orderBy('webhook.seq')
-    .getMany();
+    .getRawAndEntities<{ body: Buffer }>();
+  return entities.map((webhook, place) => Object.assign(webhook, { body: raw[place].body }));
 }
 
 function summaries(manager: EntityManager): SelectQueryBuilder<WebhookEvent> {

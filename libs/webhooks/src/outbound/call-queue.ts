@@ -10,6 +10,7 @@ const FAILING_CALL_MS = 1000;
 /** Timers fire late, so a paced endpoint may catch up by this much. */
 const PACING_SLACK_MS = 20;
 const BUCKET_MS = 50;
+const BURST_MS = 2000;
 
 /** A delivery that a run has in memory. */
 export interface Outgoing {
@@ -65,10 +66,12 @@ export class CallQueue {
     this.startCalls();
   }
 
+  /** Waits a little for the calls in flight, since their answers are part of the estimate. */
   takeSlowDown(): SlowDown | undefined {
     const { slowDown } = this;
+    if (!slowDown || (this.inFlight > 0 && performance.now() - slowDown.at < BURST_MS)) return undefined;
     this.slowDown = undefined;
-    if (slowDown?.acceptedPerSecond === undefined) return slowDown;
+    if (slowDown.acceptedPerSecond === undefined) return slowDown;
     const recent = [...this.accepted].filter(([bucket]) => bucket * BUCKET_MS > slowDown.at - 1000);
     return { ...slowDown, acceptedPerSecond: recent.reduce((sum, [, count]) => sum + count, 0) };
   }

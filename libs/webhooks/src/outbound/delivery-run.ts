@@ -92,7 +92,7 @@ export class DeliveryRun {
 
   private shouldSync(): boolean {
     if (this.hasChanged || this.shouldFetch()) return true;
-    const hasNews = this.finished.length > 0 || !this.unsaved.isEmpty || this.isBusy();
+    const hasNews = this.hasUnsavedWork();
     const isRetryDue =
       this.calls.canSend && (this.state.nextDue?.getTime() ?? Infinity) <= this.context.now();
     const isFull = this.unsaved.size >= MAX_UNSAVED && this.isBacklogged();
@@ -108,13 +108,13 @@ export class DeliveryRun {
     return this.moreIsDue || !this.calls.canSend;
   }
 
-  private isBusy(): boolean {
-    return this.calls.inFlight > 0 || this.calls.waiting.length > 0;
+  private hasUnsavedWork(): boolean {
+    const { inFlight, waiting } = this.calls;
+    return inFlight > 0 || waiting.length > 0 || this.finished.length > 0 || !this.unsaved.isEmpty;
   }
 
   private isFinished(): boolean {
-    if (this.isBusy() || this.finished.length > 0 || !this.unsaved.isEmpty || this.calls.isPacing)
-      return false;
+    if (this.hasUnsavedWork() || (this.calls.isPacing && !this.isStopping)) return false;
     return this.isStopping || performance.now() - this.activeAt >= LINGER_MS;
   }
 

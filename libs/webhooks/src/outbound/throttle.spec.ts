@@ -22,11 +22,14 @@ describe('the throttle', () => {
     [20, 0, 0.9],
     [1, 0, 0.9],
     [500, 1000, 0.9],
-  ])('uses most of a limit of %d a second, with pauses of %d ms, and is seldom refused', (limit, waitMs, least) => {
-    const { share, refusals } = simulate(limit, waitMs);
-    expect(share).toBeGreaterThan(least);
-    expect(refusals).toBeLessThan(70);
-  });
+  ])(
+    'uses most of a limit of %d a second, with pauses of %d ms, and is seldom refused',
+    (limit, waitMs, least) => {
+      const { share, refusals } = simulate(limit, waitMs);
+      expect(share).toBeGreaterThan(least);
+      expect(refusals).toBeLessThan(70);
+    },
+  );
 
   it('is not lowered again by the late answers of one burst', () => {
     const first = throttleAfter(NONE, { waitMs: 30_000, acceptedPerSecond: 20 }, 0);
@@ -34,6 +37,9 @@ describe('the throttle', () => {
   });
 
   it('only pauses for a 503', () => {
-    expect(throttleAfter(NONE, { waitMs: 5000 }, 0)).toEqual({ paused_until: new Date(5000), rate_limit: null });
+    expect(throttleAfter(NONE, { waitMs: 5000 }, 0)).toEqual({
+      paused_until: new Date(5000),
+      rate_limit: null,
+    });
   });
 });

@@ -55,7 +55,7 @@ export class Endpoint {
   @Column('simple-array') event_types!: string[];
   @Column('varchar', { nullable: true }) description!: string | null;
   /** A deleted endpoint's row stays until its deliveries are pruned. */
-  @Column('enum', { enum: [...ENDPOINT_STATUSES] }) status!: (typeof ENDPOINT_STATUSES)[number];
+  @Column('enum', { enum: ENDPOINT_STATUSES }) status!: (typeof ENDPOINT_STATUSES)[number];
   @Column('varchar', { length: 16, nullable: true })
   disabled_reason!: (typeof DISABLED_REASONS)[number] | null;
   @Column('datetime', OPTIONAL_TIME) disabled_at!: Date | null;
@@ -89,9 +89,9 @@ export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 export class Delivery {
   @PrimaryGeneratedColumn({ type: 'bigint' }) seq!: string;
   @Column('int') endpoint!: number;
-  @Column('varchar', { length: 100, charset: 'ascii', collation: 'ascii_bin' }) event_id!: string;
+  @Column({ type: 'varchar', length: 100, charset: 'ascii', collation: 'ascii_bin' }) event_id!: string;
   @Column('varchar', { length: 100 }) event_type!: string;
-  @Column('enum', { enum: [...DELIVERY_STATUSES], default: 'pending' }) status!: DeliveryStatus;
+  @Column('enum', { enum: DELIVERY_STATUSES, default: 'pending' }) status!: DeliveryStatus;
   @Column('int', { unsigned: true, default: 0 }) attempts!: number;
   /** Its place in the retry schedule, which a replay starts again. */
   @Column('tinyint', { unsigned: true, default: 0 }) failures!: number;
