@@ -51,6 +51,7 @@ function addOperatorCommands(program: Command): void {
     .argument('<query>', 'an id, reference, idempotency key or provider id')
     .action(async (query, options) => (await import('./commands/payment.js')).payment(query, options));
   addFinanceCommands(program, withGateway, withJson);
+  addPaymentChangeCommands(program);
   addDeadLetterCommands(
     program.command('dead-letters').description('list, replay or discard failed messages'),
   );
@@ -60,6 +61,29 @@ function addOperatorCommands(program: Command): void {
   withJson(program.command('key'))
     .description('make a key for API_KEYS, ADMIN_KEYS or SECRETS_KEY')
     .action(async (options) => (await import('./commands/key.js')).key(options));
+}
+
+function addPaymentChangeCommands(program: Command): void {
+  const load = (): Promise<typeof import('./commands/payment-changes.js')> =>
+    import('./commands/payment-changes.js');
+  const change = (name: string): Command =>
+    withGateway(program.command(name))
+      .argument('<id>', "the payment's id")
+      .option('--no-wait', 'do not wait up to 30 s for the outcome');
+  change('refund')
+    .description('refund all or part of a payment')
+    .requiredOption('--key <key>', 'names this refund, so that running the command again cannot refund twice')
+    .option('--amount <amount>', 'such as 20.50 (default: all that is left)')
+    .option('--reason <text>', 'why')
+    .action(async (id, options) => (await load()).refund(id, options));
+  change('capture')
+    .description('collect an authorized payment')
+    .option('--amount <amount>', 'such as 20.50 (default: all of it)')
+    .action(async (id, options) => (await load()).capture(id, options));
+  change('cancel')
+    .description('cancel a payment that is authorized, requires action, or was recorded by mistake')
+    .option('--reason <text>', 'why')
+    .action(async (id, options) => (await load()).cancel(id, options));
 }
 
 function addDeadLetterCommands(parent: Command): void {

@@ -1,21 +1,24 @@
-import type { StoredStatus } from '#topology';
-import type { ProviderAnswer } from './providers/provider.js';
-import { canMove } from './transitions.js';
+import type { RefundStatus, StoredStatus } from '#topology';
+import type { AnswerStatus } from './providers/provider.js';
 
 export interface StatusEntry {
   type: 'status';
   from: StoredStatus | null;
   status: StoredStatus;
-  by: 'intake' | 'provider' | 'webhook' | 'operator' | 'deadline';
+  by: 'intake' | 'provider' | 'webhook' | 'operator' | 'deadline' | 'client' | 'reconcile';
   reason?: string;
   operator?: string;
 }
 
 export interface CallEntry {
   type: 'provider_call';
-  call: 'charge' | 'check';
-  outcome: ProviderAnswer['status'] | 'unknown';
+  call: 'charge' | 'check' | 'capture' | 'cancel' | 'refund' | 'checkRefund';
+  /** The id of the capture, cancellation or refund that the call was for. */
+  operation?: string;
+  outcome: AnswerStatus | 'unknown';
   reason?: string;
+  message?: string;
+  request_id?: string;
   duration_ms: number;
 }
 
@@ -28,20 +31,36 @@ export interface WebhookEntry {
   ignored?: string;
 }
 
+/** A capture, cancellation or refund has taken a new status. */
+export interface OperationEntry {
+  type: 'operation';
+  kind: 'capture' | 'cancel' | 'refund';
+  id: string;
+  status: RefundStatus;
+  amount?: string;
+  reason?: string;
+  operator?: string;
+}
+
+/** An operator's decision could not be applied. `id` is set if it was about a refund. */
+export interface RefusalEntry {
+  type: 'resolution_refused';
+  id?: string;
+  status: 'succeeded' | 'failed' | 'pending';
+  reason: string;
+  operator: string;
+}
+
 /** Stored as JSON, so fields can be added but not renamed. */
 export type TimelineEntry =
   | StatusEntry
   | CallEntry
   | WebhookEntry
+  | OperationEntry
+  | RefusalEntry
   | { type: 'charge_started' }
-  | { type: 'provider_id'; provider_id: string };
-
-/** The entry for a transition, or none if the table forbids it. */
-export function moveIfAllowed(from: StoredStatus, move: Omit<StatusEntry, 'type' | 'from'>): StatusEntry[] {
-  return canMove(from, move.status) ? [{ type: 'status', from, ...move }] : [];
-}
-
-/** The entry for a provider's id, or none if the payment has one: the first stays for ever. */
-export function providerIdIfFirst(known: string | null, offered: string | undefined): TimelineEntry[] {
-  return known === null && offered !== undefined ? [{ type: 'provider_id', provider_id: offered }] : [];
-}
+  | { type: 'operation_started'; id: string }
+  | { type: 'provider_id'; provider_id: string }
+  | { type: 'reconciled'; ignored?: string }
+  | { type: 'redacted' }
+  | { type: 'dispute'; status: string; amount: string; reason: string | null };

@@ -1,12 +1,16 @@
-import { canMove, isFinal } from './transitions.js';
+import { STORED_STATUSES } from '#topology';
+import { canMove, isUndecided } from './transitions.js';
 
-it('never undoes a success or returns to an earlier status, so any order of answers ends', () => {
-  const order = ['recorded', 'pending', 'needs_review', 'failed', 'succeeded'] as const;
-  for (const from of order) {
-    for (const to of order) {
-      const isForward = from !== 'recorded' && order.indexOf(to) > order.indexOf(from);
-      expect([from, to, canMove(from, to)]).toEqual([from, to, isForward]);
-    }
+it('never reopens a decided payment or undoes a success, so late answers in any order end the same', () => {
+  const decided = STORED_STATUSES.filter((status) => !isUndecided(status));
+  const moves = decided.flatMap((from) =>
+    STORED_STATUSES.filter((to) => canMove(from, to)).map((to) => `${from} > ${to}`),
+  );
+  expect(moves).toEqual(['recorded > canceled', 'failed > succeeded', 'canceled > succeeded']);
+});
+
+it('lets each undecided payment take each outcome', () => {
+  for (const from of STORED_STATUSES.filter(isUndecided)) {
+    for (const to of ['succeeded', 'failed', 'canceled'] as const) expect(canMove(from, to)).toBe(true);
   }
-  expect(order.filter(isFinal)).toEqual(['recorded', 'succeeded']);
 });

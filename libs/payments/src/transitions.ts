@@ -1,24 +1,31 @@
 import type { StoredStatus } from '#topology';
 
-/** Where a payment may go from each status. A late answer can still settle it; a success is never undone. */
+/**
+ * Where a payment may go from each status. Word that money has moved is always believed, and only an operator's
+ * correction of an operator's mistake undoes a success.
+ */
 const NEXT: Record<StoredStatus, readonly StoredStatus[]> = {
-  recorded: [],
-  pending: ['succeeded', 'failed', 'needs_review'],
-  needs_review: ['succeeded', 'failed'],
+  recorded: ['canceled'],
+  pending: ['requires_action', 'authorized', 'succeeded', 'failed', 'canceled', 'needs_review'],
+  requires_action: ['pending', 'authorized', 'succeeded', 'failed', 'canceled', 'needs_review'],
+  authorized: ['succeeded', 'failed', 'canceled', 'needs_review'],
+  needs_review: ['authorized', 'succeeded', 'failed', 'canceled'],
   failed: ['succeeded'],
+  canceled: ['succeeded'],
   succeeded: [],
-  authorized: [],
-  requires_action: [],
-  canceled: [],
   rejected: [],
 };
+
+/** In these statuses Paybelt keeps asking the provider about the charge. */
+export const OPEN_STATUSES: readonly StoredStatus[] = ['pending', 'requires_action', 'authorized'];
 
 export function canMove(from: StoredStatus, to: StoredStatus): boolean {
   return NEXT[from].includes(to);
 }
 
-export function isFinal(status: StoredStatus): boolean {
-  return NEXT[status].length === 0;
+/** Whether it is still to be seen if the money moves. */
+export function isUndecided(status: StoredStatus): boolean {
+  return status === 'needs_review' || OPEN_STATUSES.includes(status);
 }
 
 export function firstStatus(provider: string | null): 'recorded' | 'pending' {

@@ -1,28 +1,80 @@
-import { WEBHOOKS_EXCHANGE } from './webhooks.js';
-
-/** A `ChargeMessage` for each pending payment. Each provider has a queue, so that a dead one holds up no other. */
+/** An `OperationMessage` for each open operation. Each provider has a queue, so that a dead one holds up no other. */
 export function chargesQueue(provider: string): string {
   return `charges.${provider}`;
 }
 
+/** The incoming webhooks that a provider's `parseWebhook` reads. */
+export function providerEventsQueue(provider: string): string {
+  return `${provider}-events`;
+}
+
+/** An `OperationRequest` for each capture, cancellation and refund that the gateway has accepted. */
+export const OPERATION_REQUESTS_QUEUE = 'operation-requests';
+
 /** An operator's `PaymentResolution`. */
 export const PAYMENT_RESOLUTIONS_QUEUE = 'payment-resolutions';
 
-/** The incoming webhooks that may settle a payment. Bound only if Stripe is a provider. */
-export const STRIPE_EVENTS_QUEUE = 'stripe-events';
-export const STRIPE_EVENTS_BINDING = { exchange: WEBHOOKS_EXCHANGE, topics: ['*.payment_intent.*'] };
-
-export interface ChargeMessage {
+export interface OperationMessage {
+  /** The operation's id. That of a charge is its payment's. */
   id: string;
-  /** An operator's request for one check, outside the schedule. */
+  /** Absent for a charge. */
+  payment?: string;
+  /** Asks for one check outside the schedule, and never sends anything. */
   recheck?: true;
+  /**
+   * Why the operation may have been sent although its row does not say so. `rebuilt`: Redis had no message for
+   * it, as after a restore. `resent`: it was asked for a second time.
+   */
+  origin?: 'rebuilt' | 'resent';
 }
+
+export interface ClientRequest {
+  type: 'capture' | 'cancel' | 'refund';
+  /** The id that the operation gets. */
+  id: string;
+  payment: string;
+  client: string;
+  /** Set if the client may change only the payments that it created. */
+  ownPaymentsOnly?: true;
+  amount?: string;
+  reason?: string;
+  metadata?: Record<string, string>;
+}
+
+export interface RefundResolution {
+  type: 'resolve_refund';
+  id: string;
+  payment: string;
+  status: 'succeeded' | 'failed';
+  reason: string;
+  operator: string;
+}
+
+/** An operator's leave to send a charge again once the provider says that it never received it. */
+export interface ChargeRetry {
+  type: 'retry';
+  payment: string;
+  operator: string;
+}
+
+/** Brings a payment into line with a `ProviderRecord`, as the provider's webhook would. */
+export interface ProviderReport<ProviderRecord = object> {
+  type: 'report';
+  provider: string;
+  record: ProviderRecord;
+}
+
+export type OperationRequest = ClientRequest | RefundResolution | ChargeRetry | ProviderReport;
 
 export interface PaymentResolution {
   id: string;
   status: 'succeeded' | 'failed';
   reason: string;
   operator: string;
+  /** The status that the operator saw. */
+  from?: string;
+  /** Marks the payment as failed without waiting for the provider to confirm it. */
+  force?: boolean;
 }
 
 export const REFUND_STATUSES = [

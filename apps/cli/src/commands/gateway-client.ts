@@ -51,7 +51,11 @@ export class GatewayClient {
 
   post<T>(path: string, body: unknown, { headers, timeout }: Call = {}): Promise<T> {
     const json = { 'content-type': 'application/json', ...headers };
-    return this.callWithKey('POST', path, { body: JSON.stringify(body), headers: json, timeout });
+    return this.callWithKey('POST', path, {
+      body: Buffer.from(JSON.stringify(body)),
+      headers: json,
+      timeout,
+    });
   }
 
   /** Sends no key, and takes any status for an answer. */

@@ -1,10 +1,14 @@
-import { createHmac, randomBytes } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'undici';
+import { newId, unixTime } from './account.js';
+import type { AnyObject } from './objects.js';
 
 export interface WebhookTarget {
   url: string;
   secret: string;
+  /** Sends thin events, which name their object and do not hold it. */
+  thin?: boolean;
 }
 
 const RETRY_DELAYS_MS = [0, 1_000, 5_000, 30_000];
@@ -15,10 +19,16 @@ export class EventSender {
 
   constructor(private readonly target: WebhookTarget) {}
 
-  send(type: string, object: object): void {
-    const id = `evt_${randomBytes(12).toString('hex')}`;
-    const event = { id, object: 'event', type, created: unixTime(), livemode: false, data: { object } };
-    void this.deliver(JSON.stringify(event));
+  send(type: string, object: AnyObject): void {
+    const payload = this.target.thin
+      ? {
+          object: 'v2.core.event',
+          type: `v1.${type}`,
+          created: new Date().toISOString(),
+          related_object: { id: object.id, type: object.object, url: `/v1/${object.object}s/${object.id}` },
+        }
+      : { object: 'event', type, created: unixTime(), data: { object } };
+    void this.deliver(JSON.stringify({ id: newId('evt'), livemode: false, ...payload }));
   }
 
   close(): Promise<void> {
@@ -45,8 +55,4 @@ export class EventSender {
     await response.body.dump();
     return response.statusCode < 300;
   }
-}
-
-function unixTime(): number {
-  return Math.floor(Date.now() / 1000);
 }

@@ -1,35 +1,55 @@
-export type Result = 'succeeded' | 'declined' | 'processing';
+export type Result = 'paid' | 'declined' | 'processing' | 'authenticate';
 export type Fault = 'timeout' | 409 | 429 | 500;
 
-/** What the simulator does with an intent. A fault strikes once, so that the next try gets through. */
+/** A fault before a request has had its effect, or after. Each happens once, so that the next try gets through. */
+export interface Faults {
+  before?: Fault;
+  after?: Fault;
+}
+
+/** What the simulator does with an intent. */
 export interface Script {
   /** What confirming leads to. */
   result: Result;
-  /** What becomes of it a little later. */
+  /** What becomes of it a little later, unless it was canceled meanwhile. */
   later?: Result;
-  afterCreate?: Fault;
-  beforeCharge?: Fault;
-  afterCharge?: Fault;
-  /** Sends no webhook, so that only a re-check can learn the outcome. */
+  create?: Faults;
+  confirm?: Faults;
+  /** For its capture, its cancellation and each of its refunds. */
+  afterwards?: Faults;
+  /** The status of a new refund, and what becomes of it a little later. The default is `succeeded`. */
+  refund?: [first: string, later?: string];
+  disputed?: true;
+  /** It can be canceled while it is processing, which Stripe allows only for a few bank debits. */
+  cancelable?: true;
+  /** Sends no webhook, so that only a check can learn the outcome. */
   silent?: true;
 }
 
 /** By `payment_method`. */
 export const SCRIPTS: ReadonlyMap<string, Script> = new Map(
   Object.entries<Script>({
-    pm_card_visa: { result: 'succeeded' },
+    pm_card_visa: { result: 'paid' },
     pm_card_chargeDeclined: { result: 'declined' },
-    pm_timeout_after_create: { result: 'succeeded', afterCreate: 'timeout', silent: true },
-    pm_timeout_before_charge: { result: 'succeeded', beforeCharge: 'timeout', silent: true },
-    pm_timeout_after_charge: { result: 'succeeded', afterCharge: 'timeout', silent: true },
-    pm_timeout_after_decline: { result: 'declined', afterCharge: 'timeout', silent: true },
-    pm_timeout_with_webhook: { result: 'succeeded', afterCharge: 'timeout' },
-    pm_processing: { result: 'processing', later: 'succeeded' },
-    pm_processing_forever: { result: 'processing' },
-    pm_declined_then_paid: { result: 'declined', later: 'succeeded' },
-    pm_conflict: { result: 'succeeded', beforeCharge: 409 },
-    pm_rate_limited: { result: 'succeeded', beforeCharge: 429 },
-    pm_server_error: { result: 'succeeded', beforeCharge: 500 },
-    pm_server_error_after_charge: { result: 'succeeded', afterCharge: 500, silent: true },
+    pm_card_threeDSecure2Required: { result: 'authenticate' },
+    pm_card_createDispute: { result: 'paid', disputed: true },
+    pm_card_pendingRefund: { result: 'paid', refund: ['pending', 'succeeded'] },
+    pm_card_refundFail: { result: 'paid', refund: ['succeeded', 'failed'] },
+    pm_timeout_after_create: { result: 'paid', create: { after: 'timeout' }, silent: true },
+    pm_timeout_before_charge: { result: 'paid', confirm: { before: 'timeout' }, silent: true },
+    pm_timeout_after_charge: { result: 'paid', confirm: { after: 'timeout' }, silent: true },
+    pm_timeout_after_decline: { result: 'declined', confirm: { after: 'timeout' }, silent: true },
+    pm_timeout_with_webhook: { result: 'paid', confirm: { after: 'timeout' } },
+    pm_processing: { result: 'processing', later: 'paid' },
+    pm_processing_forever: { result: 'processing', cancelable: true },
+    pm_declined_then_paid: { result: 'declined', later: 'paid' },
+    pm_conflict: { result: 'paid', confirm: { before: 409 } },
+    pm_rate_limited: { result: 'paid', confirm: { before: 429 } },
+    pm_server_error: { result: 'paid', confirm: { before: 500 } },
+    pm_server_error_after_charge: { result: 'paid', confirm: { after: 500 }, silent: true },
+    pm_then_lost_request: { result: 'paid', afterwards: { before: 'timeout' }, silent: true },
+    pm_then_lost_answer: { result: 'paid', afterwards: { after: 'timeout' }, silent: true },
+    pm_then_error_before: { result: 'paid', afterwards: { before: 500 }, silent: true },
+    pm_then_error_after: { result: 'paid', afterwards: { after: 500 }, silent: true },
   }),
 );

@@ -1,60 +1,100 @@
-import { Body, HttpCode, Param, Post } from '@nestjs/common';
-import { ApiOperation, ApiParam, ApiProperty } from '@nestjs/swagger';
-import { IsIn } from 'class-validator';
-import { canMove, ChargeQueue, type FoundPayment, isFinal, Satisfies, textOfAtMost } from '#payments';
-import { AdminController, Operator, Problem, RedisQueueClient } from '#platform';
-import { PAYMENT_RESOLUTIONS_QUEUE, type PaymentResolution } from '#topology';
-import { FoundPaymentPipe } from '../payments/found-payment.pipe.js';
+import { applyDecorators, Body, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
+import { ApiAcceptedResponse, ApiOkResponse, ApiOperation, ApiResponse } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import {
+  RefundFinder,
+  RefundQuery,
+  ResolveDto,
+  ResolveRefundDto,
+  type Reviewed,
+  ReviewRequests,
+} from '#payments';
+import { AdminController, type Page, PageOf } from '#platform';
+import type { RefundView } from '#topology';
+import { ApiPreferWait, preferredWaitMs } from '../payments/prefer-wait.js';
+import { ReviewStatus, StoredRefund } from './responses.js';
 
-const OUTCOMES = ['succeeded', 'failed'];
+const ReviewRoute = (path: string, summary: string): MethodDecorator =>
+  applyDecorators(
+    Post(path),
+    HttpCode(202),
+    ApiOperation({ summary }),
+    ApiPreferWait(),
+    ApiAcceptedResponse({
+      type: ReviewStatus,
+      description: 'A processor will do it. The status is the one before',
+    }),
+    ApiOkResponse({ type: ReviewStatus, description: 'With Prefer: wait, once it has been done' }),
+    ApiResponse({ status: 404, description: 'Nothing has this id' }),
+    ApiResponse({ status: 409, description: 'The status does not allow it, or another change came first' }),
+  );
 
-class ResolveDto {
-  @ApiProperty({ enum: OUTCOMES })
-  @IsIn(OUTCOMES)
-  status!: 'succeeded' | 'failed';
+const Reply = (): ParameterDecorator => Res({ passthrough: true });
 
-  @ApiProperty({ maxLength: 500 })
-  @Satisfies(textOfAtMost(500))
-  reason!: string;
+@AdminController('payments')
+export class PaymentReviewController {
+  constructor(private readonly reviews: ReviewRequests) {}
+
+  @ReviewRoute(':id/recheck', 'Ask the provider for the status now. It never charges')
+  recheck(@Param('id') id: string, @Reply() reply: FastifyReply): Promise<ReviewStatus> {
+    return answer(reply, (waitMs) => this.reviews.recheck(id, waitMs));
+  }
+
+  @ReviewRoute(
+    ':id/resolve',
+    'Settle a payment by hand. To fail it, Paybelt first cancels it at the provider',
+  )
+  resolve(
+    @Param('id') id: string,
+    @Body() body: ResolveDto,
+    @Reply() reply: FastifyReply,
+  ): Promise<ReviewStatus> {
+    return answer(reply, (waitMs, operator) => this.reviews.resolve(id, body, operator, waitMs));
+  }
+
+  @ReviewRoute(
+    ':id/retry',
+    'Send a charge that needs review again, if the provider says that it never received it',
+  )
+  retry(@Param('id') id: string, @Reply() reply: FastifyReply): Promise<ReviewStatus> {
+    return answer(reply, (waitMs, operator) => this.reviews.retry(id, operator, waitMs));
+  }
 }
 
-type IdAndStatus = Pick<FoundPayment, 'id' | 'status'>;
-
-/** What an operator can do about a payment whose outcome is in doubt. */
-@AdminController('payments')
-export class ReviewController {
+@AdminController('refunds')
+export class RefundReviewController {
   constructor(
-    private readonly charges: ChargeQueue,
-    private readonly queue: RedisQueueClient,
+    private readonly reviews: ReviewRequests,
+    private readonly refunds: RefundFinder,
   ) {}
 
-  @Post(':id/recheck')
-  @HttpCode(202)
-  @ApiParam({ name: 'id', type: String })
-  @ApiOperation({ summary: 'Ask the provider for the status now. It never charges' })
-  async recheck(@Param('id', FoundPaymentPipe) payment: FoundPayment): Promise<IdAndStatus> {
-    const { id, status } = payment;
-    if (!('provider' in payment) || payment.provider === null || isFinal(payment.status)) {
-      throw new Problem(409, `A payment that is ${status} has nothing to re-check`);
-    }
-    await this.charges.recheck(payment.provider, id);
-    return { id, status };
+  @Get()
+  @ApiOperation({ summary: 'List the refunds that have a status, newest first' })
+  @ApiOkResponse({ type: PageOf(StoredRefund) })
+  list(@Query() query: RefundQuery): Promise<Page<RefundView>> {
+    return this.refunds.page(query);
   }
 
-  @Post(':id/resolve')
-  @HttpCode(202)
-  @ApiParam({ name: 'id', type: String })
-  @ApiOperation({ summary: 'Settle a payment by hand. A processor applies it within moments' })
-  async resolve(
-    @Param('id', FoundPaymentPipe) payment: FoundPayment,
-    @Body() { status, reason }: ResolveDto,
-    @Operator() operator: string,
-  ): Promise<IdAndStatus> {
-    if (!('provider' in payment) || !canMove(payment.status, status)) {
-      throw new Problem(409, `A payment that is ${payment.status} cannot become ${status}`);
-    }
-    const resolution: PaymentResolution = { id: payment.id, status, reason, operator };
-    await this.queue.enqueue(PAYMENT_RESOLUTIONS_QUEUE, resolution);
-    return { id: payment.id, status: payment.status };
+  @ReviewRoute(':id/recheck', "Ask the provider for a refund's status now. It never refunds")
+  recheck(@Param('id') id: string, @Reply() reply: FastifyReply): Promise<ReviewStatus> {
+    return answer(reply, (waitMs) => this.reviews.recheckRefund(id, waitMs));
   }
+
+  @ReviewRoute(':id/resolve', 'Settle a refund that needs review by hand')
+  resolve(
+    @Param('id') id: string,
+    @Body() body: ResolveRefundDto,
+    @Reply() reply: FastifyReply,
+  ): Promise<ReviewStatus> {
+    return answer(reply, (waitMs, operator) => this.reviews.resolveRefund(id, body, operator, waitMs));
+  }
+}
+
+async function answer(
+  reply: FastifyReply,
+  review: (waitMs: number, operator: string) => Reviewed,
+): Promise<ReviewStatus> {
+  const { result, isDone } = await review(preferredWaitMs(reply.request), reply.request.client.keyName);
+  if (isDone) reply.status(200);
+  return result;
 }

@@ -1,11 +1,7 @@
 import { Module } from '@nestjs/common';
 import { OperationsProcessorModule } from '#payments';
-import { ProviderListeners } from './provider-listeners.js';
-import { ResolutionsListener } from './resolutions.listener.js';
+import { ProvidersListener } from './providers.listener.js';
+import { RequestsListener } from './requests.listener.js';
 
-@Module({
-  imports: [OperationsProcessorModule],
-  controllers: [ResolutionsListener],
-  providers: [ProviderListeners],
-})
+@Module({ imports: [OperationsProcessorModule], controllers: [ProvidersListener, RequestsListener] })
 export class OperationsListenersModule {}

@@ -13,7 +13,6 @@ import {
 import { type PaymentMessage, PAYMENTS_QUEUE } from '#topology';
 import { CARD_NUMBER_REMOVED, hasCardNumber } from '../card-number.js';
 import { EventPublisher } from '../events/event-publisher.js';
-import { ChargeQueue } from '../operations/charge-queue.js';
 import { PaymentActivity } from '../payment-activity.js';
 import { isId, joinId, keyOfPlainMessage } from '../payment-id.js';
 import { Providers } from '../providers/providers.js';
@@ -35,7 +34,6 @@ export class PaymentRecorder {
     private readonly store: PaymentStore,
     private readonly providers: Providers,
     private readonly publisher: EventPublisher,
-    private readonly charges: ChargeQueue,
     private readonly activity: PaymentActivity,
   ) {}
 
@@ -66,11 +64,8 @@ export class PaymentRecorder {
       payments = payments.map((payment) => (moved.has(payment.id) ? asRejected(payment) : payment));
     }
 
-    const { stored, repeated } = await this.store.insert(payments);
+    const { stored } = await this.store.insert(payments);
     this.activity.stored(stored);
-    const accepted = [...stored, ...repeated];
-    await this.publisher.flush();
-    await this.charges.add(accepted.flatMap(({ id, provider }) => (provider ? { id, provider } : [])));
     if (replacements.length > 0) await this.queue.enqueueAll(PAYMENTS_QUEUE, replacements);
   }
 

@@ -1,10 +1,22 @@
 export * from '../providers/provider.js';
-export { Providers } from '../providers/providers.js';
-export { STRIPE } from '../providers/stripe-provider.js';
-export { canMove, isFinal } from '../transitions.js';
-export { ChargeQueue } from './charge-queue.js';
-export { ChargeSchedule } from './charge-schedule.js';
-export { Charger } from './charger.js';
+export { CONCURRENCY_PREFIX, ProviderSettings, RATE_LIMIT_PREFIX } from '../providers/provider-settings.js';
+export { loadProviders, PaymentAdapter, providerProblem, Providers } from '../providers/providers.js';
 export { OperationsGatewayModule, OperationsProcessorModule } from './operations.module.js';
-export { Resolver } from './resolver.js';
-export { StripeEvents } from './stripe-events.js';
+export { ProviderReports } from './requests/provider-reports.js';
+export { type FoundRefund, RefundFinder } from './requests/refund-finder.js';
+export { type AcceptedRequest, RequestIntake } from './requests/request-intake.js';
+export { RequestRecorder } from './requests/request-recorder.js';
+export {
+  CancelDto,
+  CaptureDto,
+  RefundDto,
+  RefundQuery,
+  ResolveDto,
+  ResolveRefundDto,
+} from './requests/request.dto.js';
+export { type Reviewed, ReviewRequests, type ReviewResult } from './requests/review-requests.js';
+export { OperationRunner } from './runner/operation-runner.js';
+export { Operation } from './state/operation.entity.js';
+export { PaymentStateReader } from './state/payment-state-reader.js';
+export { findOperation, type PaymentState } from './state/payment-state.js';
+export { repeatedOperation } from './rules/admission.js';

@@ -1,24 +1,53 @@
-import { Module } from '@nestjs/common';
-import { Providers, providersFromSettings } from '../providers/providers.js';
+import { type FactoryProvider, Module } from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import { provideSettings, Settings } from '#platform';
+import { ProviderSettings } from '../providers/provider-settings.js';
+import { loadProviders, Providers } from '../providers/providers.js';
 import { ReadingModule } from '../reading/reading.module.js';
-import { Ledger } from '../storage/ledger.js';
 import { PaymentStorageModule } from '../storage/storage.module.js';
-import { ChargeQueue } from './charge-queue.js';
-import { ChargeSchedule } from './charge-schedule.js';
-import { Charger } from './charger.js';
-import { CheckRebuilder } from './check-rebuilder.js';
-import { ProviderCalls } from './provider-calls.js';
-import { Resolver } from './resolver.js';
-import { StripeEvents } from './stripe-events.js';
+import { MessageRebuilder } from './message-rebuilder.js';
+import { OperationHooks } from './operation-hooks.js';
+import { OperationQueue } from './operation-queue.js';
+import { ProviderReports } from './requests/provider-reports.js';
+import { RefundFinder } from './requests/refund-finder.js';
+import { RequestIntake } from './requests/request-intake.js';
+import { RequestRecorder } from './requests/request-recorder.js';
+import { ReviewRequests } from './requests/review-requests.js';
+import { OperationRunner } from './runner/operation-runner.js';
+import { ProviderCalls } from './runner/provider-calls.js';
+import { OperationActivity } from './state/operation-activity.js';
+import { PaymentStateReader } from './state/payment-state-reader.js';
+import { PaymentStateStore } from './state/payment-state-store.js';
 
-const FOR_LISTENERS = [Charger, ChargeQueue, ChargeSchedule, Resolver, StripeEvents];
+const providers: FactoryProvider<Providers> = {
+  provide: Providers,
+  inject: [Settings, DiscoveryService],
+  useFactory: loadProviders,
+};
 
-@Module({ providers: [ChargeQueue, providersFromSettings], exports: [ChargeQueue, Providers] })
+const SHARED = [providers, PaymentStateReader, OperationQueue];
+const FOR_CONTROLLERS = [RequestIntake, RefundFinder, ReviewRequests];
+const FOR_LISTENERS = [OperationRunner, RequestRecorder, ProviderReports];
+
+@Module({
+  imports: [DiscoveryModule, ReadingModule],
+  providers: [...SHARED, ...FOR_CONTROLLERS],
+  exports: [...SHARED, ...FOR_CONTROLLERS],
+})
 export class OperationsGatewayModule {}
 
 @Module({
-  imports: [PaymentStorageModule, ReadingModule],
-  providers: [...FOR_LISTENERS, providersFromSettings, Ledger, ProviderCalls, CheckRebuilder],
-  exports: [...FOR_LISTENERS, Providers],
+  imports: [DiscoveryModule, PaymentStorageModule, ReadingModule],
+  providers: [
+    ...SHARED,
+    ...FOR_LISTENERS,
+    provideSettings(ProviderSettings),
+    PaymentStateStore,
+    ProviderCalls,
+    OperationActivity,
+    OperationHooks,
+    MessageRebuilder,
+  ],
+  exports: [...SHARED, ...FOR_LISTENERS, ProviderSettings, PaymentStateStore],
 })
 export class OperationsProcessorModule {}

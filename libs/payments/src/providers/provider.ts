@@ -109,7 +109,7 @@ export class ProviderError extends Error {
 
   constructor(
     readonly reason: string,
-    readonly details: { message?: string; requestId?: string } = {},
+    readonly details: { message?: string; requestId?: string; statusCode?: number } = {},
   ) {
     super(reason);
   }

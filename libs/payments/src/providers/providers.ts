@@ -1,9 +1,10 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { FactoryProvider } from '@nestjs/common';
-import { type Environment, SettingError, Settings } from '#platform';
+import { DiscoveryService } from '@nestjs/core';
+import { type Environment, PaybeltError, readSettings, SettingError, type Settings } from '#platform';
+import { ProviderSettings } from './provider-settings.js';
 import type { PaymentProvider } from './provider.js';
-import { StripeProvider } from './stripe-provider.js';
+import { stripeFromSettings } from './stripe/settings.js';
 
 const NAME = /^[a-z][a-z0-9_]{0,31}$/;
 
@@ -11,73 +12,73 @@ interface ProviderModule {
   default?: PaymentProvider | ((env: Environment) => PaymentProvider | Promise<PaymentProvider>);
 }
 
-/** The payment providers that the settings name. */
+/** Makes an injectable class that implements `PaymentProvider` a provider, in whichever module it is listed. */
+export const PaymentAdapter = DiscoveryService.createDecorator<void>();
+
+/** The payment providers of this process: those that the settings name, and the classes marked `@PaymentAdapter()`. */
 export class Providers {
-  constructor(readonly all: readonly PaymentProvider[]) {}
+  constructor(
+    private readonly providers: PaymentProvider[],
+    private readonly discovery?: DiscoveryService,
+  ) {}
+
+  get all(): readonly PaymentProvider[] {
+    return this.providers;
+  }
 
   named(name: string): PaymentProvider | undefined {
-    return this.all.find((provider) => provider.name === name);
+    return this.providers.find((provider) => provider.name === name);
   }
-}
 
-export const providersFromSettings: FactoryProvider<Providers> = {
-  provide: Providers,
-  inject: [Settings],
-  useFactory: loadProviders,
-};
-
-export function providerTimeout(settings: Settings): number {
-  return settings.integer('PROVIDER_TIMEOUT_MS', { default: 10_000, max: 600_000 });
-}
-
-async function loadProviders(settings: Settings): Promise<Providers> {
-  const providers: PaymentProvider[] = [];
-  const secretKey = settings.parse('STRIPE_SECRET_KEY', parseStripeKey);
-  const apiUrl = settings.parse('STRIPE_API_URL', parseApiUrl);
-  if (secretKey)
-    providers.push(new StripeProvider({ secretKey, apiUrl, timeoutMs: providerTimeout(settings) }));
-  for (const file of settings.list('PROVIDER_MODULES')) {
-    const provider = await importProvider(file, settings.env);
-    if (providers.some(({ name }) => name === provider.name)) {
-      throw new SettingError('PROVIDER_MODULES', `names the provider ${provider.name} twice`);
+  /** The adapters exist only once every module has been instantiated. */
+  onModuleInit(): void {
+    for (const { instance, name } of this.discovery?.getProviders({ metadataKey: PaymentAdapter.KEY }) ??
+      []) {
+      if (this.providers.includes(instance as PaymentProvider)) continue;
+      const problem = providerProblem(instance as PaymentProvider, this.providers);
+      if (problem) throw new PaybeltError(`The payment adapter ${String(name)} ${problem}`);
+      this.providers.push(instance as PaymentProvider);
     }
-    providers.push(provider);
   }
-  return new Providers(providers);
 }
 
-function parseStripeKey(text: string): string {
-  if (text.startsWith('pk_')) throw new Error('must be a secret key, not a publishable one');
-  return text;
-}
-
-function parseApiUrl(text: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol) || url.pathname !== '/') {
-    throw new Error('must be an http or https URL without a path, such as https://api.stripe.com');
+export async function loadProviders(settings: Settings, discovery?: DiscoveryService): Promise<Providers> {
+  const { modules, timeoutMs } = readSettings(ProviderSettings, settings);
+  const stripe = stripeFromSettings(settings, timeoutMs);
+  const providers: PaymentProvider[] = stripe ? [stripe] : [];
+  for (const file of modules) {
+    const refuse = (problem: string): never => {
+      throw new SettingError('PROVIDER_MODULES', `${file} ${problem}`);
+    };
+    const provider = await importProvider(file, settings.env).catch((error: Error) =>
+      refuse(`cannot be loaded: ${error.message}`),
+    );
+    const problem = providerProblem(provider, providers);
+    providers.push(problem ? refuse(problem) : provider!);
   }
-  return url;
+  return new Providers(providers, discovery);
 }
 
-async function importProvider(file: string, env: Environment): Promise<PaymentProvider> {
-  const refuse = (problem: string): SettingError =>
-    new SettingError('PROVIDER_MODULES', `${file} ${problem}`);
-  // A function gets the settings, since process.env lacks those that come from `.env`.
-  const provider = await import(pathToFileURL(resolve(file)).href)
-    .then(({ default: exported }: ProviderModule) =>
-      typeof exported === 'function' ? exported(env) : exported,
-    )
-    .catch((error: Error) => {
-      throw refuse(`cannot be loaded: ${error.message}`);
-    });
+/** A function is given the settings, because process.env lacks those that come from `.env`. */
+async function importProvider(file: string, env: Environment): Promise<PaymentProvider | undefined> {
+  const { default: exported } = (await import(pathToFileURL(resolve(file)).href)) as ProviderModule;
+  return typeof exported === 'function' ? exported(env) : exported;
+}
+
+export function providerProblem(
+  provider: PaymentProvider | undefined,
+  others: readonly PaymentProvider[] = [],
+): string | undefined {
   if (typeof provider?.charge !== 'function' || typeof provider.check !== 'function') {
-    throw refuse('must export by default an object with charge() and check(), or a function that makes one');
+    return 'must give an object with charge() and check(). A module gives it, or a function that makes it, as its default export';
   }
-  if (!NAME.test(provider.name ?? '')) {
-    throw refuse('needs a name of up to 32 lower-case letters, digits and underscores');
+  const { name, keyLifetimeMs, reviewAfterMs = 1 } = provider;
+  if (!NAME.test(name ?? '')) return 'needs a name of up to 32 lower-case letters, digits and underscores';
+  if (others.some((other) => other.name === name)) return `names the provider ${name} a second time`;
+  if (typeof keyLifetimeMs !== 'number' || !(keyLifetimeMs >= 0)) {
+    return 'needs keyLifetimeMs, which is 0 if the provider has no idempotency keys';
   }
-  if (typeof provider.keyLifetimeMs !== 'number' || !(provider.keyLifetimeMs >= 0)) {
-    throw refuse('needs keyLifetimeMs, which is 0 if the provider has no idempotency keys');
-  }
-  return provider;
+  if (typeof reviewAfterMs !== 'number' || !(reviewAfterMs > 0))
+    return 'needs a reviewAfterMs above 0, or none';
+  return provider.refund && !provider.checkRefund ? 'has refund(), so it needs checkRefund() too' : undefined;
 }

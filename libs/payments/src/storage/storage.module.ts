@@ -6,7 +6,6 @@ import { EventReader } from '../events/event-reader.js';
 import { SubscriptionCursors } from '../events/subscription-cursors.js';
 import { MysqlMonitor } from '../mysql-monitor.js';
 import { PaymentActivity } from '../payment-activity.js';
-import { PaymentEvents } from '../payment-events.js';
 import { RestoreWatch } from '../restore-watch.js';
 import { StorageStatus } from '../storage-status.js';
 import { PaymentHooks } from './payment-hooks.js';
@@ -21,7 +20,6 @@ const EXPORTED = [
   EventPublisher,
   RestoreWatch,
   ChangeNotifier,
-  PaymentEvents,
   PaymentActivity,
 ];
 

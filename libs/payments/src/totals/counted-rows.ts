@@ -17,9 +17,16 @@ export function countedRows(interval?: Interval): string {
   return `
     SELECT CAST(TO_SECONDS(payment_date) AS SIGNED) - ${SECONDS_BEFORE_1970} AS moment,
       COALESCE(currency, '') AS currency, CAST(status AS CHAR(20) CHARACTER SET ascii) AS status,
-      COALESCE(payment_mode, '') AS payment_mode, 1 AS payments, COALESCE(amount, 0) AS amount, 0 AS refunded
+      COALESCE(payment_mode, '') AS payment_mode, 1 AS payments,
+      COALESCE(IF(status = 'succeeded', amount_captured, NULL), amount, 0) AS amount, 0 AS refunded
     FROM payments ${interval ? 'FORCE INDEX (by_status)' : ''}
-    WHERE status IN (${sqlValue(COUNTED_STATUSES)}) AND ${HAS_DATE} AND ${within('payment_date', interval)}`;
+    WHERE status IN (${sqlValue(COUNTED_STATUSES)}) AND ${HAS_DATE} AND ${within('payment_date', interval)}
+    UNION ALL
+    SELECT CAST(TO_SECONDS(o.created_at) AS SIGNED) - ${SECONDS_BEFORE_1970}, COALESCE(p.currency, ''),
+      CAST(IF(p.provider IS NULL, 'recorded', 'succeeded') AS CHAR(20) CHARACTER SET ascii),
+      COALESCE(p.payment_mode, ''), 0, 0, o.amount
+    FROM payment_operations o JOIN payments p ON p.payment_id = o.payment_id
+    WHERE o.kind = 'refund' AND o.status = 'succeeded' AND ${within('o.created_at', interval)}`;
 }
 
 function within(column: string, interval?: Interval): string {

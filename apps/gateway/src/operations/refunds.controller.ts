@@ -1,0 +1,98 @@
+import { Body, Controller, Get, HttpCode, Param, Post, Req, Res } from '@nestjs/common';
+import {
+  ApiAcceptedResponse,
+  ApiBody,
+  ApiExtraModels,
+  ApiHeader,
+  ApiOkResponse,
+  ApiOperation,
+  ApiResponse,
+  ApiTags,
+  getSchemaPath,
+} from '@nestjs/swagger';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import {
+  ChangeWaiter,
+  type FoundRefund,
+  PaymentFinder,
+  RefundDto,
+  RefundFinder,
+  RequestIntake,
+} from '#payments';
+import { Access, type ApiClient, CurrentClient, type List, ListOf, publicPath } from '#platform';
+import type { RefundView } from '#topology';
+import { idempotencyKey } from '../payments/idempotency-key.js';
+import { ApiPreferWait, hasOutcome, preferredWaitMs } from '../payments/prefer-wait.js';
+import { StoredRefund, WaitingRefund } from './responses.js';
+
+@ApiTags('Refunds')
+@ApiExtraModels(StoredRefund, WaitingRefund)
+@ApiResponse({ status: 404, description: 'Nothing has this id' })
+@ApiResponse({ status: 503, description: 'A server is down, so the outcome is not known' })
+@Access('app', 'viewer')
+@Controller()
+export class RefundsController {
+  constructor(
+    private readonly intake: RequestIntake,
+    private readonly payments: PaymentFinder,
+    private readonly refunds: RefundFinder,
+    private readonly waiter: ChangeWaiter,
+  ) {}
+
+  @Post('payments/:id/refunds')
+  @Access('app')
+  @HttpCode(202)
+  @ApiOperation({ summary: 'Refund all or part of a payment' })
+  @ApiBody({ type: RefundDto, required: false })
+  @ApiHeader({
+    name: 'Idempotency-Key',
+    required: true,
+    description: 'Names one refund of this payment for ever.',
+  })
+  @ApiPreferWait()
+  @ApiAcceptedResponse({ type: WaitingRefund, description: 'Redis has the request on disk' })
+  @ApiOkResponse({ type: StoredRefund, description: 'With Prefer: wait, the refund with its outcome' })
+  @ApiResponse({
+    status: 422,
+    description: 'The key was used for another refund, or the provider cannot refund',
+  })
+  async create(
+    @Param('id') paymentId: string,
+    @Body() body: RefundDto,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    const { request } = reply;
+    const accepted = await this.intake.refund(paymentId, body, idempotencyKey(request), request.client);
+    const { id } = accepted.request;
+    reply.header('location', publicPath(request, `/refunds/${id}`));
+    if (accepted.replayed) reply.header('idempotent-replayed', 'true');
+    const refund = await this.untilOutcome(id, request);
+    reply.status(refund ? 200 : 202).send(refund ?? { id, status: 'queued' });
+  }
+
+  @Get('payments/:id/refunds')
+  @ApiOperation({ summary: "List a payment's stored refunds, oldest first" })
+  @ApiOkResponse({ type: ListOf(StoredRefund) })
+  async list(@Param('id') text: string, @CurrentClient() client: ApiClient): Promise<List<RefundView>> {
+    const payment = await this.payments.get(text, client);
+    return { data: 'payment_id' in payment ? await this.refunds.ofPayment(payment.id) : [] };
+  }
+
+  @Get('refunds/:id')
+  @ApiOperation({ summary: 'Show a refund' })
+  @ApiPreferWait()
+  @ApiOkResponse({
+    description: 'Only id and status until a processor has stored it',
+    schema: { anyOf: [StoredRefund, WaitingRefund].map((type) => ({ $ref: getSchemaPath(type) })) },
+  })
+  async show(@Param('id') text: string, @Req() request: FastifyRequest): Promise<FoundRefund> {
+    const refund = await this.refunds.get(text, request.client);
+    if (hasOutcome(refund) || preferredWaitMs(request) === 0) return refund;
+    return (await this.untilOutcome(refund.id, request)) ?? this.refunds.get(text, request.client);
+  }
+
+  private untilOutcome(id: string, request: FastifyRequest): Promise<RefundView | undefined> {
+    const read = (): Promise<RefundView | undefined> => this.refunds.findStored(id, request.client);
+    return this.waiter.until(id, preferredWaitMs(request), read, hasOutcome);
+  }
+}

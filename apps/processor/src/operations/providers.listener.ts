@@ -1,0 +1,82 @@
+import { Controller, type OnModuleInit } from '@nestjs/common';
+import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
+import {
+  CONCURRENCY_PREFIX,
+  OperationRunner,
+  type PaymentProvider,
+  ProviderReports,
+  Providers,
+  ProviderSettings,
+  RATE_LIMIT_PREFIX,
+} from '#payments';
+import { type ListenerOptions, type QueueContext, RedisQueueServer, reportUnknownMembers } from '#platform';
+import {
+  chargesQueue,
+  type OperationMessage,
+  providerEventsQueue,
+  type StoredWebhook,
+  WEBHOOKS_EXCHANGE,
+} from '#topology';
+
+const OPERATIONS = chargesQueue('provider');
+const EVENTS = providerEventsQueue('provider');
+
+const DEFAULT_CONCURRENCY = 100;
+const TIME_FOR_DATABASE_MS = 120_000;
+
+/** Which providers exist is known only at the start, so each listener here stands for one queue of each provider. */
+@Controller()
+export class ProvidersListener implements OnModuleInit {
+  private readonly byQueue = new Map<string, PaymentProvider>();
+
+  constructor(
+    private readonly server: RedisQueueServer,
+    private readonly settings: ProviderSettings,
+    private readonly providers: Providers,
+    private readonly runner: OperationRunner,
+    private readonly reports: ProviderReports,
+  ) {}
+
+  onModuleInit(): void {
+    const operations: Record<string, ListenerOptions> = {};
+    const events: Record<string, ListenerOptions> = {};
+    for (const provider of this.providers.all) {
+      const { name, webhookTopics: topics = [`${name}.#`] } = provider;
+      this.byQueue.set(chargesQueue(name), provider).set(providerEventsQueue(name), provider);
+      operations[chargesQueue(name)] = this.operationOptions(name);
+      if (provider.parseWebhook) {
+        const timeout = this.settings.timeoutMs + TIME_FOR_DATABASE_MS;
+        events[providerEventsQueue(name)] = { exchange: WEBHOOKS_EXCHANGE, topics, timeout };
+      }
+    }
+    this.server.expand(OPERATIONS, operations);
+    this.server.expand(EVENTS, events);
+
+    const names = this.providers.all.map(({ name }) => name);
+    reportUnknownMembers(CONCURRENCY_PREFIX, this.settings.concurrency.keys(), names);
+    reportUnknownMembers(RATE_LIMIT_PREFIX, this.settings.rateLimits.keys(), names);
+  }
+
+  @EventPattern<string>(OPERATIONS)
+  run(@Payload() message: OperationMessage, @Ctx() context: QueueContext): Promise<void> {
+    return this.runner.run(this.byQueue.get(context.queue)!, message, context);
+  }
+
+  @EventPattern<string>(EVENTS)
+  applyWebhook(@Payload() webhook: StoredWebhook, @Ctx() context: QueueContext): Promise<void> {
+    return this.reports.applyWebhook(this.byQueue.get(context.queue)!, webhook, context.message);
+  }
+
+  private operationOptions(provider: string): ListenerOptions {
+    const concurrency = this.settings.concurrency.get(provider) ?? DEFAULT_CONCURRENCY;
+    const perSecond = this.settings.rateLimits.get(provider);
+    return {
+      concurrency,
+      ...(perSecond && { rateLimit: { max: perSecond, per: 1000 } }),
+      // A delivery may wait behind all others at the slowest pace of one a second, and then check and send.
+      timeout: concurrency * 1000 + 2 * this.settings.timeoutMs + TIME_FOR_DATABASE_MS,
+      // MySQL says whether an operation is done, so its id need be known only while its message waits.
+      dedupeWindow: 0,
+    };
+  }
+}

@@ -1,0 +1,34 @@
+import { Controller } from '@nestjs/common';
+import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
+import { RequestRecorder } from '#payments';
+import type { QueueContext } from '#platform';
+import {
+  OPERATION_REQUESTS_QUEUE,
+  type OperationRequest,
+  PAYMENT_RESOLUTIONS_QUEUE,
+  type PaymentResolution,
+} from '#topology';
+
+/** Past the database's own limits, so that a silent MySQL counts as an outage and not as an attempt. */
+const TIMEOUT_MS = 120_000;
+
+@Controller()
+export class RequestsListener {
+  constructor(private readonly recorder: RequestRecorder) {}
+
+  @EventPattern(OPERATION_REQUESTS_QUEUE, {
+    batch: 250,
+    itemType: Object,
+    timeout: TIMEOUT_MS,
+    // MySQL holds a refund's key once it is stored. If Redis did too, it would hide a resend after a restore.
+    dedupeWindow: 0,
+  })
+  record(@Ctx() context: QueueContext<OperationRequest>): Promise<void> {
+    return this.recorder.recordAll(context.messages);
+  }
+
+  @EventPattern(PAYMENT_RESOLUTIONS_QUEUE, { timeout: TIMEOUT_MS })
+  resolve(@Payload() resolution: PaymentResolution): Promise<void> {
+    return this.recorder.resolve(resolution);
+  }
+}

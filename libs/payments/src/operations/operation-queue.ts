@@ -1,0 +1,67 @@
+import { Injectable } from '@nestjs/common';
+import { QueueRecord, RedisQueueClient } from '#platform';
+import { chargesQueue, type OperationMessage } from '#topology';
+import { OPEN_STATUSES } from '../transitions.js';
+import type { PaymentState } from './state/payment-state.js';
+
+/** Long enough for a double click to become one check. */
+const RECHECK_DELAY_MS = 500;
+
+export interface Addressed {
+  provider: string;
+  message: OperationMessage;
+}
+
+/** An open operation has one message, under the operation's id, that snoozes between checks. */
+@Injectable()
+export class OperationQueue {
+  constructor(private readonly queue: RedisQueueClient) {}
+
+  /** An operation whose message is there already keeps it. */
+  async add(operations: Addressed[]): Promise<void> {
+    const byProvider = new Map<string, QueueRecord[]>();
+    for (const { provider, message } of operations) {
+      if (!byProvider.has(provider)) byProvider.set(provider, []);
+      byProvider.get(provider)!.push(new QueueRecord(message, { id: message.id }));
+    }
+    await Promise.all(
+      [...byProvider].map(([name, records]) => this.queue.enqueueAll(chargesQueue(name), records)),
+    );
+  }
+
+  /**
+   * Gives a message to the payment's open operations, and removes those of the ones that have just ended. It adds
+   * by state and not by what changed, so that a redelivery makes up for a crash that came after the commit.
+   */
+  async follow(before: PaymentState, after: PaymentState, exceptId?: string): Promise<void> {
+    const { id: payment, provider, charge_started_at, status } = after.payment;
+    if (provider === null) return;
+    const open = openIds(after);
+    const ended = openIds(before).filter((id) => id !== exceptId && !open.includes(id));
+    // The message of an unsent charge comes from intake or from a rebuild, which know how far to trust its row.
+    const isUnsent = status === 'pending' && charge_started_at === null;
+    const wanted = open.filter((id) => id !== exceptId && !(id === payment && isUnsent));
+    if (wanted.length + ended.length === 0) return;
+    await Promise.all([
+      this.add(wanted.map((id) => ({ provider, message: messageOf(id, payment) }))),
+      ...ended.map((id) => this.queue.cancelDelayed(chargesQueue(provider), id)),
+    ]);
+  }
+
+  async recheck(provider: string, payment: string, id = payment): Promise<void> {
+    const message: OperationMessage = { ...messageOf(id, payment), recheck: true };
+    const record = new QueueRecord(message, { id: `${id}/recheck`, delay: RECHECK_DELAY_MS });
+    await this.queue.enqueue(chargesQueue(provider), record);
+  }
+}
+
+export function messageOf(id: string, payment: string): OperationMessage {
+  return id === payment ? { id } : { id, payment };
+}
+
+function openIds({ payment, operations }: PaymentState): string[] {
+  const ids = operations
+    .filter(({ kind, status }) => kind !== 'charge' && status === 'pending')
+    .map(({ id }) => id);
+  return OPEN_STATUSES.includes(payment.status) ? [payment.id, ...ids] : ids;
+}

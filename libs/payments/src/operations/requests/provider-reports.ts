@@ -1,0 +1,100 @@
+import { Injectable } from '@nestjs/common';
+import { backoffDelay, Database, type QueueMessage } from '#platform';
+import type { StoredWebhook } from '#topology';
+import { parseId } from '../../payment-id.js';
+import type { PaymentProvider, ProviderRecord } from '../../providers/provider.js';
+import { Payment } from '../../storage/payment.entity.js';
+import { OperationQueue } from '../operation-queue.js';
+import { applyRecord, type RecordSource } from '../rules/records.js';
+import { checkedAmount, checkedProviderId, clip, ProviderCalls } from '../runner/provider-calls.js';
+import { PaymentStateReader } from '../state/payment-state-reader.js';
+import { PaymentStateStore } from '../state/payment-state-store.js';
+
+const WAIT = { first: 250, max: 60_000 };
+/** With the delays above, this is about a day. */
+const MOST_WAITS = 1500;
+
+/** Applies what providers report. A report that has overtaken its payment, or the payment's success, waits for it. */
+@Injectable()
+export class ProviderReports {
+  constructor(
+    private readonly database: Database,
+    private readonly reader: PaymentStateReader,
+    private readonly store: PaymentStateStore,
+    private readonly queue: OperationQueue,
+    private readonly calls: ProviderCalls,
+  ) {}
+
+  async applyWebhook(
+    provider: PaymentProvider,
+    webhook: StoredWebhook,
+    message: QueueMessage,
+  ): Promise<void> {
+    // Anyone can post to a source that checks no signature.
+    if (webhook.scheme === 'none') return;
+    let records: ProviderRecord[] | undefined;
+    try {
+      records = await this.calls.withinLimit((call) => provider.parseWebhook!(webhook, call));
+    } catch (error) {
+      // Reading a webhook may need the provider's API, whose outage must not use up the message's attempts.
+      if (!isPassing(error) || message.snoozes >= MOST_WAITS) throw error;
+      return waitLonger(message);
+    }
+    const { source, delivery_id, event_type } = webhook;
+    for (const record of records ?? []) {
+      await this.apply(provider.name, record, { type: 'webhook', source, delivery_id, event_type }, message);
+    }
+  }
+
+  async apply(
+    provider: string,
+    reported: ProviderRecord,
+    source: RecordSource,
+    message: QueueMessage,
+  ): Promise<void> {
+    const mayWait = message.snoozes < MOST_WAITS;
+    const named = parseId(String(reported.paymentId));
+    const id = named ?? (await this.paymentIdOf(provider, reported));
+    const known = id && (await this.reader.read(id));
+    if (!known) return named && mayWait ? waitLonger(message) : undefined;
+    if (known.payment.provider !== provider) return;
+
+    const record = checked(reported);
+    const { state, result } = await this.store.change(known, (change) =>
+      applyRecord(change, record, source, mayWait),
+    );
+    await this.queue.follow(known, state);
+    const isOvertaken = result === 'wait' && message.snoozes === 0 && state.payment.status !== 'succeeded';
+    if (result === 'check' || isOvertaken) await this.queue.recheck(provider, id);
+    if (result === 'wait') waitLonger(message);
+  }
+
+  private async paymentIdOf(provider: string, record: ProviderRecord): Promise<string | undefined> {
+    const provider_id = record.kind === 'charge' ? record.providerId : record.chargeProviderId;
+    if (!provider_id) return undefined;
+    const payment = await this.database.run((manager) =>
+      manager.findOne(Payment, { select: { payment_id: true, id: true }, where: { provider, provider_id } }),
+    );
+    return payment?.id;
+  }
+}
+
+function waitLonger(message: QueueMessage): void {
+  message.snooze(backoffDelay(message.snoozes + 1, WAIT, 0.1));
+}
+
+function isPassing(error: unknown): boolean {
+  return (error as Error | undefined)?.name === 'ProviderError';
+}
+
+function checked(record: ProviderRecord): ProviderRecord {
+  const amountCaptured = record.kind === 'charge' ? record.amountCaptured : undefined;
+  return {
+    ...record,
+    providerId: checkedProviderId(record.providerId),
+    amount: checkedAmount(record.amount),
+    currency: record.currency.toUpperCase(),
+    reason: clip(record.reason),
+    ...(amountCaptured !== undefined && { amountCaptured: checkedAmount(amountCaptured) }),
+  };
+}

@@ -1,0 +1,125 @@
+import { Injectable } from '@nestjs/common';
+import {
+  backoffDelay,
+  Database,
+  DependencyDownError,
+  isDuplicateKey,
+  PermanentError,
+  type QueueMessage,
+  QueueUnavailableError,
+} from '#platform';
+import type { ChargeRetry, ClientRequest, OperationRequest, PaymentResolution } from '#topology';
+import { EventLog } from '../../events/event-log.js';
+import type { ProviderRecord } from '../../providers/provider.js';
+import { Providers } from '../../providers/providers.js';
+import { PaymentFinder } from '../../reading/payment-finder.js';
+import { messageOf, OperationQueue } from '../operation-queue.js';
+import { operationOf, receive } from '../rules/admission.js';
+import { resolvePayment, resolveRefund, retryCharge } from '../rules/resolutions.js';
+import { NO_PAYMENT, Operation } from '../state/operation.entity.js';
+import { PaymentStateReader } from '../state/payment-state-reader.js';
+import { type Decision, PaymentStateStore } from '../state/payment-state-store.js';
+import { findOperation, type PaymentState } from '../state/payment-state.js';
+import { ProviderReports } from './provider-reports.js';
+
+const WAIT_FOR_PAYMENT = { first: 20, max: 10_000 };
+
+/** The processor's half of what clients and operators ask of a stored payment. */
+@Injectable()
+export class RequestRecorder {
+  constructor(
+    private readonly reader: PaymentStateReader,
+    private readonly store: PaymentStateStore,
+    private readonly queue: OperationQueue,
+    private readonly providers: Providers,
+    private readonly reports: ProviderReports,
+    private readonly finder: PaymentFinder,
+    private readonly database: Database,
+    private readonly eventLog: EventLog,
+  ) {}
+
+  /** The requests run side by side, so they share each read, commit and push. */
+  async recordAll(messages: readonly QueueMessage<OperationRequest>[]): Promise<void> {
+    const results = await Promise.allSettled(messages.map((message) => this.record(message)));
+    for (const [index, result] of results.entries()) {
+      if (result.status === 'fulfilled') continue;
+      const error: unknown = result.reason;
+      if (error instanceof DependencyDownError || error instanceof QueueUnavailableError) throw error;
+      messages[index].fail(error);
+    }
+  }
+
+  async resolve(resolution: PaymentResolution): Promise<void> {
+    await this.change(resolution.id, (change) => resolvePayment(change, resolution));
+  }
+
+  private async record(message: QueueMessage<OperationRequest>): Promise<void> {
+    const request = message.data;
+    switch (request.type) {
+      case 'capture':
+      case 'cancel':
+      case 'refund':
+        return this.receive(request, message);
+      case 'retry':
+        return this.retry(request);
+      case 'resolve_refund':
+        return void (await this.change(request.payment, (change) => resolveRefund(change, request)));
+      case 'report':
+        return this.reports.apply(
+          request.provider,
+          request.record as ProviderRecord,
+          { type: 'reconciled' },
+          message,
+        );
+      default:
+        throw new PermanentError('The request has no known type');
+    }
+  }
+
+  private async receive(request: ClientRequest, message: QueueMessage): Promise<void> {
+    const known = await this.reader.read(request.payment);
+    if (!known && (await this.finder.find(request.payment))) {
+      return message.snooze(backoffDelay(message.snoozes + 1, WAIT_FOR_PAYMENT));
+    }
+    const acceptedAt = new Date(message.enqueuedAt);
+    if (!known || (request.ownPaymentsOnly && known.payment.client !== request.client)) {
+      return this.rejectWithoutPayment(request, acceptedAt);
+    }
+    const { id: payment, provider: name } = known.payment;
+    const provider = name === null ? undefined : this.providers.named(name);
+    const { state } = await this.store.change(known, (change) =>
+      receive(change, request, provider, acceptedAt),
+    );
+    if (name !== null && findOperation(state, request.id)?.status === 'pending') {
+      await this.queue.add([{ provider: name, message: messageOf(request.id, payment) }]);
+    }
+  }
+
+  /** The gateway accepts a request without looking while MySQL is down, so its payment may not exist. */
+  private async rejectWithoutPayment(request: ClientRequest, acceptedAt: Date): Promise<void> {
+    if (request.type !== 'refund') throw new PermanentError(`No payment ${request.payment} is stored`);
+    const refund = operationOf(request, NO_PAYMENT, acceptedAt);
+    try {
+      await this.database.run((manager) =>
+        manager.insert(Operation, { ...refund, status: 'rejected', status_reason: 'payment_not_found' }),
+      );
+    } catch (error) {
+      if (!isDuplicateKey(error)) throw error;
+    }
+    this.eventLog.announce([request.id]);
+  }
+
+  private async retry(request: ChargeRetry): Promise<void> {
+    const { payment } = await this.change(request.payment, (change) => retryCharge(change, request));
+    if (payment.status !== 'pending') return;
+    await this.queue.add([{ provider: payment.provider!, message: { id: payment.id, origin: 'resent' } }]);
+  }
+
+  private async change(paymentId: string, decide: Decision): Promise<PaymentState> {
+    const known = await this.reader.read(paymentId);
+    if (!known) throw new PermanentError(`No payment ${paymentId} is stored`);
+    const { state } = await this.store.change(known, decide);
+    await this.queue.follow(known, state);
+    return state;
+  }
+}

@@ -1,0 +1,79 @@
+import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { IsBoolean, IsIn, IsOptional } from 'class-validator';
+import { FastValidation, PageQuery, Satisfies } from '#platform';
+import { REFUND_STATUSES, type RefundStatus } from '#topology';
+import { METADATA_LIMITS, metadataProblem, textOfAtMost } from '../../field-rules.js';
+import { amountProblem } from '../../money.js';
+
+const LONGEST_REASON = 500;
+const OUTCOMES = ['succeeded', 'failed'];
+const AMOUNT = { oneOf: [{ type: 'string' }, { type: 'number' }], example: '20.00' };
+const REASON = { type: String, maxLength: LONGEST_REASON };
+
+// The amounts must reach their check with the digits that were sent, which class-transformer would not keep.
+
+@FastValidation()
+export class CaptureDto {
+  @ApiPropertyOptional({
+    ...AMOUNT,
+    description: 'The default is all that was authorized. The rest is released',
+  })
+  @IsOptional()
+  @Satisfies(amountProblem)
+  amount?: string | number | null;
+}
+
+export class CancelDto {
+  @ApiPropertyOptional({ ...REASON, nullable: true })
+  @IsOptional()
+  @Satisfies(textOfAtMost(LONGEST_REASON))
+  reason?: string | null;
+}
+
+@FastValidation()
+export class RefundDto {
+  @ApiPropertyOptional({ ...AMOUNT, description: 'The default is all that is left' })
+  @IsOptional()
+  @Satisfies(amountProblem)
+  amount?: string | number | null;
+
+  @ApiPropertyOptional({ ...REASON, nullable: true })
+  @IsOptional()
+  @Satisfies(textOfAtMost(LONGEST_REASON))
+  reason?: string | null;
+
+  @ApiPropertyOptional({
+    type: 'object',
+    nullable: true,
+    maxProperties: METADATA_LIMITS.keys,
+    additionalProperties: { type: 'string', maxLength: METADATA_LIMITS.valueLength },
+  })
+  @IsOptional()
+  @Satisfies(metadataProblem)
+  metadata?: Record<string, string> | null;
+}
+
+export class ResolveRefundDto {
+  @ApiProperty({ enum: OUTCOMES })
+  @IsIn(OUTCOMES)
+  status!: 'succeeded' | 'failed';
+
+  @ApiProperty(REASON)
+  @Satisfies(textOfAtMost(LONGEST_REASON))
+  reason!: string;
+}
+
+export class ResolveDto extends ResolveRefundDto {
+  @ApiPropertyOptional({
+    description: 'Marks the payment as failed before the provider has confirmed its cancellation',
+  })
+  @IsOptional()
+  @IsBoolean()
+  force?: boolean;
+}
+
+export class RefundQuery extends PageQuery {
+  @ApiProperty({ type: String, enum: REFUND_STATUSES })
+  @IsIn(REFUND_STATUSES)
+  status!: RefundStatus;
+}

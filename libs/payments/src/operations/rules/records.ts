@@ -1,0 +1,115 @@
+import { toTenThousandths } from '../../money.js';
+import type { ChargeRecord, DisputeRecord, ProviderRecord, RefundRecord } from '../../providers/provider.js';
+import type { Payment } from '../../storage/payment.entity.js';
+import type { WebhookEntry } from '../../timeline.js';
+import { isUndecided } from '../../transitions.js';
+import { foreignRefundId, parseRefundId } from '../state/operation-id.js';
+import type { PaymentChange } from '../state/payment-change.js';
+import { newOperation, refundsOf, unrefunded } from '../state/payment-state.js';
+import { applyChargeOutcome, applyRefundOutcome } from './outcomes.js';
+
+export type RecordSource = Omit<WebhookEntry, 'ignored'> | { type: 'reconciled' };
+
+/** `check`: only asking the provider can tell what happened. `wait`: it has overtaken news that it depends on. */
+export type FollowUp = 'check' | 'wait' | undefined;
+
+const FINAL_CHARGE_STATUSES = ['succeeded', 'failed', 'canceled', 'authorized'];
+
+/** Applies what a provider reports by webhook or in a list. Reports may come twice, late or out of order. */
+export function applyRecord(
+  change: PaymentChange,
+  record: ProviderRecord,
+  source: RecordSource,
+  mayWait: boolean,
+): FollowUp {
+  const disagreement = record.ignored ?? disagreementOf(change.payment, record);
+  const tooEarly = !disagreement && record.kind === 'refund' ? whyTooEarly(change, record) : undefined;
+  if (tooEarly && mayWait) return 'wait';
+  const ignored = disagreement ?? tooEarly;
+  change.addEntry({ ...source, ignored });
+  if (ignored) return undefined;
+  if (record.kind === 'charge') return applyCharge(change, record, source);
+  if (record.kind === 'refund') applyRefund(change, record);
+  else applyDispute(change, record);
+  return undefined;
+}
+
+function disagreementOf(payment: Payment, record: ProviderRecord): string | undefined {
+  const chargeId = record.kind === 'charge' ? record.providerId : record.chargeProviderId;
+  if (chargeId !== undefined && chargeId !== (payment.provider_id ?? chargeId))
+    return 'it is about another charge';
+  // A dispute can be in the currency of the payer's card.
+  if (record.kind === 'dispute') return undefined;
+  if (record.currency !== payment.currency) return 'the currency differs';
+  if (record.kind === 'refund') return undefined;
+  const isWhole = (record.amountCaptured ?? record.amount) === record.amount;
+  return record.amount === payment.amount && (isWhole || payment.capture === 'manual')
+    ? undefined
+    : 'the amount differs';
+}
+
+function applyCharge(change: PaymentChange, record: ChargeRecord, source: RecordSource): FollowUp {
+  if (FINAL_CHARGE_STATUSES.includes(record.status)) {
+    applyChargeOutcome(change, record, source.type === 'webhook' ? 'webhook' : 'reconcile');
+    return undefined;
+  }
+  // A charge that was created and never sent may be a spare one, so its id is not kept.
+  if (record.status === 'never_received') return undefined;
+  change.offerProviderId(record.providerId);
+  return isUndecided(change.payment.status) ? 'check' : undefined;
+}
+
+function refundIdOf(change: PaymentChange, { refundId, providerId }: RefundRecord): string {
+  const refunds = refundsOf(change);
+  const known = refunds.find(({ provider_id }) => provider_id === providerId);
+  if (known) return known.id;
+  const ours = refundId && parseRefundId(refundId);
+  // If Paybelt's refund is another one at the provider, this one is counted apart from it.
+  const isTaken = refunds.some(({ id, provider_id }) => id === ours && provider_id !== null);
+  return ours && !isTaken ? ours : foreignRefundId(change.payment.id, providerId);
+}
+
+function whyTooEarly(change: PaymentChange, record: RefundRecord): string | undefined {
+  if (change.payment.status !== 'succeeded') return 'the payment has not succeeded';
+  const id = refundIdOf(change, record);
+  const left = unrefunded(change, (other) => other.id !== id && other.status === 'succeeded');
+  const isFailed =
+    record.status === 'failed' || change.operations.some((own) => own.id === id && own.status === 'failed');
+  return !isFailed && toTenThousandths(record.amount) > left
+    ? 'the refunds would add up to more than was captured'
+    : undefined;
+}
+
+function applyRefund(change: PaymentChange, record: RefundRecord): void {
+  const id = refundIdOf(change, record);
+  let refund = change.operations.find((operation) => operation.id === id);
+  // A restored database may hold a refund from before it was admitted.
+  if (!refund || refund.status === 'queued' || refund.status === 'rejected') {
+    const created_at = record.createdAt ? new Date(record.createdAt) : change.at;
+    const { payment_id } = change.payment;
+    refund = change.save(refund ?? newOperation({ payment_id, id, kind: 'refund', created_at }), {
+      status: 'pending',
+      amount: record.amount,
+      provider_id: record.providerId,
+      started_at: created_at,
+    });
+    if (record.status === 'processing') refund = change.setOperationStatus(refund, 'pending');
+  }
+  applyRefundOutcome(change, refund, record);
+}
+
+const CLOSED_DISPUTES = ['won', 'lost', 'warning_closed', 'prevented'];
+
+function applyDispute(change: PaymentChange, record: DisputeRecord): void {
+  const { status, amount, providerId: provider_id, asOf: as_of = change.at.getTime() } = record;
+  const reason = record.reason ?? null;
+  const known = change.payment.dispute;
+  if (known) {
+    const knownAsOf = known.as_of ?? 0;
+    if (as_of < knownAsOf || (as_of === knownAsOf && CLOSED_DISPUTES.includes(known.status))) return;
+  }
+  change.payment.dispute = { status, amount, reason, provider_id, as_of };
+  if (known?.provider_id === provider_id && known.status === status && known.amount === amount) return;
+  change.addEntry({ type: 'dispute', status, amount, reason });
+  change.addEvent('payment.disputed');
+}

@@ -1,0 +1,181 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Injectable, Logger } from '@nestjs/common';
+import { Metrics } from '#platform';
+import { amountProblem, canonicalAmount } from '../../money.js';
+import { ProviderSettings } from '../../providers/provider-settings.js';
+import {
+  ANSWER_STATUSES,
+  type ProviderAnswer,
+  type ProviderCall,
+  ProviderError,
+} from '../../providers/provider.js';
+import type { CallEntry } from '../../timeline.js';
+import type { Outcome } from '../rules/outcomes.js';
+import { AdaptivePace } from './adaptive-pace.js';
+
+const LONGEST_REASON = 200;
+const LONGEST_MESSAGE = 1000;
+const PROVIDER_ID_BYTES = 255;
+const WARN_EVERY_MS = 10_000;
+
+export interface CallResult {
+  entry: CallEntry;
+  outcome: Outcome;
+  /** The provider said "too many requests", in an answer or in an error. */
+  wasLimited: boolean;
+}
+
+interface Traffic {
+  pace: AdaptivePace;
+  /** The last of the steps that wait for the pace, which go in the order of their arrival. */
+  lastWaiting?: Promise<void>;
+  warnedAt: number;
+}
+
+/** Makes calls within the time limit. Whatever goes wrong, the outcome is `unknown` and never `failed`. */
+@Injectable()
+export class ProviderCalls {
+  private readonly logger = new Logger('Providers');
+  private readonly durations: ReturnType<Metrics['histogram']>;
+  private readonly traffic = new Map<string, Traffic>();
+
+  constructor(
+    private readonly settings: ProviderSettings,
+    metrics: Metrics,
+  ) {
+    this.durations = metrics.histogram(
+      'paybelt_provider_call_duration_seconds',
+      'Calls to payment providers',
+      ['provider', 'call', 'outcome'],
+      [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
+    );
+  }
+
+  /** Returns a promise only if the provider's rate limit makes the step wait. */
+  waitForPace(provider: string, context: ProviderCall): Promise<void> | undefined {
+    const traffic = this.trafficOf(provider);
+    if (!traffic.lastWaiting && traffic.pace.tryStart(performance.now()) === 0) return undefined;
+    const ready = Promise.resolve(traffic.lastWaiting).then(async () => {
+      for (let delay; (delay = traffic.pace.tryStart(performance.now())) > 0;) {
+        await sleep(delay, undefined, { signal: context.signal });
+      }
+    });
+    const done = ready
+      .catch(() => undefined)
+      .then(() => void (traffic.lastWaiting === done && (traffic.lastWaiting = undefined)));
+    traffic.lastWaiting = done;
+    return ready;
+  }
+
+  /** Tells the pace how a step that waited for it went. */
+  recordStep(provider: string, wasLimited: boolean): void {
+    this.trafficOf(provider).pace.record(wasLimited, performance.now());
+  }
+
+  async make(
+    provider: string,
+    call: CallEntry['call'],
+    send: (call: ProviderCall) => Promise<ProviderAnswer>,
+  ): Promise<CallResult> {
+    const startedAt = performance.now();
+    let outcome: Outcome;
+    let details: ProviderError['details'];
+    try {
+      const answer = await this.withinLimit(send);
+      outcome = outcomeOf(answer);
+      details = answer;
+    } catch (error) {
+      const described = error instanceof ProviderError ? error : describe(error);
+      outcome = { status: 'unknown', reason: clip(described.reason, LONGEST_REASON) };
+      details = described.details;
+    }
+    const elapsed = performance.now() - startedAt;
+    const { status, reason } = outcome;
+    this.durations.observe({ provider, call, outcome: status }, elapsed / 1000);
+    if (status === 'unavailable') this.warn(provider, reason);
+    const entry: CallEntry = {
+      type: 'provider_call',
+      call,
+      outcome: status,
+      reason,
+      message: clip(details.message, LONGEST_MESSAGE),
+      request_id: clip(details.requestId, LONGEST_REASON),
+      duration_ms: Math.round(elapsed),
+    };
+    return { entry, outcome, wasLimited: status === 'rate_limited' || details.statusCode === 429 };
+  }
+
+  async withinLimit<Result>(send: (call: ProviderCall) => Result | Promise<Result>): Promise<Result> {
+    const limit = new AbortController();
+    const call = {
+      // A signal is costly, so it is made only if the provider uses it.
+      get signal() {
+        return limit.signal;
+      },
+    };
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      return await new Promise((resolve, reject) => {
+        timer = setTimeout(() => {
+          const timeout = new ProviderError('timeout');
+          reject(timeout);
+          limit.abort(timeout);
+        }, this.settings.timeoutMs);
+        Promise.resolve(send(call)).then(resolve, reject);
+      });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  private warn(provider: string, reason: string | undefined): void {
+    const traffic = this.trafficOf(provider);
+    if (performance.now() - traffic.warnedAt < WARN_EVERY_MS) return;
+    traffic.warnedAt = performance.now();
+    this.logger.error('The provider turns calls away, so its payments wait. Check its credentials', {
+      provider,
+      reason,
+    });
+  }
+
+  private trafficOf(provider: string): Traffic {
+    let traffic = this.traffic.get(provider);
+    if (!traffic) this.traffic.set(provider, (traffic = { pace: new AdaptivePace(), warnedAt: -Infinity }));
+    return traffic;
+  }
+}
+
+export function checkedProviderId(id: unknown): string {
+  if (typeof id === 'string' && id !== '' && Buffer.byteLength(id) <= PROVIDER_ID_BYTES) return id;
+  throw new ProviderError(`a provider's id must be a string of 1 to ${PROVIDER_ID_BYTES} bytes`);
+}
+
+export function checkedAmount(amount: unknown): string {
+  const problem = amountProblem(amount);
+  if (problem) throw new ProviderError(`a provider's amount ${problem}`);
+  return canonicalAmount(amount as string);
+}
+
+export function clip(text: unknown, length = LONGEST_REASON): string | undefined {
+  return text == null ? undefined : String(text).slice(0, length).toWellFormed();
+}
+
+function outcomeOf(answer: ProviderAnswer): Outcome {
+  if (!ANSWER_STATUSES.includes(answer?.status)) throw new ProviderError('the answer has no valid status');
+  const { status, providerId, amountCaptured, nextAction } = answer;
+  return {
+    status,
+    providerId: providerId == null ? undefined : checkedProviderId(providerId),
+    amountCaptured: amountCaptured == null ? undefined : checkedAmount(amountCaptured),
+    reason: clip(answer.reason),
+    nextAction,
+  };
+}
+
+/** Leaves out the message of a foreign error, which may quote a URL with a secret in it. */
+function describe(error: unknown): Pick<ProviderError, 'reason' | 'details'> {
+  const { constructor, statusCode, code, cause } = Object(error) as Record<string, unknown>;
+  const causeCode = (cause as { code?: unknown } | undefined)?.code;
+  const parts = [(constructor as { name?: string } | undefined)?.name, statusCode, code ?? causeCode];
+  return { reason: parts.filter(Boolean).join(' '), details: { statusCode: Number(statusCode) } };
+}

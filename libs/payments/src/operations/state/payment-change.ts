@@ -1,0 +1,99 @@
+import type { RefundStatus } from '#topology';
+import type { NewEvent } from '../../events/event-log.js';
+import { toTenThousandths } from '../../money.js';
+import type { Payment } from '../../storage/payment.entity.js';
+import type { StatusEntry, TimelineEntry } from '../../timeline.js';
+import type { Operation } from './operation.entity.js';
+import { chargeStatus, fromTenThousandths, type PaymentState } from './payment-state.js';
+import { toRefundView } from './refund-view.js';
+
+export type StatusMove = Omit<StatusEntry, 'type' | 'from'>;
+
+/**
+ * A copy of a payment's state that a decision edits, with what the edits add to the timeline and the event log.
+ * It is stored only if it has an entry, since the entry's number is what detects a concurrent change.
+ */
+export class PaymentChange implements PaymentState {
+  readonly payment: Payment;
+  readonly operations: Operation[];
+  readonly entries: TimelineEntry[] = [];
+  readonly events: NewEvent[] = [];
+
+  constructor(
+    readonly before: PaymentState,
+    readonly at: Date,
+  ) {
+    this.payment = { ...before.payment };
+    this.operations = [...before.operations];
+  }
+
+  addEntry(entry: TimelineEntry): void {
+    this.entries.push(entry);
+    this.payment.revision++;
+  }
+
+  /** The event's sequence is the number of the latest entry, so each event needs an entry of its own. */
+  addEvent(type: NewEvent['type'], refund?: Operation): void {
+    const { payment, at } = this;
+    payment.updated_at = at;
+    this.events.push({ type, payment: { ...payment }, at, refund: refund && toRefundView(refund, payment) });
+  }
+
+  /** Does not consult the table of transitions: `movePayment` does. */
+  setStatus(move: StatusMove): void {
+    const { payment } = this;
+    this.addEntry({ type: 'status', from: payment.status, ...move });
+    payment.status = move.status;
+    payment.status_reason = move.reason ?? null;
+    if (move.status !== 'requires_action') payment.next_action = null;
+    this.addEvent(`payment.${move.status}`);
+    const charge = this.operations.find(({ kind }) => kind === 'charge');
+    if (charge) this.save(charge, { status: chargeStatus(payment) });
+  }
+
+  /** The first id stays for ever. */
+  offerProviderId(providerId: string | undefined): void {
+    if (this.payment.provider_id !== null || providerId === undefined) return;
+    this.payment.provider_id = providerId;
+    this.payment.updated_at = this.at;
+    this.addEntry({ type: 'provider_id', provider_id: providerId });
+  }
+
+  /** Adds or replaces an operation's row, and returns the new one. */
+  save(operation: Operation, fields: Partial<Operation> = {}): Operation {
+    const index = this.operations.findIndex(({ id }) => id === operation.id);
+    const saved = { ...(this.operations[index] ?? operation), ...fields };
+    this.operations[index < 0 ? this.operations.length : index] = saved;
+    return saved;
+  }
+
+  setStartedAt(operation: Operation, time: Date | null): void {
+    if (operation.kind === 'charge') this.payment.charge_started_at = time;
+    else this.save(operation, { started_at: time });
+  }
+
+  /** For a capture, a cancellation or a refund. */
+  setOperationStatus(operation: Operation, status: RefundStatus, reason?: string): Operation {
+    const wasPaid = this.save(operation).status === 'succeeded';
+    const saved = this.save(operation, { status, status_reason: reason ?? null, updated_at: this.at });
+    const { id, kind, amount, operator } = saved;
+    this.addEntry({
+      type: 'operation',
+      kind: kind as Exclude<typeof kind, 'charge'>,
+      id,
+      status,
+      amount: amount ?? undefined,
+      reason: reason ?? saved.reason ?? undefined,
+      operator: operator ?? undefined,
+    });
+    if (kind !== 'refund' || status === 'queued') return saved;
+    if (wasPaid !== (status === 'succeeded')) {
+      const difference = toTenThousandths(amount!) * (wasPaid ? -1n : 1n);
+      this.payment.amount_refunded = fromTenThousandths(
+        toTenThousandths(this.payment.amount_refunded) + difference,
+      );
+    }
+    this.addEvent(`refund.${status}`, saved);
+    return saved;
+  }
+}

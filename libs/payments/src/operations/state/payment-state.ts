@@ -1,0 +1,80 @@
+import type { RefundStatus } from '#topology';
+import { toTenThousandths } from '../../money.js';
+import { acceptedAt, capturedAmount, type Payment } from '../../storage/payment.entity.js';
+import { OPEN_STATUSES } from '../../transitions.js';
+import type { Operation, OperationKind } from './operation.entity.js';
+
+/** A payment with the rows of its operations, oldest first. The payment's revision covers them all. */
+export interface PaymentState {
+  readonly payment: Payment;
+  readonly operations: readonly Operation[];
+}
+
+/** A refund in one of these statuses has moved money or still may. */
+export const LIVE_STATUSES: readonly RefundStatus[] = ['pending', 'succeeded', 'needs_review'];
+
+export function newOperation(
+  fields: Pick<Operation, 'payment_id' | 'id' | 'kind' | 'created_at'> & Partial<Operation>,
+): Operation {
+  return {
+    status: 'queued',
+    status_reason: null,
+    amount: null,
+    reason: null,
+    metadata: null,
+    client: null,
+    operator: null,
+    provider_id: null,
+    updated_at: fields.created_at,
+    started_at: null,
+    acknowledged_at: null,
+    ...fields,
+  };
+}
+
+/** Finds the charge too, whose id is the payment's. */
+export function findOperation(state: PaymentState, id: string): Operation | undefined {
+  const row = state.operations.find((operation) => operation.id === id);
+  if (id !== state.payment.id) return row;
+  const { payment_id, amount, provider_id, charge_started_at } = state.payment;
+  return newOperation({
+    payment_id,
+    id,
+    kind: 'charge',
+    status: chargeStatus(state.payment),
+    amount,
+    provider_id,
+    created_at: acceptedAt(state.payment)!,
+    started_at: charge_started_at,
+    acknowledged_at: row?.acknowledged_at ?? null,
+  });
+}
+
+export function chargeStatus({ status }: Payment): RefundStatus {
+  if (OPEN_STATUSES.includes(status)) return 'pending';
+  return status === 'succeeded' || status === 'needs_review' ? status : 'failed';
+}
+
+export function pendingOperation(state: PaymentState, kind: OperationKind): Operation | undefined {
+  return state.operations.find((operation) => operation.kind === kind && operation.status === 'pending');
+}
+
+export function refundsOf(state: PaymentState): Operation[] {
+  return state.operations.filter(({ kind }) => kind === 'refund');
+}
+
+/** What was captured, less the refunds that count, in ten-thousandths. */
+export function unrefunded(state: PaymentState, counts: (refund: Operation) => boolean): bigint {
+  let left = toTenThousandths(capturedAmount(state.payment) ?? '0');
+  for (const refund of refundsOf(state)) if (counts(refund)) left -= toTenThousandths(refund.amount!);
+  return left;
+}
+
+export function isLive({ status }: Operation): boolean {
+  return LIVE_STATUSES.includes(status);
+}
+
+export function fromTenThousandths(units: bigint): string {
+  const digits = String(units).padStart(5, '0');
+  return `${digits.slice(0, -4)}.${digits.slice(-4)}`;
+}

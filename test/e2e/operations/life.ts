@@ -1,0 +1,73 @@
+import { randomUUID } from 'node:crypto';
+import { TotalsChange } from '../../../libs/payments/src/totals/totals-change.js';
+import type { RequestOptions, TestGateway } from '../../support/apps.js';
+import type { TestDatabase } from '../../support/database.js';
+import { acceptPayment, aCharge, timelineOf, untilStatus, whereId } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+
+export const WAIT = { prefer: 'wait=20' };
+
+/** The steps of a payment's life, through the gateway that the getter gives. */
+export function lifeThrough(gateway: () => TestGateway) {
+  const post = (path: string, body?: object, options: RequestOptions = {}) =>
+    gateway().request('POST', path, { body, ...options, headers: options.headers ?? WAIT });
+  const get = async (path: string) => (await gateway().request('GET', path)).body;
+  const pay = (method: string, fields?: Record<string, unknown>) =>
+    acceptPayment(gateway(), aCharge(method, fields));
+  const reaches = (id: string, status: string) => untilStatus(gateway(), id, status);
+  return {
+    post,
+    get,
+    pay,
+    reaches,
+    async paid(method: string, fields?: Record<string, unknown>, status = 'succeeded'): Promise<string> {
+      return (await reaches(await pay(method, fields), status)).id;
+    },
+    /** Waits for the outcome, unless other headers are given. */
+    refund(id: string, body?: object, headers: Record<string, string> = WAIT) {
+      return post(`/payments/${id}/refunds`, body, {
+        headers: { 'idempotency-key': randomUUID(), ...headers },
+      });
+    },
+    refundReaches(id: string, status: string) {
+      return until(async () => {
+        const refund = await get(`/refunds/${id}`);
+        if (refund.status !== status) throw new Error(`It is ${refund.status}`);
+        return refund;
+      });
+    },
+    async entries(id: string, type: string) {
+      return (await timelineOf(gateway(), id)).filter((entry) => entry.type === type);
+    },
+    async eventsOf(id: string): Promise<any[]> {
+      const events = [];
+      for (
+        let page = { has_more: true, next_cursor: '', data: [] };
+        page.has_more;
+        events.push(...page.data)
+      ) {
+        page = await get(`/events?limit=1000&after=${page.next_cursor}`);
+      }
+      return events.filter(({ data }: any) => data.id === id || data.payment === id);
+    },
+  };
+}
+
+/** Makes a payment's rows what a backup would hold that was taken before its charge, so many hours ago. */
+export async function restoreAsUnsent(database: TestDatabase, id: string, hoursAgo: number) {
+  const [row] = await database.query(
+    `SELECT *, TIMESTAMPDIFF(SECOND, '1970-01-01', payment_date) * 1000 AS time FROM payments WHERE ${whereId(id)}`,
+  );
+  const payment: any = { ...row, payment_date: Number(row.time) };
+  const totals = new TotalsChange();
+  totals.replace(payment, { ...payment, status: 'pending' });
+  for (const statement of [
+    ...totals.statements(),
+    `DELETE FROM payment_events WHERE payment_id = ${row.payment_id}`,
+    `DELETE FROM event_log WHERE payment_id = ${row.payment_id} AND sequence > 0`,
+    `UPDATE payments SET status = 'pending', revision = 0, provider_id = NULL, charge_started_at = NULL,
+       accepted_at = payment_date - INTERVAL ${hoursAgo} HOUR WHERE ${whereId(id)}`,
+  ]) {
+    await database.query(statement);
+  }
+}
