@@ -6,6 +6,7 @@ import {
   IdConflictError,
   MessageTooLargeError,
   PermanentError,
+  type QueueContext,
   QueueRecord,
   QueueUnavailableError,
 } from '#queue';
@@ -319,7 +320,7 @@ describe('failures', () => {
     },
   );
 
-  it('by hanging are aborted, and free their slot', async () => {
+  it('by timing out are aborted, and use an attempt', async () => {
     const queue = freshName();
     const reasons: string[] = [];
     await queues.client.enqueueAll(queue, ['hang', 'fine']);
@@ -329,7 +330,6 @@ describe('failures', () => {
         if (data === 'fine') return;
         await once(signal, 'abort');
         reasons.push(signal.reason.name);
-        await new Promise(() => undefined);
       },
       { concurrency: 1, timeout: 50, attempts: 2, ...QUICK_RETRIES },
     );
@@ -341,7 +341,8 @@ describe('failures', () => {
   it("by hanging in a batch leave the message's mates their other attempts", async () => {
     const queue = freshName();
     await queues.client.enqueueAll(queue, range(20));
-    const hangOnSeven = (batch: number[]) => batch.includes(7) && new Promise(() => undefined);
+    const hangOnSeven = (batch: number[], { signal }: QueueContext) =>
+      batch.includes(7) && once(signal, 'abort');
     await queues.listen(queue, hangOnSeven, { batch: 20, timeout: 200, attempts: 2, ...QUICK_RETRIES });
     await queues.idle(queue, true);
     expect(await queues.stats(queue)).toMatchObject({ completed: 19, dead: 1 });
@@ -366,10 +367,7 @@ describe('close', () => {
     const queue = freshName();
     let signal: AbortSignal | undefined;
     await queues.client.enqueue(queue, 1);
-    const { server } = await queues.listen(
-      queue,
-      (_, context) => new Promise(() => (signal = context.signal)),
-    );
+    const { server } = await queues.listen(queue, (_, context) => once((signal = context.signal), 'abort'));
     await until(() => signal);
     await server.close();
     expect(signal?.aborted).toBe(true);

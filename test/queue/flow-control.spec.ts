@@ -82,7 +82,8 @@ describe('order by key', () => {
       queue,
       ['a', 'b'].map((id) => new QueueRecord(id, { id, orderKey: 'k' })),
     );
-    await until(() => queues.client.cancel(queue, 'a'));
+    await until(async () => (await queues.stats(queue)).delayed === 1);
+    await queues.client.cancel(queue, 'a');
     await queues.idle(queue);
     expect(seen).toEqual(['a', 'a', 'b']);
   });

@@ -103,7 +103,7 @@ it('reads format 1 as documented', async () => {
 it('keeps a message of a newer format for a replica that understands it', async () => {
   const queue = freshName();
   const received = await queues.collect(queue, { attempts: 1 });
-  await push(queue, `${['\x01PB2new', '', '', '1', '', '', '', '', 'z?', 'more'].join('\x1f')}\nfuture`);
+  await push(queue, `${['\x01PB3new', '', '', '1', '', '', '', '', 'z?', 'more'].join('\x1f')}\nfuture`);
   await queues.idle(queue);
   expect([received, await queues.stats(queue)]).toMatchObject([[], { delayed: 1, dead: 0 }]);
 });

@@ -1,5 +1,7 @@
+import { performance } from 'node:perf_hooks';
 import { asRecord, QueueRecord, type RecordOptions } from '../record.js';
 import { type Binding, readBindings } from '../redis/bindings.js';
+import { Code } from '../redis/codes.js';
 import { encode, type Outgoing, reopen } from '../redis/envelope.js';
 import { RELAY_QUEUE } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
@@ -33,13 +35,13 @@ interface Route {
 
 /**
  * Publishes to exchanges. No script can reach several queues of a Cluster, so a batch for more than one is
- * first stored as a delayed message of the relay queue, and cancelled there once every queue has it. After a
+ * first stored as a delayed message of the relay queue, and canceled there once every queue has it. After a
  * crash the relay repeats the pushes, and each queue skips a batch that it has seen. A delayed broadcast is
- * the same message, never cancelled.
+ * the same message, never canceled.
  */
 export class Broadcaster {
   private readonly batcher: Batcher<{ exchange: string; messages: Outgoing[] }, (topic: string) => string[]>;
-  private readonly chores = new Set<Promise<unknown>>();
+  private readonly backgroundTasks = new Set<Promise<unknown>>();
   private readonly sweptAt = new Map<string, number>();
 
   constructor(
@@ -74,8 +76,26 @@ export class Broadcaster {
     }));
   }
 
+  /**
+   * Pushes the broadcasts that match its topics to one subscription. Resolves to false, with nothing pushed, if the
+   * subscription is past its share of Redis or no longer bound. It is for a publisher that can send them again later.
+   */
+  async publishTo(exchange: string, binding: Binding, broadcasts: Broadcast[]): Promise<boolean> {
+    const shards = await this.subscriptions.shardsOf(binding);
+    if (await this.subscriptions.isFull(shards)) return false;
+    const matches = topicMatcher(binding.topics);
+    const messages = broadcasts
+      .filter(({ topic }) => matches(topic))
+      .map(({ topic, data }) =>
+        encode(asRecord(data), this.producer.maxMessageBytes, { topic }, !binding.plain),
+      );
+    if (messages.length === 0) return true;
+    const verdicts = await this.producer.pushTo(binding.queue, shards, { messages, exchange });
+    return !verdicts.includes(Code.verdict.skipped);
+  }
+
   cancel(exchange: string, id: string): Promise<boolean> {
-    return this.producer.cancel(RELAY_QUEUE, relayId(exchange, id));
+    return this.producer.cancelDelayed(RELAY_QUEUE, relayId(exchange, id));
   }
 
   async boundTopics(exchange: string): Promise<(topic: string) => boolean> {
@@ -94,7 +114,7 @@ export class Broadcaster {
 
   async drained(): Promise<void> {
     await this.batcher.drained();
-    await Promise.all(this.chores);
+    await Promise.all(this.backgroundTasks);
   }
 
   private prepare(topic: string, data: unknown): { message: Outgoing; delay: RecordOptions['delay'] } {
@@ -116,7 +136,7 @@ export class Broadcaster {
       const routed = messages.filter(({ topic = '' }) => queuesOf(topic).length > 0);
       const id = await this.store(exchange, routed, { delay: RELAY_AFTER_MS });
       await this.deliver(exchange, routes, id);
-      this.inBackground(this.producer.cancel(RELAY_QUEUE, id));
+      this.inBackground(this.producer.cancelDelayed(RELAY_QUEUE, id));
     } else await this.deliver(exchange, routes);
 
     if (performance.now() - (this.sweptAt.get(exchange) ?? -Infinity) > SWEEP_EVERY_MS) {
@@ -138,15 +158,21 @@ export class Broadcaster {
     const once = batchId && `${RELAY_QUEUE}:${batchId}`;
     await Promise.all(
       routes.map(async ({ binding, messages }) =>
-        this.producer.pushTo(await this.subscriptions.shardsOf(binding), { messages, exchange, once }),
+        this.producer.pushTo(binding.queue, await this.subscriptions.shardsOf(binding), {
+          messages,
+          exchange,
+          once,
+        }),
       ),
     );
   }
 
-  // A chore that fails costs only time: the relay finds nothing left to do, and the next sweep tries again.
+  // A task that fails costs only time: the relay finds nothing left to do, and the next sweep tries again.
   private inBackground(work: Promise<unknown>): void {
-    const chore: Promise<unknown> = work.catch(() => undefined).finally(() => this.chores.delete(chore));
-    this.chores.add(chore);
+    const task: Promise<unknown> = work
+      .catch(() => undefined)
+      .finally(() => this.backgroundTasks.delete(task));
+    this.backgroundTasks.add(task);
   }
 }
 

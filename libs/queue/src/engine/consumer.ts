@@ -1,210 +1,262 @@
-import type { EventEmitter } from 'node:events';
+import { performance } from 'node:perf_hooks';
 import { asError, QueueUnavailableError } from '../errors.js';
-import { Claimer, type ClaimReply } from '../redis/claim.js';
+import { Claimer, type ClaimReply, type HandOff } from '../redis/claim.js';
+import { ownedByAnother } from '../redis/controls.js';
 import type { Shard } from '../redis/keys.js';
-import type { Holder } from '../redis/leases.js';
-import type { RedisLink } from '../redis/link.js';
-import { Outcome } from '../redis/settle.js';
-import { Finding } from '../redis/survey.js';
-import type { Isolation, Occupant } from './isolation.js';
-import { Claim, Ledger } from './ledger.js';
-import type { Listener, WorkerEvents } from './listener.js';
+import { Claim, ClaimTracker } from './claim-tracker.js';
+import type { ConsumerContext } from './consumer-context.js';
+import type { Occupant } from './isolation.js';
+import type { Listener } from './listener.js';
+import { Offer } from './offer.js';
+import { lingerAfter, rulesOf } from './queue-rules.js';
 import { Runner } from './runner.js';
+import { Sleeper } from './sleeper.js';
 
-/** Well within the grace that others give a holder which seems absent. */
+/** This is well within the grace that others give a holder which seems absent. */
 const RENEW_EVERY_MS = 500;
 const PAUSE_AFTER_FAILURE_MS = 100;
 const RECHECK_SUSPECT_MS = 50;
-/** Delays run to months, far past what a timer can hold. */
-const LONGEST_SLEEP_MS = 60_000;
 
-export interface Surroundings {
-  link: RedisLink;
-  holder: Holder;
-  isolation: Isolation;
-  events: EventEmitter<WorkerEvents>;
-  maxMessageBytes: number;
-}
-
-/** The loop of one listener on one shard. Each turn is one call to Redis, and only one is under way at a time. */
+/** The loop of one listener on one shard. Each round is one call to Redis, and only one is under way at a time. */
 export class Consumer implements Occupant {
-  /** The error of the last turn, if it failed. */
+  /** Why the last round failed, if it did. */
   failure?: Error;
-  private readonly ledger = new Ledger();
-  private readonly runner: Runner;
+  /** Resolves once the consumer has stopped and holds nothing. */
+  ended: Promise<void> = Promise.resolve();
+  readonly runner: Runner;
+  private readonly sleeper = new Sleeper();
+  private readonly tracker = new ClaimTracker(() => this.nudge());
   private readonly claimer: Claimer;
-  private loop?: Promise<void>;
-  private interrupt?: () => void;
-  private nudged = false;
   private state: 'consuming' | 'draining' | 'stopped' = 'consuming';
-  private claiming = false;
+  private isClaiming = false;
   private lastClaim = 0;
   private mayHaveWork = true;
+  private isSummoned = false;
+  private offer?: Offer;
+  private restFor?: number;
   private suspectCrashes = 0;
   private suspectClaim?: number;
   private wakeAt = Infinity;
-  private lastTurnAt = 0;
+  private lastRoundAt = 0;
   private notBefore = 0;
 
   constructor(
     readonly listener: Listener,
     readonly shard: Shard,
-    private readonly surroundings: Surroundings,
+    private readonly context: ConsumerContext,
   ) {
-    const { link, holder, maxMessageBytes, events } = surroundings;
-    const { producersUse, dedupeWindow, dedupeLimit, rateLimit } = listener.settings;
-    this.claimer = new Claimer(link, shard, holder, {
-      newestLeft: producersUse === 'LPUSH',
-      window: dedupeWindow,
-      limit: dedupeLimit,
-      rate: rateLimit,
-    });
-    this.runner = new Runner(listener, this.ledger, maxMessageBytes, events, () => this.nudge());
+    const { link, holder, maxMessageBytes, application } = context;
+    this.claimer = new Claimer(link, shard, holder, rulesOf(listener, application), maxMessageBytes);
+    this.runner = new Runner(listener, this.tracker, context, () => this.nudge());
   }
 
   get isIdle(): boolean {
-    return this.runner.isIdle && !this.claiming;
+    return this.runner.isIdle && !this.isClaiming;
   }
 
-  /** Resolves after a first turn that takes nothing, by which time Redis knows the queue's settings. */
+  get holdsClaims(): boolean {
+    return this.tracker.size > 0;
+  }
+
+  /** Resolves after a first round that takes nothing, by which time Redis knows the queue's settings. */
   async start(): Promise<void> {
-    const first = this.turn(false);
-    this.loop = first.then(() => this.run());
+    const first = this.round(false);
+    this.ended = first.then(() => this.run());
     await first;
   }
 
+  /** There may be messages to claim. */
   wake(): void {
     this.mayHaveWork = true;
-    this.interrupt?.();
+    this.sleeper.wake();
   }
 
-  /** Looks again at the end of this turn of the event loop, when all calls that end together have ended. */
   nudge(): void {
-    if (this.nudged) return;
-    this.nudged = true;
-    setImmediate(() => {
-      this.nudged = false;
-      this.interrupt?.();
-    });
+    this.sleeper.wakeSoon();
   }
 
-  notice(finding: number): void {
-    // A lease of ours while we hold nothing means a claim whose reply never came.
-    if (finding & Finding.work || (finding & Finding.ownLease && this.ledger.size === 0)) this.wake();
+  /** Takes what comes on the presence channel: a hand-off, or '' when a running message has been canceled. */
+  receive(text: string): void {
+    if (text !== '') return this.takeHandOff(this.claimer.readHandOff(text));
+    this.isSummoned = true;
+    this.sleeper.wake();
   }
 
-  /** Claims no more and lets the running calls finish. After `timeout` they are aborted and their messages returned. */
-  async drain(timeout: number): Promise<void> {
-    this.state = 'draining';
-    this.runner.giveBackWaiting();
+  /** Has the next round tell Redis that the queue is to rest. */
+  rest(milliseconds: number): void {
+    this.restFor = Math.max(this.restFor ?? 0, milliseconds);
+    this.runner.returnWaiting();
     this.nudge();
-    const giveUp = setTimeout(() => {
-      this.state = 'stopped';
-      this.runner.abandon();
-      this.nudge();
-    }, timeout);
-    await this.loop;
-    clearTimeout(giveUp);
-    this.runner.abandon();
+  }
+
+  /** Claims no more, and ends once the running calls have. */
+  drain(): void {
+    this.state = 'draining';
+    this.withdrawOffer();
+    this.runner.returnWaiting();
+    this.nudge();
+  }
+
+  /** Goes on renewing the lease of the calls that still run, without keeping the process alive. */
+  unref(): void {
+    this.sleeper.unref();
+  }
+
+  /** Ends at once. Others recover what it holds. */
+  stop(): void {
+    this.state = 'stopped';
+    this.nudge();
+  }
+
+  private get isWilling(): boolean {
+    return (
+      this.state === 'consuming' && this.restFor === undefined && performance.now() >= this.runner.pausedUntil
+    );
   }
 
   private async run(): Promise<void> {
-    while (this.state === 'consuming' || (this.state === 'draining' && this.ledger.size > 0)) {
-      const pause = this.nextTurnAt() - performance.now();
-      await (pause > 0 ? this.sleep(pause) : this.turn(true));
+    while (this.state === 'consuming' || (this.state === 'draining' && this.holdsClaims)) {
+      const pause = this.nextRoundAt() - performance.now();
+      await (pause > 0 ? this.sleeper.sleep(pause) : this.round(true));
     }
-    if (this.ledger.hasNews && !this.failure) await this.turn(false);
+    if (this.tracker.hasNews && !this.failure) await this.round(false);
+    this.runner.abort('The server is shutting down');
+    this.runner.close();
+    this.tracker.close();
   }
 
-  private nextTurnAt(): number {
-    if (this.ledger.hasNews || this.failure) return this.notBefore;
-    const claimAt = Math.max(this.nextClaimAt(), this.runner.restUntil);
-    const renewIn =
-      this.ledger.size > 0 ? Math.min(RENEW_EVERY_MS, this.surroundings.holder.lease / 3) : Infinity;
-    return Math.max(this.notBefore, Math.min(claimAt, this.lastTurnAt + renewIn));
+  private nextRoundAt(): number {
+    if (this.tracker.hasNews || this.failure || this.isSummoned || this.restFor !== undefined)
+      return this.notBefore;
+    const claimAt = Math.max(this.nextClaimAt(), this.runner.pausedUntil);
+    const renewIn = this.holdsClaims ? Math.min(RENEW_EVERY_MS, this.context.holder.lease / 3) : Infinity;
+    return Math.max(
+      this.notBefore,
+      Math.min(claimAt, this.lastRoundAt + renewIn, this.offer?.renewAt ?? Infinity),
+    );
   }
 
   private nextClaimAt(): number {
     if (this.state !== 'consuming' || this.runner.room === 0) return Infinity;
     if (this.mayTakeSuspect()) return 0;
+    if (!this.context.isolation.isClearing) return this.mayHaveWork ? 0 : this.wakeAt;
     // While it waits for the process to clear, another replica may take the suspect.
-    if (this.surroundings.isolation.isClearing)
-      return this.suspectCrashes > 0 ? this.lastTurnAt + RECHECK_SUSPECT_MS : Infinity;
-    return this.mayHaveWork ? 0 : this.wakeAt;
-  }
-
-  private sleep(milliseconds: number): Promise<void> {
-    return new Promise((resolve) => {
-      const timer = setTimeout(() => this.interrupt?.(), Math.min(Math.ceil(milliseconds), LONGEST_SLEEP_MS));
-      this.interrupt = () => {
-        this.interrupt = undefined;
-        clearTimeout(timer);
-        resolve();
-      };
-    });
+    return this.suspectCrashes > 0 ? this.lastRoundAt + RECHECK_SUSPECT_MS : Infinity;
   }
 
   private mayTakeSuspect(): boolean {
     if (this.suspectCrashes === 0 || this.suspectClaim !== undefined || this.runner.room === 0) return false;
-    return this.surroundings.isolation.enter(
-      this,
-      this.suspectCrashes >= this.listener.settings.maxCrashes - 1,
-    );
+    return this.context.isolation.enter(this, this.suspectCrashes >= this.listener.settings.maxCrashes - 1);
   }
 
-  private async turn(mayClaim: boolean): Promise<void> {
-    const { isolation, events } = this.surroundings;
-    this.runner.shed();
-    const willing = mayClaim && this.state === 'consuming' && performance.now() >= this.runner.restUntil;
-    const takesSuspect = willing && this.mayTakeSuspect();
-    const count = takesSuspect ? 1 : willing && !isolation.isClearing ? this.runner.room : 0;
-    const report = this.ledger.report();
-    const claim = ++this.lastClaim;
-    this.claiming = count > 0;
-    this.mayHaveWork = false;
+  private async round(mayClaim: boolean): Promise<void> {
+    const { isolation } = this.context;
+    this.runner.returnStale();
+    this.withdrawOffer();
+    const isWilling = mayClaim && this.isWilling;
+    const takesSuspect = isWilling && this.mayTakeSuspect();
+    const count = takesSuspect ? 1 : isWilling && !isolation.isClearing ? this.runner.room : 0;
+    const { settlements, holding, running, confirm, fail } = this.tracker.report();
+    const [claim, restFor] = [++this.lastClaim, this.restFor];
+    const offers = count > 0 && holding === 0 && !takesSuspect && this.claimer.mayOffer;
+    if (offers) this.offer = new Offer(claim);
+    // After a round that asks for nothing, one that asks is due, if only to leave an offer.
+    [this.isClaiming, this.mayHaveWork, this.isSummoned] = [count > 0, count === 0, false];
     try {
-      const reply = await this.claimer.settleAndClaim({
-        settlements: report.settlements,
-        holding: report.holding,
-        claim,
-        count,
-        bytes: this.runner.byteRoom,
-        suspectUpTo: takesSuspect ? this.suspectCrashes : undefined,
-      });
-      report.confirm();
-      this.failure = undefined;
-      if (takesSuspect && reply.elements.length > 0) this.suspectClaim = claim;
-      this.take(claim, reply);
+      const [bytes, suspectUpTo] = [this.runner.byteRoom, takesSuspect ? this.suspectCrashes : undefined];
+      const request = { settlements, holding, running, claim, count, bytes, suspectUpTo, offers, restFor };
+      const reply = await this.claimer.settleAndClaim(request);
+      confirm();
+      if (this.restFor === restFor) this.restFor = undefined;
+      if (takesSuspect && reply.envelopes.length > 0) this.suspectClaim = claim;
+      this.takeReply(claim, reply);
     } catch (thrown) {
-      const error = asError(thrown);
-      const isNews = !(error instanceof QueueUnavailableError) && error.message !== this.failure?.message;
-      if (isNews)
-        events.emit('trouble', new Error(`The queue "${this.shard.list}" cannot be read: ${error.message}`));
-      this.failure = error;
-      // Nothing is gained by waiting for Redis: others recover what this replica could not settle.
-      if (this.state === 'draining' && this.runner.isIdle) this.state = 'stopped';
-      this.suspectCrashes = 0;
-      this.notBefore = performance.now() + PAUSE_AFTER_FAILURE_MS;
+      fail();
+      this.noteFailure(asError(thrown));
+      // Nothing is gained by waiting for Redis, since others recover what this replica could not settle.
+      if (this.state === 'draining' && (this.runner.isIdle || this.sleeper.isUnrefed)) this.state = 'stopped';
     }
-    this.claiming = false;
-    if (this.suspectClaim !== undefined && !this.ledger.has(this.suspectClaim)) this.suspectClaim = undefined;
+    this.isClaiming = false;
+    if (this.suspectClaim !== undefined && !this.tracker.has(this.suspectClaim))
+      this.suspectClaim = undefined;
     if (this.suspectClaim === undefined && this.suspectCrashes === 0) isolation.leave(this);
   }
 
-  private take(id: number, { elements, more, wakeIn, suspectCrashes, now, actualClaims }: ClaimReply): void {
-    const { batch, linger } = this.listener.settings;
-    const arrivedAt = performance.now();
-    const claim = new Claim(id, elements.length, now);
-    if (claim.size > 0) this.ledger.add(claim);
-    if (actualClaims) this.runner.abortLost(this.ledger.reconcile(actualClaims));
+  private takeReply(id: number, reply: ClaimReply): void {
+    const { envelopes, more, wakeIn, suspectCrashes, now, rare } = reply;
+    const claim = new Claim(id, envelopes, now);
+    if (envelopes.length > 0) {
+      this.tracker.add(claim);
+      this.offer = undefined;
+    }
+    this.lastRoundAt = performance.now();
     this.mayHaveWork ||= more;
     this.suspectCrashes = suspectCrashes;
-    this.wakeAt = wakeIn < 0 ? Infinity : arrivedAt + wakeIn;
-    this.lastTurnAt = arrivedAt;
-    const isTrickle = claim.size > 0 && claim.size < (batch ?? 0) && !more && suspectCrashes === 0;
-    this.notBefore = isTrickle ? arrivedAt + linger : 0;
-    if (claim.size === 0) return;
-    if (this.state === 'consuming') this.runner.accept(claim, elements);
-    else elements.forEach((_, place) => this.ledger.record(claim, place, Outcome.returned));
+    this.wakeAt = wakeIn < 0 ? Infinity : this.lastRoundAt + wakeIn;
+    this.notBefore = more || suspectCrashes > 0 ? 0 : lingerAfter(this.listener, envelopes.length);
+    if (rare.owner) this.noteFailure(ownedByAnother(this.listener.name, rare.owner));
+    else this.failure = undefined;
+    this.takeRareNews(rare);
+    if (envelopes.length > 0) this.startOrReturn(claim);
+    this.offer?.accept(reply);
+    if (this.offer?.early) this.takeHandOff(this.offer.early);
+  }
+
+  private takeRareNews({ claims, canceled, droppedLetters }: ClaimReply['rare']): void {
+    if (claims) {
+      // Redis's JSON writes an empty list as an object.
+      const lost = this.tracker.reconcile(Object.values(claims));
+      this.runner.abort('The lease on the message was lost', ({ claim }) => lost.includes(claim));
+    }
+    if (canceled) {
+      const places = new Set(canceled.map(String));
+      this.runner.abort('The message was canceled', ({ claim, place }) =>
+        places.has(`${claim.id},${place + 1}`),
+      );
+    }
+    if (droppedLetters) this.context.reportDroppedLetters(this.listener);
+  }
+
+  private takeHandOff(handOff: HandOff): void {
+    const { offer } = this;
+    // The round that withdrew an older offer has returned whatever came under it.
+    if (offer?.claim !== handOff.claim) return;
+    if (!offer.isAccepted) offer.early = handOff;
+    else if (offer.isFresh(handOff) && this.isWilling && !this.context.isolation.isClearing) {
+      this.offer = undefined;
+      handOff.confirm();
+      const claim = new Claim(handOff.claim, handOff.envelopes, handOff.now);
+      this.tracker.add(claim);
+      this.lastRoundAt = performance.now();
+      this.runner.accept(claim);
+      this.nudge();
+    } else {
+      this.withdrawOffer();
+      this.wake();
+    }
+  }
+
+  /** A push may have used the offer already, so its claim is given back unseen. */
+  private withdrawOffer(): void {
+    if (this.offer) this.tracker.addStray(this.offer.claim);
+    this.offer = undefined;
+  }
+
+  private startOrReturn(claim: Claim): void {
+    if (this.state === 'consuming' && this.restFor === undefined) this.runner.accept(claim);
+    else this.tracker.returnAll(claim);
+  }
+
+  private noteFailure(error: Error): void {
+    if (!(error instanceof QueueUnavailableError) && error.message !== this.failure?.message) {
+      this.context.events.emit(
+        'trouble',
+        new Error(`The queue "${this.shard.list}" cannot be read: ${error.message}`),
+      );
+    }
+    this.failure = error;
+    this.mayHaveWork = true;
+    this.suspectCrashes = 0;
+    this.notBefore = performance.now() + PAUSE_AFTER_FAILURE_MS;
   }
 }

@@ -1,8 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { asError, PermanentError } from '../errors.js';
+import { checkDelay, checkTime } from '../record.js';
+import { Code } from '../redis/codes.js';
+import type { Envelope } from '../redis/envelope.js';
+import { encodeValue } from '../redis/jobs.js';
 import type { Detail } from '../redis/settle.js';
-import { checkDelay, type Envelope } from '../redis/envelope.js';
-import type { Claim } from './ledger.js';
+import type { Claim, ClaimTracker } from './claim-tracker.js';
 
 export interface QueueMessage<Data = unknown> {
   /** The same on every redelivery. One that the transport made is never used again. */
@@ -10,8 +13,10 @@ export interface QueueMessage<Data = unknown> {
   readonly data: Data;
   /** The payload's exact bytes. */
   readonly body: Buffer;
-  /** Milliseconds since 1970; for a plain push, when it was first claimed. */
+  /** Milliseconds since 1970. For a plain push, it is when the element was first seen. */
   readonly enqueuedAt: number;
+  /** When this delivery was claimed, on the queue's clock, which tests can move. */
+  readonly claimedAt: number;
   /** From 1. Snoozes, crashes and outages use no attempt. */
   readonly attempt: number;
   readonly snoozes: number;
@@ -19,26 +24,31 @@ export interface QueueMessage<Data = unknown> {
   readonly plain: boolean;
   readonly fingerprint: string | undefined;
   readonly orderKey: string | undefined;
+  readonly priority: number;
+  readonly group: string | undefined;
   readonly topic: string | undefined;
   readonly headers: Record<string, string>;
   /** Once the listener returns, deliver this message again after so many milliseconds, or at that moment. */
   snooze(delay: number | Date): void;
   /** Once the listener returns, treat this message alone as if the listener had thrown. */
   fail(error: unknown): void;
+  /** Stores a value for `client.job`, if the producer chose the id. It need not be awaited, and never rejects. */
+  progress(value: unknown): Promise<void>;
 }
 
+const MAX_PROGRESS_BYTES = 65_536;
 const UNREAD = Symbol('unread');
 const utf8 = new TextDecoder();
 
 export class Delivery implements QueueMessage {
-  decision?: Detail | Error;
+  decision: Detail | Error | undefined = undefined;
   private parsed: unknown = UNREAD;
 
   constructor(
     readonly envelope: Envelope,
-    readonly element: Buffer,
     readonly claim: Claim,
     readonly place: number,
+    private readonly tracker: ClaimTracker,
   ) {}
 
   get id(): string {
@@ -51,7 +61,7 @@ export class Delivery implements QueueMessage {
   }
 
   get body(): Buffer {
-    return this.element.subarray(this.envelope.bodyStart);
+    return this.envelope.payload;
   }
 
   get enqueuedAt(): number {
@@ -67,7 +77,7 @@ export class Delivery implements QueueMessage {
   }
 
   get plain(): boolean {
-    return this.envelope.kind === 'p';
+    return this.envelope.kind === Code.kind.plain;
   }
 
   get fingerprint(): string | undefined {
@@ -76,6 +86,14 @@ export class Delivery implements QueueMessage {
 
   get orderKey(): string | undefined {
     return this.envelope.orderKey;
+  }
+
+  get priority(): number {
+    return this.envelope.priority;
+  }
+
+  get group(): string | undefined {
+    return this.envelope.group;
   }
 
   get topic(): string | undefined {
@@ -96,30 +114,33 @@ export class Delivery implements QueueMessage {
   }
 
   snooze(delay: number | Date): void {
-    if (typeof delay !== 'object') this.decision = { snooze: checkDelay(delay) };
-    else {
-      checkDelay(Math.max(0, delay.getTime() - Date.now()));
-      this.decision = { snoozeUntil: Math.max(1, delay.getTime()) };
-    }
+    this.decision =
+      typeof delay === 'object' ? { snoozeUntil: checkTime(delay) } : { snooze: checkDelay(delay) };
   }
 
   fail(error: unknown): void {
     this.decision = asError(error);
   }
 
-  /** For a second call within one claim: the first may have changed `data`, and may still be running. */
+  progress(value: unknown): Promise<void> {
+    const encoded = encodeValue(value, MAX_PROGRESS_BYTES);
+    if (this.envelope.fingerprint === undefined) return Promise.resolve();
+    return this.tracker.recordProgress(this.claim, this.place, this.id, encoded);
+  }
+
+  /** For a second call within one claim, since the first may have changed `data`. */
   copy(): Delivery {
-    return new Delivery(this.envelope, this.element, this.claim, this.place);
+    return new Delivery(this.envelope, this.claim, this.place, this.tracker);
   }
 
   private parse(): unknown {
-    const { kind, bodyStart } = this.envelope;
-    if (kind === 'b' || (kind === 'p' && !isUtf8(this.body))) return this.body;
-    const text = kind === 'p' ? utf8.decode(this.body) : this.element.toString('utf8', bodyStart);
+    const { plain } = this;
+    if (this.envelope.kind === Code.kind.bytes || (plain && !isUtf8(this.body))) return this.body;
+    const text = plain ? utf8.decode(this.body) : this.envelope.payloadText;
     try {
       return JSON.parse(text);
     } catch (cause) {
-      if (kind === 'p') return text;
+      if (plain) return text;
       throw new PermanentError('The message says that it holds JSON, and does not', { cause });
     }
   }

@@ -18,7 +18,9 @@ export class Engine {
   readonly scheduler: Scheduler;
   readonly wipes: WipeWatcher;
 
-  constructor(options: ProducerOptions) {
+  private readonly lastUsers: Promise<void>[] = [];
+
+  constructor(readonly options: ProducerOptions) {
     this.link = new RedisLink(options);
     this.registry = new Registry(this.link, options.shards);
     this.producer = new Producer(this.link, this.registry, options);
@@ -33,10 +35,17 @@ export class Engine {
     return keyOf(this.link, name);
   }
 
+  /** The link then outlasts `close` until the promise resolves, but does not keep the process alive. */
+  keepOpenUntil(ended: Promise<void>): void {
+    this.lastUsers.push(ended);
+  }
+
   /** What was handed over before this call is still sent. */
   async close(): Promise<void> {
     this.wipes.close();
     await Promise.all([this.broadcaster.drained(), this.producer.drained()]);
-    this.link.close();
+    if (this.lastUsers.length === 0) return this.link.close();
+    this.link.unref();
+    void Promise.all(this.lastUsers).then(() => this.link.close());
   }
 }

@@ -1,5 +1,15 @@
-import { asError, DependencyDownError, PermanentError, QueueUnavailableError } from '../errors.js';
-import type { Detail } from '../redis/settle.js';
+import {
+  asError,
+  DependencyDownError,
+  PermanentError,
+  QueueUnavailableError,
+  RetryAfterError,
+} from '../errors.js';
+import { resolveBackoff } from '../record.js';
+import { CUT_MARK } from '../redis/dead-letters.js';
+import type { Envelope } from '../redis/envelope.js';
+import type { Detail, Failure } from '../redis/settle.js';
+import { backoffDelay } from './backoff.js';
 import type { ListenerSettings } from './listener-options.js';
 
 const MAX_LABEL_LENGTH = 200;
@@ -18,22 +28,46 @@ export function isOutage(failure: unknown): boolean {
   return failure instanceof DependencyDownError || failure instanceof QueueUnavailableError;
 }
 
-export function retryOrBury(error: Error, attempt: number, { attempts, backoff }: ListenerSettings): Detail {
-  const invalid = error instanceof PermanentError || (error as Detailed).getStatus?.() === 400;
-  if (invalid || attempt >= attempts) return deadLetter(error);
-  const longest = Math.min(backoff.max, backoff.first * 2 ** Math.min(attempt - 1, 40));
-  return { retry: Math.ceil(longest * (1 - Math.random() / 2)) };
+/** Whether the message goes back as it is, with no attempt used. */
+export function usesNoAttempt(failure: unknown): boolean {
+  return isOutage(failure) || failure instanceof RetryAfterError;
 }
 
-export function deadLetter(error: Error): { label: string; failure: string } {
-  const message = messageOf(error).slice(0, MAX_TEXT_LENGTH);
+/** Trying again cannot help. */
+export function isPermanent(error: Error): boolean {
+  return error instanceof PermanentError || (error as Detailed).getStatus?.() === 400;
+}
+
+export function retryOrDeadLetter(error: Error, envelope: Envelope, settings: ListenerSettings): Detail {
+  const { attempts = settings.attempts, backoff: ownBackoff } = envelope.extras ?? {};
+  const attempt = envelope.attempts + 1;
+  if (isPermanent(error)) return { ...describeFailure(error), junk: envelope.isForeign };
+  if (attempt >= attempts) return describeFailure(error);
+  const backoff = ownBackoff === undefined ? settings.backoff : resolveBackoff(ownBackoff);
+  // A whole backlog may be waiting for a retry, so the stack is kept only with the dead letter.
+  const { failure } = describeFailure(error, false);
+  return { retry: backoffDelay(attempt, backoff, backoff.jitter), failure };
+}
+
+export function describeFailure(error: Error, withStack = true): Failure {
+  let cut: true | undefined;
+  const shorten = (text: string): string => {
+    if (text.length > MAX_TEXT_LENGTH) cut = true;
+    return text.slice(0, MAX_TEXT_LENGTH);
+  };
+  const message = shorten(messageOf(error));
+  const stack = withStack ? stacksOf(error).map(shorten).join('\nCaused by: ') || undefined : undefined;
   const general = message
     .replace(/(?<!\w)'[^']*'|"[^"]*"/g, '"…"')
     .replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '#' : word));
+  const label = `${error.name}: ${general}`;
   return {
     // Redis's JSON reader refuses half a surrogate pair.
-    label: `${error.name}: ${general}`.slice(0, MAX_LABEL_LENGTH).toWellFormed(),
-    failure: JSON.stringify({ name: error.name, message, stack: stackOf(error, MAX_CAUSE_DEPTH) }),
+    label: (label.length > MAX_LABEL_LENGTH
+      ? label.slice(0, MAX_LABEL_LENGTH) + CUT_MARK
+      : label
+    ).toWellFormed(),
+    failure: JSON.stringify({ name: error.name, message, stack, cut }),
   };
 }
 
@@ -44,9 +78,12 @@ function messageOf(error: Error & Detailed): string {
   return Array.isArray(message) ? message.join('; ') : asError(details).message;
 }
 
-function stackOf(error: Error, depth: number): string | undefined {
-  const stack = error.stack?.slice(0, MAX_TEXT_LENGTH);
-  if (error.cause === undefined || depth === 0) return stack;
-  const cause = asError(error.cause);
-  return `${stack}\nCaused by: ${stackOf(cause, depth - 1) ?? cause.message}`;
+/** The error's stack, and then those of its causes. */
+function stacksOf(error: Error): string[] {
+  const stacks = [error.stack ?? ''];
+  for (let last = error; last.cause !== undefined && stacks.length <= MAX_CAUSE_DEPTH;) {
+    last = asError(last.cause);
+    stacks.push(last.stack ?? last.message);
+  }
+  return stacks;
 }

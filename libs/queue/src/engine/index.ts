@@ -2,17 +2,21 @@ export { type Backoff, backoffDelay } from './backoff.js';
 export { Batcher, type BatcherOptions } from './batcher.js';
 export type { Broadcast, BroadcastReceipt } from './broadcaster.js';
 export type { QueueMessage } from './delivery.js';
-export { type DeadLetterChoice, QueueInspector, type QueueStats, type ServerReport } from './inspector.js';
+export type { CauseSummary, DeadLetterChoice } from './dead-letter-browser.js';
+export { QueueInspector, type Subscription } from './inspector.js';
+export type { ListedMessage, ListedState, ListOptions, MessagePage } from './message-lister.js';
 export type { ListenerOptions } from './listener-options.js';
-export type { DeadLetterEvent, HandledEvent } from './listener.js';
+export type { DeadLetterEvent, FailedEvent, HandledEvent, TimeoutEvent } from './listener.js';
 export type { Receipt } from './producer.js';
-export type { Repeat } from './scheduler.js';
+export type { QueueStats } from './queue-stats.js';
+export type { Repeat, Schedule } from './scheduler.js';
 export { topicMatcher } from './topics.js';
 export {
   DependencyDownError,
   HandlerTimeoutError,
   IdConflictError,
   MessageTooLargeError,
+  NotBoundError,
   PermanentError,
   QueueFullError,
   QueueUnavailableError,
@@ -21,7 +25,10 @@ export {
   RetryAfterError,
 } from '../errors.js';
 export { type ConnectionOptions, INTAKE_SHARE_OF_MEMORY } from '../options.js';
-export { QueueRecord, type RecordOptions } from '../record.js';
+export { type BackoffOption, QueueRecord, type RecordOptions } from '../record.js';
 export type { Binding } from '../redis/bindings.js';
 export type { Cause, DeadLetter } from '../redis/dead-letters.js';
 export type { Marker } from '../redis/markers.js';
+export type { Job, JobState } from '../redis/jobs.js';
+export type { StoredError } from '../redis/lua/summary.js';
+export type { ServerReport } from '../redis/server-report.js';

@@ -1,39 +1,37 @@
+import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { NotBoundError } from '../errors.js';
 import type { ConnectionOptions } from '../options.js';
-import { nameOf } from '../redis/address.js';
+import { checkDelay, checkWhole } from '../record.js';
 import { type Binding, readBindings } from '../redis/bindings.js';
-import { Connection } from '../redis/connection.js';
-import { advanceClock, readClock, setPaused } from '../redis/controls.js';
-import {
-  type Cause,
-  type DeadLetter,
-  placeOf,
-  readCauses,
-  readDeadLetters,
-  takeOutDeadLetters,
-} from '../redis/dead-letters.js';
-import { checkDelay } from '../redis/envelope.js';
-import { RELAY_QUEUE, SCHEDULE_QUEUE, type Shard } from '../redis/keys.js';
-import { readServerFacts, type ServerFacts } from '../redis/server-facts.js';
-import { readStats, type ShardStats } from '../redis/stats.js';
+import { advanceClock, promote, releaseOwner, setPaused } from '../redis/controls.js';
+import type { Cause, DeadLetter } from '../redis/dead-letters.js';
+import { OWN_QUEUES, SCHEDULE_QUEUE, type Shard } from '../redis/keys.js';
+import type { RedisLink } from '../redis/link.js';
+import { purge } from '../redis/purge.js';
+import { readServerReports, type ServerReport } from '../redis/server-report.js';
+import { readActivity, readSize, readStats } from '../redis/stats.js';
+import { type CauseSummary, DeadLetterBrowser, type DeadLetterChoice } from './dead-letter-browser.js';
 import { Engine } from './engine.js';
+import { listMessages, type ListOptions, type MessagePage } from './message-lister.js';
+import { mergeStats, type QueueStats } from './queue-stats.js';
+import type { Schedule } from './scheduler.js';
 
-const OWN_QUEUES = [RELAY_QUEUE, SCHEDULE_QUEUE];
 const MAX_PAGE = 1000;
 const IDLE_CHECK_EVERY_MS = 10;
 
-export interface QueueStats extends Omit<ShardStats, 'consumers' | 'held'> {
-  queue: string;
-  active: number;
-  consumers: { id: string; active: number }[];
+export interface Subscription extends Pick<QueueStats, 'queue' | 'waiting' | 'dead' | 'oldestAgeMs'> {
+  exchange: string;
+  topics: string[];
+  plain: boolean;
+  private: boolean;
+  /** How many replicas listen to it. */
+  consumers: number;
+  /** Redis's estimate of what its messages take. */
+  bytes: number;
+  /** It is past its share of Redis, so `publishTo` gives it nothing for now. */
+  full: boolean;
 }
-
-export type ServerReport = Omit<ServerFacts, 'runId' | 'servesWrites' | 'replicas'> & {
-  address: string;
-  replicas: number;
-};
-
-export type DeadLetterChoice = { ids: string[] } | { cause: string } | { all: true };
 
 /** Looks into queues and acts on them, for operators and for tests. */
 export class QueueInspector {
@@ -48,42 +46,62 @@ export class QueueInspector {
   }
 
   async stats(queue: string): Promise<QueueStats> {
-    const shards = await this.onShards(queue, (shard) => readStats(this.engine.link, shard));
-    const total = (pick: (stats: ShardStats) => number): number =>
-      shards.reduce((sum, each) => sum + pick(each), 0);
-    const consumers = [...new Set(shards.flatMap((each) => [...each.consumers.keys()]))]
-      .sort()
-      .map((id) => ({ id, active: total((each) => each.consumers.get(id) ?? 0) }));
-    return {
-      queue,
-      waiting: total(({ waiting }) => waiting),
-      delayed: total(({ delayed }) => delayed),
-      active: consumers.reduce((sum, { active }) => sum + active, 0),
-      dead: total(({ dead }) => dead),
-      oldestAgeMs: Math.max(...shards.map(({ oldestAgeMs }) => oldestAgeMs)),
-      paused: shards.some(({ paused }) => paused),
-      enqueued: total(({ enqueued }) => enqueued),
-      completed: total(({ completed }) => completed),
-      consumers,
-    };
+    return mergeStats(queue, await this.onShards(queue, readStats));
   }
 
   /** Running calls finish, and producers go on. */
   async pause(queue: string): Promise<void> {
-    await this.onShards(queue, (shard) => setPaused(this.engine.link, shard, true));
+    await this.onShards(queue, (link, shard) => setPaused(link, shard, true));
   }
 
   async resume(queue: string): Promise<void> {
-    await this.onShards(queue, (shard) => setPaused(this.engine.link, shard, false));
+    await this.onShards(queue, (link, shard) => setPaused(link, shard, false));
+  }
+
+  /** Waiting messages come in about the order in which they will run, and dead letters newest first. */
+  async list(
+    queue: string,
+    { state = 'waiting', cursor, limit = 50 }: ListOptions = {},
+  ): Promise<MessagePage> {
+    checkWhole('limit', limit, 1, MAX_PAGE);
+    if (state !== 'dead') {
+      return listMessages(this.engine.link, await this.engine.registry.find(queue), { state, cursor, limit });
+    }
+    const { letters, nextCursor } = await this.deadLetters(queue, { cursor: cursor ?? undefined, limit });
+    return { messages: letters.map((letter) => ({ ...letter, state })), nextCursor };
+  }
+
+  /** Removes messages for good, and frees their ids. Running ones are left alone. Resolves to how many. */
+  async purge(
+    queue: string,
+    { states = ['waiting', 'delayed'] }: { states?: ('waiting' | 'delayed' | 'dead')[] } = {},
+  ): Promise<number> {
+    if (!states.every((state) => ['waiting', 'delayed', 'dead'].includes(state))) {
+      throw new RangeError('The states that can be purged are waiting, delayed and dead');
+    }
+    let total = states.includes('dead') ? await this.discard(queue, { all: true }) : 0;
+    for (const state of ['waiting', 'delayed'] as const) {
+      if (states.includes(state))
+        total += sum(await this.onShards(queue, (link, shard) => purge(link, shard, state)));
+    }
+    return total;
+  }
+
+  /** Makes a delayed message due now. Resolves to false if there is none with this id. */
+  async promote(queue: string, id: string): Promise<boolean> {
+    return (await this.onShards(queue, (link, shard) => promote(link, shard, id.toWellFormed()))).includes(
+      true,
+    );
   }
 
   /** The largest groups of dead letters, largest first. */
   async causes(queue: string): Promise<Cause[]> {
-    const merged = new Map<string, Cause>();
-    for (const each of (await this.onShards(queue, (shard) => readCauses(this.engine.link, shard))).flat()) {
-      merged.set(each.cause, { ...each, count: each.count + (merged.get(each.cause)?.count ?? 0) });
-    }
-    return [...merged.values()].sort((a, b) => b.count - a.count);
+    return (await this.causeSummary(queue)).causes;
+  }
+
+  /** The same, with how many there are in all, and the `asOf` that bounds a replay or a discard to these. */
+  async causeSummary(queue: string): Promise<CauseSummary> {
+    return (await this.browser(queue)).summary();
   }
 
   /** Newest first. */
@@ -91,53 +109,59 @@ export class QueueInspector {
     queue: string,
     { cause = '', cursor, limit = 50 }: { cause?: string; cursor?: string; limit?: number } = {},
   ): Promise<{ letters: DeadLetter[]; nextCursor: string | null }> {
-    if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE)
-      throw new RangeError(`limit must be from 1 to ${MAX_PAGE}`);
-    const request = {
-      cause,
-      before: cursor ? Buffer.from(cursor, 'base64url').toString() : undefined,
-      limit: limit + 1,
-    };
-    const pages = await this.onShards(queue, (shard) => readDeadLetters(this.engine.link, shard, request));
-    const found = pages.flat().sort((a, b) => placeOf(b).compare(placeOf(a)));
-    return {
-      letters: found.slice(0, limit),
-      nextCursor: found.length > limit ? placeOf(found[limit - 1]).toString('base64url') : null,
-    };
+    checkWhole('limit', limit, 1, MAX_PAGE);
+    return (await this.browser(queue)).page(cause, cursor, limit);
   }
 
   /** Puts dead letters back with all their attempts. Resolves to how many. */
-  replay(queue: string, choice: DeadLetterChoice, onProgress?: (count: number) => void): Promise<number> {
-    return this.takeOut(queue, choice, true, onProgress);
+  async replay(
+    queue: string,
+    choice: DeadLetterChoice,
+    onProgress?: (count: number) => void,
+  ): Promise<number> {
+    return (await this.browser(queue)).takeOut(choice, true, onProgress);
   }
 
-  discard(queue: string, choice: DeadLetterChoice, onProgress?: (count: number) => void): Promise<number> {
-    return this.takeOut(queue, choice, false, onProgress);
+  async discard(
+    queue: string,
+    choice: DeadLetterChoice,
+    onProgress?: (count: number) => void,
+  ): Promise<number> {
+    return (await this.browser(queue)).takeOut(choice, false, onProgress);
   }
 
   bindings(exchange: string): Promise<Binding[]> {
     return readBindings(this.engine.link, exchange);
   }
 
+  /** The subscriptions of all exchanges. */
+  async subscriptions(): Promise<Subscription[]> {
+    const ofExchanges = (await this.engine.subscriptions.exchanges()).map(async (exchange) => {
+      const bindings = (await this.bindings(exchange)).sort((a, b) => a.queue.localeCompare(b.queue));
+      return Promise.all(bindings.map((binding) => this.describe(exchange, binding)));
+    });
+    return (await Promise.all(ofExchanges)).flat();
+  }
+
+  /** With `purge`, the queue and all that it holds are deleted too. A running listener binds it again. */
+  async unbind(exchange: string, queue: string, { purge = false }: { purge?: boolean } = {}): Promise<void> {
+    const bindings = await this.bindings(exchange);
+    if (!bindings.some((binding) => binding.queue === queue)) throw new NotBoundError(exchange, queue);
+    await this.engine.subscriptions.unbind(exchange, queue, purge);
+  }
+
+  /** Lets another application listen to the queue. Stop the owner's listeners first. */
+  async releaseOwner(queue: string): Promise<void> {
+    await this.onShards(queue, releaseOwner);
+  }
+
+  schedules(): Promise<Schedule[]> {
+    return this.engine.scheduler.list();
+  }
+
   /** Each primary, with what would make the transport refuse it. */
-  async servers(): Promise<ServerReport[]> {
-    const { address, timeout } = this.engine.link;
-    return Promise.all(
-      (await this.engine.link.endpoints()).map(async (endpoint) => {
-        const connection = await Connection.open(address, endpoint, timeout);
-        const facts = await readServerFacts(connection, address).finally(() => connection.close());
-        const { version, usedMemory, maxMemory, replicas, problems } = facts;
-        if (address.waitsForReplicas && replicas.length === 0) problems.push('connect at least one replica');
-        return {
-          address: nameOf(endpoint),
-          version,
-          usedMemory,
-          maxMemory,
-          replicas: replicas.length,
-          problems,
-        };
-      }),
-    );
+  servers(): Promise<ServerReport[]> {
+    return readServerReports(this.engine.link);
   }
 
   /** For tests: resolves once nothing in these queues is running or ready to run. */
@@ -149,34 +173,36 @@ export class QueueInspector {
     const names = [...OWN_QUEUES, queues].flat();
     // The queues are not read at one instant, and work may hop between them, so two looks have to agree.
     for (let lastTotals = ''; ; await sleep(IDLE_CHECK_EVERY_MS)) {
-      const stats = await Promise.all(
-        names.map((name) => this.onShards(name, (shard) => readStats(this.engine.link, shard))),
-      );
+      const activities = await Promise.all(names.map((name) => this.onShards(name, readActivity)));
       const busy = names.filter((name, index) =>
-        stats[index].some(
-          ({ waiting, held, delayed }) =>
-            waiting > 0 || held || (includeDelayed && delayed > 0 && name !== SCHEDULE_QUEUE),
+        activities[index].some(
+          ({ waiting, holders, delayed }) =>
+            waiting > 0 || holders > 0 || (includeDelayed && delayed > 0 && name !== SCHEDULE_QUEUE),
         ),
       );
       const totals =
-        busy.length > 0
-          ? ''
-          : stats
-              .flat()
-              .map(({ enqueued, completed }) => `${enqueued}/${completed}`)
-              .join();
+        busy.length > 0 ? '' : activities.flatMap((each) => each.map(({ totals }) => totals)).join();
       if (totals !== '' && totals === lastTotals) return;
-      if (performance.now() > deadline)
+      if (performance.now() > deadline) {
         throw new Error(`Still busy after ${timeout} ms: ${(busy.length > 0 ? busy : names).join(', ')}`);
+      }
       lastTotals = totals;
     }
   }
 
-  /** For tests: moves the clock of delays, retries, schedules, rate limits and dedupe in every queue used so far. */
-  async advanceClock(milliseconds: number): Promise<void> {
+  /**
+   * For tests: moves the clock of delays, retries, schedules, rate limits and dedupe in every queue used so far. That
+   * cannot be undone, so it is refused unless NODE_ENV is "test", as Jest and Vitest set it, or `force` is given.
+   */
+  async advanceClock(milliseconds: number, { force = false }: { force?: boolean } = {}): Promise<void> {
+    if (!force && process.env.NODE_ENV !== 'test') {
+      throw new Error(
+        'advanceClock moves the clock of every queue for good. It needs NODE_ENV=test or { force: true }',
+      );
+    }
     const step = checkDelay(milliseconds);
     for (const queue of [...(await this.queues()), ...OWN_QUEUES]) {
-      await this.onShards(queue, (shard) => advanceClock(this.engine.link, shard, step));
+      await this.onShards(queue, (link, shard) => advanceClock(link, shard, step));
     }
   }
 
@@ -185,40 +211,31 @@ export class QueueInspector {
     return this.engine.close();
   }
 
-  private async takeOut(
-    queue: string,
-    choice: DeadLetterChoice,
-    replay: boolean,
-    onProgress?: (count: number) => void,
-  ): Promise<number> {
-    const { link } = this.engine;
-    if (!('ids' in choice) && !('cause' in choice ? choice.cause : choice.all)) {
-      throw new TypeError('Choose dead letters by { ids }, { cause } or { all: true }');
-    }
-    let total = 0;
-    const count = (taken: number): number => {
-      total += taken;
-      if (taken > 0) onProgress?.(total);
-      return taken;
-    };
-    await this.onShards(queue, async (shard) => {
-      if ('ids' in choice) {
-        for (let first = 0; first < choice.ids.length; first += 100) {
-          const ids = choice.ids.slice(first, first + 100).map((id) => id.toWellFormed());
-          count(await takeOutDeadLetters(link, shard, { ids }, replay));
-        }
-        return;
-      }
-      // Only letters from before the start, or one that fails again at once would be replayed for ever.
-      const failedBefore = (await readClock(link, shard)) + 1;
-      await sleep(2);
-      const some = { cause: 'cause' in choice ? choice.cause : '', failedBefore };
-      while (count(await takeOutDeadLetters(link, shard, some, replay)) > 0);
-    });
-    return total;
+  private async describe(
+    exchange: string,
+    { queue, topics, plain = false, owner }: Binding,
+  ): Promise<Subscription> {
+    const [{ waiting, dead, oldestAgeMs, consumers }, sizes, full] = await Promise.all([
+      this.stats(queue),
+      this.onShards(queue, readSize),
+      this.engine.registry.find(queue).then((shards) => this.engine.subscriptions.isFull(shards)),
+    ]);
+    const counts = { waiting, dead, oldestAgeMs, consumers: consumers.length, bytes: sum(sizes) };
+    return { exchange, queue, topics, plain, private: owner !== undefined, ...counts, full };
   }
 
-  private async onShards<Result>(queue: string, ask: (shard: Shard) => Promise<Result>): Promise<Result[]> {
-    return Promise.all((await this.engine.registry.find(queue)).map(ask));
+  private async browser(queue: string): Promise<DeadLetterBrowser> {
+    return new DeadLetterBrowser(this.engine.link, await this.engine.registry.find(queue));
   }
+
+  private async onShards<Result>(
+    queue: string,
+    ask: (link: RedisLink, shard: Shard) => Promise<Result>,
+  ): Promise<Result[]> {
+    return Promise.all((await this.engine.registry.find(queue)).map((shard) => ask(this.engine.link, shard)));
+  }
+}
+
+function sum(numbers: number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
 }

@@ -19,7 +19,7 @@ export class Isolation {
     return this.alone;
   }
 
-  /** Whether the occupant may take a suspect now. It keeps its turn until it leaves. */
+  /** Whether the occupant may take a suspect now. No other may until it leaves. */
   enter(occupant: Occupant, alone: boolean): boolean {
     if (this.user && this.user !== occupant) return false;
     this.user = occupant;

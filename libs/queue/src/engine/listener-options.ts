@@ -1,4 +1,6 @@
-import { DEFAULT_DEDUPE_LIMIT, DEFAULT_DEDUPE_WINDOW_MS } from '../options.js';
+import { DEFAULT_DEDUPE_LIMIT, DEFAULT_DEDUPE_WINDOW_MS, MAX_DELAY_MS } from '../options.js';
+import { type BackoffOption, checkWhole, resolveBackoff } from '../record.js';
+import type { RateLimit } from '../redis/claim.js';
 import { checkTopicPatterns } from './topics.js';
 
 /** The second argument of `@EventPattern`. Times are in milliseconds. The README has the defaults. */
@@ -7,18 +9,24 @@ export interface ListenerOptions {
   batch?: number;
   /** Calls at once, in each replica and for each shard. */
   concurrency?: number;
-  /** The least time between two batches that are not full. An idle queue never waits. */
+  /** The time between two batches that are not full. It shrinks with the last batch, so a quiet queue never waits. */
   linger?: number;
   /** No more is claimed while this many bytes are in flight. */
   maxBytes?: number;
+  /** Then the call's signal aborts. Its messages, slot and order keys stay taken until it returns. */
   timeout?: number;
   attempts?: number;
-  /** The wait before a retry doubles from `first` up to `max`, less up to half as jitter. */
-  backoff?: { first?: number; max?: number };
+  backoff?: BackoffOption;
   /** How many processes may die running a message. The last of them runs it alone. */
   maxCrashes?: number;
   /** Across all replicas. */
-  rateLimit?: { max: number; per: number };
+  rateLimit?: RateLimit;
+  /** How many messages run at once, across all replicas. */
+  globalConcurrency?: number;
+  /** The same two limits for each group. */
+  group?: { concurrency?: number; rateLimit?: RateLimit };
+  /** How long `client.job` shows what the listener returned for a message with an id of the producer's. */
+  keepResult?: number;
   dedupeWindow?: number;
   dedupeLimit?: number;
   exchange?: string;
@@ -29,65 +37,87 @@ export interface ListenerOptions {
   producersUse?: 'RPUSH' | 'LPUSH';
 }
 
-type WithoutDefault = 'batch' | 'rateLimit' | 'exchange';
+type WithoutDefault = 'batch' | 'rateLimit' | 'globalConcurrency' | 'group' | 'keepResult' | 'exchange';
 
 export type ListenerSettings = Required<Omit<ListenerOptions, WithoutDefault | 'backoff'>> &
-  Pick<ListenerOptions, WithoutDefault> & { backoff: { first: number; max: number } };
+  Pick<ListenerOptions, WithoutDefault> & { backoff: ReturnType<typeof resolveBackoff> };
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MOST_AT_ONCE = 1_000_000_000;
 
 export function resolveListenerOptions(queue: string, options: ListenerOptions): ListenerSettings {
-  const refuse = (fault: string): never => {
-    throw new TypeError(`The listener of "${queue}" ${fault}`);
-  };
-  const whole = (name: string, value: number, least: number, most = Infinity): number =>
-    (Number.isInteger(value) || value === Infinity) && value >= least && value <= most
-      ? value
-      : refuse(`needs ${name} to be a whole number from ${least}${most === Infinity ? '' : ` to ${most}`}`);
+  try {
+    const settings = withDefaults(options);
+    refuseUnknown(options, Object.keys(settings));
+    refuseContradictions(options, settings);
+    checkTopicPatterns(settings.topics);
+    return settings;
+  } catch (error) {
+    throw new TypeError(`The listener of "${queue}" cannot start: ${(error as Error).message}`, {
+      cause: error,
+    });
+  }
+}
 
-  const { batch, rateLimit, exchange, backoff } = options;
-  const settings: ListenerSettings = {
-    batch: batch === undefined ? undefined : whole('batch', batch, 1, 10_000),
-    concurrency: whole('concurrency', options.concurrency ?? (batch ? 1 : 100), 1, 100_000),
-    linger: whole('linger', options.linger ?? (batch ? 5 : 0), 0, 1000),
-    maxBytes: whole('maxBytes', options.maxBytes ?? 16 * 2 ** 20, 1, 2 ** 28),
-    timeout: whole('timeout', options.timeout ?? 30_000, 1, LONGEST_TIMER_MS),
-    attempts: whole('attempts', options.attempts ?? 10, 1),
-    backoff: {
-      first: whole(
-        'backoff.first',
-        backoff?.first ?? Math.min(1000, backoff?.max ?? Infinity),
-        0,
-        LONGEST_TIMER_MS,
-      ),
-      max: whole('backoff.max', backoff?.max ?? Math.max(300_000, backoff?.first ?? 0), 0, LONGEST_TIMER_MS),
-    },
-    maxCrashes: whole('maxCrashes', options.maxCrashes ?? 5, 2, 1_000_000),
-    rateLimit: rateLimit && {
-      max: whole('rateLimit.max', rateLimit.max, 1, Number.MAX_SAFE_INTEGER),
-      per: whole('rateLimit.per', rateLimit.per, 1, LONGEST_TIMER_MS),
-    },
-    dedupeWindow: whole('dedupeWindow', options.dedupeWindow ?? DEFAULT_DEDUPE_WINDOW_MS, 0, 1e12),
-    dedupeLimit: whole('dedupeLimit', options.dedupeLimit ?? DEFAULT_DEDUPE_LIMIT, 0, 1e12),
-    exchange,
+function withDefaults(options: ListenerOptions): ListenerSettings {
+  const { batch, group } = options;
+  return {
+    batch: optionalWhole('batch', batch, 10_000),
+    concurrency: checkWhole('concurrency', options.concurrency ?? (batch ? 1 : 100), 1, 100_000),
+    linger: checkWhole('linger', options.linger ?? (batch ? 5 : 0), 0, 1000),
+    maxBytes: checkWhole('maxBytes', options.maxBytes ?? 16 * 2 ** 20, 1, 2 ** 28),
+    timeout: checkWhole('timeout', options.timeout ?? 30_000, 1, LONGEST_TIMER_MS),
+    attempts: checkWhole('attempts', options.attempts ?? 10, 1),
+    backoff: resolveBackoff(options.backoff ?? undefined),
+    maxCrashes: checkWhole('maxCrashes', options.maxCrashes ?? 5, 2, 1_000_000),
+    rateLimit: resolveRateLimit('rateLimit', options.rateLimit),
+    globalConcurrency: optionalWhole('globalConcurrency', options.globalConcurrency, MOST_AT_ONCE),
+    group: group == null ? undefined : resolveGroupLimits(group),
+    keepResult: optionalWhole('keepResult', options.keepResult, MAX_DELAY_MS),
+    dedupeWindow: checkWhole('dedupeWindow', options.dedupeWindow ?? DEFAULT_DEDUPE_WINDOW_MS, 0, 1e12),
+    dedupeLimit: checkWhole('dedupeLimit', options.dedupeLimit ?? DEFAULT_DEDUPE_LIMIT, 0, 1e12),
+    exchange: options.exchange,
     topics: options.topics ?? ['#'],
     private: options.private ?? false,
     producersUse: options.producersUse ?? 'RPUSH',
   };
+}
 
-  const unknown = [
-    ...Object.keys(options).filter((name) => !(name in settings)),
-    ...Object.keys(backoff ?? {}).filter((name) => !(name in settings.backoff)),
+function optionalWhole(name: string, value: number | undefined, most: number): number | undefined {
+  return value == null ? undefined : checkWhole(name, value, 1, most);
+}
+
+function resolveRateLimit(name: string, limit: RateLimit | undefined): RateLimit | undefined {
+  if (limit == null) return undefined;
+  refuseUnknown(limit, ['max', 'per'], `${name}.`);
+  return {
+    max: checkWhole(`${name}.max`, limit.max, 1, Number.MAX_SAFE_INTEGER),
+    per: checkWhole(`${name}.per`, limit.per, 1, LONGEST_TIMER_MS),
+  };
+}
+
+function resolveGroupLimits(group: NonNullable<ListenerOptions['group']>): ListenerOptions['group'] {
+  if (typeof group !== 'object') throw new TypeError('group must be { concurrency, rateLimit }');
+  refuseUnknown(group, ['concurrency', 'rateLimit'], 'group.');
+  const concurrency = optionalWhole('group.concurrency', group.concurrency, MOST_AT_ONCE);
+  const rateLimit = resolveRateLimit('group.rateLimit', group.rateLimit);
+  return concurrency || rateLimit ? { concurrency, rateLimit } : undefined;
+}
+
+function refuseUnknown(given: object, known: string[], path = ''): void {
+  const unknown = Object.keys(given).find((name) => !known.includes(name));
+  if (unknown) throw new TypeError(`it has the unknown option "${path}${unknown}"`);
+}
+
+function refuseContradictions(options: ListenerOptions, settings: ListenerSettings): void {
+  const { batch, linger, exchange, producersUse } = settings;
+  const faults: [boolean, string][] = [
+    [linger > 0 && !batch, 'it has linger without batch'],
+    [exchange !== undefined && (typeof exchange !== 'string' || !exchange), "it needs the exchange's name"],
+    [!exchange && (!!options.topics || settings.private), 'it has topics or private without an exchange'],
+    [!['RPUSH', 'LPUSH'].includes(producersUse), 'producersUse must be RPUSH or LPUSH'],
+    [settings.private && !!options.producersUse, 'it is private, so no foreign producer can push to it'],
   ];
-  if (unknown.length > 0) refuse(`has the unknown option "${unknown[0]}"`);
-  if (backoff !== undefined && typeof backoff !== 'object') refuse('needs backoff to be { first, max }');
-  if (settings.backoff.first > settings.backoff.max) refuse('has a backoff.first above its backoff.max');
-  if (settings.linger > 0 && !batch) refuse('has linger without batch');
-  if (exchange !== undefined && (typeof exchange !== 'string' || !exchange))
-    refuse("needs the exchange's name");
-  if (!exchange && (options.topics || settings.private)) refuse('has topics or private without an exchange');
-  if (!['RPUSH', 'LPUSH'].includes(settings.producersUse)) refuse('needs producersUse to be RPUSH or LPUSH');
-  if (settings.private && options.producersUse) refuse('is private, so no foreign producer can push to it');
-  checkTopicPatterns(settings.topics);
-  return settings;
+  const fault = faults.find(([applies]) => applies);
+  if (fault) throw new TypeError(fault[1]);
 }

@@ -1,15 +1,21 @@
 import { IdConflictError } from '../errors.js';
-import { DEFAULT_MAX_MESSAGE_BYTES, type ProducerOptions } from '../options.js';
-import { asRecord, type QueueRecord } from '../record.js';
-import { cancelDelayed } from '../redis/cancel.js';
+import { DEFAULT_MAX_MESSAGE_BYTES, INTAKE_SHARE_OF_MEMORY, type ProducerOptions } from '../options.js';
+import { asRecord, checkLabel, type QueueRecord } from '../record.js';
+import { cancel, cancelDelayed, type CancelOptions } from '../redis/cancel.js';
+import { Code } from '../redis/codes.js';
+import { claimOwnership, probe, readClock } from '../redis/controls.js';
 import { encode, type Outgoing } from '../redis/envelope.js';
-import { REGISTRY_KEY, type Shard, shardIndex } from '../redis/keys.js';
+import { type Job, readJob } from '../redis/jobs.js';
+import { keyOf, RELAY_QUEUE, Shard, shardIndex } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
-import { type Marker, readMarker } from '../redis/markers.js';
-import { push, type PushGroup, Verdict, WOULD_WRITE } from '../redis/push.js';
+import { forgetMarkers, type Marker, readMarker } from '../redis/markers.js';
+import { push, type PushGroup } from '../redis/push.js';
 import type { Registry } from '../redis/registry.js';
+import { sweep } from '../redis/stats.js';
 import type { Batcher } from './batcher.js';
+import { ListenerConfirmation } from './listener-confirmation.js';
 import { pushBatcher } from './push-batcher.js';
+import { pushAcross, shardIndexOf } from './sharded-push.js';
 
 export interface Receipt {
   id: string;
@@ -17,39 +23,54 @@ export interface Receipt {
   duplicate: boolean;
 }
 
-type ShardGroup = PushGroup & { shard: Shard };
+type ShardGroup = PushGroup & { queue: string; shard: Shard };
 
-/** Puts messages on queues. */
+/** Puts messages on queues, and asks what has become of them. */
 export class Producer {
   readonly maxMessageBytes: number;
-  private readonly overflow: boolean;
   private readonly batcher: Batcher<ShardGroup, string>;
+  private readonly confirmation: ListenerConfirmation;
   private readonly layouts = new Map<string, Shard[] | Promise<Shard[]>>();
+  private readonly memoryShares: Map<string, number>;
 
   constructor(
     private readonly link: RedisLink,
     private readonly registry: Registry,
-    { maxMessageBytes = DEFAULT_MAX_MESSAGE_BYTES, whenFull }: ProducerOptions,
+    private readonly options: ProducerOptions,
   ) {
-    this.maxMessageBytes = maxMessageBytes;
-    this.overflow = whenFull === 'overflow';
+    this.maxMessageBytes = options.maxMessageBytes ?? DEFAULT_MAX_MESSAGE_BYTES;
+    this.memoryShares = checkMemoryShares(options.memoryShares);
+    if (options.application !== undefined) checkLabel('application', options.application);
+    else if (options.ownedQueues) throw new TypeError('ownedQueues needs the name of the application');
+    this.confirmation = new ListenerConfirmation(
+      link,
+      (queue, id) => this.lookup(queue, id),
+      options.confirmByListener,
+    );
     this.batcher = pushBatcher(link.timeout, async (groups, deadline) => {
-      const verdicts = await push(link, groups[0].shard, groups, { overflow: this.overflow, deadline });
+      const [{ queue, shard }] = groups;
+      const verdicts = await push(link, shard, groups, { share: this.shareOf(queue), deadline });
       let end = 0;
       return groups.map(({ messages }) => verdicts.slice(end, (end += messages.length)));
     });
   }
 
   async enqueue(queue: string, dataOrRecord: unknown): Promise<Receipt> {
-    const message = encode(asRecord(dataOrRecord), this.maxMessageBytes);
+    if (this.confirmation.covers(queue)) return (await this.enqueueAll(queue, [dataOrRecord]))[0];
+    const message = this.encode(dataOrRecord);
     return receipt(message, await this.push(queue, { messages: [message] }), 0);
   }
 
-  async enqueueAll(queue: string, dataOrRecords: unknown[]): Promise<Receipt[]> {
-    if (dataOrRecords.length === 0) return [];
-    const messages = dataOrRecords.map((each) => encode(asRecord(each), this.maxMessageBytes));
-    const verdicts = await this.push(queue, { messages });
-    return messages.map((message, index) => receipt(message, verdicts, index));
+  enqueueAll(queue: string, dataOrRecords: unknown[]): Promise<Receipt[]> {
+    const pushAll = async (items: unknown[]): Promise<Receipt[]> => {
+      if (items.length === 0) return [];
+      const messages = items.map((item) => this.encode(item));
+      const verdicts = await this.push(queue, { messages });
+      return messages.map((message, index) => receipt(message, verdicts, index));
+    };
+    return this.confirmation.covers(queue)
+      ? this.confirmation.enqueue(queue, dataOrRecords, pushAll)
+      : pushAll(dataOrRecords);
   }
 
   /** Throws what `enqueue` would throw for a record that it cannot take. */
@@ -57,47 +78,74 @@ export class Producer {
     encode(record, this.maxMessageBytes);
   }
 
-  /** Resolves to a verdict for each message. */
+  /** Resolves to a verdict for each message, or to '' if all were pushed without a check. */
   push(queue: string, group: PushGroup): Promise<string> {
-    const layout = this.layouts.get(queue) ?? this.loadLayout(queue);
+    const layout = this.layoutOf(queue);
     return Array.isArray(layout)
-      ? this.pushTo(layout, group)
-      : layout.then((shards) => this.pushTo(shards, group));
+      ? this.pushTo(queue, layout, group)
+      : layout.then((shards) => this.pushTo(queue, shards, group));
   }
 
-  pushTo(shards: Shard[], group: PushGroup): Promise<string> {
-    if (shards.length > 1 && group.messages.length > 1) return this.pushAcross(shards, group);
+  pushTo(queue: string, shards: Shard[], group: PushGroup): Promise<string> {
     const { messages, exchange, once, trial } = group;
-    const shard = shards[shardIndex(messages[0].orderKey ?? messages[0].id, shards.length)];
-    return this.batcher.add({ messages, exchange, once, trial, shard }, shard.list);
+    if (shards.length > 1 && messages.length > 1) {
+      return pushAcross(shards, group, (shard, part) => this.pushTo(queue, [shard], part));
+    }
+    const shard = shards[shards.length > 1 ? shardIndexOf(messages[0], shards.length) : 0];
+    return this.batcher.add({ messages, exchange, once, trial, queue, shard }, shard.list);
   }
 
   async lookup(queue: string, id: string): Promise<Marker | null> {
-    return (await this.findOnShards(queue, id, (shard) => readMarker(this.link, shard, id))) ?? null;
+    return (await this.findOnShards(queue, id, (shard, text) => readMarker(this.link, shard, text))) ?? null;
   }
 
-  async cancel(queue: string, id: string): Promise<boolean> {
-    return (await this.findOnShards(queue, id, (shard) => cancelDelayed(this.link, shard, id))) ?? false;
+  async job(queue: string, id: string): Promise<Job | null> {
+    return (await this.findOnShards(queue, id, (shard, text) => readJob(this.link, shard, text))) ?? null;
   }
 
-  cancelDelayed(queue: string, id: string): Promise<boolean> {
-    return this.cancel(queue, id);
+  async cancel(queue: string, id: string, options?: CancelOptions): Promise<boolean> {
+    return (
+      (await this.findOnShards(queue, id, (shard, text) => cancel(this.link, shard, text, options))) ?? false
+    );
   }
 
-  /** Asks each primary that this producer pushes to whether it would take a message. */
-  async ping(): Promise<void> {
-    const lists = [...this.layouts.values()]
-      .flatMap((layout) => (Array.isArray(layout) ? layout : []))
-      .map(({ list }) => list);
-    const oneForEachPrimary = new Map([REGISTRY_KEY, ...lists].map((key) => [this.link.primaryOf(key), key]));
+  async cancelDelayed(queue: string, id: string): Promise<boolean> {
+    const options = { remember: queue !== RELAY_QUEUE };
+    const found = await this.findOnShards(queue, id, (shard, text) =>
+      cancelDelayed(this.link, shard, text, options),
+    );
+    return found ?? false;
+  }
+
+  /** Forgets those of the ids whose messages are done, so that they can be sent again. Resolves to how many. */
+  async forget(queue: string, ids: string[]): Promise<number> {
+    const texts = ids.map((id) => checkLabel('id', id));
+    const shards = await this.layoutOf(queue);
+    const counts = await Promise.all(shards.map((shard) => forgetMarkers(this.link, shard, texts)));
+    return counts.reduce((sum, count) => sum + count, 0);
+  }
+
+  /** Removes the expired and canceled messages at the front of a queue, which no consumer may come to do. */
+  async sweep(queue: string): Promise<void> {
+    await Promise.all((await this.layoutOf(queue)).map((shard) => sweep(this.link, shard)));
+  }
+
+  /** The time on the queue's clock, which is Redis's unless a test has moved it. */
+  async now(queue: string): Promise<number> {
+    return readClock(this.link, (await this.layoutOf(queue))[0]);
+  }
+
+  /** Resolves if a push to each of the queues would get through. They default to those that were used so far. */
+  async ping(queues: string[] = [...this.layouts.keys()]): Promise<void> {
+    this.confirmation.check();
+    if (queues.length === 0) {
+      return probe(this.link, new Shard(keyOf(this.link, RELAY_QUEUE)), this.shareOf(RELAY_QUEUE));
+    }
     await Promise.all(
-      [...oneForEachPrimary.values()].map((key) =>
-        this.link.run(key, async (primary, deadline) => {
-          await primary.evaluate(WOULD_WRITE, [key], []);
-          if (!this.overflow) await primary.reserveMemory(0);
-          await primary.replicate(deadline);
-        }),
-      ),
+      queues.map(async (queue) => {
+        const shards = await this.layoutOf(queue);
+        await Promise.all(shards.map((shard) => probe(this.link, shard, this.shareOf(queue))));
+      }),
     );
   }
 
@@ -106,10 +154,22 @@ export class Producer {
     await this.batcher.drained();
   }
 
-  // The first reaction swaps the shards in, so no later push overtakes those that wait on this promise.
-  private loadLayout(queue: string): Promise<Shard[]> {
-    const loading = this.registry.register(queue);
+  private encode(dataOrRecord: unknown): Outgoing {
+    return encode(asRecord(dataOrRecord), this.maxMessageBytes, undefined, true);
+  }
+
+  private shareOf(queue: string): number | undefined {
+    return this.options.whenFull === 'overflow'
+      ? undefined
+      : (this.memoryShares.get(queue) ?? INTAKE_SHARE_OF_MEMORY);
+  }
+
+  private layoutOf(queue: string): Shard[] | Promise<Shard[]> {
+    const known = this.layouts.get(queue);
+    if (known) return known;
+    const loading = this.register(queue);
     this.layouts.set(queue, loading);
+    // This first reaction swaps the shards in, so no later push overtakes those that wait on the promise.
     loading.then(
       (shards) => this.layouts.set(queue, shards),
       () => this.layouts.delete(queue),
@@ -117,44 +177,44 @@ export class Producer {
     return loading;
   }
 
-  // No script spans shards, so a trial run looks for conflicts on all of them before any takes a message.
-  private async pushAcross(shards: Shard[], group: PushGroup): Promise<string> {
-    const places = shards.map((): number[] => []);
-    group.messages.forEach(({ id, orderKey }, place) =>
-      places[shardIndex(orderKey ?? id, shards.length)].push(place),
-    );
-    const run = async (trial: boolean): Promise<string> => {
-      const verdicts = new Array<string>(group.messages.length);
-      await Promise.all(
-        places.map(async (own, index) => {
-          if (own.length === 0) return;
-          const messages = own.map((place) => group.messages[place]);
-          const part = await this.pushTo([shards[index]], { ...group, messages, trial });
-          own.forEach((place, position) => (verdicts[place] = part[position] ?? Verdict.pushed));
-        }),
-      );
-      return verdicts.join('');
-    };
-    const rehearsal = group.messages.some(({ mayConflict }) => mayConflict) ? await run(true) : '';
-    return rehearsal.includes(Verdict.conflict) ? rehearsal : run(false);
+  private async register(queue: string): Promise<Shard[]> {
+    const shards = await this.registry.register(queue);
+    const { application, ownedQueues } = this.options;
+    if (application && ownedQueues?.includes(queue)) {
+      await Promise.all(shards.map((shard) => claimOwnership(this.link, shard, application)));
+    }
+    return shards;
   }
 
-  // An order key may have sent the message to another shard than its id would.
+  /** An order key or a group may have sent the message to another shard than its id would. */
   private async findOnShards<Found>(
     queue: string,
     id: string,
-    ask: (shard: Shard) => Promise<Found>,
+    ask: (shard: Shard, id: string) => Promise<Found>,
   ): Promise<Found | undefined> {
+    const text = String(id).toWellFormed();
     const shards = await this.registry.register(queue);
-    const likely = shards[shardIndex(id, shards.length)];
+    const likely = shards[shardIndex(text, shards.length)];
+    const others = shards.filter((shard) => shard !== likely);
     return (
-      (await ask(likely)) ||
-      (await Promise.all(shards.filter((shard) => shard !== likely).map(ask))).find(Boolean)
+      (await ask(likely, text)) || (await Promise.all(others.map((shard) => ask(shard, text)))).find(Boolean)
     );
   }
 }
 
 function receipt({ id }: Outgoing, verdicts: string, index: number): Receipt {
-  if (verdicts[index] === Verdict.conflict) throw new IdConflictError(id, index);
-  return { id, duplicate: verdicts[index] === Verdict.duplicate };
+  if (verdicts === '') return { id, duplicate: false };
+  if (verdicts[index] === Code.verdict.conflict) throw new IdConflictError(id, index);
+  return { id, duplicate: verdicts[index] === Code.verdict.duplicate };
+}
+
+function checkMemoryShares(shares: Record<string, number> = {}): Map<string, number> {
+  for (const [queue, share] of Object.entries(shares)) {
+    if (!(share > 0 && share <= INTAKE_SHARE_OF_MEMORY)) {
+      throw new RangeError(
+        `The memory share of "${queue}" must be above 0 and at most ${INTAKE_SHARE_OF_MEMORY}`,
+      );
+    }
+  }
+  return new Map(Object.entries(shares));
 }

@@ -1,3 +1,5 @@
+import { performance } from 'node:perf_hooks';
+
 /** Claim ahead no more than the listener can finish in this time, so that other replicas lose nothing by it. */
 const HORIZON_MS = 5;
 const MOST_AHEAD = 400;

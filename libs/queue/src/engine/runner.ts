@@ -1,45 +1,63 @@
-import type { EventEmitter } from 'node:events';
-import { asError, HandlerTimeoutError, MessageTooLargeError } from '../errors.js';
-import { type Detail, Outcome } from '../redis/settle.js';
-import { decode, FORMAT_VERSION } from '../redis/envelope.js';
+import { performance } from 'node:perf_hooks';
+import { clearTimeout, setTimeout } from 'node:timers';
+import { asError, HandlerTimeoutError, RetryAfterError } from '../errors.js';
+import { Code } from '../redis/codes.js';
+import { backoffDelay } from './backoff.js';
 import { Call } from './call.js';
-import { Delivery } from './delivery.js';
-import { deadLetter, isOutage, retryOrBury } from './failure.js';
-import type { Claim, Ledger } from './ledger.js';
-import type { Listener, WorkerEvents } from './listener.js';
+import type { Claim, ClaimTracker, Outcome } from './claim-tracker.js';
+import type { ConsumerContext } from './consumer-context.js';
+import type { Delivery } from './delivery.js';
+import { usesNoAttempt } from './failure.js';
+import type { Listener } from './listener.js';
+import { errorOfCall, isInterruption, Outcomes } from './outcomes.js';
 import { ReadAhead } from './read-ahead.js';
 
-const NEWER_FORMAT_SNOOZE_MS = 5000;
-const OUTAGE_PAUSE_MS = { first: 100, max: 1000 };
+const OUTAGE_PAUSE = { first: 100, max: 1000 };
 const MOST_IN_ONE_CLAIM = 1000;
 /** A script copies what it claims several times, and serves nobody else meanwhile. */
-const BYTES_IN_ONE_CLAIM = 2 ** 20;
+const BYTES_IN_ONE_CLAIM = 4 * 2 ** 20;
 
-/** Calls a listener on claimed messages, within its concurrency and timeout, and decides each one's outcome. */
+/** Calls a listener on claimed messages, within its concurrency, and records each message's outcome. */
 export class Runner {
   /** While a dependency is down, nothing is claimed before this time. */
-  restUntil = 0;
-  private restMs = 0;
+  pausedUntil = 0;
+  private outagePauses = 0;
   /** In order of their start, and so of their timeouts. */
   private readonly running = new Set<Call>();
+  private overdueCalls = 0;
+  /** The calls that wait for a slot. */
   private waiting: Delivery[][] = [];
   private bytes = 0;
   private timer?: NodeJS.Timeout;
   private readonly readAhead?: ReadAhead;
+  private readonly outcomes: Outcomes;
 
   constructor(
     private readonly listener: Listener,
-    private readonly ledger: Ledger,
-    private readonly maxMessageBytes: number,
-    private readonly events: EventEmitter<WorkerEvents>,
-    private readonly onProgress: () => void,
+    private readonly tracker: ClaimTracker,
+    private readonly context: ConsumerContext,
+    private readonly onCallEnd: () => void,
   ) {
-    const { batch, rateLimit, concurrency } = listener.settings;
-    if (!batch && !rateLimit) this.readAhead = new ReadAhead(concurrency);
+    const { batch, rateLimit, globalConcurrency, group, concurrency } = listener.settings;
+    // A message that is claimed ahead would count against these limits before it runs.
+    if (!batch && !rateLimit && !globalConcurrency && !group?.rateLimit)
+      this.readAhead = new ReadAhead(concurrency);
+    this.outcomes = new Outcomes(listener, tracker, context);
   }
 
   get isIdle(): boolean {
     return this.running.size === 0;
+  }
+
+  /** Whether every slot is taken by a call that is past its timeout. */
+  get isStuck(): boolean {
+    return this.overdueCalls >= this.listener.settings.concurrency;
+  }
+
+  /** How far the oldest call is past its timeout, or 0. */
+  get longestOverdueMs(): number {
+    const [oldest] = this.running;
+    return oldest?.isOverdue ? performance.now() - oldest.startedAt - this.listener.settings.timeout : 0;
   }
 
   /** How many more bytes to claim now. */
@@ -56,72 +74,46 @@ export class Runner {
     return Math.min(wanted, Math.max(batch, MOST_IN_ONE_CLAIM));
   }
 
-  accept(claim: Claim, elements: Buffer[]): void {
+  accept(claim: Claim): void {
     const { batch = 1 } = this.listener.settings;
     this.readAhead?.noteClaim();
-    let group: Delivery[] = [];
-    elements.forEach((element, place) => {
-      const delivery = this.open(element, claim, place);
-      if (!delivery) return;
-      this.bytes += element.length;
+    let unfilled: Delivery[] | undefined;
+    for (let place = 0; place < claim.envelopes.length; place++) {
+      const delivery = this.outcomes.open(claim, place);
+      if (!delivery) continue;
+      this.bytes += delivery.envelope.payloadBytes;
       // What has failed before runs alone, so that a message which hangs costs its batch one attempt at most.
-      const alone = delivery.attempt > 1;
-      if (group.length === 0 || alone) this.waiting.push((group = []));
-      group.push(delivery);
-      if (group.length === batch || alone) group = [];
-    });
+      const runsAlone = delivery.attempt > 1;
+      if (unfilled && !runsAlone) unfilled.push(delivery);
+      else this.waiting.push((unfilled = [delivery]));
+      if (unfilled.length === batch || runsAlone) unfilled = undefined;
+    }
     this.startWaiting();
   }
 
   /** Returns what was read ahead for a listener that has turned slow. */
-  shed(): void {
+  returnStale(): void {
     if (this.waiting.length === 0 || !this.readAhead?.isStale) return;
     this.readAhead.noteCall(Infinity);
-    this.giveBackWaiting();
+    this.returnWaiting();
   }
 
-  /** Others have these claims now. The calls keep their slots until they end, but their outcomes count no more. */
-  abortLost(lost: Claim[]): void {
-    for (const call of this.running) {
-      if (lost.includes(call.deliveries[0].claim)) call.abort(new Error('The lease on the message was lost'));
-    }
-    this.giveBackWaiting((claim) => lost.includes(claim));
+  /** Returns the chosen messages that wait for a slot, and aborts each call that has only such messages. */
+  abort(reason: string, isChosen: (delivery: Delivery) => boolean = () => true): void {
+    this.returnWaiting(isChosen);
+    for (const call of this.running) if (call.deliveries.every(isChosen)) call.abort(new Error(reason));
   }
 
-  /** Returns every message unfinished, without using an attempt. */
-  abandon(): void {
-    clearTimeout(this.timer);
-    for (const call of this.running) {
-      this.running.delete(call);
-      call.abort(new Error('The server is shutting down'));
-      for (const delivery of call.deliveries) this.record(delivery, Outcome.returned);
-    }
-    this.giveBackWaiting();
-  }
-
-  giveBackWaiting(which: (claim: Claim) => boolean = () => true): void {
+  returnWaiting(isChosen: (delivery: Delivery) => boolean = () => true): void {
     for (const delivery of this.waiting.flat())
-      if (which(delivery.claim)) this.record(delivery, Outcome.returned);
-    this.waiting = this.waiting.filter(([{ claim }]) => !which(claim));
+      if (isChosen(delivery)) this.record(delivery, Code.outcome.returned);
+    this.waiting = this.waiting
+      .map((deliveries) => deliveries.filter((delivery) => !isChosen(delivery)))
+      .filter(({ length }) => length > 0);
   }
 
-  private open(element: Buffer, claim: Claim, place: number): Delivery | undefined {
-    let id = '';
-    try {
-      const envelope = decode(element);
-      id = envelope.id;
-      const size = element.length - envelope.bodyStart;
-      if (envelope.kind === 'p' && size > this.maxMessageBytes)
-        throw new MessageTooLargeError(size, this.maxMessageBytes);
-      if (envelope.version === FORMAT_VERSION) return new Delivery(envelope, element, claim, place);
-      // A rolling deploy: a newer replica will understand it.
-      this.ledger.record(claim, place, { snooze: NEWER_FORMAT_SNOOZE_MS });
-    } catch (thrown) {
-      const error = asError(thrown);
-      this.ledger.record(claim, place, deadLetter(error));
-      this.events.emit('deadLetter', { queue: this.listener.name, id, error });
-    }
-    return undefined;
+  close(): void {
+    clearTimeout(this.timer);
   }
 
   private startWaiting(): void {
@@ -130,89 +122,96 @@ export class Runner {
       const call = new Call(this.waiting.shift() as Delivery[]);
       this.running.add(call);
       this.listener.handle(call).then(
-        () => this.end(call),
-        (thrown) => this.end(call, asError(thrown)),
+        (result) => this.end(call, result),
+        (thrown) => this.end(call, undefined, asError(thrown)),
       );
     }
-    this.timer ??= setTimeout(() => this.timeOut(), this.listener.settings.timeout).unref();
+    this.timer ??= setTimeout(() => this.abortOverdue(), this.listener.settings.timeout).unref();
   }
 
-  // One timer serves all calls: it is set for the oldest.
-  private timeOut(): void {
-    const { timeout } = this.listener.settings;
+  /** One timer serves all calls, and is set for the oldest. A call cannot be killed, so it keeps all that it has. */
+  private abortOverdue(): void {
+    const { name: queue, settings } = this.listener;
+    this.timer = undefined;
     for (const call of this.running) {
-      const left = call.startedAt + timeout - performance.now();
+      if (call.isOverdue) continue;
+      const left = call.startedAt + settings.timeout - performance.now();
       if (left > 0) {
-        this.timer = setTimeout(() => this.timeOut(), Math.ceil(left)).unref();
+        this.timer = setTimeout(() => this.abortOverdue(), Math.ceil(left)).unref();
         return;
       }
-      const error = new HandlerTimeoutError(`The listener did not finish within ${timeout} ms`);
-      call.abort(error);
-      this.end(call, error, false);
+      call.isOverdue = true;
+      this.overdueCalls++;
+      call.abort(new HandlerTimeoutError(`The listener did not finish within ${settings.timeout} ms`));
+      const ids = call.deliveries.map(({ id }) => id);
+      this.context.events.emit('timeout', { queue, ids, timeoutMs: settings.timeout });
     }
-    this.timer = undefined;
   }
 
-  private end(call: Call, error?: Error, maySplit = true): void {
-    if (!this.running.delete(call)) return;
+  private end(call: Call, result: unknown, thrown?: Error): void {
+    this.running.delete(call);
+    if (call.isOverdue) this.overdueCalls--;
     const { deliveries } = call;
-    const undecided = error && maySplit && !isOutage(error) ? deliveries.filter(isUndecided) : [];
-    const split = undecided.length > 1;
-    if (split) {
-      const copies = undecided.map((delivery) => delivery.copy());
-      this.waiting.unshift(copies.slice(0, copies.length >> 1), copies.slice(copies.length >> 1));
-    }
+    // A snooze holds only if the listener returns. Otherwise a message could fail for ever without using an attempt.
+    if (thrown)
+      for (const each of deliveries) if (!(each.decision instanceof Error)) each.decision = undefined;
+    const error = errorOfCall(call, thrown);
+    const isSplit = error !== undefined && !call.isAborted && !usesNoAttempt(error) && this.split(deliveries);
 
-    let [concluded, failed] = [0, 0];
-    let outage: Error | undefined;
-    for (const delivery of deliveries) {
-      if (split && isUndecided(delivery)) continue;
-      const decision = delivery.decision ?? error;
-      if (isOutage(decision)) outage = decision as Error;
-      else if (decision instanceof Error) failed++;
+    let [concluded, failed, isHeldUp] = [0, 0, false];
+    for (let index = 0; index < deliveries.length; index++) {
+      const delivery = deliveries[index];
+      if (isSplit && delivery.decision === undefined) continue;
+      const ownResult = this.listener.settings.batch
+        ? Array.isArray(result)
+          ? result[index]
+          : undefined
+        : result;
+      const decision = delivery.decision ?? error ?? this.outcomes.keepResult(delivery, ownResult);
       concluded++;
-      this.record(delivery, this.outcomeOf(delivery, decision));
+      if (decision === undefined) this.record(delivery, this.outcomes.ofDone(delivery));
+      else if (!(decision instanceof Error)) this.record(delivery, decision);
+      else if (usesNoAttempt(decision) || isInterruption(call, decision)) {
+        this.record(delivery, Code.outcome.returned);
+        if (usesNoAttempt(decision)) this.holdUp(decision);
+        isHeldUp = true;
+      } else {
+        this.record(delivery, this.outcomes.ofFailed(delivery, decision));
+        failed++;
+      }
     }
-    if (outage) this.rest(outage);
-    else this.restMs = 0;
+    if (!isHeldUp) this.outagePauses = 0;
 
     const durationMs = performance.now() - call.startedAt;
+    const { events } = this.context;
     this.readAhead?.noteCall(durationMs);
-    if (concluded > 0) {
-      this.events.emit('handled', { queue: this.listener.name, messages: concluded, failed, durationMs });
+    if (concluded > 0 && events.listenerCount('handled') > 0) {
+      events.emit('handled', { queue: this.listener.name, messages: concluded, failed, durationMs });
     }
     this.startWaiting();
-    this.onProgress();
+    this.onCallEnd();
   }
 
-  private outcomeOf(delivery: Delivery, decision: Detail | Error | undefined): string | Detail {
-    if (decision === undefined) {
-      const { fingerprint, orderKey } = delivery.envelope;
-      return fingerprint === undefined && orderKey === undefined ? Outcome.dropped : Outcome.finished;
-    }
-    if (isOutage(decision)) return Outcome.returned;
-    if (!(decision instanceof Error)) return decision;
-    const detail = retryOrBury(decision, delivery.attempt, this.listener.settings);
-    if ('failure' in detail && this.ledger.has(delivery.claim.id)) {
-      this.events.emit('deadLetter', { queue: this.listener.name, id: delivery.id, error: decision });
-    }
-    return detail;
+  /** A batch that threw runs again in halves, until the message at fault is alone. Returns whether it was split. */
+  private split(deliveries: Delivery[]): boolean {
+    const copies = deliveries
+      .filter(({ decision }) => decision === undefined)
+      .map((delivery) => delivery.copy());
+    if (copies.length < 2) return false;
+    this.waiting.unshift(copies.slice(0, copies.length >> 1), copies.slice(copies.length >> 1));
+    return true;
   }
 
-  private rest(error: Error): void {
-    this.giveBackWaiting();
-    if (performance.now() < this.restUntil) return;
-    if (this.restMs === 0) this.events.emit('outage', { queue: this.listener.name, error });
-    this.restMs = Math.min(OUTAGE_PAUSE_MS.max, Math.max(OUTAGE_PAUSE_MS.first, this.restMs * 2));
-    this.restUntil = performance.now() + this.restMs;
+  private holdUp(error: Error): void {
+    if (error instanceof RetryAfterError) return this.context.restQueue(this.listener, Math.ceil(error.ms));
+    this.returnWaiting();
+    if (performance.now() < this.pausedUntil) return;
+    if (this.outagePauses === 0) this.context.events.emit('outage', { queue: this.listener.name, error });
+    this.pausedUntil = performance.now() + backoffDelay(++this.outagePauses, OUTAGE_PAUSE);
   }
 
-  private record(delivery: Delivery, outcome: string | Detail): void {
-    this.bytes -= delivery.element.length;
-    this.ledger.record(delivery.claim, delivery.place, outcome);
+  private record(delivery: Delivery, outcome: Outcome): void {
+    this.bytes -= delivery.envelope.payloadBytes;
+    this.tracker.record(delivery.claim, delivery.place, outcome);
   }
-}
-
-function isUndecided({ decision }: Delivery): boolean {
-  return decision === undefined;
 }

@@ -1,16 +1,21 @@
+import { NotBoundError } from '../errors.js';
 import { DEFAULT_LEASE_MS } from '../options.js';
 import {
   type Binding,
   deleteShard,
   editBindings,
-  hasInlet,
+  noteBinding,
+  notedExchanges,
   readBindings,
-  setInlet,
+  registeredExchanges,
+  registerExchange,
 } from '../redis/bindings.js';
-import { exchangeKeys, Shard } from '../redis/keys.js';
+import { exchangeKeys, keyOf, Shard } from '../redis/keys.js';
 import { findGoneHolders, type Holder } from '../redis/leases.js';
 import type { RedisLink } from '../redis/link.js';
+import { MemoryGauge, SUBSCRIPTION_SHARE } from '../redis/memory.js';
 import type { Registry } from '../redis/registry.js';
+import { readSize } from '../redis/stats.js';
 import { checkTopicPatterns } from './topics.js';
 
 /** Binds queues to exchanges, and removes the private ones whose owners are gone. */
@@ -25,31 +30,70 @@ export class Subscriptions {
   async bind(exchange: string, binding: Binding, owner?: Holder): Promise<void> {
     checkTopicPatterns(binding.topics);
     const shards = await this.shardsOf(binding);
+    await registerExchange(this.link, exchange);
     if (owner) await editBindings(this.link, exchange, { add: binding, owner });
     await Promise.all(
-      shards.map((shard) => setInlet(this.link, shard, exchange, binding.plain ? 'plain' : 'queue')),
+      shards.map((shard) => noteBinding(this.link, shard, exchange, binding.plain ? 'plain' : 'queue')),
     );
     if (!owner) await editBindings(this.link, exchange, { add: binding });
   }
 
+  /** With `purge` the queue is deleted, which is refused unless this exchange, and no other, feeds it. */
   async unbind(exchange: string, queue: string, purge: boolean): Promise<void> {
     const shards = await this.registry.find(queue);
+    if (purge) {
+      const [noted, bindings] = await Promise.all([
+        notedExchanges(this.link, shards[0]),
+        readBindings(this.link, exchange),
+      ]);
+      if (!noted.includes(exchange) && !bindings.some((binding) => binding.queue === queue)) {
+        throw new NotBoundError(exchange, queue);
+      }
+      const other = noted.find((each) => each !== exchange);
+      if (other) throw new TypeError(`The queue "${queue}" is also bound to "${other}". Unbind that first`);
+    }
     await editBindings(this.link, exchange, { remove: queue });
     await Promise.all(
-      shards.map((shard) => (purge ? deleteShard(this.link, shard) : setInlet(this.link, shard, exchange))),
+      shards.map((shard) =>
+        purge ? deleteShard(this.link, shard) : noteBinding(this.link, shard, exchange),
+      ),
     );
     if (purge) await this.registry.forget(queue);
   }
 
-  /** Run every second for a server's own subscriptions: renews the private ones and restores what Redis lost. */
+  /** Every exchange that has had a subscription. The queues' own notes name those that an earlier release bound. */
+  async exchanges(): Promise<string[]> {
+    const noted = (await this.registry.names()).map((queue) =>
+      notedExchanges(this.link, new Shard(keyOf(this.link, queue))),
+    );
+    return [...new Set((await Promise.all([registeredExchanges(this.link), ...noted])).flat())].sort();
+  }
+
+  /** Whether a subscription is past its share: Redis is short of memory, and the subscription holds more than a little. */
+  async isFull(shards: Shard[]): Promise<boolean> {
+    const areFull = shards.map(async (shard) => {
+      const memory = await this.link.run(shard.list, async (primary) => {
+        await MemoryGauge.of(primary).refresh();
+        return MemoryGauge.of(primary);
+      });
+      return memory.isShort && (await readSize(this.link, shard)) > memory.limit * SUBSCRIPTION_SHARE;
+    });
+    return (await Promise.all(areFull)).includes(true);
+  }
+
+  /** A server calls this every second for its own subscriptions. It renews the private ones and restores what Redis lost. */
   async keep(exchange: string, own: Binding[], holder: Holder): Promise<void> {
     if (own.some(({ owner }) => owner)) await editBindings(this.link, exchange, { owner: holder });
     const stored = await readBindings(this.link, exchange);
     await Promise.all(
       own.map(async (binding) => {
         const shards = await this.shardsOf(binding);
-        const inlets = await Promise.all(shards.map((shard) => hasInlet(this.link, shard, exchange)));
-        if (inlets.every(Boolean) && stored.some(({ queue }) => queue === binding.queue)) return;
+        const notes = await Promise.all(shards.map((shard) => notedExchanges(this.link, shard)));
+        if (
+          notes.every((noted) => noted.includes(exchange)) &&
+          stored.some(({ queue }) => queue === binding.queue)
+        )
+          return;
         await this.bind(exchange, binding, binding.owner ? holder : undefined);
       }),
     );
@@ -62,20 +106,20 @@ export class Subscriptions {
     asker: Holder = { consumer: '', lease: DEFAULT_LEASE_MS },
   ): Promise<void> {
     if (!stored.some(({ owner }) => owner && owner !== asker.consumer)) return;
-    for (const gone of await findGoneHolders(this.link, exchangeKeys(exchange).shard, asker)) {
+    for (const gone of await findGoneHolders(this.link, exchangeKeys(this.link, exchange).shard, asker)) {
       await this.removeOwner(exchange, stored, gone);
     }
   }
 
   async removeOwner(exchange: string, bindings: Binding[], consumer: string): Promise<void> {
     for (const { queue } of bindings.filter(({ owner }) => owner === consumer)) {
-      await deleteShard(this.link, new Shard(queue));
+      await deleteShard(this.link, new Shard(keyOf(this.link, queue)));
       await editBindings(this.link, exchange, { remove: queue });
     }
     await editBindings(this.link, exchange, { removeOwner: consumer });
   }
 
   async shardsOf({ queue, owner }: Pick<Binding, 'queue' | 'owner'>): Promise<Shard[]> {
-    return owner ? [new Shard(queue)] : this.registry.register(queue);
+    return owner ? [new Shard(keyOf(this.link, queue))] : this.registry.register(queue);
   }
 }

@@ -14,11 +14,20 @@ const REPLACE = script(
   ['allow-oom'],
   `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('SET', KEYS[1], unpack(ARGV, 2)) end`,
 );
-const LOCK = script(['allow-oom'], `return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2])`);
+/** Takes the lock unless somebody holds it, or the rebuild was done on this very server. */
+const LOCK = script(
+  ['allow-oom'],
+  String.raw`
+local marker = redis.call('GET', KEYS[1])
+if marker == ARGV[3] or (marker and marker:sub(1, 4) ~= 'done') then return false end
+return redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+`,
+);
 
 /**
- * Notices that Redis has lost its data. A marker lies beside a queue, and whoever finds it missing rebuilds. The
- * marker is the lock while the rebuild runs, so a second wipe in that time leads to a second rebuild.
+ * Notices that Redis may have lost data: it was wiped, or a restart or a failover may have taken it back in time. A
+ * marker beside a queue names the server's run, and whoever finds it missing or outdated rebuilds. The marker is the
+ * lock while the rebuild runs, so a second wipe in that time leads to a second rebuild.
  */
 export class WipeWatcher {
   private readonly timers = new Set<NodeJS.Timeout>();
@@ -26,7 +35,7 @@ export class WipeWatcher {
   constructor(private readonly link: RedisLink) {}
 
   /**
-   * Runs `rebuild` in one process when `name` is first watched, and again after each wipe of the server that holds
+   * Runs `rebuild` in one process when `name` is first watched, and again after each such loss on the server that holds
    * `queue`. A rebuild that fails is repeated. Returns the function that stops watching.
    */
   watch(queue: string, name: string, rebuild: () => Promise<unknown>): () => void {
@@ -70,16 +79,20 @@ export class WipeWatcher {
 
   private async rebuildIfMissing(key: string, rebuild: () => Promise<unknown>): Promise<void> {
     const { link } = this;
-    if (await link.run(key, (primary) => primary.send('exists', [key]))) return;
     const token = newId();
-    if (!(await link.run(key, (primary) => primary.evaluate(LOCK, [key], [token, LOCK_MS])))) return;
+    const done = await link.run(key, async (primary) => {
+      const marker = `done:${primary.runId}`;
+      if ((await primary.send('get', [key])) === marker) return undefined;
+      return (await primary.evaluate(LOCK, [key], [token, LOCK_MS, marker])) ? marker : undefined;
+    });
+    if (!done) return;
     const replace = (...args: (string | number)[]): Promise<unknown> =>
       link.run(key, (primary) => primary.evaluate(REPLACE, [key], [token, ...args]));
     const renewal = setInterval(() => void replace(token, 'PX', LOCK_MS).catch(() => undefined), LOCK_MS / 4);
     renewal.unref();
     try {
       await rebuild();
-      await replace('done');
+      await replace(done);
     } catch (error) {
       await replace(token, 'PX', 1);
       throw error;

@@ -1,29 +1,45 @@
-import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
+import { performance } from 'node:perf_hooks';
+import { clearTimeout, setTimeout } from 'node:timers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { asError, QueueUnavailableError } from '../errors.js';
 import { DEFAULT_LEASE_MS } from '../options.js';
 import type { Binding } from '../redis/bindings.js';
+import { claimOwnership, ownedByAnother } from '../redis/controls.js';
 import { newId } from '../redis/envelope.js';
-import { exchangeKeys, privateQueueName, RELAY_QUEUE, SCHEDULE_QUEUE, type Shard } from '../redis/keys.js';
-import { Consumer, type Surroundings } from './consumer.js';
+import {
+  exchangeKeys,
+  OWN_QUEUES,
+  privateQueueName,
+  RELAY_QUEUE,
+  SCHEDULE_QUEUE,
+  type Shard,
+} from '../redis/keys.js';
+import { MemoryGauge } from '../redis/memory.js';
+import type { ConsumerContext } from './consumer-context.js';
+import { Consumer } from './consumer.js';
 import type { Delivery } from './delivery.js';
 import type { Engine } from './engine.js';
 import { Isolation } from './isolation.js';
 import { resolveListenerOptions } from './listener-options.js';
-import type { Listener, WorkerEvents } from './listener.js';
-import { Lookout } from './lookout.js';
+import type { Listener } from './listener.js';
+import { QueuePoller } from './queue-poller.js';
+import { WorkerEmitter } from './worker-emitter.js';
 
-const UPKEEP_EVERY_MS = 1000;
+const MAINTAIN_EVERY_MS = 1000;
 const SET_UP_PAUSE_MS = 200;
+/** How long calls get to react to the abort at the end of a drain. */
+const ABORT_GRACE_MS = 250;
+const REPORT_DROPS_EVERY_MS = 60_000;
 
 /** All the consuming of one process: its listeners, and the transport's own relay and schedules. */
-export class Worker extends EventEmitter<WorkerEvents> {
-  private readonly surroundings: Surroundings;
+export class Worker extends WorkerEmitter {
+  private readonly context: ConsumerContext;
   private readonly consumers: Consumer[] = [];
-  private readonly lookout: Lookout;
+  private readonly poller: QueuePoller;
   private readonly bindings = new Map<string, Binding[]>();
   private readonly stopping = new AbortController();
+  private readonly dropsReportedAt = new Map<Listener, number>();
   private background?: Promise<void>;
 
   constructor(
@@ -32,7 +48,7 @@ export class Worker extends EventEmitter<WorkerEvents> {
   ) {
     super();
     if (!(lease >= 100 && lease <= 2 ** 31)) throw new RangeError('The lease must be at least 100 ms');
-    this.surroundings = {
+    this.context = {
       link: engine.link,
       holder: {
         consumer: `${hostname()}-${process.pid}-${newId()}`.replace(/[^\w.-]/g, '_'),
@@ -41,17 +57,28 @@ export class Worker extends EventEmitter<WorkerEvents> {
       isolation: new Isolation(this.consumers),
       events: this,
       maxMessageBytes: engine.producer.maxMessageBytes,
+      application: engine.options.application ?? '',
+      restQueue: (listener, milliseconds) => {
+        for (const consumer of this.consumers)
+          if (consumer.listener === listener) consumer.rest(milliseconds);
+      },
+      reportDroppedLetters: (listener) => this.reportDroppedLetters(listener),
     };
-    this.lookout = new Lookout(this.consumers, this.surroundings);
+    this.poller = new QueuePoller(this.consumers, this.context);
     // Wake-ups that were published while the link was not subscribed are gone.
-    engine.link.on('mended', () => this.consumers.forEach((each) => each.wake()));
+    engine.link.on('reconnected', () => this.consumers.forEach((each) => each.wake()));
   }
 
+  /** Whether a message would be taken: Redis answers, and no listener has all its slots blocked by overdue calls. */
   get isConsuming(): boolean {
-    const running = this.consumers.length > 0 && !this.stopping.signal.aborted;
-    return (
-      running && this.engine.link.status === 'connected' && this.consumers.every(({ failure }) => !failure)
-    );
+    const isRunning = this.consumers.length > 0 && !this.stopping.signal.aborted;
+    const areWell = this.consumers.every(({ failure, runner }) => !failure && !runner.isStuck);
+    return isRunning && this.engine.link.status === 'connected' && areWell;
+  }
+
+  /** How far the longest call is past its timeout. Only the end of the process frees a call that never returns. */
+  get longestOverdueMs(): number {
+    return Math.max(0, ...this.consumers.map(({ runner }) => runner.longestOverdueMs));
   }
 
   /** Throws when the set-up is wrong. When Redis is merely away it returns, and starts consuming later. */
@@ -65,7 +92,7 @@ export class Worker extends EventEmitter<WorkerEvents> {
       if (!(error instanceof QueueUnavailableError)) throw error;
     });
     this.background = first.then(
-      () => this.keepUp(listeners),
+      () => this.maintain(listeners),
       () => undefined,
     );
     await first;
@@ -73,9 +100,12 @@ export class Worker extends EventEmitter<WorkerEvents> {
 
   async stop(drainTimeout: number): Promise<void> {
     this.stopping.abort();
-    this.lookout.stop();
-    await Promise.all([this.background, ...this.consumers.map((consumer) => consumer.drain(drainTimeout))]);
-    const { consumer } = this.surroundings.holder;
+    this.poller.stop();
+    await Promise.all([
+      this.background,
+      ...this.consumers.map((consumer) => this.drain(consumer, drainTimeout)),
+    ]);
+    const { consumer } = this.context.holder;
     // If this fails, the others remove the private queues when they see that their owner is gone.
     await Promise.allSettled(
       [...this.bindings]
@@ -84,9 +114,54 @@ export class Worker extends EventEmitter<WorkerEvents> {
     );
   }
 
+  /** A call that ignores the abort keeps its messages for as long as it runs, so that no second copy starts. */
+  private async drain(consumer: Consumer, timeout: number): Promise<void> {
+    consumer.drain();
+    if (await resolvesWithin(consumer.ended, timeout)) return;
+    consumer.runner.abort('The server is shutting down');
+    if (await resolvesWithin(consumer.ended, ABORT_GRACE_MS)) return;
+    if (consumer.listener.settings.private) {
+      consumer.stop();
+      return consumer.ended;
+    }
+    consumer.unref();
+    this.engine.keepOpenUntil(consumer.ended);
+  }
+
+  /** Throws if the listener cannot run on these shards. */
+  private async checkQueue({ name, settings }: Listener, shards: Shard[]): Promise<void> {
+    const limit = (['rateLimit', 'globalConcurrency'] as const).find((option) => settings[option]);
+    if (limit && shards.length > 1) throw new TypeError(`The sharded queue "${name}" cannot have a ${limit}`);
+    if (OWN_QUEUES.includes(name) || settings.private) return;
+    const { link, application } = this.context;
+    for (const shard of shards) {
+      const owner = await claimOwnership(link, shard, application);
+      if (owner !== application) throw ownedByAnother(name, owner);
+    }
+  }
+
+  private reportDroppedLetters(listener: Listener): void {
+    if (performance.now() - (this.dropsReportedAt.get(listener) ?? -Infinity) < REPORT_DROPS_EVERY_MS) return;
+    this.dropsReportedAt.set(listener, performance.now());
+    const advice =
+      'invalid pushes are no longer kept. Discard its dead letters, and mend the client that pushes them';
+    this.emit(
+      'trouble',
+      new Error(`The dead letters of "${listener.name}" have used up their share of Redis, so ${advice}`),
+    );
+  }
+
+  /** An idle consumer would not notice that memory is short, and would keep all its queue's remembered ids. */
+  private async wakeIfMemoryIsShort(consumer: Consumer): Promise<void> {
+    const primary = this.context.link.primaryOf(consumer.shard.list);
+    if (!primary) return;
+    await MemoryGauge.of(primary).refresh();
+    if (MemoryGauge.of(primary).isShort) consumer.wake();
+  }
+
   private async setUp(listeners: Listener[]): Promise<void> {
     const { link, subscriptions } = this.engine;
-    const { holder } = this.surroundings;
+    const { holder } = this.context;
     await link.connect();
     const queues = await Promise.all(
       listeners.map(async (listener) => {
@@ -98,25 +173,24 @@ export class Worker extends EventEmitter<WorkerEvents> {
           owner,
         };
         const shards = await subscriptions.shardsOf(binding);
-        if (settings.rateLimit && shards.length > 1)
-          throw new TypeError(`The sharded queue "${name}" cannot have a rateLimit`);
+        await this.checkQueue(listener, shards);
         return { listener, binding, shards };
       }),
     );
 
     // Presence comes before the first lease, or the lease would be taken as unwatched.
-    const attend = (shard: Shard): void =>
-      link.subscribe(shard.list, link.channel(shard.presenceChannel(holder.consumer)));
+    const attend = (shard: Shard, onText?: (text: string) => void): void =>
+      link.subscribe(shard.list, link.channel(shard.presenceChannel(holder.consumer)), onText);
     const consumers: Consumer[] = [];
     this.bindings.clear();
     for (const { listener, binding, shards } of queues) {
       const { exchange } = listener.settings;
       if (exchange) this.bindings.set(exchange, [...(this.bindings.get(exchange) ?? []), binding]);
-      if (exchange && binding.owner) attend(exchangeKeys(exchange).shard);
+      if (exchange && binding.owner) attend(exchangeKeys(link, exchange).shard);
       for (const shard of shards) {
-        const consumer = new Consumer(listener, shard, this.surroundings);
+        const consumer = new Consumer(listener, shard, this.context);
         consumers.push(consumer);
-        attend(shard);
+        attend(shard, (text) => consumer.receive(text));
         link.subscribe(shard.list, link.channel(shard.wakeChannel), () => consumer.wake());
       }
     }
@@ -128,24 +202,25 @@ export class Worker extends EventEmitter<WorkerEvents> {
     );
     if (this.stopping.signal.aborted) return;
     this.consumers.push(...consumers);
-    this.lookout.start();
+    this.poller.start();
     await Promise.all(consumers.map((consumer) => consumer.start()));
   }
 
-  private async keepUp(listeners: Listener[]): Promise<void> {
+  private async maintain(listeners: Listener[]): Promise<void> {
     const { registry, subscriptions } = this.engine;
-    const { holder } = this.surroundings;
+    const { holder } = this.context;
     const { signal } = this.stopping;
     let lastTrouble: string | undefined;
     for (;;) {
       const isSetUp = this.consumers.length > 0;
-      const pause = isSetUp ? Math.min(UPKEEP_EVERY_MS, holder.lease / 3) : SET_UP_PAUSE_MS;
+      const pause = isSetUp ? Math.min(MAINTAIN_EVERY_MS, holder.lease / 3) : SET_UP_PAUSE_MS;
       await sleep(pause, undefined, { signal }).catch(() => undefined);
       if (signal.aborted) return;
       try {
         if (!isSetUp) await this.setUp(listeners);
         await Promise.all([
           registry.restore(),
+          ...this.consumers.map((consumer) => this.wakeIfMemoryIsShort(consumer)),
           ...[...this.bindings].map(([exchange, bindings]) => subscriptions.keep(exchange, bindings, holder)),
         ]);
       } catch (thrown) {
@@ -165,4 +240,14 @@ function ownListener(name: string, handle: (delivery: Delivery) => Promise<void>
     settings: resolveListenerOptions(name, { attempts: Infinity, maxCrashes: 1_000_000, dedupeWindow: 0 }),
     handle: ({ deliveries }) => handle(deliveries[0]),
   };
+}
+
+function resolvesWithin(promise: Promise<void>, milliseconds: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => resolve(false), milliseconds);
+    void promise.then(() => {
+      clearTimeout(timer);
+      resolve(true);
+    });
+  });
 }

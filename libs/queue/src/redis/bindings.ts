@@ -1,6 +1,8 @@
-import { exchangeKeys, type Shard } from './keys.js';
-import { type Holder, leaseRequest, LEASES } from './leases.js';
+import { exchangeKeys, EXCHANGES_KEY, keyOf, type Shard } from './keys.js';
+import { type Holder, leaseRequest } from './leases.js';
 import type { RedisLink } from './link.js';
+import { LEASES } from './lua/claims.js';
+import { script } from './script.js';
 import { changeShard, shardArguments, shardScript } from './shard-script.js';
 
 export interface Binding {
@@ -13,42 +15,45 @@ export interface Binding {
 }
 
 export async function readBindings(link: RedisLink, exchange: string): Promise<Binding[]> {
-  const { bindings } = exchangeKeys(exchange);
+  const { bindings } = exchangeKeys(link, exchange);
   const texts = await link.run(bindings, (primary) => primary.send<string[]>('hvals', [bindings]));
   return texts.map((text) => JSON.parse(text) as Binding);
 }
 
 // The queue has its own note of the binding, so that a push which raced with its removal leaves no keys behind.
-const SET_INLET = shardScript(
+const NOTE_BINDING = shardScript(
   ['allow-oom'],
-  String.raw`
-if request.kind then call('HSET', meta, 'bound:' .. request.exchange, request.kind)
-else call('HDEL', meta, 'bound:' .. request.exchange) end
-`,
+  [],
+  `Shard.set(shard, 'bound:' .. request.exchange, request.kind)`,
 );
 
-export function setInlet(
+/** Without a kind, the note is removed. */
+export function noteBinding(
   link: RedisLink,
   shard: Shard,
   exchange: string,
   kind?: 'queue' | 'plain',
 ): Promise<void> {
-  return changeShard(link, shard, SET_INLET, { exchange, kind });
+  return changeShard(link, shard, NOTE_BINDING, { exchange, kind });
 }
 
-export async function hasInlet(link: RedisLink, shard: Shard, exchange: string): Promise<boolean> {
-  const args = [shard.key('meta'), `bound:${exchange}`];
-  return (await link.run(shard.list, (primary) => primary.send('hexists', args))) === 1;
+/** The exchanges that may deliver to the shard, by its own notes. */
+export async function notedExchanges(link: RedisLink, shard: Shard): Promise<string[]> {
+  const fields = await link.run(shard.list, (primary) =>
+    primary.send<string[]>('hkeys', [shard.key('meta')]),
+  );
+  return fields.filter((field) => field.startsWith('bound:')).map((field) => field.slice('bound:'.length));
 }
 
 const EDIT_BINDINGS = shardScript(
   ['allow-oom'],
-  String.raw`${LEASES}
-local bindings = KEYS[#KEYS]
-if request.consumer then renew_lease(request.consumer) end
+  [LEASES],
+  String.raw`
+local bindings = shard.extra_keys[1]
+if request.consumer then Leases.renew(shard, request) end
 if request.add then call('HSET', bindings, request.add, request.binding) end
 if request.remove then call('HDEL', bindings, request.remove) end
-if request.removeOwner then call('HDEL', holders, request.removeOwner) end
+if request.removeOwner then call('HDEL', shard.keys.holders, request.removeOwner) end
 `,
 );
 
@@ -58,13 +63,25 @@ export function editBindings(
   exchange: string,
   { add, owner, ...removals }: { add?: Binding; owner?: Holder; remove?: string; removeOwner?: string },
 ): Promise<void> {
-  const { shard, bindings } = exchangeKeys(exchange);
+  const { shard, bindings } = exchangeKeys(link, exchange);
   return link.run(bindings, async (primary, deadline) => {
     const lease = owner && leaseRequest(link, shard, primary.runId, owner);
     const request = { ...lease, ...removals, add: add?.queue, binding: JSON.stringify(add) };
     await primary.evaluate(EDIT_BINDINGS, [...shard.keys, bindings], shardArguments(link, shard, request));
     if (add) await primary.replicate(deadline);
   });
+}
+
+const ADD_EXCHANGE = script(['allow-oom'], `redis.call('SADD', KEYS[1], ARGV[1])`);
+
+export function registerExchange(link: RedisLink, exchange: string): Promise<void> {
+  const key = keyOf(link, EXCHANGES_KEY);
+  return link.run(key, (primary) => primary.evaluate(ADD_EXCHANGE, [key], [exchange]));
+}
+
+export function registeredExchanges(link: RedisLink): Promise<string[]> {
+  const key = keyOf(link, EXCHANGES_KEY);
+  return link.run(key, (primary) => primary.send('smembers', [key]));
 }
 
 export async function deleteShard(link: RedisLink, shard: Shard): Promise<void> {

@@ -1,50 +1,47 @@
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
+import { DELAYS } from './lua/delays.js';
+import { DEAD_LETTERS } from './lua/endings.js';
+import {
+  type MessageSummary,
+  type RawSummary,
+  readSummary,
+  type StoredError,
+  SUMMARY,
+} from './lua/summary.js';
 import { changeShard, runOnShard, shardScript } from './shard-script.js';
 
-const PREVIEW_BYTES = 4096;
 const MAX_CAUSES = 100;
+/** Ends a label that was cut. */
+export const CUT_MARK = '…';
 
-export interface DeadLetter {
-  id: string;
+export interface DeadLetter extends MessageSummary {
   failedAt: number;
-  enqueuedAt: number;
-  attempts: number;
-  error: { name: string; message: string; stack?: string };
+  error: StoredError;
   cause: string;
-  bytes: number;
-  /** The start of the payload, as text. */
-  preview: string;
 }
 
 /** Dead letters whose errors differ only in numbers, ids and quoted values. */
 export interface Cause {
   cause: string;
   label: string;
+  labelCut: boolean;
   count: number;
 }
 
-// The index has two members for a letter, "cause, time, id" and the same with no cause, so a page of all
-// letters or of one cause is one range.
 const PAGE = shardScript(
   ['no-writes'],
+  [DEAD_LETTERS, SUMMARY],
   String.raw`
-local group = request.cause .. '\31'
-local before = request.before and '(' .. group .. request.before or '(' .. request.cause .. '\32'
-local page = {}
-for i, member in ipairs(call('ZRANGE', dead, before, '[' .. group, 'BYLEX', 'REV', 'LIMIT', 0, request.limit)) do
-  local id = member:match('([^\31]*)$')
-  local failed_at, label, failure, element = cmsgpack.unpack(call('HGET', letters, id))
-  local m = parse(element)
-  local start = m.rest:find('\n', 1, true) or 0
-  page[i] = { id, failed_at, tonumber(m.at) or 0, tonumber(m.attempts) or 0, failure, cause_of(label), #m.rest - start,
-    m.rest:sub(start + 1, start + ${PREVIEW_BYTES}) }
+local prefix, page = request.cause .. '\31', {}
+local before = request.before and '(' .. prefix .. request.before or '(' .. request.cause .. '\32'
+for i, member in ipairs(call('ZRANGE', shard.keys.dead, before, '[' .. prefix, 'BYLEX', 'REV', 'LIMIT', 0, request.limit)) do
+  local letter = DeadLetters.read(shard, DeadLetters.id_of(member))
+  page[i] = { Summary.of(shard, letter.message, letter.failure), letter.failed_at, DeadLetters.cause_of(letter.label) }
 end
 return page
 `,
 );
-
-type RawLetter = [string, number, number, number, string, string, number, string];
 
 /** Newest first. `before` is the `placeOf` a letter. */
 export async function readDeadLetters(
@@ -52,17 +49,10 @@ export async function readDeadLetters(
   shard: Shard,
   request: { cause: string; before?: string; limit: number },
 ): Promise<DeadLetter[]> {
-  const page = await runOnShard<RawLetter[]>(link, shard, PAGE, request);
-  return page.map(([id, failedAt, enqueuedAt, attempts, failure, cause, bytes, preview]) => ({
-    id,
-    failedAt,
-    enqueuedAt,
-    attempts,
-    error: JSON.parse(failure) as DeadLetter['error'],
-    cause,
-    bytes,
-    preview,
-  }));
+  const page = await runOnShard<[RawSummary, number, string][]>(link, shard, PAGE, request);
+  return page.map(
+    ([summary, failedAt, cause]) => ({ ...readSummary(summary), failedAt, cause }) as DeadLetter,
+  );
 }
 
 export function placeOf({ failedAt, id }: DeadLetter): Buffer {
@@ -71,53 +61,73 @@ export function placeOf({ failedAt, id }: DeadLetter): Buffer {
 
 const CAUSES = shardScript(
   ['no-writes'],
+  [DEAD_LETTERS],
   String.raw`
-local found, ranked = {}, call('ZRANGE', causes, 0, ${MAX_CAUSES - 1}, 'REV', 'WITHSCORES')
-for i = 1, #ranked, 2 do found[#found + 1] = { cause_of(ranked[i]), ranked[i], tonumber(ranked[i + 1]) } end
-return found
+local causes, ranked = {}, call('ZRANGE', shard.keys.causes, 0, ${MAX_CAUSES - 1}, 'REV', 'WITHSCORES')
+for i = 1, #ranked, 2 do append(causes, { DeadLetters.cause_of(ranked[i]), ranked[i], tonumber(ranked[i + 1]) }) end
+return { causes, call('ZCARD', shard.keys.causes), call('HLEN', shard.keys.letters), DeadLetters.newest(shard) }
 `,
 );
 
-export async function readCauses(link: RedisLink, shard: Shard): Promise<Cause[]> {
-  const found = await runOnShard<[string, string, number][]>(link, shard, CAUSES, {});
-  return found.map(([cause, label, count]) => ({ cause, label, count }));
+export interface ShardCauses {
+  /** The largest ones. */
+  causes: Cause[];
+  totalCauses: number;
+  dead: number;
+  /** The time of the newest letter. All that come after this reading have a later one. */
+  newest: number;
+}
+
+export async function readCauses(link: RedisLink, shard: Shard): Promise<ShardCauses> {
+  type Reply = [[string, string, number][], number, number, number];
+  const [found, totalCauses, dead, newest] = await runOnShard<Reply>(link, shard, CAUSES, {});
+  const causes = found.map(([cause, label, count]) => ({
+    cause,
+    label,
+    labelCut: label.endsWith(CUT_MARK),
+    count,
+  }));
+  return { causes, totalCauses, dead, newest };
 }
 
 // A replay goes around dedupe, and a discard forgets the id, so that the message can be sent anew.
 const TAKE_OUT = shardScript(
   ['allow-oom'],
+  [DEAD_LETTERS, DELAYS],
   String.raw`
-local chosen = request.ids
-if not chosen then
-  local group = request.cause .. '\31'
-  chosen = call('ZRANGE', dead, '[' .. group, '(' .. group .. request.failedBefore, 'BYLEX', 'LIMIT', 0, 500)
+local function replay(message)
+  Ids.mark(shard, message, Code.marker.waiting)
+  message.attempts, message.crashes, message.snoozes, message.expires = '', '', '', ''
+  if message.body ~= '' then
+    Shard.set(shard, 'inspect', 1)
+    Shard.note_size(shard, Header.body_size(message))
+  end
+  Endings.number_copy(shard, message)
+  Delays.schedule(shard, message, shard.now)
 end
-local taken, bytes = 0, 0
+
+local chosen, taken, bytes = request.ids, 0, 0
+if not chosen then
+  local prefix = request.cause .. '\31'
+  local bound = ('%013.0f'):format(request.upTo + 1)
+  chosen = call('ZRANGE', shard.keys.dead, '[' .. prefix, '(' .. prefix .. bound, 'BYLEX', 'LIMIT', 0, 500)
+end
 for _, member in ipairs(chosen) do
-  local id = member:match('([^\31]*)$')
-  local letter = call('HGET', letters, id)
+  local letter = DeadLetters.read(shard, DeadLetters.id_of(member))
   if letter then
-    local failed_at, label, _, element = cmsgpack.unpack(letter)
-    local m, place = parse(element), failed_at .. '\31' .. id
-    call('HDEL', letters, id)
-    call('ZREM', dead, '\31' .. place, cause_of(label) .. '\31' .. place)
-    if tonumber(call('ZINCRBY', causes, -1, label)) <= 0 then call('ZREM', causes, label) end
-    if request.replay then
-      if m.mark ~= '' then call('HSET', ids, id, 'w' .. m.mark:sub(2)) end
-      m.attempts, m.crashes, m.snoozes = '', '', ''
-      postpone(m, now)
-    else call('HDEL', ids, id) end
-    taken, bytes = taken + 1, bytes + #element
+    DeadLetters.remove(shard, letter)
+    if request.replay then replay(letter.message) else Endings.discard(shard, letter.message) end
+    taken, bytes = taken + 1, bytes + #letter.message.element
     if bytes > 2 ^ 24 and not request.ids then break end
   end
 end
-commit()
-wake_consumers()
+Shard.commit(shard)
+Ready.wake(shard, wake_channel)
 return taken
 `,
 );
 
-export type Choice = { ids: string[] } | { cause: string; failedBefore: number };
+export type Choice = { ids: string[] } | { cause: string; upTo: number };
 
 /** Replays or discards the letters with these ids, or some of the oldest with this cause ('' for any). */
 export function takeOutDeadLetters(

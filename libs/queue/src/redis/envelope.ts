@@ -1,151 +1,238 @@
 import { randomBytes } from 'node:crypto';
 import { MessageTooLargeError } from '../errors.js';
-import { MAX_DELAY_MS } from '../options.js';
-import type { QueueRecord } from '../record.js';
+import { LARGE_MESSAGE_BYTES, PREVIEW_BYTES } from '../options.js';
+import { type CheckedOptions, checkRecordOptions, type QueueRecord, type RecordOptions } from '../record.js';
+import { Code } from './codes.js';
 
-// A list element, as docs/wire-format.md describes it. shard-script.ts holds the Lua side.
+// A list element, as docs/wire-format.md describes it. lua/header.ts is the same format for the scripts.
 const MAGIC = '\x01PB';
-export const FORMAT_VERSION = '1';
-const SEPARATOR = '\x1f';
-const HEADER_FIELDS = 9;
-const MAX_LABEL_LENGTH = 512;
-const UNFIT_FOR_HEADER = /[\p{Cc}\p{Cs}]/u;
+const SEPARATOR = 0x1f;
+const LINE_FEED = 0x0a;
+const ZERO = 0x30;
 
-/** JSON, bytes, or whatever a foreign client pushed. */
-export type PayloadKind = 'j' | 'b' | 'p';
+export type PayloadKind = (typeof Code.kind)[keyof typeof Code.kind];
 
-export interface Extras {
-  headers?: Record<string, string>;
+/** What only the listener's side reads, as JSON at the end of the header. */
+export interface Extras extends Pick<RecordOptions, 'headers' | 'attempts' | 'backoff'> {
   topic?: string;
   reply?: { channel: string; timeout: number };
 }
 
+/** A message on its way to Redis. */
 export interface Outgoing {
   id: string;
+  /** What the `ids` hash holds while it waits. It is absent unless the producer chose the id. */
+  marker?: string;
   orderKey?: string;
+  group?: string;
   topic?: string;
   element: string | Buffer;
-  /** Close to the element's size; exact only where a limit is near. */
+  /** A large payload, which is stored beside the element. */
+  body?: { field: string; bytes: Buffer };
+  /** Close to the whole size, and exact only where a limit is near. */
   bytes: number;
-  /** Has no id of the caller's, no delay and no order key, so Redis need not look inside. */
-  simple: boolean;
-  mayConflict: boolean;
+  /** Whether Redis has to read the header to know where the message goes. */
+  isRouted: boolean;
+  expires: boolean;
 }
 
-export interface Envelope {
-  version: string;
-  id: string;
-  /** Absent unless the producer chose the id. */
-  fingerprint?: string;
-  orderKey?: string;
-  enqueuedAt: number;
-  dueAt: number;
-  attempts: number;
-  snoozes: number;
-  kind: PayloadKind;
-  extras?: Extras;
-  bodyStart: number;
-}
-
-const idPrefix = randomBytes(9).toString('base64url');
+const idPrefix = `${randomBytes(9).toString('base64url')}.`;
 let idCount = 0;
 
 export function newId(): string {
   return idPrefix + (idCount++).toString(36);
 }
 
-export function encode({ data, options }: QueueRecord, maxBytes: number, extras?: Extras): Outgoing {
-  const { fingerprint, delay, orderKey, headers } = options;
-  const chosenId = options.id === undefined ? undefined : label('id', options.id);
-  if (fingerprint !== undefined && chosenId === undefined) throw new TypeError('A fingerprint needs an id');
-  const id = chosenId ?? newId();
-  const mark = chosenId === undefined ? '' : `#${fingerprint ? label('fingerprint', fingerprint) : ''}`;
-  const key = orderKey === undefined ? undefined : label('orderKey', orderKey);
-  const due = delay === undefined ? '' : dueField(delay);
+/** Whether `newId` may have made it. */
+export function looksGenerated(id: string): boolean {
+  return /^[\w-]{12}\.[\da-z.]+$/.test(id);
+}
 
-  const payload = data instanceof Uint8Array ? data : (JSON.stringify(data) as string | undefined);
+/** With `detach`, a large payload leaves the element, which then cannot be stored inside another message. */
+export function encode(record: QueueRecord, maxBytes: number, extras?: Extras, detach = false): Outgoing {
+  const { data } = record;
+  const options = checkRecordOptions(record.options);
+  const { headers, attempts, backoff } = options;
+  let payload = data instanceof Uint8Array ? data : (JSON.stringify(data) as string | undefined);
   if (payload === undefined) throw new TypeError('A message needs data that JSON can hold, or a Buffer');
-  const extrasText = headers || extras ? JSON.stringify({ ...extras, headers }) : '';
-  const isText = typeof payload === 'string';
+  const hasExtras = extras || headers || attempts !== undefined || backoff !== undefined;
+  const extrasText = hasExtras ? JSON.stringify({ ...extras, headers, attempts, backoff }) : '';
+  const kind = typeof payload === 'string' ? Code.kind.json : Code.kind.bytes;
+
+  let body: Outgoing['body'];
+  if (detach && payload.length > LARGE_MESSAGE_BYTES) {
+    // The caller may reuse its buffer before the batch is sent, so bytes are copied too.
+    const bytes = Buffer.from(payload);
+    body = { field: `${newId()} ${bytes.length}`, bytes };
+    payload = bytes;
+  }
   let bytes = payload.length + extrasText.length;
   if (bytes * 3 > maxBytes)
     bytes = Buffer.byteLength(payload) + (headers ? Buffer.byteLength(extrasText) : 0);
   if (bytes > maxBytes) throw new MessageTooLargeError(bytes, maxBytes);
 
-  const header =
-    `${MAGIC}${FORMAT_VERSION}${id}\x1f${mark}\x1f${key ?? ''}\x1f${Date.now()}\x1f${due}\x1f\x1f\x1f\x1f` +
-    `${isText ? 'j' : 'b'}${extrasText}\n`;
+  const { id = newId(), orderKey, group, due } = options;
+  const header = `${formatFields(id, options, body?.field)}${kind}${extrasText}\n`;
+  const inline = body ? body.bytes.subarray(0, PREVIEW_BYTES) : payload;
   return {
     id,
-    orderKey: key,
+    marker: options.id === undefined ? undefined : Code.marker.waiting + (options.fingerprint ?? ''),
+    orderKey,
+    group,
     topic: extras?.topic,
-    element: isText ? header + payload : Buffer.concat([Buffer.from(header), payload]),
+    element: typeof inline === 'string' ? header + inline : Buffer.concat([Buffer.from(header), inline]),
+    body,
     bytes: bytes + header.length,
-    simple: mark === '' && key === undefined && due === '',
-    mayConflict: mark.length > 1,
+    isRouted: (orderKey ?? group ?? due ?? options.priority ?? options.ttl) !== undefined,
+    expires: options.ttl !== undefined,
   };
 }
 
-/** Throws on an element that starts like an envelope and is none. */
-export function decode(element: Buffer): Envelope {
-  const headerEnd = element.indexOf(10);
-  const fields = element.toString('utf8', MAGIC.length, headerEnd).split(SEPARATOR);
-  if (fields.length < HEADER_FIELDS) throw new TypeError("The message's envelope is malformed");
-  const [versionAndId, mark, orderKey, enqueuedAt, dueAt, attempts, , snoozes, rest] = fields;
-  const version = versionAndId[0];
-  return {
-    version,
-    id: versionAndId.slice(1),
-    fingerprint: mark === '' ? undefined : mark.slice(1),
-    orderKey: orderKey || undefined,
-    enqueuedAt: Number(enqueuedAt),
-    dueAt: Number(dueAt),
-    attempts: Number(attempts),
-    snoozes: Number(snoozes),
-    kind: rest[0] as PayloadKind,
-    extras: rest.length > 1 && version === FORMAT_VERSION ? (JSON.parse(rest.slice(1)) as Extras) : undefined,
-    bodyStart: headerEnd + 1,
-  };
+/** Format 1 is written whenever it will do, so that the previous release can run the message during a deploy. */
+function formatFields(id: string, options: CheckedOptions, bodyField?: string): string {
+  const { fingerprint = '', orderKey = '', due = '', priority, group, ttl, debounceKey } = options;
+  const mark = options.id === undefined ? '' : `#${fingerprint}`;
+  const common = `${id}\x1f${mark}\x1f${orderKey}\x1f${Date.now()}\x1f${due}\x1f\x1f\x1f\x1f`;
+  const newer = priority ?? group ?? ttl ?? debounceKey ?? bodyField ?? options.attempts ?? options.backoff;
+  if (newer === undefined) return `${MAGIC}1${common}`;
+  const expires = ttl === undefined ? '' : `+${ttl}`;
+  return `${MAGIC}2${common}${priority ?? ''}\x1f${group ?? ''}\x1f${expires}\x1f${debounceKey ?? ''}\x1f${bodyField ?? ''}\x1f\x1f`;
+}
+
+/** A message as it came from Redis. It points into the reply's bytes, and makes text of them only when asked. */
+export class Envelope {
+  /** False for a format that is newer than this release. Then only the first eight fields are read. */
+  readonly isKnown: boolean;
+  /** It is absent unless the producer chose the id. */
+  readonly fingerprint: string | undefined;
+  readonly orderKey: string | undefined;
+  readonly enqueuedAt: number;
+  readonly dueAt: number;
+  readonly attempts: number;
+  readonly snoozes: number;
+  readonly priority: number = 0;
+  readonly group: string | undefined;
+  /** Where in the `bodies` hash a large payload lies. */
+  readonly bodyField: string | undefined;
+  readonly kind: PayloadKind = Code.kind.bytes;
+  readonly extras: Extras | undefined;
+  /** The size of the whole payload. */
+  readonly payloadBytes: number;
+  private readonly idStart: number;
+  private readonly idEnd: number;
+  private idText: string | undefined;
+  private payloadStart: number;
+  private body: Buffer | undefined;
+
+  /** Throws on an element that starts like an envelope and is none. */
+  constructor(
+    private readonly source: Buffer,
+    start: number,
+    private readonly end: number,
+  ) {
+    const version = source[start + MAGIC.length] - ZERO;
+    // Each read of a field moves this on, so it ends at the payload.
+    this.payloadStart = this.idStart = start + MAGIC.length + 1;
+    this.idEnd = this.skipTo(SEPARATOR);
+    this.fingerprint = this.readText()?.slice(1);
+    this.orderKey = this.readText();
+    this.enqueuedAt = this.readNumber();
+    this.dueAt = this.readNumber();
+    this.attempts = this.readNumber();
+    this.skipTo(SEPARATOR);
+    this.snoozes = this.readNumber();
+    this.isKnown = version === 1 || version === 2;
+    if (version === 2) {
+      this.priority = Number(this.readText() ?? 0);
+      this.group = this.readText();
+      this.skipTo(SEPARATOR);
+      this.skipTo(SEPARATOR);
+      this.bodyField = this.readText();
+      this.skipTo(SEPARATOR);
+    }
+    if (this.isKnown) {
+      this.kind = String.fromCharCode(source[this.payloadStart++]) as PayloadKind;
+      const extras = this.readText(LINE_FEED);
+      this.extras = extras === undefined ? undefined : (JSON.parse(extras) as Extras);
+    }
+    this.payloadBytes = this.bodyField ? Number(this.bodyField.split(' ').at(-1)) : end - this.payloadStart;
+  }
+
+  get id(): string {
+    return (this.idText ??= this.source.toString('utf8', this.idStart, this.idEnd));
+  }
+
+  /** Whether another client pushed it. */
+  get isForeign(): boolean {
+    return this.kind === Code.kind.plain || this.kind === Code.kind.malformed;
+  }
+
+  /** False while a large payload has not been attached, and `payload` is only its start. */
+  get isWhole(): boolean {
+    return this.bodyField === undefined || this.body !== undefined;
+  }
+
+  get payload(): Buffer {
+    return this.body ?? this.source.subarray(this.payloadStart, this.end);
+  }
+
+  get payloadText(): string {
+    return this.body?.toString() ?? this.source.toString('utf8', this.payloadStart, this.end);
+  }
+
+  /** A producer of ours has checked its message against its own limit, so this concerns only other clients'. */
+  exceeds(maxBytes: number): boolean {
+    return this.payloadBytes > maxBytes && this.isForeign;
+  }
+
+  attachBody(body: Buffer | null): void {
+    this.body = body ?? undefined;
+  }
+
+  /** Returns where the field ends. */
+  private skipTo(terminator: number): number {
+    const { source, end } = this;
+    let offset = this.payloadStart;
+    while (offset < end && source[offset] !== terminator) offset++;
+    if (offset >= end) throw new TypeError("The message's envelope is malformed");
+    this.payloadStart = offset + 1;
+    return offset;
+  }
+
+  private readText(terminator = SEPARATOR): string | undefined {
+    const start = this.payloadStart;
+    const end = this.skipTo(terminator);
+    return end > start ? this.source.toString('utf8', start, end) : undefined;
+  }
+
+  private readNumber(): number {
+    let value = 0;
+    for (let offset = this.payloadStart, end = this.skipTo(SEPARATOR); offset < end; offset++) {
+      // A delay starts with a plus sign until Redis has turned it into a time.
+      if (this.source[offset] >= ZERO) value = value * 10 + this.source[offset] - ZERO;
+    }
+    return value;
+  }
+}
+
+export function decode(source: Buffer, start = 0, end = source.length): Envelope {
+  return new Envelope(source, start, end);
 }
 
 /** An element that was encoded earlier, ready to be pushed again. */
 export function reopen(element: Buffer): Outgoing {
-  const { id, orderKey, extras } = decode(element);
+  const { id, fingerprint, orderKey, group, extras } = decode(element);
+  const marker = fingerprint === undefined ? undefined : Code.marker.waiting + fingerprint;
+  const expires = element[MAGIC.length] !== ZERO + 1;
   return {
     id,
+    marker,
     orderKey,
+    group,
     topic: extras?.topic,
     element,
     bytes: element.length,
-    simple: false,
-    mayConflict: false,
+    isRouted: true,
+    expires,
   };
-}
-
-export function checkDelay(milliseconds: number): number {
-  if (typeof milliseconds !== 'number' || !(milliseconds >= 0 && milliseconds <= MAX_DELAY_MS)) {
-    throw new RangeError(`A delay must be between 0 ms and 100 years, not ${String(milliseconds)}`);
-  }
-  return Math.ceil(milliseconds);
-}
-
-function dueField(delay: number | Date): string {
-  if (typeof delay !== 'object') return `+${checkDelay(delay)}`;
-  checkDelay(Math.max(0, delay.getTime() - Date.now()));
-  return String(Math.max(1, delay.getTime()));
-}
-
-function label(name: string, value: string): string {
-  const text: unknown = Number.isSafeInteger(value) ? String(value) : value;
-  if (
-    typeof text !== 'string' ||
-    text === '' ||
-    text.length > MAX_LABEL_LENGTH ||
-    UNFIT_FOR_HEADER.test(text)
-  ) {
-    throw new TypeError(
-      `${name} must be text of 1 to ${MAX_LABEL_LENGTH} characters, without control characters`,
-    );
-  }
-  return text;
 }

@@ -3,30 +3,48 @@ import slotOf from 'cluster-key-slot';
 export const SLOT_COUNT = 16_384;
 /** Hash: every queue's number of shards. */
 export const REGISTRY_KEY = 'paybelt:queues';
+/** Set: the exchanges that have had a subscription. */
+export const EXCHANGES_KEY = 'paybelt:exchanges';
 /** Hash: the definition of every repeating schedule. */
 export const SCHEDULES_KEY = 'paybelt:schedule-definitions';
 /** The transport's own queues: broadcasts on their way, and one ever-snoozing message for each schedule. */
 export const RELAY_QUEUE = 'paybelt:relay';
 export const SCHEDULE_QUEUE = 'paybelt:schedules';
+export const OWN_QUEUES = [RELAY_QUEUE, SCHEDULE_QUEUE];
 
-/** Beside its list, a shard has these keys. Scripts know them by the same names. */
+/** Beside its list, a shard has these keys. Scripts know them by the same names, and docs/wire-format.md describes them. */
 export const SHARD_PARTS = [
-  'meta', // hash: pause, clock offset, dedupe settings, totals, the exchanges that may deliver here
-  'ids', // hash: id to state and fingerprint
-  'finished', // list: the ids to forget, oldest first
-  'timers', // sorted set: id by due time
-  'delayed', // hash: id to message
-  'lanes', // hash: for each order key, its running message and those behind it
-  'suspects', // list: messages that were running in several processes that died
-  'holders', // hash: the lease of each consumer that holds messages
-  'rate', // list: recent claims, for the rate limit
-  'dead', // sorted set: dead letters by time, and by cause and time
-  'letters', // hash: id to error and message
-  'causes', // sorted set: cause by number of dead letters
+  'meta',
+  'ids',
+  'finished',
+  'timers',
+  'delayed',
+  'lanes',
+  'suspects',
+  'holders',
+  'rate',
+  'dead',
+  'letters',
+  'causes',
+  'lines',
+  'rotation',
+  'groups',
+  'resting',
+  'running',
+  'bodies',
+  'details',
+  'expiries',
+  'tombstones',
+  'debounces',
+  'children',
 ] as const;
 
+interface Prefixed {
+  address: { prefix: string };
+}
+
 /** The name of a list or key in Redis: the URL's prefix, if it has one, then a colon and the name. */
-export function keyOf({ address }: { address: { prefix?: string } }, name: string): string {
+export function keyOf({ address }: Prefixed, name: string): string {
   return address.prefix ? `${address.prefix}:${name}` : name;
 }
 
@@ -71,16 +89,14 @@ export function shardsOf(queue: string, count: number): Shard[] {
   });
 }
 
-export function shardIndex(orderKeyOrId: string, count: number): number {
+export function shardIndex(routingKey: string, count: number): number {
   // CRC16's low bits alone would send ids with a common pattern to the same few shards.
-  return count === 1
-    ? 0
-    : Math.floor(((Math.imul(slotOf(orderKeyOrId), 0x9e3779b1) >>> 0) / 2 ** 32) * count);
+  return count === 1 ? 0 : Math.floor(((Math.imul(slotOf(routingKey), 0x9e3779b1) >>> 0) / 2 ** 32) * count);
 }
 
 /** Of an exchange's keys only `bindings` and `holders` (the owners of private subscriptions) exist. */
-export function exchangeKeys(exchange: string): { shard: Shard; bindings: string } {
-  const shard = new Shard(`paybelt:exchange:${encodeURIComponent(exchange)}`);
+export function exchangeKeys(link: Prefixed, exchange: string): { shard: Shard; bindings: string } {
+  const shard = new Shard(keyOf(link, `paybelt:exchange:${encodeURIComponent(exchange)}`));
   return { shard, bindings: `${shard.prefix}bindings` };
 }
 

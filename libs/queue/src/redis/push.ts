@@ -1,7 +1,12 @@
+import { Code } from './codes.js';
+import { type Argument, RedisReplyError } from './connection.js';
 import type { Outgoing } from './envelope.js';
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
-import { script } from './script.js';
+import { HAND_OFF } from './lua/claims.js';
+import { INTAKE } from './lua/intake.js';
+import { MemoryGauge } from './memory.js';
+import type { Primary } from './primary.js';
 import { shardArguments, shardScript } from './shard-script.js';
 
 /** Messages that are pushed all or none. */
@@ -15,129 +20,158 @@ export interface PushGroup {
   trial?: boolean;
 }
 
-/** The script answers with one of these letters for each message. */
-export const Verdict = { pushed: 'p', duplicate: 'd', conflict: 'c', skipped: 's' } as const;
+export interface PushOptions {
+  /** The share of `maxmemory` from which the push is refused. Without one it always gets through. */
+  share?: number;
+  deadline: number;
+}
 
-/** A claim pops blindly until it knows better, so it is told of messages above this size. */
-export const LARGE_MESSAGE_BYTES = 65_536;
+/** JSON and headers hold no control characters, so this one can stand between elements that are text. */
+export const TEXT_SEPARATOR = '\x1e';
+/** Joining more than this would copy more than it saves. */
+const MOST_JOINED_BYTES = 2 ** 20;
 
 const PUSH = String.raw`
-local verdicts, pushed = {}, 0
+local bodies = request.bodies or {}
+local elements = request.joined and Intake.split(ARGV[3]) or {}
+if not request.joined then
+  for i = 1, request.count do elements[i] = ARGV[i + 2] end
+end
+-- Large payloads follow the elements only when they could not be stored before the script.
+for i = 1, #ARGV - 2 - (request.joined and 1 or request.count) do
+  call('HSET', shard.keys.bodies, bodies[i][2], ARGV[#ARGV - #bodies + i])
+end
 
-if not request.groups then
-  for i = 3, #ARGV do arriving[i - 2] = ARGV[i] end
-  pushed = #arriving
-else
-  local id_of, mark_of, key_of, due_of, marked = {}, {}, {}, {}, {}
-  for i = 3, #ARGV do
-    id_of[i], mark_of[i], key_of[i], due_of[i] = ARGV[i]:match(LABELS)
-    if mark_of[i] ~= '' then marked[#marked + 1] = id_of[i] end
-  end
-  local known, new_marks = {}, {}
-  for i, marker in ipairs(get_all(ids, marked)) do
-    if marker then known[marked[i]] = '#' .. marker:sub(2) end
-  end
-
-  local function first_conflict(first, last)
-    local own = first < last and {}
-    for i = first, last do
-      local earlier = mark_of[i] ~= '' and (known[id_of[i]] or own and own[id_of[i]])
-      if earlier and earlier ~= mark_of[i] then return i end
-      if own and mark_of[i] ~= '' then own[id_of[i]] = mark_of[i] end
-    end
-  end
-
-  local function push(i, bare)
-    local element, id, mark, due = ARGV[i], id_of[i], mark_of[i], due_of[i]
-    if mark ~= '' then
-      if known[id] then return '${Verdict.duplicate}' end
-      known[id] = mark
-      new_marks[#new_marks + 1] = id
-      new_marks[#new_marks + 1] = 'w' .. mark:sub(2)
-    end
-    if bare then
-      arriving[#arriving + 1] = element:sub(element:find('\n', 1, true) + 1)
-      finish(id, mark, '')
-    elseif due == '' then admit(element, id, key_of[i])
-    elseif due:sub(1, 1) == '+' then postpone(parse(element), due_after(tonumber(due:sub(2))))
-    else postpone(parse(element), math.max(tonumber(due), now)) end
-    pushed = pushed + 1
-    return '${Verdict.pushed}'
-  end
-
-  local first = 3
-  for _, entry in ipairs(request.groups) do
-    local group = type(entry) == 'table' and entry
-    local last = first + (group and group.size or entry) - 1
-    local conflict, binding = first_conflict(first, last), nil
-    local skip = conflict or group and group.trial
-    if group and group.exchange then
-      binding = call('HGET', meta, 'bound:' .. group.exchange)
-      skip = skip or not binding
-    end
-    if group and group.once and not skip then
-      skip = known[group.once] or call('HEXISTS', ids, group.once) == 1
-      known[group.once] = '#'
-      if not skip then finish(group.once, '#', '') end
-    end
-    for i = first, last do
-      verdicts[i - 2] = i == conflict and '${Verdict.conflict}' or skip and '${Verdict.skipped}' or push(i, binding == 'plain')
-    end
-    first = last + 1
-  end
-  each_chunk('HSET', ids, new_marks)
+local verdicts, pushed = Intake.accept(shard, request, elements)
+for _, body in ipairs(bodies) do
+  if (verdicts[body[1]] or Code.verdict.pushed) ~= Code.verdict.pushed then call('HDEL', shard.keys.bodies, body[2]) end
 end
 
 -- This writes even when all were duplicates, or the WAIT that follows would not cover their first push.
 -- But a broadcast that comes just after its subscription was deleted leaves no key behind.
-if pushed > 0 or call('EXISTS', meta) == 1 then
-  call('HINCRBY', meta, 'enqueued', pushed)
-  if request.largest > tonumber(largest or ${LARGE_MESSAGE_BYTES}) then call('HSET', meta, 'largest', request.largest) end
+if pushed > 0 or call('EXISTS', shard.keys.meta) == 1 then
+  call('HINCRBY', shard.keys.meta, 'enqueued', pushed)
+  Shard.note_size(shard, request.largest)
+  if request.inspect and not shard.meta.inspect then Shard.set(shard, 'inspect', 1) end
 end
-local finished_some = #done_ids > 0
-commit()
-if finished_some then forget_ids() end
-wake_consumers()
+
+local arrivals = Ready.arrivals(shard)
+local handed_off = request.joined and not request.bodies and HandOff.try(shard, arrivals, #ARGV[3])
+if handed_off then
+  for i = #arrivals, 1, -1 do arrivals[i] = nil end
+end
+local remembered = shard.meta.remembered
+Shard.commit(shard)
+if shard.meta.remembered > remembered then Ids.expire(shard) end
+if request.inspect then Endings.sweep(shard) end
+Ready.wake(shard, wake_channel)
 return table.concat(verdicts)
 `;
 
-const refusingPush = shardScript([], PUSH);
-const overflowingPush = shardScript(['allow-oom'], PUSH);
+const refusingPush = shardScript([], [INTAKE, HAND_OFF], PUSH);
+const overflowingPush = shardScript(['allow-oom'], [INTAKE, HAND_OFF], PUSH);
 
-/** Redis refuses a script that may write wherever it would refuse a push: as a replica, or with a failing disk. */
-export const WOULD_WRITE = script(['allow-oom'], 'return 1');
-
-/** Resolves once the messages are durable, to their verdicts; to '' if there was nothing to judge. */
+/** Resolves once the messages are durable, to a verdict for each. It gives '' if all were pushed without a check. */
 export function push(
   link: RedisLink,
   shard: Shard,
   groups: PushGroup[],
-  { overflow, deadline }: { overflow: boolean; deadline: number },
+  { share, deadline }: PushOptions,
 ): Promise<string> {
-  const elements: (string | Buffer)[] = [];
-  let [simple, bytes, largest] = [true, 0, 0];
-  for (const { messages, exchange, trial } of groups) {
-    if (exchange !== undefined || trial) simple = false;
-    for (const message of messages) {
-      elements.push(message.element);
-      simple &&= message.simple;
-      bytes += message.bytes;
-      largest = Math.max(largest, message.bytes);
-    }
-  }
-  const request = { largest, groups: simple ? undefined : groups.map(describe) };
+  const { request, elements, bodies, bytes } = describe(groups);
   const args = shardArguments(link, shard, request).concat(elements);
-  return link.run(
-    shard.list,
-    async (primary) => {
-      if (!overflow) await primary.reserveMemory(bytes);
-      const pushing = overflow ? overflowingPush : refusingPush;
-      return primary.evaluate<string>(pushing, shard.keys, args, { replicateBy: deadline });
-    },
-    deadline,
-  );
+  const send = async (primary: Primary): Promise<string> => {
+    if (share === undefined) {
+      const all = args.concat(bodies.map(({ bytes }) => bytes));
+      return primary.evaluate(overflowingPush, shard.keys, all, { replicateBy: deadline });
+    }
+    const memory = MemoryGauge.of(primary);
+    const reading = memory.refresh();
+    if (reading) await reading;
+    if (!memory.tryReserve(bytes, share)) await memory.reserve(bytes, share);
+    if (bodies.length > 0) return pushWithBodies(primary, shard, args, bodies, deadline);
+    return primary.evaluate(refusingPush, shard.keys, args, { replicateBy: deadline });
+  };
+  return link.run(shard.list, send, deadline);
 }
 
-function describe({ messages, exchange, once, trial }: PushGroup): number | object {
-  return exchange !== undefined || trial ? { size: messages.length, exchange, once, trial } : messages.length;
+type Body = NonNullable<Outgoing['body']>;
+
+/** Lua hashes and copies every string that it sees, so large payloads go around it, in the same transaction. */
+async function pushWithBodies(
+  primary: Primary,
+  shard: Shard,
+  args: Argument[],
+  bodies: Body[],
+  deadline: number,
+): Promise<string> {
+  const key = shard.key('bodies');
+  const replies = await Promise.all([
+    primary.send('multi', []),
+    primary.send('hset', [key, ...bodies.flatMap(({ field, bytes }) => [field, bytes])]),
+    // A script that is missing from the cache would fail only after the payloads were stored, so it is sent whole.
+    primary.send('eval', [overflowingPush.source, shard.keys.length, ...shard.keys, ...args]),
+    primary.send<[unknown, string | Error]>('exec', []),
+  ]);
+  const [, verdicts] = replies[3];
+  if (typeof verdicts !== 'string') {
+    await primary.send('hdel', [key, ...bodies.map(({ field }) => field)]);
+    throw new RedisReplyError(verdicts.message);
+  }
+  await primary.replicate(deadline);
+  return verdicts;
+}
+
+/** Tells the script what it would otherwise have to read from each header, and leaves out what no message uses. */
+function describe(groups: PushGroup[]): {
+  request: object;
+  elements: Argument[];
+  bodies: Body[];
+  bytes: number;
+} {
+  const messages = groups.length === 1 ? groups[0].messages : groups.flatMap((group) => group.messages);
+  const bodies: Body[] = [];
+  const places: [place: number, field: string][] = [];
+  let [bytes, largest, isText, anyRouted, anyChosen, inspect] = [0, 0, true, false, false, false];
+  for (let index = 0; index < messages.length; index++) {
+    const message = messages[index];
+    bytes += message.bytes;
+    largest = Math.max(largest, message.bytes);
+    isText &&= typeof message.element === 'string';
+    anyRouted ||= message.isRouted;
+    anyChosen ||= message.marker !== undefined;
+    inspect ||= message.expires || message.body !== undefined;
+    if (message.body) {
+      bodies.push(message.body);
+      places.push([index + 1, message.body.field]);
+    }
+  }
+  const isChecked = anyChosen || groups.some(isConditional);
+  const joined = isText && bytes <= MOST_JOINED_BYTES;
+  const elements = messages.map(({ element }) => element);
+  const request = {
+    count: messages.length,
+    largest,
+    joined,
+    inspect,
+    bodies: places.length > 0 ? places : undefined,
+    routes: anyRouted ? messages.map(routeOf).join('') : undefined,
+    groups: isChecked ? groups.map(describeGroup) : undefined,
+    ids: isChecked ? messages.filter(({ marker }) => marker).map(({ id }) => id) : undefined,
+    markers: isChecked ? messages.map(({ marker }) => marker ?? false) : undefined,
+  };
+  return { request, elements: joined ? [elements.join(TEXT_SEPARATOR)] : elements, bodies, bytes };
+}
+
+function routeOf({ isRouted }: Outgoing): string {
+  return isRouted ? Code.route.byHeader : Code.route.append;
+}
+
+function isConditional({ exchange, once, trial }: PushGroup): boolean {
+  return exchange !== undefined || once !== undefined || trial === true;
+}
+
+function describeGroup(group: PushGroup): number | object {
+  const { messages, exchange, once, trial } = group;
+  return isConditional(group) ? { size: messages.length, exchange, once, trial } : messages.length;
 }

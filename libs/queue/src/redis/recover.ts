@@ -1,53 +1,51 @@
-import { OPEN } from './settle.js';
 import type { Shard } from './keys.js';
-import { type Holder, leaseRequest, LEASES } from './leases.js';
+import { type Holder, leaseRequest } from './leases.js';
 import type { RedisLink } from './link.js';
+import { LEASES } from './lua/claims.js';
+import { SETTLE } from './lua/settle.js';
+import type { Failure } from './settle.js';
 import { shardArguments, shardScript } from './shard-script.js';
 
-/** One death says nothing about a message. From the second on it is run apart from its batch. */
+/** One death says nothing about a message. From the second on, it is run apart from its batch. */
 const SUSPECT_FROM_CRASHES = 2;
 
 const RECOVER = shardScript(
   ['allow-oom'],
-  String.raw`${LEASES}
-local lease = call('HGET', holders, request.gone)
-if not lease then return {} end
-local gone, blamed = judge(request.gone, lease)
-if not gone then return {} end
+  [LEASES, SETTLE],
+  String.raw`
+local held, dead_ids = shard.extra_keys[1], {}
+local lease = call('HGET', shard.keys.holders, request.gone)
+if not lease then return dead_ids end
+local is_gone, is_blamed = Leases.judge(shard, request, request.gone, lease)
+if not is_gone then return dead_ids end
 
-local claims, buried = {}, {}
-for _, field in ipairs(call('HKEYS', held)) do claims[#claims + 1] = tonumber(field) end
-table.sort(claims)
-for _, claim in ipairs(claims) do
-  local states, packed = unpack(call('HMGET', held, claim, claim .. ':messages'))
-  local elements, crashes_as_suspect = unpack(cmsgpack.unpack(packed))
-  local ran_alone = crashes_as_suspect >= request.maxCrashes - 1
-  for i, element in ipairs(elements) do
-    if states:sub(i, i) == '${OPEN}' then
-      local m = parse(element, request.gone .. '.' .. claim .. '.' .. i)
-      if blamed then m.crashes = plus_one(m.crashes) end
-      local crashes = tonumber(m.crashes) or 0
-      if ran_alone and crashes >= request.maxCrashes then
-        bury(m, request.label, request.failure)
-        buried[#buried + 1] = m.id
-      elseif crashes >= math.min(${SUSPECT_FROM_CRASHES}, request.maxCrashes - 1) then call('RPUSH', suspects, format(m))
-      else returning[#returning + 1] = format(m) end
-    end
-  end
+local function put_back(message, claim)
+  if is_blamed then Header.increment(message, 'crashes') end
+  Header.format(message)
+  local crashes, ran_alone = tonumber(message.crashes) or 0, claim.suspect_crashes >= request.maxCrashes - 1
+  if ran_alone and crashes >= request.maxCrashes then
+    DeadLetters.add(shard, message, request)
+    append(dead_ids, message.id)
+  elseif crashes >= math.min(${SUSPECT_FROM_CRASHES}, request.maxCrashes - 1) then call('RPUSH', shard.keys.suspects, message.element)
+  else Ready.restore(shard, message) end
+end
+
+for _, entry in ipairs(Claims.unsettled(shard, held)) do
+  if entry.claim.charged then Groups.release(shard, entry.message) end
+  if entry.letter == Code.place.canceled then Settle.canceled(shard, entry.message) else put_back(entry.message, entry.claim) end
 end
 call('UNLINK', held)
-call('HDEL', holders, request.gone)
-commit()
-wake_consumers(true)
-return buried
+call('HDEL', shard.keys.holders, request.gone)
+call('HDEL', shard.keys.running, request.gone)
+Shard.commit(shard)
+Ready.wake(shard, wake_channel, true)
+return dead_ids
 `,
 );
 
-export interface Recovery {
+export interface Recovery extends Failure {
   gone: string;
   maxCrashes: number;
-  label: string;
-  failure: string;
 }
 
 /** Puts a gone consumer's messages back. Returns the ids of those that became dead letters instead. */

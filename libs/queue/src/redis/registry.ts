@@ -1,5 +1,5 @@
 import { RedisRefusedError } from '../errors.js';
-import { checkQueueName, REGISTRY_KEY, type Shard, shardsOf } from './keys.js';
+import { checkQueueName, keyOf, REGISTRY_KEY, type Shard, shardsOf } from './keys.js';
 import type { RedisLink } from './link.js';
 import { script } from './script.js';
 
@@ -20,11 +20,13 @@ return counts
 /** Which shards each queue has. Redis keeps the number, since two programs that disagreed would strand messages. */
 export class Registry {
   private readonly registered = new Map<string, Shard[]>();
+  private readonly key: string;
 
   constructor(
     private readonly link: RedisLink,
     private readonly declared: Record<string, number> = {},
   ) {
+    this.key = keyOf(link, REGISTRY_KEY);
     for (const [queue, count] of Object.entries(declared)) {
       if (!Number.isInteger(count) || count < 1 || count > MAX_SHARDS) {
         throw new RangeError(`The queue "${queue}" needs a whole number of shards from 1 to ${MAX_SHARDS}`);
@@ -42,10 +44,10 @@ export class Registry {
     if (declared !== undefined && declared !== count) {
       throw new RedisRefusedError(
         `The queue "${queue}" has ${count} shard(s), not ${declared}. To change that, drain it, stop its ` +
-          `producers and consumers, and run HDEL ${REGISTRY_KEY} ${queue}`,
+          `producers and consumers, and run HDEL ${this.key} ${queue}`,
       );
     }
-    const shards = shardsOf(queue, count);
+    const shards = shardsOf(keyOf(this.link, queue), count);
     this.registered.set(queue, shards);
     return shards;
   }
@@ -53,7 +55,10 @@ export class Registry {
   /** For programs that only look: leaves no trace of a queue that does not exist. */
   async find(queue: string): Promise<Shard[]> {
     checkQueueName(queue);
-    return this.registered.get(queue) ?? shardsOf(queue, Number((await this.send('hget', queue)) ?? 1));
+    return (
+      this.registered.get(queue) ??
+      shardsOf(keyOf(this.link, queue), Number((await this.send('hget', queue)) ?? 1))
+    );
   }
 
   names(): Promise<string[]> {
@@ -73,12 +78,10 @@ export class Registry {
   }
 
   private store(namesAndCounts: (string | number)[]): Promise<number[]> {
-    return this.link.run(REGISTRY_KEY, (primary) =>
-      primary.evaluate(REGISTER, [REGISTRY_KEY], namesAndCounts),
-    );
+    return this.link.run(this.key, (primary) => primary.evaluate(REGISTER, [this.key], namesAndCounts));
   }
 
   private send<Reply>(command: string, ...args: string[]): Promise<Reply> {
-    return this.link.run(REGISTRY_KEY, (primary) => primary.send(command, [REGISTRY_KEY, ...args]));
+    return this.link.run(this.key, (primary) => primary.send(command, [this.key, ...args]));
   }
 }

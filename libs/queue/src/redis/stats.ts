@@ -1,87 +1,167 @@
-import { OPEN } from './settle.js';
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
-import { shardArguments, shardScript } from './shard-script.js';
+import { DELAYS } from './lua/delays.js';
+import { DEAD_LETTERS, ENDINGS } from './lua/endings.js';
+import { luaModule } from './lua/module.js';
+import { SHARD } from './lua/shard.js';
+import { holdersScript, runOnShard, runWithHolders, shardScript } from './shard-script.js';
+
+/** The oldest age is looked for among this many lines, from each end of the rotation, and this many lanes. */
+const SAMPLE = 500;
 
 export interface ShardStats {
   waiting: number;
   delayed: number;
   dead: number;
+  /** How long ago the oldest message that is waiting or running became ready. */
   oldestAgeMs: number;
   paused: boolean;
+  /** What is left of a rest that a `RetryAfterError` asked for. */
+  restingMs: number;
+  owner: string | null;
+  /** This and the following are totals since the queue was made. */
   enqueued: number;
   completed: number;
-  /** Whether any consumer holds a claim, read at the same instant as `waiting`. */
-  held: boolean;
+  failedAttempts: number;
+  expired: number;
+  /** Invalid pushes of other clients that were not kept, because such dead letters had used up their share of Redis. */
+  droppedDeadLetters: number;
+  newestDeadLetter: number;
   /** How many messages each consumer is running. */
-  consumers: Map<string, number>;
+  consumers: Record<string, number>;
 }
 
-const STATS = shardScript(
-  ['no-writes'],
+const COUNTS = luaModule(
+  [SHARD],
   String.raw`
-local overdue = call('ZCOUNT', timers, '-inf', now)
-local oldest = overdue > 0 and next_due() or now
-for _, element in ipairs({ call('LINDEX', list, newest_left and -1 or 0) or '', call('LINDEX', suspects, 0) or '' }) do
-  local at, due = element:match('^\1PB.[^\31]*\31[^\31]*\31[^\31]*\31(%d+)\31(%d*)')
-  if at then oldest = math.min(oldest, tonumber(due) or at + now - real_now) end
+local Counts = {}
+
+function Counts.waiting_and_delayed(shard)
+  local keys = shard.keys
+  local overdue, behind = call('ZCOUNT', keys.timers, '-inf', shard.now), call('HGET', keys.meta, 'behind') or 0
+  local ready = call('LLEN', keys.list) + call('LLEN', keys.suspects) + shard.meta.inLines
+  return math.max(0, ready + overdue + behind - shard.meta.canceled), call('ZCARD', keys.timers) - overdue
 end
-local totals = call('HMGET', meta, 'enqueued', 'completed', 'behind')
-return {
-  length_before + call('LLEN', suspects) + overdue + (totals[3] or 0),
-  call('ZCARD', timers) - overdue,
-  call('HLEN', letters),
-  now - oldest,
-  paused and 1 or 0,
-  tonumber(totals[1] or 0),
-  tonumber(totals[2] or 0),
-  call('HKEYS', holders),
-}
 `,
 );
 
-const COUNT_OPEN = shardScript(
-  ['no-writes'],
+const STATS = holdersScript(
+  ['allow-oom'],
+  [COUNTS, DELAYS, DEAD_LETTERS],
   String.raw`
-local open = 0
-for _, field in ipairs(call('HKEYS', held)) do
-  if tonumber(field) then open = open + select(2, call('HGET', held, field):gsub('%${OPEN}', '')) end
+local keys, skew = shard.keys, shard.now - shard.real_now
+Endings.sweep(shard)
+local oldest = math.min(Delays.next_due(shard) or shard.now, shard.now)
+
+local function note_age(message)
+  if not message or Endings.is_canceled(shard, message) then return end
+  local due = message.due:sub(1, 1) ~= '+' and tonumber(message.due)
+  oldest = math.min(oldest, due or (tonumber(message.at) or shard.real_now) + skew)
 end
-return open
+
+local function note_list()
+  local head = Ready.oldest(shard)
+  local message = head and Header.parse(head)
+  -- On a list that only other clients pop, nothing counts the pops, so a new oldest element starts anew.
+  local digest = head and not message and not shard.meta.window and redis.sha1hex(head:sub(1, 4096))
+  if digest and digest ~= call('HGET', keys.meta, 'head') then
+    Sightings.clear(shard)
+    Shard.set(shard, 'head', digest)
+  end
+  if digest or shard.meta.window or not head then Sightings.note(shard, call('LLEN', keys.list)) end
+  if head and not message then oldest = math.min(oldest, Sightings.time_of(shard, 1) + skew) else note_age(message) end
+end
+
+local function note_lines(first, last)
+  local fields = {}
+  for i, line in ipairs(Lines.read(shard, call('ZRANGE', keys.rotation, first, last))) do
+    fields[i] = Lines.field(line.name, line.first)
+  end
+  for _, element in ipairs(Bulk.read(keys.lines, fields)) do note_age(Header.parse(element)) end
+end
+
+note_list()
+note_age(Header.parse(call('LINDEX', keys.suspects, 0) or ''))
+note_lines(0, ${SAMPLE - 1})
+if call('ZCARD', keys.rotation) > ${SAMPLE} then note_lines(-${SAMPLE}, -1) end
+for _, text in ipairs(call('HSCAN', keys.lanes, 0, 'COUNT', math.min(${SAMPLE}, Shard.count_within(shard, 2 ^ 24)))[2]) do
+  note_age(Header.parse(text))
+end
+local consumers = {}
+for _, holder in ipairs(holders) do
+  local entries = Claims.unsettled(shard, holder.held)
+  consumers[holder.name] = #entries
+  for _, entry in ipairs(entries) do note_age(entry.message) end
+end
+
+local waiting, delayed = Counts.waiting_and_delayed(shard)
+local totals = call('HMGET', keys.meta, 'enqueued', 'completed', 'failedAttempts', 'expired', 'droppedLetters')
+for i = 1, #totals do totals[i] = tonumber(totals[i]) or 0 end
+return cjson.encode({
+  waiting = waiting, delayed = delayed, dead = call('HLEN', keys.letters), oldestAgeMs = shard.now - oldest,
+  paused = shard.meta.paused and true, restingMs = math.max(0, (shard.meta.restUntil or 0) - shard.now),
+  owner = shard.meta.owner or cjson.null, enqueued = totals[1], completed = totals[2], failedAttempts = totals[3],
+  expired = totals[4], droppedDeadLetters = totals[5], newestDeadLetter = DeadLetters.newest(shard), consumers = consumers,
+})
 `,
 );
 
-type RawStats = [number, number, number, number, number, number, number, string[]];
-
-export function readStats(link: RedisLink, shard: Shard): Promise<ShardStats> {
-  const args = shardArguments(link, shard, {});
+export async function readStats(link: RedisLink, shard: Shard): Promise<ShardStats> {
   const presence = link.channel(shard.presenceChannel(''));
-  return link.run(shard.list, async (primary) => {
-    const [[waiting, delayed, dead, oldestAgeMs, paused, enqueued, completed, holders], channels] =
-      await Promise.all([
-        primary.evaluate<RawStats>(STATS, shard.keys, args),
-        primary.send<string[]>('pubsub', ['channels', `${presence.replace(/[*?[\]\\]/g, '\\$&')}*`]),
-      ]);
-    const consumers = new Map(channels.map((channel) => [channel.slice(presence.length), 0]));
-    await Promise.all(
-      holders.map(async (holder) =>
-        consumers.set(
-          holder,
-          await primary.evaluate(COUNT_OPEN, [...shard.keys, shard.heldBy(holder)], args),
-        ),
-      ),
-    );
-    const held = holders.length > 0;
-    return {
-      waiting,
-      delayed,
-      dead,
-      oldestAgeMs,
-      paused: paused === 1,
-      enqueued,
-      completed,
-      held,
-      consumers,
-    };
-  });
+  const pattern = `${presence.replace(/[*?[\]\\]/g, '\\$&')}*`;
+  const [json, channels] = await Promise.all([
+    runWithHolders<string>(link, shard, STATS, {}),
+    link.run(shard.list, (primary) => primary.send<string[]>('pubsub', ['channels', pattern])),
+  ]);
+  const stats = JSON.parse(json) as ShardStats;
+  for (const channel of channels) stats.consumers[channel.slice(presence.length)] ??= 0;
+  return stats;
+}
+
+const ACTIVITY = shardScript(
+  ['no-writes'],
+  [COUNTS],
+  String.raw`
+local waiting, delayed = Counts.waiting_and_delayed(shard)
+local enqueued, completed = unpack(call('HMGET', shard.keys.meta, 'enqueued', 'completed'))
+return { waiting, delayed, call('HLEN', shard.keys.holders), (enqueued or 0) .. '/' .. (completed or 0) }
+`,
+);
+
+export interface Activity {
+  waiting: number;
+  delayed: number;
+  holders: number;
+  /** Changes whenever a message comes or is completed. */
+  totals: string;
+}
+
+/** Much cheaper than `readStats`, and read at one instant. */
+export async function readActivity(link: RedisLink, shard: Shard): Promise<Activity> {
+  type Reply = [number, number, number, string];
+  const [waiting, delayed, holders, totals] = await runOnShard<Reply>(link, shard, ACTIVITY, {});
+  return { waiting, delayed, holders, totals };
+}
+
+const SIZE = shardScript(
+  ['no-writes'],
+  [],
+  String.raw`
+local bytes, keys = 0, shard.keys
+for _, key in ipairs({ keys.list, keys.delayed, keys.lanes, keys.lines, keys.letters, keys.dead, keys.bodies }) do
+  bytes = bytes + (call('MEMORY', 'USAGE', key) or 0)
+end
+return bytes
+`,
+);
+
+/** Redis's estimate of what the shard's waiting, delayed and dead messages take. */
+export function readSize(link: RedisLink, shard: Shard): Promise<number> {
+  return runOnShard(link, shard, SIZE, {});
+}
+
+const SWEEP = shardScript(['allow-oom'], [ENDINGS], 'Endings.sweep(shard)');
+
+export function sweep(link: RedisLink, shard: Shard): Promise<void> {
+  return runOnShard(link, shard, SWEEP, {});
 }

@@ -2,7 +2,8 @@ import type { Shard } from './keys.js';
 import type { Primary } from './primary.js';
 import { script } from './script.js';
 
-export const Finding = { work: 1, otherHolders: 2, ownLease: 4 } as const;
+/** A shard's place in the survey, and what was found there. */
+export type Finding = [place: number, hasWork: 1 | null, hasOtherHolders: 1 | null, hasOwnLease: 1 | null];
 
 // The keys go undeclared so that one call covers every slot of a primary. That is safe for a hint: a slot that
 // has moved reads as an error, which counts as work, and the claim that follows is redirected.
@@ -12,14 +13,13 @@ const SURVEY = script(
 local findings = {}
 for place, shard in ipairs(cjson.decode(ARGV[2])) do
   local list, prefix = shard[1], shard[2]
-  local suspects, holders = prefix .. 'suspects', prefix .. 'holders'
-  local found = redis.pcall('EXISTS', list, suspects, holders)
-  if type(found) ~= 'number' then findings[#findings + 1] = { place - 1, ${Finding.work} }
+  local suspects, rotation, holders = prefix .. 'suspects', prefix .. 'rotation', prefix .. 'holders'
+  local found = redis.pcall('EXISTS', list, suspects, rotation, holders)
+  if type(found) ~= 'number' then findings[#findings + 1] = { place - 1, true, false, false }
   elseif found > 0 then
-    local finding = redis.call('EXISTS', list, suspects) > 0 and ${Finding.work} or 0
     local own = redis.call('HEXISTS', holders, ARGV[1])
-    if redis.call('HLEN', holders) > own then finding = finding + ${Finding.otherHolders} end
-    findings[#findings + 1] = { place - 1, finding + own * ${Finding.ownLease} }
+    local has_work = redis.call('EXISTS', list, suspects, rotation) > 0
+    findings[#findings + 1] = { place - 1, has_work, redis.call('HLEN', holders) > own, own == 1 }
   end
 end
 return findings
@@ -27,11 +27,7 @@ return findings
 );
 
 /** Finds what no wake-up announces: plain pushes, and holders that may have died. */
-export function survey(
-  primary: Primary,
-  shards: Shard[],
-  consumer: string,
-): Promise<[place: number, finding: number][]> {
+export function survey(primary: Primary, shards: Shard[], consumer: string): Promise<Finding[]> {
   return primary.evaluate(
     SURVEY,
     [],

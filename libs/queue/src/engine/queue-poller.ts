@@ -1,34 +1,36 @@
+import { clearInterval, setInterval } from 'node:timers';
 import { asError, QueueUnavailableError } from '../errors.js';
 import { findGoneHolders } from '../redis/leases.js';
 import type { Primary } from '../redis/primary.js';
 import { recover } from '../redis/recover.js';
-import { Finding, survey } from '../redis/survey.js';
-import type { Consumer, Surroundings } from './consumer.js';
-import { deadLetter } from './failure.js';
+import { type Finding, survey } from '../redis/survey.js';
+import type { ConsumerContext } from './consumer-context.js';
+import type { Consumer } from './consumer.js';
+import { describeFailure } from './failure.js';
 
-const LOOK_EVERY_MS = 200;
+const POLL_EVERY_MS = 200;
 
-/** Looks at all of a server's queues with one call to each primary, for plain pushes and for holders that are gone. */
-export class Lookout {
+/** Polls all of a server's queues with one call to each primary, for plain pushes and for holders that are gone. */
+export class QueuePoller {
   private timer?: NodeJS.Timeout;
-  /** So that a primary which is slow to answer is not asked twice, and holds up no other. */
+  /** A primary that is slow to answer is not asked twice, and holds up no other. */
   private readonly underWay = new Set<Primary | Consumer>();
 
   constructor(
     private readonly consumers: Consumer[],
-    private readonly surroundings: Surroundings,
+    private readonly context: ConsumerContext,
   ) {}
 
   start(): void {
-    this.timer = setInterval(() => this.look(), LOOK_EVERY_MS);
+    this.timer = setInterval(() => this.poll(), POLL_EVERY_MS);
   }
 
   stop(): void {
     clearInterval(this.timer);
   }
 
-  private look(): void {
-    const { link, holder } = this.surroundings;
+  private poll(): void {
+    const { link, holder } = this.context;
     const byPrimary = new Map<Primary, Consumer[]>();
     for (const consumer of this.consumers) {
       const primary = link.primaryOf(consumer.shard.list);
@@ -38,21 +40,22 @@ export class Lookout {
     for (const [primary, consumers] of byPrimary) {
       this.once(primary, async () => {
         const shards = consumers.map(({ shard }) => shard);
-        // Whatever made the survey fail, a turn will meet it too and knows what to do about it.
+        // Whatever made the survey fail, the consumer's own call will meet it too and knows what to do about it.
         const findings = await survey(primary, shards, holder.consumer).catch(() =>
-          shards.map((_, place) => [place, Finding.work]),
+          shards.map((_, place): Finding => [place, 1, null, null]),
         );
-        for (const [place, finding] of findings) {
+        for (const [place, hasWork, hasOtherHolders, hasOwnLease] of findings) {
           const consumer = consumers[place];
-          consumer.notice(finding);
-          if (finding & Finding.otherHolders) this.once(consumer, () => this.recoverFor(consumer));
+          // A lease of ours while we hold nothing means a claim whose reply never came.
+          if (hasWork || (hasOwnLease && !consumer.holdsClaims)) consumer.wake();
+          if (hasOtherHolders) this.once(consumer, () => this.recoverFor(consumer));
         }
       });
     }
   }
 
   private async recoverFor({ shard, listener }: Consumer): Promise<void> {
-    const { link, holder, events } = this.surroundings;
+    const { link, holder, events } = this.context;
     const { maxCrashes } = listener.settings;
     for (const gone of await findGoneHolders(link, shard, holder)) {
       const error = Object.assign(
@@ -61,8 +64,8 @@ export class Lookout {
         ),
         { name: 'CrashError', stack: undefined },
       );
-      const buried = await recover(link, shard, holder, { gone, maxCrashes, ...deadLetter(error) });
-      for (const id of buried) events.emit('deadLetter', { queue: listener.name, id, error });
+      const deadIds = await recover(link, shard, holder, { gone, maxCrashes, ...describeFailure(error) });
+      for (const id of deadIds) events.emit('deadLetter', { queue: listener.name, id, error });
     }
   }
 
@@ -72,7 +75,7 @@ export class Lookout {
     void work()
       .catch(
         (error) =>
-          error instanceof QueueUnavailableError || this.surroundings.events.emit('trouble', asError(error)),
+          error instanceof QueueUnavailableError || this.context.events.emit('trouble', asError(error)),
       )
       .finally(() => this.underWay.delete(subject));
   }

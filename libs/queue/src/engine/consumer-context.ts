@@ -1,0 +1,20 @@
+import type { EventEmitter } from 'node:events';
+import type { Holder } from '../redis/leases.js';
+import type { RedisLink } from '../redis/link.js';
+import type { Isolation } from './isolation.js';
+import type { Listener, WorkerEvents } from './listener.js';
+
+/** What all the consumers of one worker share. */
+export interface ConsumerContext {
+  link: RedisLink;
+  holder: Holder;
+  isolation: Isolation;
+  /** Its `emit` never throws. */
+  events: EventEmitter<WorkerEvents>;
+  maxMessageBytes: number;
+  /** The application's name, or '' if it has none. */
+  application: string;
+  /** Has every shard of the listener's queue rest. */
+  restQueue(listener: Listener, milliseconds: number): void;
+  reportDroppedLetters(listener: Listener): void;
+}

@@ -1,0 +1,31 @@
+import { performance } from 'node:perf_hooks';
+import type { QueueRules } from '../redis/claim.js';
+import { OWN_QUEUES } from '../redis/keys.js';
+import type { Listener } from './listener.js';
+
+/** A batch this small shows that the queue is quiet, and one this large that waiting for more pays. */
+const QUIET_BATCH = 2;
+const BUSY_BATCH = 30;
+
+/** The part of a listener's settings that Redis applies. */
+export function rulesOf({ name, settings }: Listener, application: string): QueueRules {
+  const { producersUse, dedupeWindow, dedupeLimit, rateLimit, globalConcurrency, group, keepResult } =
+    settings;
+  return {
+    newestLeft: producersUse === 'LPUSH',
+    window: dedupeWindow,
+    limit: dedupeLimit,
+    rate: rateLimit,
+    globalConcurrency,
+    group,
+    keepResult,
+    application: OWN_QUEUES.includes(name) ? undefined : application,
+  };
+}
+
+/** The time before which not to claim again, after a claim of this size that emptied the queue. */
+export function lingerAfter({ settings: { batch = 1, linger } }: Listener, size: number): number {
+  if (size >= batch || size <= QUIET_BATCH) return 0;
+  const busyness = Math.min(1, (size - QUIET_BATCH) / (Math.min(BUSY_BATCH, batch) - QUIET_BATCH));
+  return performance.now() + linger * busyness;
+}

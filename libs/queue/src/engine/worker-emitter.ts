@@ -1,0 +1,25 @@
+import { EventEmitter } from 'node:events';
+import { asError } from '../errors.js';
+import type { WorkerEvents } from './listener.js';
+
+/** A callback that throws or rejects is reported as trouble, and disturbs neither the other callbacks nor the message. */
+export class WorkerEmitter extends EventEmitter<WorkerEvents> {
+  override emit(event: unknown, ...args: unknown[]): boolean {
+    const name = event as keyof WorkerEvents;
+    const callbacks = this.rawListeners(name) as ((...args: unknown[]) => Promise<unknown> | undefined)[];
+    for (const callback of callbacks) {
+      try {
+        callback(...args)?.catch?.((thrown) => this.reportCallback(name, thrown));
+      } catch (thrown) {
+        this.reportCallback(name, thrown);
+      }
+    }
+    return callbacks.length > 0;
+  }
+
+  private reportCallback(event: keyof WorkerEvents, thrown: unknown): void {
+    const cause = asError(thrown);
+    if (event !== 'trouble')
+      this.emit('trouble', new Error(`A callback for "${event}" threw (${cause.name})`, { cause }));
+  }
+}

@@ -1,0 +1,25 @@
+/** Every letter that stands for something in Redis or in a script's request. Scripts see the same table as `Code`. */
+export const Code = {
+  /** A message's payload, in its header. `malformed` is an element that only started like an envelope. */
+  kind: { json: 'j', bytes: 'b', plain: 'p', malformed: 'x' },
+  /** What is known of an id that a producer chose. */
+  marker: { waiting: 'w', done: 'd', dead: 'x' },
+  /** How a push treats a message: appended as it is, or routed by what its header says. */
+  route: { append: 'a', byHeader: 'h' },
+  /** What a push did with a message. */
+  verdict: { pushed: 'p', duplicate: 'd', conflict: 'c', skipped: 's' },
+  /** A message's place in a claim. `canceled` is still running, but its outcome will not count. */
+  place: { open: '.', settled: '-', canceled: '!' },
+  /** What a consumer reports for a place. `acked` and `remembered` spare Redis from reading the message. */
+  outcome: {
+    none: '.',
+    acked: 'a',
+    remembered: 'i',
+    finished: 'f',
+    discarded: 'd',
+    returned: 'r',
+    detailed: 'x',
+  },
+  /** The first letter of a field in the `details` hash. The id follows. */
+  detail: { failure: 'e', progress: 'p', result: 'r', canceled: 'c' },
+} as const;

@@ -1,0 +1,129 @@
+import { DELAYS } from './delays.js';
+import { ENDINGS } from './endings.js';
+import { HEADER } from './header.js';
+import { IDS } from './ids.js';
+import { luaModule } from './module.js';
+import { LANES, READY } from './ready.js';
+import { SHARD } from './shard.js';
+
+/** Decides which of a push's messages the queue takes, and where each goes. push.ts builds the request. */
+export const INTAKE = luaModule(
+  [SHARD, HEADER, READY, LANES, DELAYS, IDS, ENDINGS],
+  String.raw`
+local Intake = {}
+
+function Intake.split(joined)
+  local elements, count, start = {}, 0, 1
+  while start <= #joined do
+    local stop = joined:find('\30', start, true) or #joined + 1
+    count = count + 1
+    elements[count], start = joined:sub(start, stop - 1), stop + 1
+  end
+  return elements
+end
+
+local function replace_debounced(shard, message)
+  local earlier_id = call('HGET', shard.keys.debounces, message.debounce)
+  local earlier = earlier_id and Delays.remove(shard, earlier_id)
+  if earlier then Endings.cancel(shard, earlier, '') end
+end
+
+-- Sends a new message where its header says. A time that starts with a plus sign counts from now.
+function Intake.route(shard, message)
+  Endings.number_copy(shard, message)
+  if message.due == '' and message.expires == '' then return Lanes.admit(shard, message) end
+  local due = tonumber(message.due) or shard.now
+  due = message.due:sub(1, 1) == '+' and Delays.due_after(shard, due) or math.max(due, shard.now)
+  if message.expires:sub(1, 1) == '+' then message.expires = due + tonumber(message.expires) end
+  if message.debounce ~= '' then replace_debounced(shard, message) end
+  if Delays.schedule(shard, message, due) and message.debounce ~= '' then
+    call('HSET', shard.keys.debounces, message.debounce, message.id)
+  end
+end
+
+-- Returns each message's id, and the markers that are stored for those ids.
+local function read_known(shard, request)
+  local ids, known, next_id = {}, {}, 0
+  local stored = Bulk.read(shard.keys.ids, request.ids)
+  for i, marker in ipairs(request.markers) do
+    if marker then
+      next_id = next_id + 1
+      ids[i] = request.ids[next_id]
+      if stored[next_id] then known[ids[i]] = Code.marker.waiting .. stored[next_id]:sub(2) end
+    end
+  end
+  return ids, known
+end
+
+-- The first message of a group whose id is known with another fingerprint, from before or from the group itself.
+local function first_conflict(ids, markers, known, first, last)
+  local own = first < last and {}
+  for i = first, last do
+    local id = ids[i]
+    if id then
+      local earlier = known[id] or own and own[id]
+      if earlier and earlier ~= markers[i] then return i end
+      if own then own[id] = markers[i] end
+    end
+  end
+end
+
+-- Returns whether a group's conditions hold, and whether the list takes bare payloads.
+local function check_conditions(shard, group, known)
+  if group.trial then return false end
+  local binding = group.exchange and call('HGET', shard.keys.meta, 'bound:' .. group.exchange)
+  if group.exchange and not binding then return false end
+  if group.once then
+    if known[group.once] or call('HEXISTS', shard.keys.ids, group.once) == 1 then return false end
+    known[group.once] = Code.marker.done
+    Ids.remember(shard, group.once, Code.marker.done)
+  end
+  return true, binding == 'plain'
+end
+
+-- Gives each message a verdict and marks the new ids. Also returns the places of those that go as bare payloads.
+function Intake.judge(shard, request)
+  local markers, verdicts, bare, new_markers, count, first = request.markers, {}, {}, {}, 0, 1
+  local ids, known = read_known(shard, request)
+  for _, group in ipairs(request.groups) do
+    local has_conditions = type(group) == 'table'
+    local last = first + (has_conditions and group.size or group) - 1
+    local conflict = first_conflict(ids, markers, known, first, last)
+    local is_taken, is_bare = not conflict, false
+    if is_taken and has_conditions then is_taken, is_bare = check_conditions(shard, group, known) end
+    for i = first, last do
+      local id = ids[i]
+      if not is_taken then verdicts[i] = i == conflict and Code.verdict.conflict or Code.verdict.skipped
+      elseif id and known[id] then verdicts[i] = Code.verdict.duplicate
+      else
+        verdicts[i], bare[i] = Code.verdict.pushed, is_bare or nil
+        if id then known[id], new_markers[count + 1], new_markers[count + 2], count = markers[i], id, markers[i], count + 2 end
+      end
+    end
+    first = last + 1
+  end
+  Bulk.write('HSET', shard.keys.ids, new_markers)
+  return verdicts, bare
+end
+
+-- Returns the verdicts, which are empty if nothing had to be checked, and how many messages were taken.
+function Intake.accept(shard, request, elements)
+  local verdicts, bare, pushed = {}, {}, 0
+  if request.groups then verdicts, bare = Intake.judge(shard, request) end
+  local arrivals, routes, is_pushed = Ready.arrivals(shard), request.routes, Code.verdict.pushed
+  for i = 1, #elements do
+    if (verdicts[i] or is_pushed) == is_pushed then
+      pushed = pushed + 1
+      if bare[i] then
+        local message = Header.parse(elements[i])
+        append(arrivals, Header.payload(message))
+        Endings.finish(shard, message)
+      elseif shard.meta.canceled > 0 or (routes and routes:sub(i, i) == Code.route.byHeader) then
+        Intake.route(shard, Header.parse(elements[i]))
+      else arrivals[#arrivals + 1] = elements[i] end
+    end
+  end
+  return verdicts, pushed
+end
+`,
+);

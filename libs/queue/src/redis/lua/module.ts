@@ -1,0 +1,52 @@
+import { Code } from '../codes.js';
+
+/** Lua that defines one table of functions, and the modules whose functions it calls. */
+export interface LuaModule {
+  uses: LuaModule[];
+  source: string;
+}
+
+export function luaModule(uses: LuaModule[], source: string): LuaModule {
+  return { uses, source };
+}
+
+const CODES = Object.entries(Code).map(([name, codes]) => {
+  const members = Object.entries(codes).map(([member, letter]) => `${member} = '${letter}'`);
+  return `  ${name} = { ${members.join(', ')} },`;
+});
+
+const BASICS = String.raw`
+local call = redis.call
+local Code = {
+${CODES.join('\n')}
+}
+
+local function append(list, value) list[#list + 1] = value end
+
+local Bulk = {}
+
+-- Runs a command with any number of values. It goes in chunks, because unpack stops near 8,000 values.
+function Bulk.write(command, key, values)
+  for first = 1, #values, 4000 do call(command, key, unpack(values, first, math.min(first + 3999, #values))) end
+end
+
+-- Reads any number of a hash's fields. A missing one reads as false.
+function Bulk.read(key, fields)
+  if #fields <= 4000 then return #fields > 0 and call('HMGET', key, unpack(fields)) or {} end
+  local values = {}
+  for i, field in ipairs(fields) do values[i] = call('HGET', key, field) end
+  return values
+end
+`;
+
+/** Redis has no `require`, so a script carries its modules: each once, after those that it uses. */
+export function bundle(modules: LuaModule[], main: string): string {
+  const ordered = new Set<LuaModule>();
+  const add = (module: LuaModule): void => {
+    if (ordered.has(module)) return;
+    module.uses.forEach(add);
+    ordered.add(module);
+  };
+  modules.forEach(add);
+  return [BASICS, ...[...ordered].map(({ source }) => source), main].join('');
+}

@@ -1,0 +1,186 @@
+import { ADOPT } from './adopt.js';
+import { ENDINGS } from './endings.js';
+import { GROUPS } from './groups.js';
+import { HEADER } from './header.js';
+import { LINES } from './lines.js';
+import { luaModule } from './module.js';
+import { READY } from './ready.js';
+import { SHARD } from './shard.js';
+import { SIGHTINGS } from './sightings.js';
+
+/** Bounds the work of one call when it meets many expired messages or parked lines. */
+const MOST_SKIPPED = 3000;
+/** As long as no large element has been seen, a pop may risk this much beyond the bytes that were asked for. */
+const BLIND_POP_BYTES = 2 ** 22;
+
+/** The limits of a whole queue, which hold across all its consumers. */
+export const LIMITS = luaModule(
+  [SHARD],
+  String.raw`
+local Limits = {}
+
+-- The rate limit is a sliding window over a log of claims, so no span of that length ever sees more.
+-- Returns how many messages it allows now, and when it will allow more.
+function Limits.rate_allowance(shard, rate)
+  local spent = tonumber(call('HGET', shard.keys.meta, 'spent') or 0)
+  while spent > 0 do
+    local at, count = cmsgpack.unpack(call('LINDEX', shard.keys.rate, 0))
+    if at + rate.per + 1 > shard.now then return rate.max - spent, at + rate.per + 1 end
+    call('LPOP', shard.keys.rate)
+    spent = call('HINCRBY', shard.keys.meta, 'spent', -count)
+  end
+  return rate.max, nil
+end
+
+-- Returns when these messages stop counting.
+function Limits.spend_rate(shard, rate, count)
+  call('RPUSH', shard.keys.rate, cmsgpack.pack(shard.now, count))
+  Shard.count(shard, 'spent', count)
+  return shard.now + rate.per + 1
+end
+
+-- Each consumer states how many messages it runs, so a count cannot drift. It counts while the consumer has a lease.
+function Limits.running_elsewhere(shard, consumer)
+  local total, counts = 0, call('HGETALL', shard.keys.running)
+  for i = 1, #counts, 2 do
+    if call('HEXISTS', shard.keys.holders, counts[i]) == 0 then call('HDEL', shard.keys.running, counts[i])
+    elseif counts[i] ~= consumer then total = total + counts[i + 1] end
+  end
+  return total
+end
+
+function Limits.state_running(shard, consumer, count)
+  if count > 0 then call('HSET', shard.keys.running, consumer, count) else call('HDEL', shard.keys.running, consumer) end
+end
+`,
+);
+
+/** Fills a claim from the list and the lines, by priority, and in turn among those of one priority. */
+export const TAKE = luaModule(
+  [SHARD, HEADER, SIGHTINGS, LINES, GROUPS, READY, ENDINGS, ADOPT],
+  String.raw`
+local Take = {}
+
+-- The group limits may be nil. Plain elements get ids that start with id_prefix.
+function Take.new_claim(count, bytes, group_limits, id_prefix)
+  return { elements = {}, wanted = count, room = bytes, limits = group_limits, charged = group_limits ~= nil,
+    id_prefix = id_prefix, adopted = 0, skipped = 0 }
+end
+
+local function is_full(claim) return claim.wanted <= 0 or claim.room <= 0 or claim.skipped >= ${MOST_SKIPPED} end
+
+-- Adds an envelope to the claim unless it is canceled or expired. Returns whether it did.
+local function add(shard, claim, element)
+  local size = #element
+  -- Most queues have nothing that is canceled, can expire or has its payload elsewhere, and no header is read.
+  local message = (shard.meta.inspect or shard.meta.canceled > 0) and Header.parse(element)
+  if message and Endings.end_if_void(shard, message) then
+    claim.skipped = claim.skipped + 1
+    return false
+  end
+  if message then size = size + Header.body_size(message) end
+  claim.elements[#claim.elements + 1] = element
+  claim.wanted, claim.room = claim.wanted - 1, claim.room - size
+  return true
+end
+
+local function chunk_size(shard, claim)
+  local bytes = shard.meta.largest and claim.room or math.max(claim.room, ${BLIND_POP_BYTES})
+  return math.min(claim.wanted, Shard.count_within(shard, bytes))
+end
+
+local function adopt(shard, claim, element, place)
+  local id = claim.id_prefix .. (#claim.elements + claim.skipped + 1)
+  local envelope, is_new = Adopt.element(shard, element, id, Sightings.time_of(shard, place))
+  if is_new then claim.adopted = claim.adopted + 1 end
+  if envelope then add(shard, claim, envelope) else claim.skipped = claim.skipped + 1 end
+end
+
+-- Returns whether the list may have more.
+local function take_from_list(shard, claim, count)
+  local popped = Ready.pop(shard, count)
+  for place = 1, #popped do
+    local element = popped[place]
+    local first, second, third, version = element:byte(1, 4)
+    if claim.room <= 0 then append(Ready.returns(shard), element)
+    elseif first == 1 and second == 80 and third == 66 and version and version >= 48 and version <= 57 then
+      add(shard, claim, element)
+    else adopt(shard, claim, element, place) end
+  end
+  Sightings.advance(shard, #popped)
+  return #popped == count
+end
+
+local function limit_quotas(shard, claim, lines)
+  local names = {}
+  for _, line in ipairs(lines) do
+    local _, name = Lines.priority_and_group(line.name)
+    line.group_name = name
+    if name ~= '' then append(names, name) end
+  end
+  local groups = Groups.load(shard, names)
+  for _, line in ipairs(lines) do
+    line.group = groups[line.group_name]
+    if line.group then line.quota = math.min(line.quota, Groups.allowance(line.group, claim.limits)) end
+    if line.quota <= 0 then
+      line.parks, claim.skipped = true, claim.skipped + 1
+      append(line.group.parked, line.name)
+    end
+  end
+end
+
+local function take_from_lines(shard, claim, members, quota)
+  local lines = Lines.read(shard, members)
+  for _, line in ipairs(lines) do line.quota = quota end
+  if claim.limits then limit_quotas(shard, claim, lines) end
+  Lines.serve(shard, lines, function(element, line)
+    if claim.wanted <= 0 or claim.room <= 0 then return false end
+    if add(shard, claim, element) and line.group then Groups.charge(line.group, claim.limits, shard.now) end
+    return true
+  end)
+end
+
+-- The list stands for the messages of priority 0 without a group, and has its turn among the groups.
+local function is_list_due(shard, members, count)
+  local _, last_ticket = Shard.split_ticket(members[#members])
+  return #members < count or (call('HGET', shard.keys.meta, 'listTicket') or '') < last_ticket
+end
+
+function Take.fill(shard, claim)
+  local list_has_more = true
+  while not is_full(claim) do
+    local priority, count = Lines.next_priority(shard), chunk_size(shard, claim)
+    if list_has_more and (not priority or tonumber(priority) > 0) then list_has_more = take_from_list(shard, claim, count)
+    elseif not priority then break
+    else
+      local members = call('ZRANGE', shard.keys.rotation, priority, priority, 'BYSCORE', 'LIMIT', 0, count)
+      local with_list = list_has_more and priority == '0' and is_list_due(shard, members, count)
+      local quota = math.max(1, math.floor(count / (#members + (with_list and 1 or 0))))
+      if with_list then
+        list_has_more = take_from_list(shard, claim, quota)
+        Shard.set(shard, 'listTicket', Shard.ticket(shard))
+      end
+      if not is_full(claim) then take_from_lines(shard, claim, members, quota) end
+    end
+  end
+  Shard.count(shard, 'enqueued', claim.adopted)
+end
+
+-- How often the first suspect has crashed, and its group. It gives 0 if there is none, or its group has no room.
+function Take.first_suspect(shard, limits)
+  local message = Header.parse(call('LINDEX', shard.keys.suspects, 0) or '')
+  if not message then return 0 end
+  local group = limits and message.group ~= '' and Groups.load(shard, { message.group })[message.group]
+  if group and Groups.allowance(group, limits) <= 0 then return 0 end
+  return tonumber(message.crashes) or 0, group
+end
+
+-- Takes the first suspect, unless it has crashed more often than the consumer is prepared for.
+function Take.suspect(shard, claim, most_crashes)
+  local crashes, group = Take.first_suspect(shard, claim.limits)
+  if is_full(claim) or crashes == 0 or crashes > most_crashes then return end
+  claim.suspect_crashes = most_crashes
+  if add(shard, claim, call('LPOP', shard.keys.suspects)) and group then Groups.charge(group, claim.limits, shard.now) end
+end
+`,
+);

@@ -1,0 +1,85 @@
+import { performance } from 'node:perf_hooks';
+import { setImmediate } from 'node:timers';
+import { QueueFullError } from '../errors.js';
+import type { Primary } from './primary.js';
+
+const READING_LIFE_MS = 100;
+/** A reading this old says too little to go by. */
+const READING_USELESS_MS = 2500;
+/** From this share of `maxmemory` on, whatever can be made again or done without has to leave room. */
+const SHORT_FROM_SHARE = 0.4;
+/** What each queue's remembered ids, and each subscription, may still take of `maxmemory` then. */
+export const IDS_SHARE = 0.02;
+export const SUBSCRIPTION_SHARE = 0.01;
+/** What each queue may keep of other clients' invalid pushes, at any time. */
+export const JUNK_SHARE = 0.05;
+
+/** How full one primary is. It is read again in the background, so that a push does not wait for it. */
+export class MemoryGauge {
+  private static readonly gauges = new WeakMap<Primary, MemoryGauge>();
+  /** `maxmemory`, which is 0 without a limit. */
+  limit = 0;
+  private used = 0;
+  private readAt = -Infinity;
+  private reading?: Promise<void>;
+  private isRefreshing = false;
+
+  private constructor(private readonly primary: Primary) {}
+
+  static of(primary: Primary): MemoryGauge {
+    const gauge = this.gauges.get(primary) ?? new MemoryGauge(primary);
+    this.gauges.set(primary, gauge);
+    return gauge;
+  }
+
+  get isShort(): boolean {
+    return this.exceeds(SHORT_FROM_SHARE, 0);
+  }
+
+  /** Gives a promise only if there is no reading to go by meanwhile. */
+  refresh(): Promise<void> | undefined {
+    const age = performance.now() - this.readAt;
+    if (age > READING_USELESS_MS && (this.limit > 0 || age === Infinity)) return this.read();
+    if (age > READING_LIFE_MS && !this.isRefreshing) {
+      this.isRefreshing = true;
+      setImmediate(() => void this.read().catch(() => undefined));
+    }
+    return undefined;
+  }
+
+  /** Counts the bytes as used, if they fit below that share of the limit. */
+  tryReserve(bytes: number, share: number): boolean {
+    if (this.exceeds(share, bytes)) return false;
+    this.used += bytes;
+    return true;
+  }
+
+  /** Like `tryReserve` with a fresh reading, but it throws if they do not fit. */
+  async reserve(bytes: number, share: number): Promise<void> {
+    await this.read();
+    if (!this.tryReserve(bytes, share)) {
+      throw new QueueFullError(`Redis is near its memory limit: this queue may fill ${share * 100}% of it`);
+    }
+  }
+
+  read(): Promise<void> {
+    this.reading ??= this.primary
+      .send<string>('info', ['memory'])
+      .then((info) => {
+        const field = (name: string): number =>
+          Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)?.[1] ?? 0);
+        this.used = field('used_memory') - field('mem_not_counted_for_evict');
+        this.limit = field('maxmemory');
+        this.readAt = performance.now();
+      })
+      .finally(() => {
+        this.reading = undefined;
+        this.isRefreshing = false;
+      });
+    return this.reading;
+  }
+
+  private exceeds(share: number, bytes: number): boolean {
+    return this.limit > 0 && this.used + bytes > this.limit * share;
+  }
+}
