@@ -5,14 +5,14 @@ import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { watchCpu } from './cpu-watch.js';
 import { type Bench, formatNumber } from './harness.js';
-import { type Stack, startPaybeltStack, startPeerStack } from './payment-stacks.js';
+import { type Stack, startPaybeltStack, startPeerStack, tunePeer } from './payment-stacks.js';
 import { wrk } from './wrk.js';
 
 const SECRET = `whsec_${randomBytes(24).toString('hex')}`;
 const ID_LENGTH = 28;
 const CONNECTIONS = 64;
 // Signatures are made ahead, so a round ends early if it outruns these.
-const MOST_PER_SECOND = { requests: 25_000, bytes: 150e6 };
+const MOST_PER_SECOND = { requests: 30_000, bytes: 200e6 };
 
 /** A body's text before and after its id. */
 type Template = [head: string, tail: string];
@@ -87,10 +87,10 @@ async function runRound(stack: Stack, file: string, event: Template, seconds: nu
 /** Sends both stacks signed webhooks of about this size. */
 export async function compareIntake(bench: Bench, bytes: number) {
   const servers = { redis: await bench.redis(), mysql: await bench.mysql() };
-  // The peer's jobs share one INSERT, which has to fit in a packet.
+  // The peer's jobs share one INSERT, which has to fit in a packet, so for large bodies the sweep tries fewer.
   const peerSettings = {
     WEBHOOK_SECRET: SECRET,
-    JOBS_AT_ONCE: String(Math.min(300, Math.ceil(16e6 / bytes))),
+    CONCURRENCY_SCALE: String(Math.min(1, 50_000 / bytes)),
   };
   const [ours, peer] = await Promise.all([
     startPaybeltStack(bench, servers, { WEBHOOK_SOURCE_STRIPE: `stripe:${SECRET}` }),
@@ -110,6 +110,12 @@ export async function compareIntake(bench: Bench, bytes: number) {
     return runRound(stack, file, event, seconds, limit);
   };
 
+  await tunePeer(
+    bench,
+    peer,
+    async () => (await round(peer, Math.min(1, bench.duration))).storedPerSecond,
+    'webhooks',
+  );
   for (const stack of [ours, peer]) await round(stack, Math.min(3, bench.duration));
   const { paybelt, bullmq } = await bench.compare({ paybelt: () => round(ours), bullmq: () => round(peer) });
   const rate = {

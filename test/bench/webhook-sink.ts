@@ -17,7 +17,7 @@ export async function startSink() {
       text += chunk.toString('latin1');
       const [head, endpoint, length] = REQUEST.exec(text) ?? [];
       if (!head || text.length < head.length + Number(length)) return;
-      const event = parseInt(text.slice(text.indexOf('"payment_id":') + 13));
+      const event = parseInt(text.slice(text.indexOf('"payment_ref_no":"') + 18));
       text = '';
       const answer = () => {
         sink.onDelivery(Number(endpoint), event);

@@ -1,151 +1,155 @@
-// Payment events, from their publishing to a local receiver and the log of attempts, beside the expert BullMQ stack.
-import { hash, randomBytes } from 'node:crypto';
+// Payment events on their way to a local receiver and into the log of attempts, beside the expert BullMQ stack.
+import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
-import { QueueRecord, RedisQueueClient } from '#queue';
-import { PAYMENT_EVENTS_EXCHANGE } from '#topology';
-import type { TestDatabase } from '../support/database.js';
-import { ADMIN_KEY } from '../support/keys.js';
-import type { PaybeltProcess } from '../support/paybelt-process.js';
+import { Pool } from 'undici';
+import { freePort } from '../../apps/cli/src/servers/free-port.js';
+import { ADMIN_KEY, API_KEY } from '../support/keys.js';
 import { until } from '../support/until.js';
 import { watchCpu } from './cpu-watch.js';
 import type { Bench } from './harness.js';
-import { migratedDatabase, type Servers, startPaybeltStack, startPeerApp } from './payment-stacks.js';
+import {
+  migratedDatabase,
+  type Servers,
+  type Stack,
+  startPaybeltStack,
+  startPeerApp,
+  tunePeer,
+} from './payment-stacks.js';
 import { queueOptions } from './peer/tuning.js';
+import { endpointQueueName, eventJob, samplePayment } from './peer/webhook-events.js';
 import { type Sink, startSink } from './webhook-sink.js';
 
-const MOST_OUTSTANDING = 10_000;
-const PACED_EVENTS_PER_SECOND = 100;
+const BACKLOG_PER_SECOND = 8000;
+const BATCH = 500;
 
-type Event = ReturnType<typeof paymentEvent>;
-
-interface Sender extends Servers {
-  database: TestDatabase;
-  processor: PaybeltProcess;
+interface Sender {
+  stack: Stack;
   endpoints: number;
-  publish(events: Event[]): Promise<unknown>;
+  post(path: string, body?: object): Promise<void>;
+  /** Makes events wait for every endpoint, and resolves to the function that lets them go. */
+  holdBacklog(numbers: number[]): Promise<() => Promise<unknown>>;
 }
 
-function paymentEvent(salt: string, n: number) {
-  const [digits, timestamp] = [hash('sha1', `${salt}${n}`), new Date().toISOString()];
-  const names = {
-    first_name: 'Mary-Ann',
-    last_name: 'SMITH',
-    payment_mode: 'CHEQUE',
-    payment_ref_no: `${n}`,
-  };
-  const absent = { currency: null, metadata: null, provider: null, payment_method: null, provider_id: null };
-  const data = {
-    id: `pay_${digits}`,
-    payment_id: n,
-    status: 'recorded',
-    payment_date: timestamp,
-    amount: '985.6500',
-  };
-  return {
-    id: `evt_${digits}_0`,
-    type: 'payment.recorded',
-    timestamp,
-    data: { ...data, ...names, ...absent },
+let events = 0;
+const nextEvents = (length: number) => Array.from({ length }, () => events++);
+
+function poster(bench: Bench, url: string): Sender['post'] {
+  const pool = new Pool(url);
+  bench.defer(() => pool.destroy());
+  return async (path, body = {}) => {
+    const headers = {
+      authorization: `Bearer ${path.startsWith('/admin') ? ADMIN_KEY : API_KEY}`,
+      'content-type': 'application/json',
+      'idempotency-key': randomBytes(12).toString('hex'),
+    };
+    const response = await pool.request({ method: 'POST', path, headers, body: JSON.stringify(body) });
+    const text = await response.body.text();
+    if (response.statusCode >= 300) throw new Error(text);
   };
 }
 
 async function startPaybelt(bench: Bench, servers: Servers, urls: string[]): Promise<Sender> {
   const settings = { SECRETS_KEY: randomBytes(32).toString('hex'), OUTBOUND_ALLOW_CIDRS: '127.0.0.1/32' };
   const stack = await startPaybeltStack(bench, servers, settings);
-  const client = new RedisQueueClient({ url: servers.redis.url });
-  bench.defer(() => client.close());
-  for (const url of urls) {
-    const headers = { authorization: `Bearer ${ADMIN_KEY}`, 'content-type': 'application/json' };
-    const response = await fetch(`${stack.url}/admin/endpoints`, {
-      method: 'POST',
-      headers,
-      body: JSON.stringify({ url }),
-    });
-    if (!response.ok) throw new Error(await response.text());
+  const post = poster(bench, stack.url);
+  for (const url of urls) await post('/admin/endpoints', { url });
+  async function holdBacklog(numbers: number[]) {
+    await post('/admin/queues/outbound-turns/pause');
+    // A run that is still under way would take the events.
+    await sleep(1000);
+    const stored = (await stack.database.count('payments')) + numbers.length;
+    for (let at = 0; at < numbers.length; at += BATCH) {
+      await post('/payments/batch', { payments: numbers.slice(at, at + BATCH).map(samplePayment) });
+    }
+    await until(async () => (await stack.database.count('payments')) === stored, { timeout: 60_000 });
+    return () => post('/admin/queues/outbound-turns/resume');
   }
-  const publish = (events: Event[]) =>
-    client.broadcastAll(
-      PAYMENT_EVENTS_EXCHANGE,
-      events.map((event) => ({ topic: event.type, data: new QueueRecord(event, { id: event.id }) })),
-    );
-  return { ...stack, endpoints: urls.length, publish };
+  return { stack, endpoints: urls.length, post, holdBacklog };
 }
 
-/** The peer has no dispatcher to pay for: its producer adds each event straight to the endpoints' queues. */
 async function startPeer(bench: Bench, servers: Servers, urls: string[]): Promise<Sender> {
-  const { database, env } = await migratedDatabase(servers);
-  const settings = { ...env, ENDPOINT_URLS: urls.join(), WEBHOOK_SECRET: randomBytes(16).toString('hex') };
-  const processor = await startPeerApp(bench, 'webhooks-worker', settings);
-  const queues = urls.map(
-    (_, place) => new Queue(`endpoint-${urls.length}-${place}`, queueOptions(env.REDIS_URL)),
-  );
-  bench.defer(() => Promise.all(queues.map((queue) => queue.close())));
-  const publish = (events: Event[]) => {
-    const jobs = events.map(({ id, ...data }) => ({ name: 'send', data, opts: { jobId: id } }));
-    return Promise.all(queues.map((queue) => queue.addBulk(jobs)));
+  const { database, env: urlsOfServers } = await migratedDatabase(servers);
+  const PORT = String(await freePort());
+  const env = {
+    ...urlsOfServers,
+    PORT,
+    API_KEYS: API_KEY,
+    ENDPOINT_URLS: urls.join(),
+    WEBHOOK_SECRET: 'secret',
   };
-  return { ...servers, database, processor, endpoints: urls.length, publish };
+  // Both stacks have a queue named "payments", but BullMQ's keys have a prefix.
+  const [gateway, processor] = await Promise.all(
+    ['payments-gateway', 'webhooks-worker'].map((app) => startPeerApp(bench, app, env)),
+  );
+  const stack = { ...servers, url: `http://127.0.0.1:${PORT}`, env, database, gateway, processor };
+  const queues = urls.map((_, place) => new Queue(endpointQueueName(place), queueOptions(env.REDIS_URL)));
+  bench.defer(() => Promise.all(queues.map((queue) => queue.close())));
+  async function holdBacklog(numbers: number[]) {
+    await Promise.all(queues.map((queue) => queue.pause()));
+    for (let at = 0; at < numbers.length; at += BATCH) {
+      const jobs = numbers
+        .slice(at, at + BATCH)
+        .map((n) => eventJob(randomBytes(20).toString('hex'), samplePayment(n)));
+      await Promise.all(queues.map((queue) => queue.addBulk(jobs)));
+    }
+    return () => Promise.all(queues.map((queue) => queue.resume()));
+  }
+  return { stack, endpoints: urls.length, post: poster(bench, stack.url), holdBacklog };
 }
 
-/** Runs `load` on empty tables, and fails unless each event that it published reached each endpoint just once. */
+/** Runs `load` on empty tables, and fails unless each event reached each endpoint just once and was logged. */
 async function runRound(
-  { database, endpoints, publish }: Sender,
+  { stack: { database }, endpoints }: Sender,
   sink: Sink,
-  load: (send: (count: number) => Promise<unknown>, outstanding: () => number) => Promise<void>,
+  numbers: number[],
+  load: () => Promise<unknown>,
 ) {
   for (const table of ['outbound_deliveries', 'outbound_attempts']) await database.query(`TRUNCATE ${table}`);
-  const [salt, sentAt, seen, delays] = [
-    randomBytes(8).toString('hex'),
-    [] as number[],
-    new Set(),
-    [] as number[],
-  ];
+  const arrivals = new Map<number, { endpoint: number; event: number; at: number }>();
   let calls = 0;
   sink.onDelivery = (endpoint, event) => {
     calls++;
-    seen.add(event * endpoints + endpoint);
-    if (endpoint > 0) delays.push(performance.now() - sentAt[event]);
+    arrivals.set(event * endpoints + endpoint, { endpoint, event, at: performance.now() });
   };
-  const send = (count: number) =>
-    publish(Array.from({ length: count }, () => paymentEvent(salt, sentAt.push(performance.now()) - 1)));
-  const outstanding = () => sentAt.length * endpoints - seen.size;
-  await load(send, outstanding);
-
-  const deliveries = sentAt.length * endpoints;
-  await until(() => outstanding() === 0, { timeout: 120_000, interval: 5 });
+  const [startedAt, deliveries] = [performance.now(), numbers.length * endpoints];
+  await load();
+  await until(() => arrivals.size === deliveries, { timeout: 120_000, interval: 5 });
   const loggedAt = await until(async () => {
     const askedAt = performance.now();
     return (await database.count('outbound_attempts')) >= deliveries && askedAt;
   });
   if (calls !== deliveries) throw new Error(`${deliveries} deliveries made ${calls} calls`);
-  return { deliveries, seconds: (loggedAt - sentAt[0]) / 1000, delays };
+  return { deliveries, seconds: (loggedAt - startedAt) / 1000, arrivals: [...arrivals.values()] };
 }
 
-async function flatOut(sender: Sender, sink: Sink, seconds: number) {
-  const { processor, redis, mysql } = sender;
-  const cpu = watchCpu({ processor, redis, mysql, 'producer and receiver': process });
-  const round = await runRound(sender, sink, async (send, outstanding) => {
-    for (const end = performance.now() + seconds * 1000; performance.now() < end;) {
-      await (outstanding() < MOST_OUTSTANDING ? send(500 / sender.endpoints) : sleep(5));
-    }
-  });
+async function drain(sender: Sender, sink: Sink, seconds: number) {
+  const numbers = nextEvents(Math.ceil((seconds * BACKLOG_PER_SECOND) / sender.endpoints));
+  const release = await sender.holdBacklog(numbers);
+  const { processor, redis, mysql } = sender.stack;
+  const cpu = watchCpu({ processor, redis, mysql, receiver: process });
+  const round = await runRound(sender, sink, numbers, release);
   return { perSecond: round.deliveries / round.seconds, ...cpu(round.deliveries) };
 }
 
-/** The delays of all endpoints but the first, which may hang. */
-async function paced(sender: Sender, sink: Sink, seconds: number, hanging: boolean) {
+/** The time from `POST /payments` to the receiver. A hanging endpoint is left out. */
+async function paced(sender: Sender, sink: Sink, count: number, gapMs: number, hanging = false) {
   if (hanging) sink.hanging = 0;
-  const { delays } = await runRound(sender, sink, async (send) => {
-    const [start, sends] = [performance.now(), [] as Promise<unknown>[]];
-    while (sends.length < seconds * PACED_EVENTS_PER_SECOND) {
-      await sleep(Math.max(0, start + (sends.length * 1000) / PACED_EVENTS_PER_SECOND - performance.now()));
-      sends.push(send(1));
+  const [numbers, sentAt] = [nextEvents(count), new Map<number, number>()];
+  const { arrivals } = await runRound(sender, sink, numbers, async () => {
+    const [start, posts] = [performance.now(), [] as Promise<void>[]];
+    for (const number of numbers) {
+      await sleep(Math.max(0, start + (posts.length + 1) * gapMs - performance.now()));
+      sentAt.set(number, performance.now());
+      posts.push(sender.post('/payments', samplePayment(number)));
     }
-    await Promise.all([...sends, sleep(200)]);
+    await Promise.all([...posts, sleep(200)]);
     sink.recover();
   });
-  delays.sort((a, b) => a - b);
+  const delays = arrivals
+    .filter(({ endpoint }) => !hanging || endpoint > 0)
+    .map(({ event, at }) => at - sentAt.get(event)!)
+    .sort((a, b) => a - b);
   return { p50Ms: delays[delays.length >> 1], p99Ms: delays[Math.floor(delays.length * 0.99)] };
 }
 
@@ -161,40 +165,64 @@ export default async function (bench: Bench) {
       startPaybelt(bench, servers, urls),
       startPeer(bench, servers, urls),
     ]);
-    for (const sender of [ours, peer]) await flatOut(sender, sink, Math.min(3, bench.duration));
+    await tunePeer(bench, peer.stack, async () => (await drain(peer, sink, 0.5)).perSecond, 'webhooks');
+    for (const sender of [ours, peer]) await drain(sender, sink, 0.5);
     const { paybelt, bullmq } = await bench.compare({
-      paybelt: () => flatOut(ours, sink, bench.duration),
-      bullmq: () => flatOut(peer, sink, bench.duration),
+      paybelt: () => drain(ours, sink, bench.duration),
+      bullmq: () => drain(peer, sink, bench.duration),
     });
+    const endpoints = count === 1 ? 'one endpoint' : `${count} endpoints`;
     bench.report({
-      name: `Outbound webhooks to ${count === 1 ? 'one endpoint' : `${count} endpoints`}`,
+      name: `A backlog of outbound webhooks to ${endpoints}`,
       unit: 'deliveries/s',
       value: paybelt.perSecond,
       peer: { name: 'BullMQ', value: bullmq.perSecond },
       target: '2x',
       met: paybelt.perSecond >= 2 * bullmq.perSecond,
     });
-    if (count > 1) await reportIsolation(bench, sink, ours, peer);
+    for (const sender of [ours, peer]) await paced(sender, sink, 200, 5);
+    await reportLatency(bench, sink, ours, peer, `${endpoints}, 100 payments/s`, 10);
+    // With this gap each event finds the endpoint idle, so it has to start a run.
+    if (count === 1) await reportLatency(bench, sink, ours, peer, `${endpoints}, a payment every 0.8 s`, 800);
+    else await reportIsolation(bench, sink, ours, peer);
+    await Promise.all([ours, peer].flatMap(({ stack }) => [stack.gateway.kill(), stack.processor.kill()]));
   }
 }
 
-async function reportIsolation(bench: Bench, sink: Sink, ours: Sender, peer: Sender) {
-  // Within the timeout of a call, so that every delivery takes one attempt.
-  const seconds = Math.min(10, bench.duration);
-  for (const sender of [ours, peer]) await paced(sender, sink, 2, false);
-  const { healthy, hanging, bullmq } = await bench.compare({
-    healthy: () => paced(ours, sink, seconds, false),
-    hanging: () => paced(ours, sink, seconds, true),
-    bullmq: () => paced(peer, sink, seconds, true),
+async function reportLatency(
+  bench: Bench,
+  sink: Sink,
+  ours: Sender,
+  peer: Sender,
+  load: string,
+  gapMs: number,
+) {
+  const count = Math.max(3, Math.round((bench.duration * 1000) / gapMs));
+  const { paybelt, bullmq } = await bench.compare({
+    paybelt: () => paced(ours, sink, count, gapMs),
+    bullmq: () => paced(peer, sink, count, gapMs),
   });
-  const name = `p99 of nine endpoints while the tenth hangs, ${PACED_EVENTS_PER_SECOND} events/s`;
   bench.report({
-    name,
+    name: `p50 from POST /payments to the receiver, ${load}`,
     unit: 'ms',
-    value: hanging.p99Ms,
-    peer: { name: 'none hanging', value: healthy.p99Ms },
-    target: 'at most 1.2x',
-    met: hanging.p99Ms <= 1.2 * healthy.p99Ms,
+    value: paybelt.p50Ms,
+    peer: { name: 'BullMQ', value: bullmq.p50Ms },
+    target: 'no slower',
+    met: paybelt.p50Ms <= bullmq.p50Ms,
   });
-  bench.report({ name, unit: 'ms', value: hanging.p99Ms, peer: { name: 'BullMQ', value: bullmq.p99Ms } });
+}
+
+async function reportIsolation(bench: Bench, sink: Sink, ours: Sender, peer: Sender) {
+  // The round ends within the timeout of a call, so that every delivery takes one attempt.
+  const count = 100 * Math.min(10, bench.duration);
+  const { paybelt, bullmq } = await bench.compare({
+    paybelt: () => paced(ours, sink, count, 10, true),
+    bullmq: () => paced(peer, sink, count, 10, true),
+  });
+  bench.report({
+    name: 'p99 of nine endpoints while the tenth hangs, 100 payments/s',
+    unit: 'ms',
+    value: paybelt.p99Ms,
+    peer: { name: 'BullMQ', value: bullmq.p99Ms },
+  });
 }

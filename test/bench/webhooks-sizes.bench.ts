@@ -4,9 +4,12 @@ import { reportMemory } from './memory.js';
 import { compareIntake } from './webhook-load.js';
 
 export default async function (bench: Bench) {
-  for (const bytes of [100, 1_000_000]) {
+  for (const [bytes, ratio] of [
+    [100, 2.5],
+    [1_000_000, 2],
+  ]) {
     const { rate, ours, peer } = await compareIntake(bench, bytes);
-    bench.report(rate);
+    bench.report({ ...rate, target: `${ratio}x`, met: rate.value >= ratio * rate.peer.value });
     reportMemory(bench, `webhooks of ${formatNumber(bytes)} bytes`, ours, peer, false);
     await bench.close();
   }

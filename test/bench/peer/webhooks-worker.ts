@@ -1,16 +1,23 @@
 // Stores received webhooks, and sends events. Each endpoint has a queue of its own, so that none can delay another.
 import { createHmac, hash } from 'node:crypto';
-import { type Job, Worker } from 'bullmq';
+import { type Job, Queue, Worker } from 'bullmq';
 import { Pool } from 'undici';
 import { InsertBatcher } from './insert-batcher.js';
 import { pool } from './pool.js';
-import { workerOptions } from './tuning.js';
+import { queueOptions, workerOptions } from './tuning.js';
+import { endpointQueueName, eventJob } from './webhook-events.js';
 
-const { REDIS_URL, WEBHOOK_SECRET, ENDPOINT_URLS, JOBS_AT_ONCE } = process.env;
+const {
+  REDIS_URL,
+  WEBHOOK_SECRET,
+  ENDPOINT_URLS,
+  PEER_CONCURRENCY = 100,
+  CONCURRENCY_SCALE = 1,
+} = process.env;
 const CALLS_IN_FLIGHT = 50;
 
-function batcher(table: string, columns: string) {
-  const sql = `INSERT INTO ${table} (${columns}) VALUES ? ON DUPLICATE KEY UPDATE seq = seq`;
+function batcher(table: string, columns: string, key = 'seq') {
+  const sql = `INSERT INTO ${table} (${columns}) VALUES ? ON DUPLICATE KEY UPDATE ${key} = ${key}`;
   return new InsertBatcher<unknown[]>((rows) => pool.query(sql, [rows]));
 }
 
@@ -21,6 +28,11 @@ const events = batcher(
 const deliveries = batcher(
   'outbound_deliveries',
   'endpoint, event_id, event_type, status, attempts, created_at, body',
+);
+const payments = batcher(
+  'payments',
+  'id, payment_date, first_name, last_name, payment_mode, payment_ref_no, amount',
+  'id',
 );
 const attempts = batcher('outbound_attempts', 'endpoint, delivery, started_at, duration_ms, status_code');
 
@@ -66,22 +78,45 @@ function sender(endpoint: number, { origin, pathname }: URL) {
       );
     });
     await Promise.all([
-      attempts.add([endpoint, event.data.payment_id, startedAt, Date.now() - startedAt.getTime(), status]),
+      attempts.add([
+        endpoint,
+        event.data.payment_ref_no,
+        startedAt,
+        Date.now() - startedAt.getTime(),
+        status,
+      ]),
       status < 300 && deliveries.add([endpoint, id, event.type, 'succeeded', 1, startedAt, body]),
     ]);
     if (status >= 300) throw new Error(`The endpoint answered ${status}`);
   };
 }
 
-const urls = ENDPOINT_URLS?.split(',');
-// More jobs than calls run at once, so that waiting for a shared INSERT leaves no connection idle.
-const workers = urls?.map(
-  (url, place) =>
-    new Worker(
-      `endpoint-${urls.length}-${place}`,
-      sender(place, new URL(url)),
-      workerOptions(REDIS_URL!, urls.length > 1 ? 100 : 300),
-    ),
-) ?? [new Worker('webhooks', store, workerOptions(REDIS_URL!, Number(JOBS_AT_ONCE ?? 300)))];
+/** Stores a payment, and then adds its event straight to each endpoint's queue. */
+function recorder(queues: Queue[]) {
+  return async ({ id, data: { payment, acceptedAt } }: Job) => {
+    const { first_name, last_name, payment_mode, payment_ref_no, amount } = payment;
+    await payments.add([
+      Buffer.from(id!, 'hex'),
+      new Date(acceptedAt),
+      first_name,
+      last_name,
+      payment_mode,
+      payment_ref_no,
+      amount,
+    ]);
+    const { name, data, opts } = eventJob(id!, payment);
+    await Promise.all(queues.map((queue) => queue.add(name, data, opts)));
+  };
+}
+
+const options = workerOptions(REDIS_URL!, Math.ceil(Number(PEER_CONCURRENCY) * Number(CONCURRENCY_SCALE)));
+const urls = ENDPOINT_URLS?.split(',') ?? [];
+const queues = urls.map((_, place) => new Queue(endpointQueueName(place), queueOptions(REDIS_URL!)));
+const workers = [
+  ...urls.map((url, place) => new Worker(endpointQueueName(place), sender(place, new URL(url)), options)),
+  urls.length > 0
+    ? new Worker('payments', recorder(queues), options)
+    : new Worker('webhooks', store, options),
+];
 await Promise.all(workers.map((worker) => worker.waitUntilReady()));
 console.log('ready');
