@@ -114,13 +114,13 @@ describe('a small max_allowed_packet', () => {
   });
 
   it('otherwise makes a dead letter of a body that cannot pass, and of no other', async () => {
-    await Promise.all([4e6, 2e6, 2e6, 2e6].map((bytes) => post(Buffer.alloc(bytes))));
+    await Promise.all([5e6, 2e6, 2e6, 2e6].map((bytes) => post(Buffer.alloc(bytes))));
     await processor({ WEBHOOK_SOURCE_DEFAULT: '' });
     await queue().inspector.untilIdle(WEBHOOKS_QUEUE);
     expect(await servers.database.count('webhook_events', 'bytes >= 2e6')).toBe(3);
     const { letters } = await queue().inspector.deadLetters(WEBHOOKS_QUEUE);
     expect(letters).toMatchObject([
-      { bytes: 4e6, error: { message: expect.stringContaining('max_allowed_packet') } },
+      { bytes: 5e6, error: { message: expect.stringContaining('max_allowed_packet') } },
     ]);
   });
 });

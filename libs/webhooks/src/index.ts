@@ -24,7 +24,7 @@ export { eventTypesProblem } from './endpoints/event-types.js';
 export { hasSources, readSources, type Source } from './inbound/sources.js';
 export { WebhookIntake } from './inbound/webhook-intake.js';
 export { WebhookPublisher } from './inbound/webhook-publisher.js';
-export { WebhookReader } from './inbound/webhook-reader.js';
+export { hideClientSecrets, WebhookReader } from './inbound/webhook-reader.js';
 export { type WebhookOptions, WebhookSources } from './inbound/webhook-sources.js';
 export { REQUIRED_PACKET_BYTES, WebhookStore } from './inbound/webhook-store.js';
 export { WebhookDetail, WebhookView } from './inbound/webhook-view.js';

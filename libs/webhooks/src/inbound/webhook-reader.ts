@@ -15,6 +15,10 @@ const SUMMARY = 'seq id source scheme delivery_id event_type payment_id received
 /** Lets a browser finish a payment. Stripe sends it as a field, and inside redirect URLs. */
 const CLIENT_SECRET = /(?<="client_?secret"\s{0,9}:\s{0,9}"|client_?secret=|_secret_)[^"&\s]+/gi;
 
+export function hideClientSecrets(text: string): string {
+  return text.replace(CLIENT_SECRET, '[hidden]');
+}
+
 export interface WebhookFilter extends PageQuery {
   source?: string;
   /** Only together with `source`, like `delivery_id`. */
@@ -65,7 +69,7 @@ export class WebhookReader {
 
   async detail(id: string, { withSecrets }: { withSecrets: boolean }): Promise<WebhookDetail> {
     const webhook = await this.get(id, PREVIEW_BYTES);
-    const show = (text: string): string => (withSecrets ? text : text.replace(CLIENT_SECRET, '[hidden]'));
+    const show = (text: string): string => (withSecrets ? text : hideClientSecrets(text));
     return {
       ...toView(webhook),
       headers: JSON.parse(webhook.headers) as Record<string, string>,

@@ -10,13 +10,14 @@ describe('reading one field of a JSON body', () => {
       fc.property(
         fc.dictionary(names, fc.jsonValue()),
         fc.constantFrom('', '\t', '\r\n '),
-        (object, indent) => {
-          const json = JSON.stringify(object, null, indent);
+        fc.nat(1200),
+        (object, indent, padding) => {
+          const json = JSON.stringify({ padding: 'x'.repeat(padding), ...object }, null, indent);
           const raw = rawField(Buffer.from(json), 'id');
           expect(raw && JSON.parse(raw.toString())).toEqual(JSON.parse(json).id);
         },
       ),
-      { seed: 1, numRuns: 500 },
+      { seed: 1, numRuns: 2000 },
     );
   });
 

@@ -9,6 +9,7 @@ const CLOSE_OBJECT = 0x7d;
 const STARTS_AN_OBJECT = /^\s*\{/;
 const NUMBER = /^-?\d[\d.eE+-]*$/;
 const LONGEST_NAME_BYTES = 100;
+const END_BYTES = 512;
 
 /**
  * The unparsed value of a field of a JSON object, or undefined. JSON.parse would change a 64-bit id, and
@@ -17,6 +18,37 @@ const LONGEST_NAME_BYTES = 100;
 export function rawField(json: Buffer | undefined, name: string): Buffer | undefined {
   if (!json) return undefined;
   if (json[0] !== OPEN_OBJECT && !STARTS_AN_OBJECT.test(json.toString('utf8', 0, 256))) return undefined;
+  if (json.length <= 2 * END_BYTES) return searchForwards(json, name);
+  // Senders put the id and the type before or after their data, so the ends of a large body are tried first.
+  return (
+    searchForwards(json.subarray(0, END_BYTES), name) ?? searchEnd(json, name) ?? searchForwards(json, name)
+  );
+}
+
+function searchEnd(json: Buffer, name: string): Buffer | undefined {
+  let [depth, valueStart, valueEnd] = [0, -1, -1];
+  for (let at = json.length - 1; at > json.length - END_BYTES; at--) {
+    const byte = json[at];
+    if (byte === QUOTE) {
+      const end = at + 1;
+      do at--;
+      while (at > json.length - END_BYTES && (json[at] !== QUOTE || json[at - 1] === BACKSLASH));
+      if (valueStart >= 0 && json[at] === QUOTE && spells(json, at, end, name))
+        return json.subarray(valueStart, valueEnd);
+    } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
+      if (depth++ === 0) valueEnd = at;
+    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+      depth--;
+    } else if (depth === 1 && byte === COLON) {
+      valueStart = at + 1;
+    } else if (depth === 1 && byte === COMMA) {
+      [valueStart, valueEnd] = [-1, at];
+    }
+  }
+  return undefined;
+}
+
+function searchForwards(json: Buffer, name: string): Buffer | undefined {
   const { length } = json;
   let [depth, textStart, textEnd, valueStart] = [0, 0, 0, -1];
   for (let at = 0; at < length; at++) {
