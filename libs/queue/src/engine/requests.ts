@@ -58,8 +58,8 @@ export class Requester {
     const { producer } = this.engine;
     const { channel, timeout } = this;
     const id = newId();
-    // A delay of 0 has Redis stamp the message, so that its age is judged on one clock.
-    const record = new QueueRecord(data, { ...options, id, delay: 0 });
+    // The id lets this sender withdraw the request, and the ttl ends it if the sender has died.
+    const record = new QueueRecord(data, { ...options, id, ttl: timeout });
     const message = encode(record, producer.maxMessageBytes, { reply: { channel, timeout } });
     const pushed = this.subscribe().then(async () => {
       if (this.pending.has(id)) await producer.push(queue, { messages: [message] });
@@ -103,9 +103,9 @@ export class Requester {
     await Promise.all(this.withdrawals);
   }
 
-  // If this fails, the request is still never run late, since a listener checks its age.
+  // If this fails, the request still expires.
   private withdraw(queue: string, id: string, pushed: Promise<unknown>): void {
-    const cancel = (): Promise<boolean> => this.engine.producer.cancel(queue, id);
+    const cancel = (): Promise<boolean> => this.engine.producer.cancel(queue, id, { remember: false });
     const withdrawal: Promise<unknown> = pushed
       .then(cancel, cancel)
       .catch(() => undefined)

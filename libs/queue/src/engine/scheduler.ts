@@ -1,7 +1,6 @@
 import { asRecord, QueueRecord, type RecordOptions } from '../record.js';
-import { readClock } from '../redis/controls.js';
 import { newId } from '../redis/envelope.js';
-import { checkQueueName, SCHEDULE_QUEUE, Shard } from '../redis/keys.js';
+import { checkQueueName, SCHEDULE_QUEUE } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 import { ScheduleStore } from '../redis/schedules.js';
 import type { Delivery } from './delivery.js';
@@ -53,7 +52,7 @@ export class Scheduler {
   private readonly store: ScheduleStore;
 
   constructor(
-    private readonly link: RedisLink,
+    link: RedisLink,
     private readonly producer: Producer,
   ) {
     this.store = new ScheduleStore(link);
@@ -62,7 +61,7 @@ export class Scheduler {
   async schedule(queue: string, name: string, repeat: Repeat, dataOrRecord: unknown): Promise<void> {
     const definition = define(queue, name, repeat, asRecord(dataOrRecord));
     this.producer.check(occurrence(definition, Date.now()));
-    const now = await readClock(this.link, new Shard(SCHEDULE_QUEUE));
+    const now = await this.producer.now(SCHEDULE_QUEUE);
     const first = firstOccurrence(definition.repeat, now);
     if (first === null) throw new RangeError(`The schedule "${name}" would never fire`);
     // An end in the past is no error, or the application would stop booting on that day.

@@ -11,6 +11,8 @@ import type { Repeat } from '../engine/scheduler.js';
 import { Worker } from '../engine/worker.js';
 import type { ProducerOptions } from '../options.js';
 import type { Argument } from '../redis/connection.js';
+import type { Binding } from '../redis/bindings.js';
+import type { Job } from '../redis/jobs.js';
 import type { Marker } from '../redis/markers.js';
 import { type DataOrRecord, nameOf, QueueDefinition, type QueueName } from './definition.js';
 import { type DispatchPacket, OutgoingPipeline } from './outgoing.js';
@@ -65,9 +67,9 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     this.outgoing.hook = hook;
   }
 
-  /** Resolves only if a message could be accepted now. */
-  ping(): Promise<void> {
-    return this.engine.producer.ping();
+  /** Resolves only if a message could be accepted now: by these queues, or by those that were used so far. */
+  ping(queues?: QueueName[]): Promise<void> {
+    return this.engine.producer.ping(queues?.map(nameOf));
   }
 
   /** Hot, as in Nest. The message is durable once the Observable yields its receipt, to late subscribers too. */
@@ -109,7 +111,22 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
     return this.engine.producer.lookup(nameOf(queue), id);
   }
 
-  /** Removes a delayed, snoozed or backing-off message. False if there is none with this id. */
+  /** The state, progress and result of a message that was given an `id`; null once the id is forgotten. */
+  job<Result>(queue: QueueName<unknown, Result>, id: string): Promise<Job<Result> | null> {
+    return this.engine.producer.job(nameOf(queue), id) as Promise<Job<Result> | null>;
+  }
+
+  /** Frees the ids of messages that are done, so that they can be enqueued again. Resolves to how many. */
+  forget(queue: QueueName, ids: string[]): Promise<number> {
+    return this.engine.producer.forget(nameOf(queue), ids);
+  }
+
+  /** The time on the queue's clock, which is Redis's unless a test has moved it. */
+  now(queue: QueueName): Promise<number> {
+    return this.engine.producer.now(nameOf(queue));
+  }
+
+  /** Removes a waiting or delayed message, or aborts a running one. False if there is none with this id. */
   cancel(queue: QueueName, id: string): Promise<boolean> {
     return this.engine.producer.cancel(nameOf(queue), id);
   }
@@ -129,10 +146,12 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
       this.relay = new Worker(this.engine);
       this.relay.start([]).catch((error: Error) => this.engine.link.emit('trouble', error));
     }
-    return this.engine.broadcaster.broadcast(
-      exchange,
-      broadcasts.map(({ topic, data }) => ({ topic, data: this.outgoing.prepare(topic, data) })),
-    );
+    return this.engine.broadcaster.broadcast(exchange, this.outgoing.prepareBroadcasts(broadcasts));
+  }
+
+  /** Delivers to one subscription. False, with nothing delivered, if it is past its share of Redis or not bound. */
+  async publishTo(exchange: string, binding: Binding, broadcasts: Broadcast[]): Promise<boolean> {
+    return this.engine.broadcaster.publishTo(exchange, binding, this.outgoing.prepareBroadcasts(broadcasts));
   }
 
   cancelBroadcast(exchange: string, id: string): Promise<boolean> {

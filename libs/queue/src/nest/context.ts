@@ -18,7 +18,7 @@ export class QueueContext<Data = unknown> extends BaseRpcContext<[string, Call]>
     return this.messages[0];
   }
 
-  /** Aborts at the listener's timeout, when the lease is lost, and when a drain runs out of time. */
+  /** Aborts at the listener's timeout, when the message is canceled or its lease lost, and when a drain runs out of time. */
   get signal(): AbortSignal {
     return this.args[1].signal;
   }
@@ -32,6 +32,11 @@ export class QueueContext<Data = unknown> extends BaseRpcContext<[string, Call]>
   getMetadata(): Record<string, string> | undefined {
     const { [SERIALIZED_HEADER]: _marker, ...metadata } = this.message.headers;
     return Object.keys(metadata).length > 0 ? metadata : undefined;
+  }
+
+  /** Stores a value for `client.job`. It need not be awaited. */
+  async progress(value: unknown): Promise<void> {
+    await Promise.all(this.messages.map((message) => message.progress(value)));
   }
 
   /** Once the listener returns, deliver these messages again later, without using an attempt. */

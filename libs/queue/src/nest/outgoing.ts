@@ -1,4 +1,5 @@
 import type { ReadPacket, Serializer } from '@nestjs/microservices';
+import type { Broadcast } from '../engine/broadcaster.js';
 import { asRecord, QueueRecord } from '../record.js';
 import { SERIALIZED_HEADER } from './serialization.js';
 import type { QueueTelemetry } from './telemetry.js';
@@ -26,6 +27,10 @@ export class OutgoingPipeline {
       serializer ? serializer.serialize(packet) : packet.data,
       Object.keys(headers).length > 0 ? { ...options, headers } : options,
     );
+  }
+
+  prepareBroadcasts(broadcasts: Broadcast[]): Broadcast[] {
+    return broadcasts.map(({ topic, data }) => ({ topic, data: this.prepare(topic, data) }));
   }
 
   /** For a schedule, whose messages belong to no caller and must be the same at every start. */

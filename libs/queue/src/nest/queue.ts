@@ -2,6 +2,7 @@ import { lastValueFrom } from 'rxjs';
 import type { Receipt } from '../engine/producer.js';
 import type { Repeat } from '../engine/scheduler.js';
 import { QueueRecord, type RecordOptions } from '../record.js';
+import type { Job } from '../redis/jobs.js';
 import type { RedisQueueClient } from './client.js';
 import type { DataOf, DataOrRecord, QueueDefinition, ResultOf } from './definition.js';
 
@@ -25,6 +26,10 @@ export class Queue<Definition extends QueueDefinition = QueueDefinition> {
   /** Waits for the listener's result. An error is the answer, and is not retried. */
   send(data: DataOf<Definition>, options?: RecordOptions): Promise<ResultOf<Definition>> {
     return lastValueFrom(this.client.send<ResultOf<Definition>>(this.name, withOptions(data, options)));
+  }
+
+  job(id: string): Promise<Job<ResultOf<Definition>> | null> {
+    return this.client.job(this.name, id);
   }
 
   cancel(id: string): Promise<boolean> {

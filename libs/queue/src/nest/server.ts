@@ -8,7 +8,13 @@ import {
   Server,
 } from '@nestjs/microservices';
 import { Engine } from '../engine/engine.js';
-import type { DeadLetterEvent, HandledEvent, Listener } from '../engine/listener.js';
+import type {
+  DeadLetterEvent,
+  FailedEvent,
+  HandledEvent,
+  Listener,
+  TimeoutEvent,
+} from '../engine/listener.js';
 import { Worker } from '../engine/worker.js';
 import { QueueUnavailableError } from '../errors.js';
 import { type ConnectionOptions, DEFAULT_DRAIN_TIMEOUT_MS } from '../options.js';
@@ -18,6 +24,7 @@ import { nameOf, QueueDefinition, type QueueName } from './definition.js';
 import type { ListenerOptions } from './extras.js';
 import { HandlerListener, type ListenerHost } from './handler-listener.js';
 import { HOLD_START } from './hybrid.js';
+import { logEvents } from './logging.js';
 import { pipelinesOf } from './nest-metadata.js';
 import type { SerializationOptions } from './serialization.js';
 import type { QueueTelemetry } from './telemetry.js';
@@ -40,6 +47,8 @@ export interface RedisQueueServerOptions extends ConnectionOptions, Serializatio
 export type RedisQueueServerEvents = {
   error: (error: Error) => void;
   handled: (event: HandledEvent) => void;
+  failed: (event: FailedEvent) => void;
+  timeout: (event: TimeoutEvent) => void;
   deadLetter: (event: DeadLetterEvent) => void;
 };
 
@@ -125,6 +134,11 @@ export class RedisQueueServer
     return this.worker.isConsuming;
   }
 
+  /** How far the longest running call is past its timeout, or 0: what a liveness check should ask. */
+  longestOverdueMs(): number {
+    return this.worker.longestOverdueMs;
+  }
+
   on<Name extends keyof RedisQueueServerEvents, Callback extends RedisQueueServerEvents[Name]>(
     event: Name,
     callback: Callback,
@@ -144,12 +158,7 @@ export class RedisQueueServer
     this.closing = undefined;
     engine.link.on('status', (status) => this._status$.next(status));
     engine.link.on('trouble', (error) => worker.emit('trouble', error));
-    worker.on('trouble', (error) => this.logger.error(error.message));
-    // A listener's error may quote its payload, so only its class is logged.
-    worker.on('deadLetter', ({ queue, id, error }) =>
-      this.logger.error(`Message ${id} of "${queue}" became a dead letter (${error.name})`),
-    );
-    worker.on('outage', ({ queue }) => this.logger.warn(`The listener of "${queue}" waits for a dependency`));
+    logEvents(worker, this.logger);
     for (const [event, callback] of this.callbacks.splice(0)) this.on(event as 'error', callback as never);
   }
 

@@ -1,5 +1,5 @@
 import type { Argument } from './connection.js';
-import { SCHEDULES_KEY } from './keys.js';
+import { keyOf, SCHEDULES_KEY } from './keys.js';
 import type { RedisLink } from './link.js';
 import { type Script, script } from './script.js';
 
@@ -49,9 +49,11 @@ const REMOVE = script(['allow-oom'], `redis.call('HDEL', KEYS[1], ARGV[1], '${PR
 
 /** The definition and the progress of every schedule. */
 export class ScheduleStore {
-  private readonly key = SCHEDULES_KEY;
+  private readonly key: string;
 
-  constructor(private readonly link: RedisLink) {}
+  constructor(private readonly link: RedisLink) {
+    this.key = keyOf(link, SCHEDULES_KEY);
+  }
 
   define(
     field: string,
