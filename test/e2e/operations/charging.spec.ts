@@ -356,3 +356,14 @@ it('rebuilds the checks when Redis has lost everything', async () => {
   await untilStatus(gateway, id, 'succeeded');
   expect(bank.callsOf(id)).toEqual(['charge', 'check']);
 });
+
+it('asks before each new charge while a restore is being dealt with, since it may be a resend', async () => {
+  const firstCall = async () => bank.callsOf(await charge('succeeded'))[0];
+  await until(async () => (await servers.redis.command('HGET', 'paybelt:mysql-state', 'position')) > 0);
+  await servers.database.query('DELETE FROM event_log');
+  await servers.database.query('UPDATE event_log_head SET position = 0');
+  await until(async () => (await get('/admin/payments/restore-notice')).notice);
+  await until(async () => (await firstCall()) === 'check');
+  await gateway.request('DELETE', '/admin/payments/restore-notice');
+  await until(async () => (await firstCall()) === 'charge');
+});

@@ -33,14 +33,15 @@ export function isTurnedAway(outcome: CallEntry['outcome']): boolean {
 
 export function sendingOf(
   state: PaymentState,
-  { kind }: Operation,
+  { kind, provider_id }: Operation,
   provider: PaymentProvider,
 ): Progress['sending'] {
   const { status } = state.payment;
   if (kind === 'charge' && status === 'authorized') return 'authorized';
   if (!provider[kind]) return 'never';
   if (kind === 'cancel') return 'repeatedly';
-  if (kind === 'refund') return 'once';
+  // A refund that has an id at the provider exists there, whatever a check says. It may not even be Paybelt's.
+  if (kind === 'refund') return provider_id === null ? 'once' : 'never';
   return pendingOperation(state, 'cancel') || (kind === 'charge' && status !== 'pending') ? 'never' : 'once';
 }
 

@@ -1,4 +1,3 @@
-import type { OperationMessage } from '#topology';
 import { type PaymentProvider, ProviderError } from '../../providers/provider.js';
 import { isKeyAlive, nextStep, type Progress, type Step, type Timing } from '../rules/next-step.js';
 import {
@@ -162,8 +161,4 @@ export class OperationRun {
     this.state = state;
     return result;
   }
-}
-
-export function originOf(message: OperationMessage, isFirstDelivery: boolean): Progress['origin'] {
-  return message.origin ?? (isFirstDelivery ? 'new' : 'redelivered');
 }

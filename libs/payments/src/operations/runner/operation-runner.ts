@@ -3,17 +3,19 @@ import { Database, NotFoundError, type QueueContext } from '#platform';
 import type { OperationMessage } from '#topology';
 import { ProviderSettings } from '../../providers/provider-settings.js';
 import type { PaymentProvider } from '../../providers/provider.js';
+import { RestoreWatch } from '../../restore-watch.js';
 import { Payment } from '../../storage/payment.entity.js';
 import { OperationQueue } from '../operation-queue.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
 import { PaymentStateStore } from '../state/payment-state-store.js';
 import { findOperation } from '../state/payment-state.js';
-import { OperationRun, originOf, type RunContext } from './operation-run.js';
+import { OperationRun, type RunContext } from './operation-run.js';
 import { ProviderCalls } from './provider-calls.js';
 
 /** The largest share of a delay that is added at random, so that what failed together does not return together. */
 const JITTER = 0.1;
 const RECENT_PAYMENTS = 1000;
+const RESTORE_LOOK_EVERY_MS = 1000;
 
 /**
  * Takes a charge, capture, cancellation or refund toward its outcome. It goes by what is stored, so it does not
@@ -22,6 +24,7 @@ const RECENT_PAYMENTS = 1000;
 @Injectable()
 export class OperationRunner {
   private readonly contexts = new Map<PaymentProvider, RunContext>();
+  private restoreLook?: { at: number; isOpen: Promise<boolean> };
 
   constructor(
     private readonly reader: PaymentStateReader,
@@ -30,6 +33,7 @@ export class OperationRunner {
     private readonly queue: OperationQueue,
     private readonly settings: ProviderSettings,
     private readonly database: Database,
+    private readonly restores: RestoreWatch,
   ) {}
 
   async run(provider: PaymentProvider, message: OperationMessage, delivery: QueueContext): Promise<void> {
@@ -41,11 +45,12 @@ export class OperationRunner {
     await this.calls.waitForPace(provider.name, delivery);
 
     const { id, payment: paymentId = id } = message;
-    const state = await this.reader.read(paymentId);
+    const [state, isAfterRestore] = await Promise.all([this.reader.read(paymentId), this.isAfterRestore()]);
     if (state?.payment.provider !== provider.name || !findOperation(state, id)) {
       throw new NotFoundError(`No operation ${id} of ${provider.name} is stored`);
     }
-    const origin = message.recheck ? 'rebuilt' : originOf(message, snoozes === 0 && attempt === 1);
+    const ordinary = snoozes === 0 && attempt === 1 ? 'new' : 'redelivered';
+    const origin = message.recheck ? 'rebuilt' : (message.origin ?? (isAfterRestore ? 'resent' : ordinary));
     const run = new OperationRun(this.contextOf(provider), state, id, origin, now);
     const delay = message.recheck ? await run.check() : await run.advance();
     this.calls.recordStep(provider.name, run.wasLimited);
@@ -53,6 +58,15 @@ export class OperationRunner {
     if (run.operation.kind !== 'refund')
       await this.queue.follow(state, run.state, message.recheck ? undefined : id);
     if (delay !== undefined) delivery.snooze(Math.ceil(delay * (1 + Math.random() * JITTER)));
+  }
+
+  /** Until an operator has dealt with a restore, any request may be the resend of one that MySQL has forgotten. */
+  private isAfterRestore(): Promise<boolean> {
+    const at = performance.now();
+    if (!this.restoreLook || at - this.restoreLook.at > RESTORE_LOOK_EVERY_MS) {
+      this.restoreLook = { at, isOpen: this.restores.notice().then(Boolean) };
+    }
+    return this.restoreLook.isOpen;
   }
 
   private contextOf(provider: PaymentProvider): RunContext {

@@ -59,7 +59,9 @@ async function recordOf(
   if (type.includes('refund.')) {
     return recordOfRefund((snapshot as Stripe.Refund) ?? (await stripe.refunds.retrieve(id)));
   }
-  return recordOfIntent((snapshot as Stripe.PaymentIntent) ?? (await stripe.paymentIntents.retrieve(id)));
+  if (!snapshot) return recordOfIntent(await stripe.paymentIntents.retrieve(id));
+  const intent = snapshot as Stripe.PaymentIntent;
+  return recordOfIntent(type === 'payment_intent.succeeded' ? { ...intent, status: 'succeeded' } : intent);
 }
 
 function reasonToIgnore({ account, context, livemode }: StripeEvent, isLive: boolean): string | undefined {
