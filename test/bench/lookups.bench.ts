@@ -1,17 +1,19 @@
 // Every way of reading payments, on a table of 5,000,000 rows. Filling it takes minutes: with LOOKUPS_DIR set,
 // the database is kept in that folder for the next run.
-import { startMysql } from '../../apps/cli/src/servers/mysql.js';
 import { openDatabase, type TestDatabase } from '../support/database.js';
 import { ADMIN_KEY } from '../support/keys.js';
-import { startGateway } from '../support/paybelt-process.js';
+import { type Env, startGateway, startProcessor } from '../support/paybelt-process.js';
 import { peakMemoryMb } from '../support/processes.js';
+import { until } from '../support/until.js';
 import { type Bench, formatNumber } from './harness.js';
 import { migrate } from './payment-stacks.js';
 import { fillYear, ROWS, ROWS_IN_JANUARY } from './year-of-payments.js';
 
 const TRIES = 5;
+const SEARCH = '/admin/payments/search?q=';
+const YEAR = '/admin/payments/totals?from=2026-01-01&to=2026-12-31';
 
-type PathAt = (at: { id: string; row: number; day: string }) => string;
+type PathAt = (at: { id: string; row: number; day: string; name: string; amount: string }) => string;
 
 const FINDING_SOME: Record<string, PathAt> = {
   'by id': ({ id }) => `/payments/${id}`,
@@ -24,44 +26,68 @@ const FINDING_SOME: Record<string, PathAt> = {
   'common reference, deep': ({ id }) => `/payments?payment_ref_no=-&cursor=${id}`,
   'common mode, up to a day': ({ day }) => `/payments?payment_mode=CASH&to=${day}`,
   'rare mode': () => '/payments?payment_mode=BARTER',
-  'common mode and status, deep': ({ id }) => `/payments?payment_mode=CARD&status=failed&cursor=${id}`,
+  'rare currency': () => '/payments?currency=JPY',
+  'rare client': () => '/payments?client=kiosk',
+  'common client and status, deep': ({ id }) => `/payments?client=shop&status=failed&cursor=${id}`,
   'common reference, rare mode': () => '/payments?payment_ref_no=-&payment_mode=BARTER',
   'rare reference, common mode': ({ row }) => `/payments?payment_ref_no=INV-${row + 2}&payment_mode=CHEQUE`,
-  'search by reference': ({ row }) => `/admin/payments/search?q=inv-${row}`,
-  'search by common reference': () => '/admin/payments/search?q=-',
-  'search by idempotency key': ({ row }) => `/admin/payments/search?q=key-${row}`,
-  'search by provider id': ({ row }) => `/admin/payments/search?q=pi_${row}`,
+  'name and amount': ({ name, amount }) => `/payments?name=${name}&amount=${amount}`,
+  'rare metadata': ({ row }) => `/payments?metadata[order]=O-${row}`,
+  'search by reference': ({ row }) => `${SEARCH}inv-${row}`,
+  'search by common reference': () => `${SEARCH}-`,
+  'search by idempotency key': ({ row }) => `${SEARCH}key-${row}`,
+  'search by provider id': ({ row }) => `${SEARCH}pi_${row}`,
+  'search by shortened id': ({ id }) => SEARCH + id.slice(0, 14),
+  'search by whole name': ({ name }) => SEARCH + name,
+  'search by last name, deep': ({ name, id }) => `${SEARCH}${name.split(' ')[1]}&cursor=${id}`,
+  'search by initial and last name': ({ name }) => `${SEARCH}${name[0]} ${name.split(' ')[1]}`,
+  'search by one letter': ({ name }) => SEARCH + name[0],
+  'search by common name': () => `${SEARCH}smith`,
+  'search by amount': ({ amount }) => SEARCH + amount,
+  'search by name and amount': ({ name, amount }) => `${SEARCH}${name} ${amount}`,
+  'search by metadata value': ({ row }) => `${SEARCH}o-${row}`,
   'totals of 31 days': ({ day }) => `/admin/payments/totals?to=${day}`,
-  'totals of a year': () => '/admin/payments/totals?from=2026-01-01&to=2026-12-31',
+  'totals of a year': () => YEAR,
+  'totals of a year in Berlin': () => `${YEAR}&tz=Europe/Berlin`,
+  'totals of a year in New York, by mode': () => `${YEAR}&tz=America/New_York&group_by=payment_mode`,
+  'totals of a year in Kathmandu': () => `${YEAR}&tz=Asia/Kathmandu`,
+  'totals of a year in Adelaide, by mode': () => `${YEAR}&tz=Australia/Adelaide&group_by=payment_mode`,
 };
 
 // Two values that are each common and never meet are the worst case for an index.
 const FINDING_NONE: Record<string, PathAt> = {
   'mode and status that never meet': () => '/payments?payment_mode=CASH&status=succeeded',
-  'reference and status that never meet': () => '/payments?payment_ref_no=-&status=succeeded',
   'reference and mode that never meet': () => '/payments?payment_ref_no=-&payment_mode=CHEQUE',
+  'search by names that never meet': () => `${SEARCH}john smith`,
+  'search by a misspelt common name': () => `${SEARCH}smithe`,
 };
 
 export default async function (bench: Bench) {
-  const env = await migrate({
-    REDIS_URL: (await bench.redis()).url,
-    DATABASE_URL: (await mysqlOf(bench)).url,
-  });
+  const mysql = await bench.mysql(process.env.LOOKUPS_DIR);
+  const env = await migrate({ REDIS_URL: (await bench.redis()).url, DATABASE_URL: mysql.url });
   const database = openDatabase(env.DATABASE_URL);
   await fillYear(database);
+  await buildSearchIndex(bench, env, database);
 
   const gateway = await startGateway(env);
   bench.defer(() => gateway.kill());
   await timeLookups(bench, gateway.url, database);
   await timeExport(bench, gateway, 'to=2026-01-31', ROWS_IN_JANUARY);
-  await timeExport(bench, gateway, '', ROWS);
 }
 
-async function mysqlOf(bench: Bench) {
-  if (!process.env.LOOKUPS_DIR) return bench.mysql();
-  const mysql = await startMysql({ dir: process.env.LOOKUPS_DIR });
-  bench.defer(() => mysql.stop());
-  return mysql;
+async function buildSearchIndex(bench: Bench, env: Env, database: TestDatabase) {
+  const isBuilt = async () => (await database.count('payment_search_segments')) >= Math.floor(ROWS / 16_384);
+  if (await isBuilt()) return;
+  const processor = await startProcessor(env);
+  bench.defer(() => processor.kill());
+  const startedAt = performance.now();
+  await until(isBuilt, { timeout: 900_000, interval: 500 });
+  bench.report({
+    name: 'Indexing 5,000,000 rows for search',
+    unit: 's',
+    value: (performance.now() - startedAt) / 1000,
+  });
+  await processor.kill();
 }
 
 function get(url: string) {
@@ -70,19 +96,20 @@ function get(url: string) {
 
 /** Each try asks for another part of the table, and the slowest is reported. */
 async function timeLookups(bench: Bench, url: string, database: TestDatabase) {
-  // Opens the gateway's connections.
-  await (await get(`${url}/admin/payments/search?q=connect`)).text();
+  // This opens the gateway's connections, and has it compile the code for both kinds of answer.
+  for (const path of [`${SEARCH}connect`, `${YEAR}&tz=Europe/Paris`]) await (await get(url + path)).text();
   let row = 0;
   for (const [name, pathAt] of Object.entries({ ...FINDING_SOME, ...FINDING_NONE })) {
     let value = 0;
     for (let attempt = 0; attempt < TRIES; attempt++) {
       row = ((row + 1_234_570) % (ROWS - 200_000)) + 100_000;
-      const [{ id, day }] = await database.query(
-        `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id, DATE(payment_date) AS day
+      const [payment] = await database.query<Parameters<PathAt>[0]>(
+        `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id, DATE(payment_date) AS day, amount,
+           CONCAT(first_name, ' ', last_name) AS name
          FROM payments WHERE payment_id = ${row}`,
       );
       const startedAt = performance.now();
-      const response = await get(url + pathAt({ id, row, day }));
+      const response = await get(url + pathAt({ ...payment, row }));
       const text = await response.text();
       value = Math.max(value, performance.now() - startedAt);
       if (!response.ok || text.includes('"data":[]') !== name in FINDING_NONE) {

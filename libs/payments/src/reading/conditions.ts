@@ -1,12 +1,5 @@
 import { amountProblem, canonicalAmount } from '../money.js';
-import {
-  lookUp,
-  lookUpWord,
-  metadataTerm,
-  type TermLookup,
-  type ValueField,
-  valueTerm,
-} from './search-index/terms.js';
+import { lookUpValue, lookUpWord, type TermLookup, type ValueField } from './search-index/terms.js';
 import { wordsOfQuery } from './search-index/words.js';
 import { parseWrittenAmount } from './written-amount.js';
 
@@ -27,7 +20,7 @@ export interface Condition {
 /** Text is compared by its column's collation, which ignores letter case. */
 export function hasValue(field: Exclude<ValueField, 'has_provider'>, value: string): Condition {
   const sql = field === 'amount' ? 'amount = CAST(? AS DECIMAL(17, 4))' : `${field} = ?`;
-  return { terms: [lookUp(valueTerm(field, value))], sql, values: [value] };
+  return { terms: [lookUpValue(field, value)], sql, values: [value] };
 }
 
 export function hasExactReference(reference: string): Condition {
@@ -42,7 +35,7 @@ export function hasMetadata(key: string, value: string): Condition {
   const pair = `${JSON.stringify(key)}:${JSON.stringify(value)}`;
   const contains = 'LOCATE(CAST(? AS BINARY), CAST(metadata AS BINARY)) > 0';
   return {
-    terms: [lookUp(metadataTerm(key, value))],
+    terms: [lookUpValue('metadata', value, key)],
     sql: `(${contains} OR ${contains})`,
     values: [`{${pair}`, `,${pair}`],
   };
@@ -51,7 +44,7 @@ export function hasMetadata(key: string, value: string): Condition {
 /** Under any key, and in any letter case. */
 export function hasMetadataValue(value: string): Condition {
   const values = [`":${JSON.stringify(value)}`];
-  return { terms: [lookUp(valueTerm('metadata', value))], sql: 'LOCATE(?, metadata) > 0', values };
+  return { terms: [lookUpValue('metadata', value)], sql: 'LOCATE(?, metadata) > 0', values };
 }
 
 /** Each word of the text starts a word of the payer's name. Undefined if the text has no word. */

@@ -1,6 +1,6 @@
 import type { PageRequest, PaymentRows, RowChoice } from './payment-rows.js';
 import { idsOfSegment, type IndexedSegment, type SearchIndex } from './search-index/search-index.js';
-import { lookUp, type TermLookup, valueTerm } from './search-index/terms.js';
+import { lookUpValue, type TermLookup } from './search-index/terms.js';
 import { newestFirst, type Position, type Selection, toDateText } from './selection.js';
 
 /** From this many candidates on, reading a segment through costs less than looking each of them up. */
@@ -85,6 +85,6 @@ function overlaps(
 function termsOf({ alternatives, statuses }: Selection): TermLookup[][] {
   const [status] = statuses;
   const tells = statuses.length === 1 && status !== 'canceled' && status !== 'rejected';
-  const ofStatus = tells ? [lookUp(valueTerm('has_provider', String(status !== 'recorded')))] : [];
+  const ofStatus = tells ? [lookUpValue('has_provider', status === 'recorded' ? '0' : '1')] : [];
   return alternatives!.map((conditions) => [...conditions.flatMap(({ terms }) => terms), ...ofStatus]);
 }

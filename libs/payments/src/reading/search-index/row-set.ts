@@ -6,6 +6,7 @@ const BITMAP_MARK = '=';
 
 /** Writes rows, given by their offsets in a segment, as a list of numbers or as a bitmap in base64. */
 export function encodeRows(offsets: number[]): string {
+  if (offsets.length === 1) return `${offsets[0]}`;
   if (offsets.length < BITMAP_FROM) return offsets.join();
   const bitmap = Buffer.alloc(SEGMENT_SIZE / 8);
   for (const offset of offsets) bitmap[offset >> 3] |= 1 << (offset & 7);

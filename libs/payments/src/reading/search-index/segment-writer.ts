@@ -1,6 +1,6 @@
 import { type EntityManager, In } from 'typeorm';
 import { SearchBucket, SearchSegment, SEGMENT_SIZE } from './entities.js';
-import { type IndexedRow, PostingsBuilder } from './postings.js';
+import { INDEXED_COLUMNS, type IndexedRow, PostingsBuilder } from './postings.js';
 import { idsOfSegment } from './search-index.js';
 import { ALL_BUCKETS } from './terms.js';
 
@@ -73,8 +73,7 @@ async function readPostings(manager: EntityManager, first: bigint): Promise<Map<
   const builder = new PostingsBuilder();
   for (let from = first; from < first + BigInt(SEGMENT_SIZE); from += BigInt(ROWS_PER_READ)) {
     const rows = await manager.query<IndexedRow[]>(
-      `SELECT payment_id - ${first} AS position, first_name, last_name, payment_mode, payment_ref_no, amount, currency,
-         client, IF(provider IS NULL, 'false', 'true') AS has_provider, metadata
+      `SELECT payment_id - ${first} AS position, ${INDEXED_COLUMNS}
        FROM payments WHERE payment_id BETWEEN ${from} AND ${from + BigInt(ROWS_PER_READ - 1)}`,
     );
     for (const row of rows) builder.add(row);

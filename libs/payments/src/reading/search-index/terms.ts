@@ -5,19 +5,13 @@ const FIRST_LETTERS = 64;
 const SECOND_LETTERS = 16;
 const WORD_BUCKETS = FIRST_LETTERS * SECOND_LETTERS;
 const VALUE_BUCKETS = 256;
+const KEY_CODES = 256;
 
 export const ALL_BUCKETS = Array.from({ length: WORD_BUCKETS + VALUE_BUCKETS }, (_, bucket) => bucket);
 
 /** The columns that are found by their whole value. `has_provider` stands in for the status, which changes. */
-export const VALUE_FIELDS = [
-  'payment_mode',
-  'payment_ref_no',
-  'amount',
-  'currency',
-  'client',
-  'has_provider',
-] as const;
-export type ValueField = (typeof VALUE_FIELDS)[number];
+export type ValueField =
+  'payment_mode' | 'payment_ref_no' | 'amount' | 'currency' | 'client' | 'has_provider';
 
 /** Something that a payment can be found by. */
 export interface Term {
@@ -37,19 +31,24 @@ export function wordTerm(word: string): Term {
   return { bucket: (word.charCodeAt(0) % FIRST_LETTERS) * SECOND_LETTERS + second, text: word };
 }
 
-/** A value is kept as a hash. Two values with one hash do no harm, as every match is checked against its row. */
-export function valueTerm(field: ValueField | 'metadata', value: string): Term {
-  const code = hash(fold(value.trim()), hash(field));
-  return { bucket: WORD_BUCKETS + (code % VALUE_BUCKETS), text: `${code}.` };
+/**
+ * A value is kept as a number: 30 bits from its field and itself, and 8 from its key if it is metadata. Two values
+ * with one code do no harm, as every match is checked against its row.
+ */
+export function codeOf(field: ValueField | 'metadata', value: string, key?: string): number {
+  return hash(fold(value.trim()), hash(field)) * KEY_CODES + (key === undefined ? 0 : hash(key) % KEY_CODES);
 }
 
-export function metadataTerm(key: string, value: string): Term {
-  const { bucket, text } = valueTerm('metadata', value);
-  return { bucket, text: `${text}${hash(key) % 1000}.` };
+/** Codes that are near each other share a bucket. */
+export function termOfCode(code: number): Term {
+  const ofValue = Math.floor(code / KEY_CODES);
+  return { bucket: WORD_BUCKETS + (ofValue >> 22), text: `${ofValue}.${code - ofValue * KEY_CODES}.` };
 }
 
-export function lookUp({ bucket, text }: Term): TermLookup {
-  return { buckets: [bucket], start: text };
+/** Without a key, a metadata value is found under any key. */
+export function lookUpValue(field: ValueField | 'metadata', value: string, key?: string): TermLookup {
+  const { bucket, text } = termOfCode(codeOf(field, value, key));
+  return { buckets: [bucket], start: key === undefined ? text.slice(0, text.indexOf('.') + 1) : text };
 }
 
 export function lookUpWord(start: string): TermLookup {

@@ -2,6 +2,7 @@ const ASCII = /^[ -~]*$/;
 // These are the accents of Latin, Greek and Cyrillic, and the optional vowel points of Hebrew and Arabic.
 const ACCENTS = /[\u0300-\u036f]|[\u0591-\u05bd]|[\u064b-\u065f]/g;
 const APOSTROPHES = /['’ʼʻ`´]/g;
+const ONE_PLAIN_WORD = /^[a-z]+$/i;
 const WORD = /[\p{L}\p{M}\p{N}]+/gu;
 
 /** Letters that Unicode does not take apart, with what people type in their place. */
@@ -37,6 +38,7 @@ export function wordsOfQuery(text: string): string[] {
 
 /** The words by which a name is found. `O'Hara` is found by `ohara` and by `hara`. */
 export function wordsOfName(name: string): string[] {
+  if (ONE_PLAIN_WORD.test(name)) return [name.toLowerCase()];
   const parts = name.replace(APOSTROPHES, ' ');
   return parts === name ? wordsOfQuery(name) : wordsOfQuery(`${name} ${parts}`);
 }
