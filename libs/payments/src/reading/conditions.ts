@@ -49,7 +49,9 @@ export function hasMetadataValue(value: string): Condition {
 
 /** Each word of the text starts a word of the payer's name. Undefined if the text has no word. */
 export function hasName(text: string): Condition | undefined {
-  const nameWords = wordsOfQuery(text).sort((a, b) => b.length - a.length);
+  // The rarest word should be looked up first, and few names have a digit or a given long beginning.
+  const rarity = (word: string): number => (/\d/.test(word) ? 1000 : word.length);
+  const nameWords = wordsOfQuery(text).sort((a, b) => rarity(b) - rarity(a));
   if (nameWords.length === 0) return undefined;
   const containsAll = nameWords.map(() => `REPLACE(REPLACE(${FULL_NAME}, '''', ''), '\`', '') LIKE ?`);
   const isNotAscii = ['first_name', 'last_name'].map((name) => `LENGTH(${name}) > CHAR_LENGTH(${name})`);

@@ -1,5 +1,5 @@
 import { type EntityManager, In } from 'typeorm';
-import { DAY_SECONDS, PaymentTotal } from './payment-total.entity.js';
+import { PaymentTotal, UTC_DAYS } from './payment-total.entity.js';
 
 /** How many payments have each of these statuses now. A status that none has is counted as 0. */
 export async function countByStatus(
@@ -10,7 +10,7 @@ export async function countByStatus(
     .createQueryBuilder(PaymentTotal, 'total')
     .select('total.status', 'status')
     .addSelect('SUM(total.payments)', 'count')
-    .where({ span: DAY_SECONDS, status: In([...statuses]) })
+    .where({ ...UTC_DAYS, status: In([...statuses]) })
     .groupBy('total.status')
     .getRawMany<{ status: string; count: string }>();
   return new Map(

@@ -1,19 +1,26 @@
 import type { Interval } from './counted-rows.js';
-import { DAY_SECONDS, QUARTER_HOUR_SECONDS, SPANS } from './payment-total.entity.js';
+import {
+  DAY_SECONDS,
+  type Grid,
+  HOUR_SECONDS,
+  periodOf,
+  QUARTER_HOUR_SECONDS,
+  SECONDS_BETWEEN_SHIFTS,
+} from './payment-total.entity.js';
 
 /** 1 for a part that is added, and -1 for one that is taken away. */
 type Sign = 1 | -1;
 
 export interface IntervalParts {
   /** Periods for which totals are kept. */
-  periods: { span: number; period: number; sign: Sign }[];
+  periods: (Grid & { period: number; sign: Sign })[];
   /** What is left, such as a piece of a quarter of an hour. These have to be counted from the rows. */
   remainders: (Interval & { sign: Sign })[];
 }
 
 /**
- * Splits an interval into few parts that add up to it exactly. It takes the UTC days between the midnights nearest
- * to its two ends, and corrects each end in ever shorter steps.
+ * Splits an interval into few parts that add up to it exactly. It takes the whole days that come nearest to it,
+ * and corrects each end by hours, then by quarter hours, and then by single rows.
  */
 export function splitInterval({ start, end }: Interval): IntervalParts {
   if (end - start < QUARTER_HOUR_SECONDS) return fromRowsAlone({ start, end });
@@ -21,8 +28,9 @@ export function splitInterval({ start, end }: Interval): IntervalParts {
 
   // Each of these adds the time from `from` to `to`, or takes it away if `to` is the earlier.
   function addPeriods(span: number, from: number, to: number): void {
+    const grid = { span, shift: from - Math.floor(from / span) * span };
     for (let time = Math.min(from, to); time < Math.max(from, to); time += span) {
-      parts.periods.push({ span, period: time / span, sign: from < to ? 1 : -1 });
+      parts.periods.push({ ...grid, period: periodOf(time, grid), sign: from < to ? 1 : -1 });
     }
   }
   function addRemainder(from: number, to: number): void {
@@ -30,12 +38,14 @@ export function splitInterval({ start, end }: Interval): IntervalParts {
     parts.remainders.push({ start: Math.min(from, to), end: Math.max(from, to), sign: from < to ? 1 : -1 });
   }
 
-  let [from, to] = [nearest(start, DAY_SECONDS), nearest(end, DAY_SECONDS)];
+  let from = stepTowards(start, 0, SECONDS_BETWEEN_SHIFTS);
+  let to = stepTowards(end, from, DAY_SECONDS);
   addPeriods(DAY_SECONDS, from, to);
-  for (const span of SPANS.slice(1)) {
-    addPeriods(span, nearest(start, span), from);
-    addPeriods(span, to, nearest(end, span));
-    [from, to] = [nearest(start, span), nearest(end, span)];
+  for (const span of [HOUR_SECONDS, QUARTER_HOUR_SECONDS]) {
+    const [nearerFrom, nearerTo] = [stepTowards(start, from, span), stepTowards(end, to, span)];
+    addPeriods(span, nearerFrom, from);
+    addPeriods(span, to, nearerTo);
+    [from, to] = [nearerFrom, nearerTo];
   }
   addRemainder(start, from);
   addRemainder(to, end);
@@ -46,6 +56,8 @@ export function fromRowsAlone(interval: Interval): IntervalParts {
   return { periods: [], remainders: [{ ...interval, sign: 1 }] };
 }
 
-function nearest(time: number, span: number): number {
-  return Math.round(time / span) * span;
+/** The point nearest to the goal that whole steps reach. Of two that are as near, the one with fewer steps. */
+function stepTowards(goal: number, origin: number, step: number): number {
+  const steps = Math.ceil(Math.abs(goal - origin) / step - 0.5);
+  return origin + Math.sign(goal - origin) * steps * step;
 }

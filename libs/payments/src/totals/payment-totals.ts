@@ -7,7 +7,7 @@ import { WallClock } from '../reading/wall-clock.js';
 import { countedRows, type Interval } from './counted-rows.js';
 import { fromRowsAlone, type IntervalParts, splitInterval } from './interval-parts.js';
 import { readOldChanges } from './old-totals.js';
-import { DAY_SECONDS, PaymentTotal } from './payment-total.entity.js';
+import { DAY_SECONDS, PaymentTotal, periodOf, UTC_DAYS } from './payment-total.entity.js';
 
 const DEFAULT_DAYS = 31;
 const LAST_SECOND = Date.UTC(9999, 11, 30) / 1000;
@@ -50,18 +50,20 @@ export class PaymentTotals {
   async byDay(period: Period, { byMode = false } = {}): Promise<Total[]> {
     const days = await this.daysWithPayments(period);
     if (days.length === 0) return [];
-    const rows = await this.database.query<(Omit<Total, 'day'> & { day: number })[]>(totalsSql(days, byMode));
+    const rows = await this.database.query<(Omit<Total, 'day'> & { day: number; refunds: string })[]>(
+      totalsSql(days, byMode),
+    );
     const dates = new Map(
       days.map(({ day }) => [day, new Date(day * DAY_SECONDS * 1000).toJSON().slice(0, 10)]),
     );
-    return rows.map(({ day, currency, status, payment_mode, count, amount, refunded }) => ({
+    return rows.map(({ day, currency, status, payment_mode, count, amount, refunds }) => ({
       day: dates.get(Number(day))!,
       currency: currency || null,
       status,
       payment_mode: byMode ? payment_mode || null : undefined,
       count: Number(count),
       amount,
-      refunded,
+      refunded: refunds,
     }));
   }
 
@@ -92,8 +94,8 @@ export class PaymentTotals {
         .select('total.period', 'period')
         .distinct()
         .where({
-          span: DAY_SECONDS,
-          period: Between(Math.floor(start / DAY_SECONDS), Math.floor(end / DAY_SECONDS)),
+          ...UTC_DAYS,
+          period: Between(periodOf(start, UTC_DAYS), periodOf(end, UTC_DAYS)),
         })
         .getRawMany<{ period: number }>(),
     );
@@ -103,18 +105,21 @@ export class PaymentTotals {
 
 /** It is one statement, so that what is added and what is taken away are read at the same moment. */
 function totalsSql(days: LocalDay[], byMode: boolean): string {
-  const group = `day, currency, status${byMode ? ', payment_mode' : ''}`;
+  const group = `currency, status${byMode ? ', payment_mode' : ''}`;
   const sumUp = (source: string): string => `
-    SELECT ${group}, SUM(sign * payments) AS payments, SUM(sign * amount) AS amount, SUM(sign * refunded) AS refunded
-    FROM ${source} GROUP BY ${group}`;
+    SELECT day, ${group}, SUM(sign * payments) AS count, SUM(sign * amount) AS amount, SUM(sign * refunded) AS refunds
+    FROM ${source} GROUP BY day, ${group}`;
 
   const periods = days.flatMap(({ day, periods }) =>
-    periods.map(({ span, period, sign }) => [day, span, period, sign]),
+    periods.map(({ span, shift, period, sign }) => [day, span, shift, period, sign]),
+  );
+  const columns = ['day', 'span', 'shift', 'period', 'sign'].map(
+    (name, index) => `${name} INT PATH '$[${index}]'`,
   );
   const kept = sumUp(`
-    JSON_TABLE(${sqlValue(JSON.stringify(periods))}, '$[*]'
-      COLUMNS (day INT PATH '$[0]', span INT PATH '$[1]', period INT PATH '$[2]', sign INT PATH '$[3]')) AS parts
-    STRAIGHT_JOIN payment_totals_by_period AS totals ON totals.span = parts.span AND totals.period = parts.period`);
+    JSON_TABLE(${sqlValue(JSON.stringify(periods))}, '$[*]' COLUMNS (${columns.join()})) AS parts
+    STRAIGHT_JOIN payment_totals_by_period AS totals
+      ON totals.span = parts.span AND totals.shift = parts.shift AND totals.period = parts.period`);
   const counted = days.flatMap(({ day, remainders }) =>
     remainders.map(({ sign, ...interval }) =>
       sumUp(
@@ -122,8 +127,8 @@ function totalsSql(days: LocalDay[], byMode: boolean): string {
       ),
     ),
   );
-  return `
-    SELECT ${group}, SUM(payments) AS count, SUM(amount) AS amount, SUM(refunded) AS refunded
-    FROM (${[kept, ...counted].join(' UNION ALL ')}) AS sums GROUP BY ${group}
-    HAVING SUM(sums.payments) <> 0 OR SUM(sums.refunded) <> 0 ORDER BY ${group.replace('day', 'day DESC')}`;
+  const both = `SELECT day, ${group}, 1 AS sign, count AS payments, amount, refunds AS refunded
+    FROM (${[kept, ...counted].join(' UNION ALL ')}) AS sources`;
+  return `${counted.length > 0 ? sumUp(`(${both}) AS sums`) : kept}
+    HAVING count <> 0 OR refunds <> 0 ORDER BY day DESC, ${group}`;
 }

@@ -24,6 +24,7 @@ export class SplitTotals1800000000300 implements MigrationInterface {
     await runner.query('DROP TABLE IF EXISTS payment_totals_by_period');
     await runner.query(`CREATE TABLE payment_totals_by_period (
       span INT NOT NULL,
+      shift INT NOT NULL,
       period INT NOT NULL,
       currency CHAR(3) CHARACTER SET ascii NOT NULL,
       status VARCHAR(20) CHARACTER SET ascii NOT NULL,
@@ -31,18 +32,12 @@ export class SplitTotals1800000000300 implements MigrationInterface {
       payments BIGINT NOT NULL,
       amount DECIMAL(38, 4) NOT NULL,
       refunded DECIMAL(38, 4) NOT NULL,
-      PRIMARY KEY (span, period, currency, status, payment_mode)
+      PRIMARY KEY (span, shift, period, currency, status, payment_mode)
     ) ${TABLE_OPTIONS}`);
     await countQuarterHours(runner);
-    for (const [span, shorter] of [
-      [3600, 900],
-      [14_400, 3600],
-      [86_400, 14_400],
-    ]) {
-      await runner.query(`INSERT INTO payment_totals_by_period
-        SELECT ${span}, FLOOR(period / ${span / shorter}), currency, status, payment_mode, SUM(payments), SUM(amount), 0
-        FROM payment_totals_by_period AS shorter WHERE span = ${shorter} GROUP BY 2, 3, 4, 5`);
-    }
+    await sumUp(runner, { span: 3600, shift: 0, from: 900 });
+    for (const hours of [0, 4, 8, 12, 16, 20])
+      await sumUp(runner, { span: 86_400, shift: hours * 3600, from: 3600 });
   }
 
   down(): Promise<void> {
@@ -60,15 +55,22 @@ async function countQuarterHours(runner: QueryRunner): Promise<void> {
     )) as ({ bound: string } | undefined)[];
     await runner.query(`INSERT INTO payment_totals_by_period
       SELECT * FROM (
-        SELECT 900, CAST(TO_SECONDS(payment_date) DIV 900 AS SIGNED) - ${SECONDS_BEFORE_1970 / 900},
+        SELECT 900, 0 AS shift, CAST(TO_SECONDS(payment_date) DIV 900 AS SIGNED) - ${SECONDS_BEFORE_1970 / 900},
           COALESCE(currency, ''), CAST(status AS CHAR), COALESCE(payment_mode, ''),
           COUNT(*) AS more_payments, COALESCE(SUM(amount), 0) AS more_amount, 0
         FROM payments FORCE INDEX (PRIMARY)
         WHERE payment_id >= ${from} ${next ? `AND payment_id < ${next.bound}` : ''}
           AND payment_date >= '1000-01-01' AND MONTH(payment_date) > 0 AND DAYOFMONTH(payment_date) > 0
-        GROUP BY 2, 3, 4, 5
+        GROUP BY 3, 4, 5, 6
       ) AS step
       ON DUPLICATE KEY UPDATE payments = payments + more_payments, amount = amount + more_amount`);
     from = next?.bound;
   }
+}
+
+async function sumUp(runner: QueryRunner, { span, shift, from }: Record<string, number>): Promise<void> {
+  await runner.query(`INSERT INTO payment_totals_by_period
+    SELECT ${span}, ${shift}, FLOOR((period * span - ${shift}) / ${span}), currency, status, payment_mode,
+      SUM(payments), SUM(amount), 0
+    FROM payment_totals_by_period AS shorter WHERE span = ${from} GROUP BY 3, 4, 5, 6`);
 }

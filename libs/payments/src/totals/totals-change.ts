@@ -1,9 +1,9 @@
 import { sqlValue } from '#platform';
 import { toTenThousandths } from '../money.js';
-import { QUARTER_HOUR_SECONDS, SPANS } from './payment-total.entity.js';
+import { GRIDS, periodOf, QUARTER_HOUR_SECONDS } from './payment-total.entity.js';
 
 export const INSERT_TOTALS =
-  'INSERT INTO payment_totals_by_period (span, period, currency, status, payment_mode, payments, amount, refunded)';
+  'INSERT INTO payment_totals_by_period (span, shift, period, currency, status, payment_mode, payments, amount, refunded)';
 
 export const ADD_TO_EXISTING_TOTALS = `ON DUPLICATE KEY UPDATE ${['payments', 'amount', 'refunded']
   .map(
@@ -78,8 +78,8 @@ export class TotalsChange {
     for (const { period, currency, status, mode, payments, amount, refunded } of this.quarterHours.values()) {
       if (payments === 0 && amount === 0n && refunded === 0n) continue;
       const group = `${sqlValue(currency)},${sqlValue(status)},${sqlValue(mode)}`;
-      for (const span of SPANS) {
-        const key = `${span},${Math.floor((period * QUARTER_HOUR_SECONDS) / span)},${group}`;
+      for (const grid of GRIDS) {
+        const key = `${grid.span},${grid.shift},${periodOf(period * QUARTER_HOUR_SECONDS, grid)},${group}`;
         let sums = totals.get(key);
         if (!sums) totals.set(key, (sums = { payments: 0, amount: 0n, refunded: 0n }));
         sums.payments += payments;

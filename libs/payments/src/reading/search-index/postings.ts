@@ -1,5 +1,5 @@
 import { SEGMENT_SIZE } from './entities.js';
-import { encodeRows, RowSet } from './row-set.js';
+import { encodeRows, type RowSet } from './row-set.js';
 import { ALL_BUCKETS, codeOf, type Term, termOfCode, wordTerm } from './terms.js';
 import { wordsOfName } from './words.js';
 
@@ -96,14 +96,12 @@ function codesOfKind(kind: string): number[] {
   ];
 }
 
-/** The rows of every term that has this start, or undefined if no term has. */
-export function findRows(postings: string, start: string): RowSet | undefined {
-  let rows: RowSet | undefined;
+/** Adds the rows of every term that has this start. */
+export function findRows(postings: string, start: string, rows: RowSet): void {
   for (let line = postings.indexOf(`\n${start}`); line >= 0;) {
-    const end = postings.indexOf('\n', line + 1);
-    rows ??= new RowSet();
-    rows.addEncoded(postings.slice(postings.indexOf(' ', line) + 1, end < 0 ? undefined : end));
-    line = end < 0 ? end : postings.indexOf(`\n${start}`, end);
+    const next = postings.indexOf('\n', line + 1);
+    const end = next < 0 ? postings.length : next;
+    rows.addEncoded(postings, postings.indexOf(' ', line) + 1, end);
+    line = postings.indexOf(`\n${start}`, end);
   }
-  return rows;
 }

@@ -1,10 +1,13 @@
 import { Injectable } from '@nestjs/common';
-import { In, IsNull, Not } from 'typeorm';
+import { IsNull, Not } from 'typeorm';
 import { Database } from '#platform';
 import { SearchBucket, SearchSegment, SEGMENT_SIZE } from './entities.js';
 import { findRows } from './postings.js';
-import type { RowSet } from './row-set.js';
+import { RowSet } from './row-set.js';
 import type { TermLookup } from './terms.js';
+
+/** Checking this many rows of a segment costs about as much as reading another of its buckets. */
+const FEW_ROWS = 4;
 
 export interface IndexedSegment {
   segment: string;
@@ -35,41 +38,53 @@ export class SearchIndex {
     );
   }
 
-  /** For each segment, the offsets of the rows that have all the terms of one of the alternatives. */
+  /** For each segment, the offsets of rows that may have all the terms of one of the alternatives. */
   async candidates(segments: IndexedSegment[], alternatives: TermLookup[][]): Promise<number[][]> {
-    const postings = await this.postingsOf(segments, alternatives.flat());
-    return segments.map(({ segment }) => {
-      const rowsWith = ({ buckets, start }: TermLookup): RowSet | undefined =>
-        findRows(buckets.map((bucket) => postings.get(`${bucket} ${segment}`) ?? '').join(''), start);
-      let found: RowSet | undefined;
-      for (const [first, ...others] of alternatives) {
-        const rows = others.reduce(
-          (common, lookup) => common && both(common, rowsWith(lookup)),
-          rowsWith(first),
-        );
-        if (rows && found) found.addAll(rows);
-        found ??= rows;
-      }
-      return found?.offsets() ?? [];
+    const numbers = segments.map(({ segment }) => segment);
+    const found = await Promise.all(alternatives.map((terms) => this.rowsWithAll(numbers, terms)));
+    return numbers.map((segment) => {
+      const [rows, ...others] = found.flatMap((bySegment) => bySegment.get(segment) ?? []);
+      for (const other of others) rows.addAll(other);
+      return rows?.offsets() ?? [];
     });
   }
 
-  private async postingsOf(segments: IndexedSegment[], lookups: TermLookup[]): Promise<Map<string, string>> {
+  /** Each further term is read only for segments that still have many rows, so the rarest should come first. */
+  private async rowsWithAll(
+    segments: string[],
+    [first, ...others]: TermLookup[],
+  ): Promise<Map<string, RowSet>> {
+    const found = await this.rowsWith(segments, first);
+    for (const term of others) {
+      const crowded = [...found].filter(([, rows]) => rows.offsets(FEW_ROWS + 1).length > FEW_ROWS);
+      const withTerm = await this.rowsWith(
+        crowded.map(([segment]) => segment),
+        term,
+      );
+      for (const [segment, rows] of crowded) {
+        if (withTerm.has(segment)) rows.keepOnly(withTerm.get(segment)!);
+        else found.delete(segment);
+      }
+    }
+    return found;
+  }
+
+  private async rowsWith(segments: string[], { buckets, start }: TermLookup): Promise<Map<string, RowSet>> {
+    const found = new Map<string, RowSet>();
+    if (segments.length === 0) return found;
     const rows = await this.database.run((manager) =>
       manager
         .createQueryBuilder(SearchBucket, 'stored_bucket')
-        .select(['bucket', 'segment', 'postings'])
-        .where({
-          bucket: In(lookups.flatMap(({ buckets }) => buckets)),
-          segment: In(segments.map(({ segment }) => BigInt(segment))),
-        })
+        .select(['segment', 'postings'])
+        .where(`bucket IN (${buckets.join()}) AND segment IN (${segments.join()})`)
+        // Most buckets lack a rare term, and those need not be sent.
+        .andWhere('LOCATE(CAST(:line AS BINARY), CAST(postings AS BINARY)) > 0', { line: `\n${start}` })
         .getRawMany<SearchBucket>(),
     );
-    return new Map(rows.map(({ bucket, segment, postings }) => [`${bucket} ${segment}`, postings]));
+    for (const { segment, postings } of rows) {
+      if (!found.has(segment)) found.set(segment, new RowSet());
+      findRows(postings, start, found.get(segment)!);
+    }
+    return found;
   }
-}
-
-function both(rows: RowSet, others: RowSet | undefined): RowSet | undefined {
-  if (others) rows.keepOnly(others);
-  return others && rows;
 }
