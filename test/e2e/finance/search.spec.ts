@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { createConnection } from 'mysql2/promise';
 import { fillYear } from '../../bench/year-of-payments.js';
 import { bootProcessor, type TestProcessor, useApps } from '../../support/apps.js';
-import { ADMIN_KEY, NAMED_CLIENTS, SHOP_KEY, SUPPORT_KEY } from '../../support/keys.js';
+import { ADMIN_KEY, COUNTER_KEY, NAMED_CLIENTS, SHOP_KEY, SUPPORT_KEY } from '../../support/keys.js';
 import { aPayment, untilStatus } from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -190,7 +190,7 @@ it('finds a payment by the shortened id that lists print', async () => {
 });
 
 it("pages through all results, with each client's payment under a key first", async () => {
-  const keyed = [await store(aPayment(), 'smith')];
+  const keyed = [await store(aPayment(), 'smith'), await store(aPayment(), 'smith', COUNTER_KEY)];
   const first = await get('/admin/payments/search', { q: 'smith', limit: '1' });
   const found = rowsOf(first);
   for (let cursor = first.next_cursor; cursor;) {
@@ -216,6 +216,18 @@ it('shows an app only its own payments, and a viewer all', async () => {
   ]) {
     expect((await apps.gateway.request('GET', path, { key: SHOP_KEY })).status).toBe(403);
   }
+});
+
+it('drops an erased payer from the index', async () => {
+  const copies = () => servers.database.count('payment_search_buckets', `postings LIKE '%ludenscheidt%'`);
+  expect(await copies()).toBe(1);
+  await apps.gateway.request('POST', `/admin/payments/${idOf(101)}/redact`, { body: {} });
+  await until(async () => (await copies()) === 0);
+  expect([await search('lüdenscheidt'), await search('seat 0?'), await search('1234.50')]).toEqual([
+    [],
+    [],
+    [101],
+  ]);
 });
 
 it('indexes a payment that commits after later ones have filled its segment', async () => {

@@ -5,7 +5,7 @@ import { TotalsCheck } from '#payments';
 import { Database } from '#platform';
 import { bootProcessor, useApps } from '../../support/apps.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
-import { aPayment, postBatch, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
+import { acceptPayment, aPayment, postBatch, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
@@ -113,6 +113,27 @@ it('count all payments over the widest period', async () => {
   expect(rows.reduce((sum: number, { count }: any) => sum + count, 0)).toBe(
     await servers.database.count('payments'),
   );
+});
+
+it('show a refund on the day that it was made, to the second', async () => {
+  const payment = aPayment({ payment_date: '2019-06-01T12:00:00Z', amount: 30, currency: 'CHF' });
+  const id = await acceptPayment(apps.gateway, payment);
+  const headers = { 'idempotency-key': 'refund', prefer: 'wait=20' };
+  const refund = await apps.gateway.request('POST', `/payments/${id}/refunds`, {
+    body: { amount: '12.5' },
+    headers,
+  });
+  const at = DateTime.fromISO(refund.body.created_at, { zone: 'Asia/Kathmandu' });
+  const inFrancs = async (period: Record<string, string>) =>
+    (await totals({ tz: 'Asia/Kathmandu', group_by: 'payment_mode', ...period })).filter(
+      ({ currency }: any) => currency === 'CHF',
+    );
+  const common = { currency: 'CHF', status: 'recorded', payment_mode: 'CASH' };
+  const refunded = { ...common, day: at.toISODate(), count: 0, amount: '0.0000', refunded: '12.5000' };
+  const paid = { ...common, day: '2019-06-01', count: 1, amount: '30.0000', refunded: '0.0000' };
+  expect(await inFrancs({ from: '2019-01-01' })).toEqual([refunded, paid]);
+  expect(await inFrancs({ from: at.toISO()!, to: at.toISO()! })).toEqual([refunded]);
+  expect(await inFrancs({ from: '2019-01-01', to: at.minus({ seconds: 1 }).toISO()! })).toEqual([paid]);
 });
 
 it('are checked and rebuilt by `paybelt totals` after a change in SQL', async () => {

@@ -211,7 +211,10 @@ it('publishes a new payment as GET shows it, and no adopted one', async () => {
   const { id } = (await postPayment(apps.gateway, aPayment({ metadata: { a: 'b' } }))).body;
   await queue().inspector.untilIdle(PAYMENTS_QUEUE);
   const data = (await get(`/payments/${id}`)).body;
-  const events = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
+  const events = await until(async () => {
+    const all = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
+    return all.at(-1)?.includes(id) && all;
+  });
   expect(events).toHaveLength(await servers.database.count('payments', 'payment_id > 9'));
   expect(JSON.parse(events.at(-1)!)).toEqual({
     id: `evt_${id.slice(4)}_0`,

@@ -22,11 +22,11 @@ export function countedRows(interval?: Interval): string {
     FROM payments ${interval ? 'FORCE INDEX (by_status)' : ''}
     WHERE status IN (${sqlValue(COUNTED_STATUSES)}) AND ${HAS_DATE} AND ${within('payment_date', interval)}
     UNION ALL
-    SELECT CAST(TO_SECONDS(o.created_at) AS SIGNED) - ${SECONDS_BEFORE_1970}, COALESCE(p.currency, ''),
-      CAST(IF(p.provider IS NULL, 'recorded', 'succeeded') AS CHAR(20) CHARACTER SET ascii),
-      COALESCE(p.payment_mode, ''), 0, 0, o.amount
-    FROM payment_operations o JOIN payments p ON p.payment_id = o.payment_id
-    WHERE o.kind = 'refund' AND o.status = 'succeeded' AND ${within('o.created_at', interval)}`;
+    SELECT CAST(TO_SECONDS(refund.created_at) AS SIGNED) - ${SECONDS_BEFORE_1970}, COALESCE(payment.currency, ''),
+      CAST(IF(payment.provider IS NULL, 'recorded', 'succeeded') AS CHAR(20) CHARACTER SET ascii),
+      COALESCE(payment.payment_mode, ''), 0, 0, refund.amount
+    FROM payment_operations AS refund STRAIGHT_JOIN payments AS payment ON payment.payment_id = refund.payment_id
+    WHERE refund.kind = 'refund' AND refund.status = 'succeeded' AND ${within('refund.created_at', interval)}`;
 }
 
 function within(column: string, interval?: Interval): string {
