@@ -2,7 +2,6 @@ import { type DynamicModule, Module, type NestModule } from '@nestjs/common';
 import { APP_FILTER, APP_PIPE } from '@nestjs/core';
 import { paymentsSchema } from '#payments';
 import { type AsyncOptions, DtoPipe, PlatformModule } from '#platform';
-import { QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AccessModule } from './access/access.module.js';
 import { AuditController } from './admin/audit.controller.js';
@@ -10,6 +9,7 @@ import { Auditor } from './admin/auditor.js';
 import { QueuesController } from './admin/queues.controller.js';
 import { FinanceApiModule } from './finance/finance-api.module.js';
 import type { GatewayOptions } from './gateway-options.js';
+import { GATEWAY_QUEUES } from './gateway-queues.js';
 import { HealthController } from './health.controller.js';
 import { HttpSetup } from './http/http-setup.js';
 import { OpenApi } from './http/openapi.js';
@@ -45,8 +45,7 @@ export class GatewayModule implements NestModule {
       options,
       // A client must have its answer within 3 s.
       database: { schemas: [paymentsSchema, webhooksSchema], timeoutMs: 2500, multipleStatements: false },
-      // Intake stops before Redis is full.
-      queue: { ...QUEUE_LAYOUT, whenFull: 'refuse' },
+      queue: GATEWAY_QUEUES,
     });
     return { module: GatewayModule, imports: [platform] };
   }

@@ -1,6 +1,7 @@
 import { Controller, Get } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiProperty, ApiResponse, ApiTags } from '@nestjs/swagger';
 import { Access, Readiness, type ReadinessReport, RedisQueueClient, UnavailableError } from '#platform';
+import { PAYMENTS_QUEUE } from '#topology';
 
 class Liveness {
   @ApiProperty({ enum: ['live'] }) status!: 'live';
@@ -19,7 +20,8 @@ export class HealthController {
     private readonly readiness: Readiness,
     queue: RedisQueueClient,
   ) {
-    readiness.require('redis', () => queue.ping());
+    // Webhooks are refused sooner than payments, which is no reason for a load balancer to turn payments away.
+    readiness.require('redis', () => queue.ping([PAYMENTS_QUEUE]));
   }
 
   @Get('live')

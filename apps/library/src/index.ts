@@ -45,7 +45,14 @@ export {
   UnavailableError,
   UnprocessableError,
 } from '#platform';
-export { EventReader, type NewPayment, Payment, type PaymentHook, PaymentHooks } from '#payments';
+export {
+  EventReader,
+  type NewPayment,
+  Payment,
+  PaymentAdapter,
+  type PaymentHook,
+  PaymentHooks,
+} from '#payments';
 export * from '../../../libs/payments/src/providers/provider.js';
 export { hmacScheme, WebhookRejection } from '#webhooks';
 export type * from '../../../libs/webhooks/src/schemes/scheme.js';

@@ -39,6 +39,12 @@ export class TransportModule implements OnApplicationBootstrap {
       calls.observe({ queue }, durationMs / 1000);
     });
     server.on('deadLetter', ({ queue }) => dead.inc({ queue }));
+    metrics.gauge(
+      'paybelt_listener_overdue_seconds',
+      'How far the longest running call is past its timeout',
+      [],
+      (gauge) => gauge.set(server.longestOverdueMs() / 1000),
+    );
   }
 
   /** Without this, the listeners would be idle, or be served by Nest's default TCP transport to anyone. */

@@ -1,7 +1,7 @@
 import { Body, Controller, Get, Module, type ModuleMetadata, Post } from '@nestjs/common';
 import { ConfigModule, ConfigService } from '@nestjs/config';
 import { NestFactory } from '@nestjs/core';
-import type { AsyncMicroserviceOptions } from '@nestjs/microservices';
+import { type AsyncMicroserviceOptions, EventPattern } from '@nestjs/microservices';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { IsInt } from 'class-validator';
@@ -14,6 +14,7 @@ import {
   PROCESSOR_TRANSPORT,
   ProcessorModule,
   QueueModule,
+  RedisQueueServer,
 } from '../../../apps/library/src/index.js';
 import { request, type RequestOptions } from '../../support/apps.js';
 import { ADMIN_KEY, API_KEY, NAMED_CLIENTS, OWNER_KEY, SHOP_KEY, SUPPORT_KEY } from '../../support/keys.js';
@@ -103,6 +104,8 @@ describe("both modules, booted in Nest's usual way under a global prefix", () =>
     const admitted = (method: string, path: string) => {
       const isRead = method === 'GET' || method === 'HEAD';
       if (path === '/orders/unmarked') return [];
+      // A provider's webhook can hold a payment's client secret, which no viewer may see.
+      if (path === '/admin/webhooks/deliveries/:id/body') return ['admin', 'oldAdmin'];
       if (/^\/(health|webhooks?|docs|console|openapi\.json)($|\/)/.test(path)) return Object.keys(keys);
       return [
         ...(path.startsWith('/admin/') ? [] : ['api', 'app']),
@@ -215,6 +218,19 @@ describe('a set-up that could not work stops the start', () => {
       manualInitialization: true,
     });
     await expect(gatewayWith(own)).rejects.toThrow(/give your TypeOrmModule.forRoot\(\) a name/);
+  });
+
+  it("with another application's listener on a queue of Paybelt's", async () => {
+    @Controller()
+    class Stray {
+      @EventPattern('payments') take() {}
+    }
+    const strategy = new RedisQueueServer({ url: servers.redis.url });
+    const app = await NestFactory.createMicroservice(moduleOf({ controllers: [Stray] }), {
+      strategy,
+      ...QUIET,
+    });
+    await expect(app.listen().finally(() => app.close())).rejects.toThrow(/"payments".*paybelt/);
   });
 
   it('with a processor that has no transport', async () => {

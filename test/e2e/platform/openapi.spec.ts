@@ -36,7 +36,7 @@ it('has every route of every controller, each with a summary and its path parame
   }
 });
 
-it.failing('gives every operation a schema for each success and for its errors', () => {
+it('gives every operation a schema for each success and for its errors', () => {
   const hasSchema = ([status, { content = {} }]: [string, any]) =>
     status === '204' || Object.values<any>(content).some(({ schema }) => schema);
   expect(namesOf(({ responses }) => !Object.entries(responses).every(hasSchema))).toEqual([]);

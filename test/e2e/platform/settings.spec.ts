@@ -94,7 +94,7 @@ describe('a wrong setting', () => {
   });
 });
 
-it.failing('reports settings that are misspelt, and no variables of other programs', async () => {
+it('reports settings that are misspelt, and no variables of other programs', async () => {
   const misspelt = {
     METRIC_PORT: 'METRICS_PORT',
     API_KEY: 'API_KEYS',

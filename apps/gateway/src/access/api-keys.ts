@@ -14,8 +14,9 @@ const BEARER = /^Bearer +/i;
 /** Finds the client that a key belongs to. */
 @Injectable()
 export class ApiKeys {
-  // Keys are looked up by digest, so the time that a comparison takes says nothing about a key.
-  private readonly byDigest = new Map<string, ApiClient>();
+  // V8 compares the texts only when their randomly seeded hashes are equal, so the time that a look-up takes
+  // does not tell how much of a guess was right.
+  private readonly byHeader = new Map<string, ApiClient>();
 
   constructor({ apiKeys, adminKeys, named }: ClientSettings) {
     this.add(DEFAULT_CLIENT, 'app', apiKeys);
@@ -24,23 +25,28 @@ export class ApiKeys {
   }
 
   get clients(): ApiClient[] {
-    return [...this.byDigest.values()];
+    return [...this.byHeader.values()];
   }
 
   identify(authorization: string | undefined): ApiClient | undefined {
-    const scheme = BEARER.exec(authorization ?? '');
-    return scheme ? this.byDigest.get(hash('sha256', scheme.input.slice(scheme[0].length))) : undefined;
+    if (authorization === undefined) return undefined;
+    return this.byHeader.get(authorization) ?? this.byHeader.get(authorization.replace(BEARER, 'Bearer '));
   }
 
   private add(name: string, role: Role, keys: string[]): void {
     for (const key of keys) {
-      const digest = hash('sha256', key);
-      const owner = this.byDigest.get(digest)?.name ?? name;
+      const header = `Bearer ${key}`;
+      const owner = this.byHeader.get(header)?.name ?? name;
       if (owner !== name) {
         throw new SettingError(CLIENT_PREFIX + name.toUpperCase(), `has a key of the client "${owner}"`);
       }
       const ownPaymentsOnly = role === 'app' && name !== DEFAULT_CLIENT;
-      this.byDigest.set(digest, { name, role, ownPaymentsOnly, keyName: `key_${digest.slice(0, 8)}` });
+      this.byHeader.set(header, {
+        name,
+        role,
+        ownPaymentsOnly,
+        keyName: `key_${hash('sha256', key).slice(0, 8)}`,
+      });
     }
   }
 }

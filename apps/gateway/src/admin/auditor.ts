@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { Injectable, Logger, type OnApplicationShutdown } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { queueConnection, RedisQueueClient, Settings, UnavailableError } from '#platform';
-import { AUDIT_QUEUE, type AuditMessage, QUEUE_LAYOUT } from '#topology';
+import { AUDIT_QUEUE, type AuditMessage } from '#topology';
+import { GATEWAY_QUEUES } from '../gateway-queues.js';
 
 const MAX_TEXT = 2000;
 /** Any other parameter may name a payer, and the audit record is never erased. */
@@ -29,7 +30,7 @@ export class Auditor implements OnApplicationShutdown {
   private readonly queue: RedisQueueClient;
 
   constructor(settings: Settings) {
-    this.queue = new RedisQueueClient({ ...queueConnection(settings, QUEUE_LAYOUT), whenFull: 'overflow' });
+    this.queue = new RedisQueueClient({ ...queueConnection(settings, GATEWAY_QUEUES), whenFull: 'overflow' });
   }
 
   readonly recordAttempt = async (request: FastifyRequest): Promise<void> => {

@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, RequestListener } from 'node:http';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyReply } from 'fastify';
 import { Problem } from '#platform';
 import { MAX_PATH_PARAMETER, REQUEST_TIMEOUT_MS } from './limits.js';
 import { refuseConnection, sendProblem } from './problems.js';
+import { RequestScheduler } from './request-scheduler.js';
 
 const USABLE_REQUEST_ID = /^[\w.:=-]{1,128}$/;
 
@@ -12,7 +13,7 @@ const USABLE_REQUEST_ID = /^[\w.:=-]{1,128}$/;
 export function createGatewayAdapter(): FastifyAdapter {
   const prefix = `req_${randomBytes(6).toString('hex')}`;
   let count = 0;
-  return new FastifyAdapter({
+  const adapter = new FastifyAdapter({
     // Express-style middleware would cost every request a pass through its router.
     skipMiddie: true,
     requestTimeout: REQUEST_TIMEOUT_MS,
@@ -28,6 +29,10 @@ export function createGatewayAdapter(): FastifyAdapter {
     frameworkErrors: (error: FastifyError, _: unknown, reply: unknown) =>
       refuseUrl(error, reply as FastifyReply),
   });
+  const { server } = adapter.getInstance();
+  const [handle] = server.listeners('request') as RequestListener[];
+  new RequestScheduler(server.removeListener('request', handle), handle);
+  return adapter;
 }
 
 /** The router refuses a URL before any hook has run. */

@@ -36,6 +36,8 @@ export const leaveBodyUnread: Hook = (request, _, done) => {
 };
 
 function readSmallBody(request: IncomingMessage, done: ParserCallback): void {
+  // Under the request scheduler the body has usually arrived, and the stream's events can be spared.
+  if (request.complete) return parse((request.read() as Buffer | null) ?? undefined, done);
   let body: Buffer | undefined;
   request.on('data', (chunk: Buffer) => (body = body ? Buffer.concat([body, chunk]) : chunk));
   request.on('end', () => parse(body, done));

@@ -92,3 +92,23 @@ it('refuses what is past its limits, and nothing at them', () => {
   expect(parse(JSON.stringify(Array(MAX_JSON_VALUES).fill(0)))).toHaveLength(MAX_JSON_VALUES);
   expect(() => parse(JSON.stringify(Array(MAX_JSON_VALUES + 1).fill(0)))).toThrow(/more than 250000 values/);
 });
+
+it('reads strings of digits, and text that looks like them, as JSON.parse does', () => {
+  const piece = fc.constantFrom(':', '"', '\\', ' ', '0', '1001', ',"a":', '\\"', '{"b":"7"}');
+  const outcomeOf = (parse: () => unknown) => {
+    try {
+      return parse();
+    } catch (error) {
+      return (error as Error).message.replace('The body is not valid JSON: ', '');
+    }
+  };
+  fc.assert(
+    fc.property(fc.array(piece, { maxLength: 6 }), (pieces) => {
+      const text = pieces.join('');
+      for (const json of [JSON.stringify({ [text]: text }), `{"ref":"${text}"}`]) {
+        expect(outcomeOf(() => parseJson(json))).toEqual(outcomeOf(() => JSON.parse(json)));
+      }
+    }),
+    { seed: 7, numRuns: 2000 },
+  );
+});

@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer';
+import { randomBytes } from 'node:crypto';
 import { isSafeNumber, LosslessNumber, parse as parseLosslessly } from 'lossless-json';
 import { InvalidInputError } from '../errors.js';
 
@@ -6,7 +8,10 @@ export const MAX_JSON_VALUES = 250_000;
 /** A double keeps any number of this many digits. */
 const EXACT_DIGITS = 15;
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
+const SHORT_DIGIT_STRING = /: ?"(?=\d{1,10}")/g;
+/** Random, so that no sender's own text starts with it. */
+const PADDING = `~${randomBytes(12).toString('base64url')}`;
+const PADDED = `$&${PADDING}`;
 
 export class JsonError extends InvalidInputError {}
 
@@ -21,12 +26,16 @@ class CopyableNumber extends LosslessNumber {
  * JSON.parse, but nothing is changed in silence: a number that a double cannot hold becomes a
  * LosslessNumber, and a field with two different values is refused.
  */
-export function parseJson(input: Uint8Array | string): unknown {
-  const text = typeof input === 'string' ? input.replace(/^\uFEFF/, '') : decode(input);
+export function parseJson(input: Buffer | string): unknown {
+  if (typeof input !== 'string' && !isUtf8(input)) {
+    throw new JsonError('The body is not valid JSON: it must be encoded as UTF-8');
+  }
+  const whole = input.toString();
+  const text = whole.startsWith('\uFEFF') ? whole.slice(1) : whole;
   const { fields, hasLongNumber } = survey(text);
   try {
-    const value: unknown = JSON.parse(text);
-    if (!hasLongNumber && countFields(value) === fields) return value;
+    const value = parsePadded(text);
+    if (!hasLongNumber && unpadAndCountFields(value) === fields) return value;
     return parseLosslessly(text, null, (digits) =>
       isSafeNumber(digits) ? Number(digits) : new CopyableNumber(digits),
     );
@@ -35,11 +44,17 @@ export function parseJson(input: Uint8Array | string): unknown {
   }
 }
 
-function decode(bytes: Uint8Array): string {
+/**
+ * V8 interns each string of up to ten characters that it parses, and hashes a string of digits by its value.
+ * Consecutive order numbers then crowd one part of its table, which cost a tenth of the gateway's time. So such
+ * strings are lengthened by a padding, which `unpadAndCountFields` removes.
+ */
+function parsePadded(text: string): unknown {
   try {
-    return utf8.decode(bytes);
+    return JSON.parse(text.replace(SHORT_DIGIT_STRING, PADDED));
   } catch {
-    throw new JsonError('The body is not valid JSON: it must be encoded as UTF-8');
+    // The error has to quote the text as it was sent.
+    return JSON.parse(text);
   }
 }
 
@@ -80,10 +95,19 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-function countFields(value: unknown): number {
+function unpadAndCountFields(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 0;
   let count = 0;
-  if (Array.isArray(value)) for (const item of value) count += countFields(item);
-  else for (const name in value) count += 1 + countFields((value as Record<string, unknown>)[name]);
+  if (Array.isArray(value)) {
+    for (const item of value) count += unpadAndCountFields(item);
+    return count;
+  }
+  const object = value as Record<string, unknown>;
+  for (const name in object) {
+    const field = object[name];
+    if (typeof field !== 'string') count += unpadAndCountFields(field);
+    else if (field.startsWith(PADDING)) object[name] = field.slice(PADDING.length);
+    count++;
+  }
   return count;
 }

@@ -14,7 +14,12 @@ export class QueueSettings {
 export function queueConnection(settings: Settings, layout: QueueLayout): ConnectionOptions {
   const { url } = readSettings(QueueSettings, settings);
   // On one primary, shards would only add calls.
-  return { ...layout, url, shards: settings.parse('REDIS_URL', isMultiPrimary) ? layout.shards : undefined };
+  return {
+    ...layout,
+    url,
+    application: 'paybelt',
+    shards: settings.parse('REDIS_URL', isMultiPrimary) ? layout.shards : undefined,
+  };
 }
 
 /** A Redis that is down does not stop the start; one that is unsafe, or refuses the login, does. */
