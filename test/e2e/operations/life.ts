@@ -64,7 +64,6 @@ export async function restoreAsUnsent(database: TestDatabase, id: string, hoursA
   for (const statement of [
     ...totals.statements(),
     `DELETE FROM payment_events WHERE payment_id = ${row.payment_id}`,
-    `DELETE FROM event_log WHERE payment_id = ${row.payment_id} AND sequence > 0`,
     `UPDATE payments SET status = 'pending', revision = 0, provider_id = NULL, charge_started_at = NULL,
        accepted_at = payment_date - INTERVAL ${hoursAgo} HOUR WHERE ${whereId(id)}`,
   ]) {
