@@ -37,9 +37,7 @@ export class OperationRunner {
   ) {}
 
   async run(provider: PaymentProvider, message: OperationMessage, delivery: QueueContext): Promise<void> {
-    const { claimedAt, snoozes, attempt } = delivery.message as QueueContext['message'] & {
-      claimedAt: number;
-    };
+    const { claimedAt, snoozes, attempt } = delivery.message;
     const startedAt = performance.now();
     const now = (): number => Math.round(claimedAt + performance.now() - startedAt);
     await this.calls.waitForPace(provider.name, delivery);
