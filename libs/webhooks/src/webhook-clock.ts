@@ -12,9 +12,7 @@ export class WebhookClock {
 
   /** While Redis does not answer, this process's own clock stands in, so that endpoints can still be read. */
   async now(): Promise<Date> {
-    const fromQueue = (this.queue as unknown as { now?(queue: string): Promise<number> })
-      .now?.(DELIVERY_RUNS_QUEUE)
-      .catch(() => undefined);
+    const fromQueue = this.queue.now(DELIVERY_RUNS_QUEUE).catch(() => undefined);
     return new Date(
       (await Promise.race([fromQueue, sleep(LONGEST_WAIT_MS, undefined, { ref: false })])) ?? Date.now(),
     );

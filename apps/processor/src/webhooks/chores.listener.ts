@@ -10,6 +10,7 @@ export class ChoresListener {
 
   @EventPattern<string>(WEBHOOK_CHORES_QUEUE, { concurrency: 1, dedupeWindow: 0 })
   async doChore(@Payload() chore: WebhookChore, @Ctx() context: QueueContext): Promise<void> {
-    if (await this.chores.step(chore)) context.snooze(1);
+    const wait = await this.chores.step(chore);
+    if (wait !== undefined) context.snooze(wait);
   }
 }

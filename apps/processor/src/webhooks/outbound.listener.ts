@@ -35,7 +35,7 @@ export class OutboundListener {
     const mayContinue = (): boolean => this.server.isConsuming() && !context.signal.aborted;
     const hasKey = await this.sender.serve(
       request,
-      (context.message as unknown as { claimedAt: number }).claimedAt,
+      context.message.claimedAt,
       mayContinue,
     );
     if (!hasKey) context.snooze(WITHOUT_KEY_SNOOZE_MS);

@@ -5,15 +5,17 @@ import { RedisQueueClient } from '#queue';
 import { DELIVERY_RUNS_QUEUE, type WebhookChore, WEBHOOK_CHORES_QUEUE } from '#topology';
 import { EndpointReader } from '../endpoints/endpoint-reader.js';
 import { EndpointSecrets } from '../endpoints/endpoint-secrets.js';
+import { WebhookPublisher } from '../inbound/webhook-publisher.js';
 import { DeliveryScheduler } from '../outbound/delivery-scheduler.js';
 import { beginRunSql } from '../outbound/delivery-store.js';
 import { Replayer, type ReplayState } from '../outbound/replayer.js';
-import { Delivery } from '../storage/entities.js';
+import { Delivery, UnpublishedWebhook, type WebhookTask } from '../storage/entities.js';
 import { FirstReleaseEvents } from './first-release-events.js';
 import { type ErasureState, PayerEraser } from './payer-eraser.js';
 import { Pruner } from './pruner.js';
 import { TaskList } from './task-list.js';
 
+const AT_ONCE_MS = 1;
 const SCHEDULES = { sweep: 60_000, prune: 600_000 };
 
 /** The webhooks' background work, and its return after Redis has lost its data. */
@@ -31,6 +33,7 @@ export class WebhookChores implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly tasks: TaskList,
     private readonly replayer: Replayer,
     private readonly eraser: PayerEraser,
+    private readonly publisher: WebhookPublisher,
     private readonly pruner: Pruner,
     private readonly firstRelease: FirstReleaseEvents,
   ) {}
@@ -46,24 +49,22 @@ export class WebhookChores implements OnApplicationBootstrap, OnModuleDestroy {
     for (const stop of this.stopWatching) stop();
   }
 
-  /** Resolves to whether the chore has another step to take. */
-  async step(work: WebhookChore): Promise<boolean> {
+  /** Resolves to the milliseconds until the chore's next step, if it has one. */
+  async step(work: WebhookChore): Promise<number | undefined> {
     switch (work.chore) {
       case 'sweep':
         await this.sweep();
         await this.firstRelease.unsubscribe();
-        return false;
+        return undefined;
       case 'prune':
-        return this.pruner.step();
+        return (await this.pruner.step()) ? AT_ONCE_MS : undefined;
+      case 'catch-up':
+        return this.publisher.catchUp();
       case 'task':
-        return this.tasks.advance(work.task, async ({ kind, state }) =>
-          kind === 'replay'
-            ? (await this.replayer.step(state as ReplayState)).next
-            : this.eraser.step(state as ErasureState),
-        );
+        return (await this.tasks.advance(work.task, (task) => this.stepOfTask(task))) ? AT_ONCE_MS : undefined;
       case 'replay':
         await this.tasks.start('replay', work);
-        return false;
+        return undefined;
       default:
         // It is retried, so that during a deploy a newer replica gets it.
         throw new PaybeltError('This release does not know the chore');
@@ -88,6 +89,12 @@ export class WebhookChores implements OnApplicationBootstrap, OnModuleDestroy {
       if (hasWork) await this.scheduler.announceChange(id);
     }
     await this.tasks.promptAll();
+    if (await this.database.run((manager) => manager.exists(UnpublishedWebhook))) await this.publisher.requestCatchUp();
+  }
+
+  private async stepOfTask({ kind, state }: WebhookTask): Promise<object | undefined> {
+    if (kind === 'erasure') return this.eraser.step(state as ErasureState);
+    return (await this.replayer.step(state as ReplayState)).next;
   }
 
   private async rebuild(): Promise<void> {
