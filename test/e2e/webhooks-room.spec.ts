@@ -19,10 +19,12 @@ it('refuses large webhooks that pile up, with a retry, and goes on taking paymen
   await queue().inspector.pause(WEBHOOKS_QUEUE);
   const body = randomBytes(4 * 2 ** 20);
   const answers = [];
-  for (let round = 0; round < 3; round++) answers.push(...(await Promise.all([1, 2, 3, 4].map(() => post(body)))));
+  for (let round = 0; round < 3; round++)
+    answers.push(...(await Promise.all([1, 2, 3, 4].map(() => post(body)))));
   const refused = answers.filter(({ status }) => status !== 200);
   expect(refused.length).toBeGreaterThan(0);
-  for (const answer of refused) expect(answer).toMatchObject({ status: 503, headers: { 'retry-after': expect.any(String) } });
+  for (const answer of refused)
+    expect(answer).toMatchObject({ status: 503, headers: { 'retry-after': expect.any(String) } });
   await pay();
 
   await queue().inspector.resume(WEBHOOKS_QUEUE);
@@ -43,8 +45,8 @@ it('lets a subscription that nobody reads catch up from MySQL later', async () =
   const heard: string[] = [];
   await until(
     async () => {
-      const popped = ((await servers.redis.command('LPOP', 'abandoned', '10')) ?? []) as string[];
-      heard.push(...popped.map((json) => JSON.parse(json).id));
+      const popped = (await queue().command<string[] | null>('abandoned', 'LPOP', 'abandoned', 10)) ?? [];
+      heard.push(...popped.map((json) => JSON.parse(String(json)).id));
       return heard.length >= ids.length;
     },
     { timeout: 60_000 },

@@ -33,11 +33,7 @@ export class OutboundListener {
   })
   async serveEndpoint(@Payload() request: DeliveryRunRequest, @Ctx() context: QueueContext): Promise<void> {
     const mayContinue = (): boolean => this.server.isConsuming() && !context.signal.aborted;
-    const hasKey = await this.sender.serve(
-      request,
-      context.message.claimedAt,
-      mayContinue,
-    );
+    const hasKey = await this.sender.serve(request, context.message.claimedAt, mayContinue);
     if (!hasKey) context.snooze(WITHOUT_KEY_SNOOZE_MS);
   }
 

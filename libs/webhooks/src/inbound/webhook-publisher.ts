@@ -2,7 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
 import { Database } from '#platform';
-import { type Binding, type Broadcast, type QueueMessage, QueueRecord, RedisQueueClient, topicMatcher } from '#queue';
+import {
+  type Binding,
+  type Broadcast,
+  type QueueMessage,
+  QueueRecord,
+  RedisQueueClient,
+  topicMatcher,
+} from '#queue';
 import {
   type StoredWebhook,
   WEBHOOK_CHORES_QUEUE,
@@ -78,13 +85,20 @@ export class WebhookPublisher {
     const waits = [];
     for (const binding of await this.queue.inspector.bindings(WEBHOOKS_EXCHANGE)) {
       const noted = await this.database.run((manager) =>
-        manager.find(UnpublishedWebhook, { where: { queue: binding.queue }, order: { webhook: 'ASC' }, take: CATCH_UP_ROWS }),
+        manager.find(UnpublishedWebhook, {
+          where: { queue: binding.queue },
+          order: { webhook: 'ASC' },
+          take: CATCH_UP_ROWS,
+        }),
       );
       if (noted.length === 0) continue;
       // Publishing nothing tells whether it has room, before any body is read.
       const isSent =
         (await this.queue.publishTo(WEBHOOKS_EXCHANGE, binding, [])) &&
-        (await this.publishNoted(binding, noted.map(({ webhook }) => webhook)));
+        (await this.publishNoted(
+          binding,
+          noted.map(({ webhook }) => webhook),
+        ));
       waits.push(isSent ? 1 : FULL_PAUSE_MS);
     }
     return waits.length > 0 ? Math.min(...waits) : undefined;
@@ -101,11 +115,18 @@ export class WebhookPublisher {
 
   private async publishNoted(binding: Binding, noted: string[]): Promise<boolean> {
     const sizes = await this.database.run((manager) =>
-      manager.find(WebhookEvent, { select: { seq: true, bytes: true }, where: { seq: In(noted) }, order: { seq: 'ASC' } }),
+      manager.find(WebhookEvent, {
+        select: { seq: true, bytes: true },
+        where: { seq: In(noted) },
+        order: { seq: 'ASC' },
+      }),
     );
     const chosen = firstRowsWithin(sizes, CATCH_UP_BYTES).map(({ seq }) => seq);
-    const rows = await this.database.run((manager) => readWithBodies(manager, { seq: In(chosen) }, INLINE_BODY_BYTES + 1));
-    if (!(await this.queue.publishTo(WEBHOOKS_EXCHANGE, binding, rows.map(fromRow).map(toBroadcast)))) return false;
+    const rows = await this.database.run((manager) =>
+      readWithBodies(manager, { seq: In(chosen) }, INLINE_BODY_BYTES + 1),
+    );
+    if (!(await this.queue.publishTo(WEBHOOKS_EXCHANGE, binding, rows.map(fromRow).map(toBroadcast))))
+      return false;
     const pruned = noted.filter((seq) => !sizes.some((row) => row.seq === seq));
     await this.database.run((manager) =>
       manager.delete(UnpublishedWebhook, { queue: binding.queue, webhook: In([...chosen, ...pruned]) }),
@@ -119,14 +140,28 @@ function topicOf(source: string, type?: string | null): string {
 }
 
 function toBroadcast(webhook: StoredWebhook): Broadcast {
-  return { topic: topicOf(webhook.source, webhook.event_type), data: new QueueRecord(webhook, { id: webhook.id }) };
+  return {
+    topic: topicOf(webhook.source, webhook.event_type),
+    data: new QueueRecord(webhook, { id: webhook.id }),
+  };
 }
 
 function fromArrival({ id, labels, message }: Arrival): StoredWebhook {
   const { source, scheme, id: delivery_id, type: event_type = null, query = null, http: headers } = labels;
   const received_at = new Date(message.enqueuedAt);
   const { body } = message;
-  return fromRow({ id: idBytes(id), source, scheme, delivery_id, event_type, received_at, query, headers, body, redacted_at: null });
+  return fromRow({
+    id: idBytes(id),
+    source,
+    scheme,
+    delivery_id,
+    event_type,
+    received_at,
+    query,
+    headers,
+    body,
+    redacted_at: null,
+  });
 }
 
 function fromRow(row: Omit<WebhookEvent, 'seq' | 'payment_id' | 'message_id' | 'bytes'>): StoredWebhook {

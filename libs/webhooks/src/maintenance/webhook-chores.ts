@@ -61,7 +61,9 @@ export class WebhookChores implements OnApplicationBootstrap, OnModuleDestroy {
       case 'catch-up':
         return this.publisher.catchUp();
       case 'task':
-        return (await this.tasks.advance(work.task, (task) => this.stepOfTask(task))) ? AT_ONCE_MS : undefined;
+        return (await this.tasks.advance(work.task, (task) => this.stepOfTask(task)))
+          ? AT_ONCE_MS
+          : undefined;
       case 'replay':
         await this.tasks.start('replay', work);
         return undefined;
@@ -89,7 +91,8 @@ export class WebhookChores implements OnApplicationBootstrap, OnModuleDestroy {
       if (hasWork) await this.scheduler.announceChange(id);
     }
     await this.tasks.promptAll();
-    if (await this.database.run((manager) => manager.exists(UnpublishedWebhook))) await this.publisher.requestCatchUp();
+    if (await this.database.run((manager) => manager.exists(UnpublishedWebhook)))
+      await this.publisher.requestCatchUp();
   }
 
   private async stepOfTask({ kind, state }: WebhookTask): Promise<object | undefined> {
