@@ -27,6 +27,7 @@ export {
   type FieldError,
   ForbiddenError,
   InvalidInputError,
+  JsonLogger,
   ListOf,
   Metrics,
   NotFoundError,

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { Body, Controller, Get, Module, type ModuleMetadata, Post } from '@nestjs/common';
 import { ConfigModule, ConfigService } from '@nestjs/config';
 import { NestFactory } from '@nestjs/core';
@@ -9,6 +10,7 @@ import {
   Access,
   type ApiClient,
   CurrentClient,
+  Database,
   GatewayModule,
   migrate,
   PROCESSOR_TRANSPORT,
@@ -28,6 +30,14 @@ class OrderDto {
 
 @Controller('orders')
 class OrdersController {
+  constructor(private readonly database: Database) {}
+
+  @Post('broken')
+  @Access('app')
+  broken(@Body('last_name') name: string) {
+    return this.database.query('SELECT (SELECT ? UNION SELECT 1)', [name]);
+  }
+
   @Post()
   @Access('app')
   create(@Body() order: OrderDto, @CurrentClient() { name }: ApiClient) {
@@ -140,6 +150,23 @@ describe("both modules, booted in Nest's usual way under a global prefix", () =>
     await until(async () => (await call('GET', headers.location)).body.status === 'recorded');
   });
 
+  it.failing(
+    "log no payer's name through the application's own logger when MySQL refuses a row",
+    async () => {
+      await servers.database.query(`ALTER TABLE payments ADD CHECK (payment_mode <> 'REFUSED')`);
+      const logged: string[] = [];
+      const write = (...parts: unknown[]) => void logged.push(inspect(parts, { depth: 10 }));
+      gateway.useLogger({ log: write, warn: write, error: write });
+      const payments = [aPayment({ last_name: 'Hidalgo', payment_mode: 'REFUSED' })];
+      await call('POST', '/api/payments/batch', { body: { payments } });
+      expect((await call('POST', '/api/orders/broken', { body: payments[0] })).status).toBe(500);
+      await until(() => logged.some((line) => line.includes('dead letter')));
+      gateway.useLogger(false);
+      expect(logged.join()).toContain('A request failed');
+      expect(logged.join()).not.toContain('Hidalgo');
+    },
+  );
+
   it("validate Paybelt's routes and the application's own", async () => {
     const refusal = await call('POST', '/api/payments', { body: aPayment({ amount: '-1' }) });
     expect([refusal.status, refusal.headers['content-type']]).toEqual([400, 'application/problem+json']);
@@ -189,7 +216,10 @@ describe("both modules, booted in Nest's usual way under a global prefix", () =>
   it('describe the routes that can be called, relative to the document', async () => {
     const { servers, paths } = (await call('GET', '/api/openapi.json')).body;
     expect(new URL(servers[0].url, `${url}/api/openapi.json`).href).toBe(`${url}/`);
-    expect(Object.keys(paths).filter((path) => path.includes('orders'))).toEqual(['/api/orders']);
+    expect(Object.keys(paths).filter((path) => path.includes('orders'))).toEqual([
+      '/api/orders/broken',
+      '/api/orders',
+    ]);
   });
 });
 

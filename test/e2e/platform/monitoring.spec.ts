@@ -2,7 +2,6 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { parse as parseYaml } from 'yaml';
-import { Database } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { freePort } from '../../../apps/cli/src/servers/free-port.js';
@@ -50,7 +49,6 @@ beforeAll(async () => {
     ...OUTBOUND_ENV,
     LOG_LEVEL: 'debug',
     STATUS_CHECK_DELAY_MS: '20',
-    REVIEW_AFTER_MS: '1',
     WEBHOOK_SOURCE_SHOP: `github:${WEBHOOK_SECRET}`,
   };
   const log = (line: string) => void lines.push(JSON.parse(line));
@@ -79,6 +77,10 @@ describe('after a stored payment, an unknown outcome and a row that MySQL refuse
     await gateway.request('POST', '/payments', { body: '{"last_name": Hidalgo}' });
     await gateway.request('GET', '/admin/payments/search?q=Hidalgo');
     await gateway.request('POST', '/webhooks/shop', { body: payer });
+    await until(async () => {
+      await client().inspector.advanceClock(31 * 24 * 3_600_000);
+      return (await gateway.request('GET', `/payments/${ids.needs_review}`)).body.status === 'needs_review';
+    });
     for (const [status, id] of Object.entries(ids)) await untilStatus(gateway, id, status);
     await client().inspector.untilIdle(PAYMENTS_QUEUE);
   });
@@ -209,10 +211,26 @@ describe('readiness', () => {
     await servers.mysql.start();
   });
 
-  it('of the processor ends while MySQL is read-only', async () => {
-    await processor.get(Database).query('SET GLOBAL read_only = 1');
+  it('of the processor ends while MySQL answers but could store no payment, and the log says why', async () => {
+    await servers.database.query('RENAME TABLE payments TO elsewhere');
     await becomes({ gateway: 200, processor: 503 });
-    await servers.database.query('SET GLOBAL read_only = 0');
+    await servers.database.query('RENAME TABLE elsewhere TO payments');
+    expect(lines.findLast(({ message }) => message === 'A readiness check fails')).toMatchObject({
+      check: 'mysql',
+      error: { message: expect.stringMatching(/^MySQL is unavailable: /) },
+    });
+  });
+
+  it('of both ends while the key of the payments queue has another type', async () => {
+    await servers.redis.command('HSET', 'payments', 'not', 'a list');
+    await becomes({ gateway: 503, processor: 503 });
+    await servers.redis.command('DEL', 'payments');
+  });
+
+  it('of the gateway ends once Redis no longer writes to disk', async () => {
+    await servers.redis.command('CONFIG', 'SET', 'appendonly', 'no');
+    await until(async () => (await gateway.request('GET', '/health/ready')).status === 503);
+    await servers.redis.command('CONFIG', 'SET', 'appendonly', 'yes');
   });
 
   it('of both ends with Redis, whose gauges go absent', async () => {

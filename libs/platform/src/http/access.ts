@@ -70,11 +70,6 @@ export const CurrentClient = createParamDecorator(
   (_: unknown, context: ExecutionContext) => context.switchToHttp().getRequest<FastifyRequest>().client,
 );
 
-export const Operator = createParamDecorator(
-  (_: unknown, context: ExecutionContext) =>
-    context.switchToHttp().getRequest<FastifyRequest>().client.keyName,
-);
-
 function markRemainingRoutes(controller: object, markFor: (method: RequestMethod) => MethodDecorator): void {
   const { prototype } = controller as { prototype: object };
   for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {

@@ -1,5 +1,5 @@
 import type { LoggerService } from '@nestjs/common';
-import type { Settings } from '../settings.js';
+import { loadSettings, type Settings } from '../settings.js';
 import { LOG_LEVELS, type LogLevel, MonitoringSettings } from '../settings/platform-settings.js';
 import { readSettings } from '../settings/read-settings.js';
 import { describeError, framesOf, isError } from './describe-error.js';
@@ -23,7 +23,7 @@ export class JsonLogger implements LoggerService {
   private readonly threshold: number;
 
   constructor(
-    settings: Settings,
+    settings: Settings = loadSettings(),
     private readonly output: (line: string) => unknown = (line) => process.stdout.write(line),
   ) {
     this.threshold = LOG_LEVELS.indexOf(readSettings(MonitoringSettings, settings).logLevel);
