@@ -167,3 +167,22 @@ it("continues the sender's trace, links a batch to its senders, and marks a fail
   const batch = spans.find(({ attributes }) => attributes['messaging.batch.message_count'] === 2);
   expect(batch?.links.map((link) => link.context.traceId)).toEqual([senders[1].traceId, senders[2].traceId]);
 });
+
+it("works under Jest's fake timers, with delays on the queue's own clock", async () => {
+  jest.useFakeTimers();
+  try {
+    const [queue, asked, client] = [freshName(), freshName(), queues.connect()];
+    const received = await queues.collect(queue);
+    const { app } = await queues.boot(responder(asked, (n) => n + 1));
+    await client.enqueueAll(queue, ['now', new QueueRecord('later', { delay: 60_000 })]);
+    await client.inspector.untilIdle(queue);
+    expect(received).toEqual(['now']);
+    await client.inspector.advanceClock(60_001);
+    await client.inspector.untilIdle(queue, { includeDelayed: true });
+    expect(received).toEqual(['now', 'later']);
+    expect(await lastValueFrom(client.send(asked, 1))).toBe(2);
+    await Promise.all([client.close(), app.close()]);
+  } finally {
+    jest.useRealTimers();
+  }
+});

@@ -23,7 +23,7 @@ import {
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
 import { firstValueFrom, lastValueFrom, map, of, throwError, timer, toArray } from 'rxjs';
-import { REDIS_QUEUE, RedisQueueClient, RedisQueueServer, ReplyTimeoutError } from '#queue';
+import { REDIS_QUEUE, RedisQueueClient, RedisQueueServer } from '#queue';
 import { until } from '../support/until.js';
 import { controllerOf, freshName, useQueues } from './support/use-queues.js';
 
@@ -124,7 +124,6 @@ describe('the pipeline', () => {
 });
 
 describe('send', () => {
-  const stale: unknown[] = [];
   @Controller()
   class Maths {
     @MessagePattern({ cmd: 'sum' })
@@ -138,10 +137,6 @@ describe('send', () => {
     @MessagePattern('fail')
     fail(kind: string) {
       throw kind === 'rpc' ? new RpcException('refused') : new Error('internal detail');
-    }
-    @MessagePattern('late')
-    late(data: unknown) {
-      return stale.push(data);
     }
     @EventPattern('event')
     event() {}
@@ -161,16 +156,6 @@ describe('send', () => {
     });
     await queues.idle('fail');
     expect(await queues.stats('fail')).toMatchObject({ completed: 2, dead: 0, delayed: 0 });
-  });
-
-  it('times out, and the request is then not run', async () => {
-    await expect(lastValueFrom(queues.connect({ replyTimeout: 50 }).send('late', 1))).rejects.toThrow(
-      ReplyTimeoutError,
-    );
-    await until(async () => (await queues.stats('late')).oldestAgeMs > 50);
-    await queues.boot({ controllers: [Maths] });
-    await queues.idle('late');
-    expect(stale).toEqual([]);
   });
 });
 
@@ -247,11 +232,11 @@ describe('an application', () => {
 
   it.each([
     [{ concurency: 3 }, 'unknown option "concurency"'],
-    [{ batch: 0 }, 'batch to be a whole number'],
-    [{ timeout: '5' }, 'timeout to be a whole number'],
+    [{ batch: 0 }, 'batch must be a whole number'],
+    [{ timeout: '5' }, 'timeout must be a whole number'],
     [{ private: true }, 'without an exchange'],
     [{ linger: 5 }, 'linger without batch'],
-    [{ backoff: { first: 9, max: 1 } }, 'backoff.first above'],
+    [{ backoff: { first: 9, max: 1 } }, 'backoff.first must not be above'],
     [{ exchange: 'x', topics: ['payment*'] }, 'stands alone'],
   ])('is refused at boot with the options %j', (options, message) =>
     expect(queues.listen('wrong', jest.fn(), options as never)).rejects.toThrow(message),

@@ -1,4 +1,5 @@
 export * from './engine/index.js';
+export type { FlowReceipt } from './engine/flow-plan.js';
 export { RedisQueueClient, type RedisQueueClientOptions } from './nest/client.js';
 export { QueueContext } from './nest/context.js';
 export {
@@ -19,6 +20,7 @@ export {
   type QueueModuleOptions,
 } from './nest/module.js';
 export { OnQueue } from './nest/on-queue.js';
+export type { Flow } from './nest/outgoing.js';
 export { Queue } from './nest/queue.js';
 export { RedisQueueServer, type RedisQueueServerOptions } from './nest/server.js';
 export type { QueueTelemetry } from './nest/telemetry.js';

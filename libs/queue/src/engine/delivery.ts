@@ -4,8 +4,7 @@ import { checkDelay, checkTime } from '../record.js';
 import { Code } from '../redis/codes.js';
 import type { Envelope } from '../redis/envelope.js';
 import { encodeValue } from '../redis/jobs.js';
-import type { Detail } from '../redis/settle.js';
-import type { Claim, ClaimTracker } from './claim-tracker.js';
+import type { Claim, ClaimTracker, Outcome } from './claim-tracker.js';
 
 export interface QueueMessage<Data = unknown> {
   /** The same on every redelivery. One that the transport made is never used again. */
@@ -41,7 +40,7 @@ const UNREAD = Symbol('unread');
 const utf8 = new TextDecoder();
 
 export class Delivery implements QueueMessage {
-  decision: Detail | Error | undefined = undefined;
+  decision: Outcome | Error | undefined = undefined;
   private parsed: unknown = UNREAD;
 
   constructor(

@@ -3,6 +3,7 @@ import { keyOf } from '../redis/keys.js';
 import { RedisLink } from '../redis/link.js';
 import { Registry } from '../redis/registry.js';
 import { Broadcaster } from './broadcaster.js';
+import { Flows } from './flows.js';
 import { Producer } from './producer.js';
 import { Scheduler } from './scheduler.js';
 import { Subscriptions } from './subscriptions.js';
@@ -16,6 +17,7 @@ export class Engine {
   readonly subscriptions: Subscriptions;
   readonly broadcaster: Broadcaster;
   readonly scheduler: Scheduler;
+  readonly flows: Flows;
   readonly wipes: WipeWatcher;
 
   private readonly lastUsers: Promise<void>[] = [];
@@ -27,6 +29,7 @@ export class Engine {
     this.subscriptions = new Subscriptions(this.link, this.registry);
     this.broadcaster = new Broadcaster(this.link, this.producer, this.subscriptions);
     this.scheduler = new Scheduler(this.link, this.producer);
+    this.flows = new Flows(this.link, this.registry, this.producer);
     this.wipes = new WipeWatcher(this.link);
   }
 
@@ -43,6 +46,7 @@ export class Engine {
   /** What was handed over before this call is still sent. */
   async close(): Promise<void> {
     this.wipes.close();
+    await this.flows.drained();
     await Promise.all([this.broadcaster.drained(), this.producer.drained()]);
     if (this.lastUsers.length === 0) return this.link.close();
     this.link.unref();

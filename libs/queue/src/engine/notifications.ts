@@ -1,5 +1,5 @@
 import { QueueUnavailableError } from '../errors.js';
-import { REGISTRY_KEY } from '../redis/keys.js';
+import { keyOf, REGISTRY_KEY } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 
 interface Watcher {
@@ -38,6 +38,6 @@ export class Notifications {
   }
 
   private channelOf(name: string): string {
-    return this.link.channel(`paybelt:notifications:${name}`);
+    return this.link.channel(keyOf(this.link, `paybelt:notifications:${name}`));
   }
 }

@@ -2,7 +2,7 @@ import { clearTimeout, setTimeout } from 'node:timers';
 import { asError, MessageTooLargeError, QueueUnavailableError, ReplyTimeoutError } from '../errors.js';
 import { asRecord, QueueRecord } from '../record.js';
 import { encode, newId } from '../redis/envelope.js';
-import { REGISTRY_KEY } from '../redis/keys.js';
+import { keyOf, REGISTRY_KEY } from '../redis/keys.js';
 import type { Delivery } from './delivery.js';
 import type { Engine } from './engine.js';
 
@@ -45,14 +45,14 @@ export class Requester {
     private readonly engine: Engine,
     private readonly timeout: number,
   ) {
-    this.channel = engine.link.channel(`paybelt:reply:${newId()}`);
+    this.channel = engine.link.channel(keyOf(engine.link, `paybelt:reply:${newId()}`));
   }
 
   /** Returns the function that gives up. A request that is given up is withdrawn, or aborted if it is running. */
   request(queue: string, dataOrRecord: unknown, onReply: (reply: Reply) => void): () => void {
     const { data, options } = asRecord(dataOrRecord);
     const unfit = Object.entries(options).find(
-      ([name, value]) => value !== undefined && OPTIONS_NOT_FOR_REQUESTS.includes(name),
+      ([name, value]) => value != null && OPTIONS_NOT_FOR_REQUESTS.includes(name),
     );
     if (unfit) throw new TypeError(`A request takes no ${unfit[0]}`);
     const { producer } = this.engine;
@@ -139,6 +139,7 @@ export function isAbandoned({ envelope, claimedAt, dueAt, attempt }: Delivery): 
 export class Replier {
   private sequence = 0;
   private isOpen = true;
+  private finished = false;
   private unsent?: Reply;
   private sending = Promise.resolve();
 
@@ -154,6 +155,7 @@ export class Replier {
   }
 
   complete(): void {
+    this.finished ||= this.isOpen;
     // A single response and its end then share one call to Redis.
     if (this.isOpen && this.unsent) this.unsent.isDisposed = true;
     else this.add({ isDisposed: true });
@@ -161,9 +163,15 @@ export class Replier {
   }
 
   fail(error: unknown): void {
+    this.finished ||= this.isOpen;
     // Nest takes a falsy error for none.
     this.add({ err: error || INTERNAL_ERROR, isDisposed: true });
     this.stop();
+  }
+
+  /** Whether the sender has been given its last reply. */
+  get isFinished(): boolean {
+    return this.finished;
   }
 
   stop(): void {

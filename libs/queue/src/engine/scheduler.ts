@@ -120,7 +120,7 @@ export class Scheduler {
 
 function define(queue: string, name: string, repeat: Repeat, { data, options }: QueueRecord): Definition {
   checkQueueName(queue);
-  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const given = Object.entries(options).filter(([, value]) => value != null);
   const unfit = given.find(([option]) => OPTIONS_NOT_FOR_SCHEDULES.includes(option));
   if (unfit) throw new TypeError(`The message of a schedule takes no ${unfit[0]}`);
   return {

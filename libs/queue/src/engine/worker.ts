@@ -85,7 +85,9 @@ export class Worker extends WorkerEmitter {
   async start(userListeners: Listener[]): Promise<void> {
     const listeners = [
       ...userListeners,
-      ownListener(RELAY_QUEUE, (delivery) => this.engine.broadcaster.relay(delivery)),
+      ownListener(RELAY_QUEUE, (delivery) =>
+        delivery.headers.flows ? this.engine.flows.resume(delivery) : this.engine.broadcaster.relay(delivery),
+      ),
       ownListener(SCHEDULE_QUEUE, (delivery) => this.engine.scheduler.fire(delivery)),
     ];
     const first = this.setUp(listeners).catch((error) => {

@@ -3,6 +3,7 @@ import { ClientProxy, type MsPattern, type ReadPacket, type WritePacket } from '
 import { Observable } from 'rxjs';
 import type { Broadcast, BroadcastReceipt } from '../engine/broadcaster.js';
 import { Engine } from '../engine/engine.js';
+import type { FlowReceipt } from '../engine/flow-plan.js';
 import { QueueInspector } from '../engine/inspector.js';
 import { Notifications } from '../engine/notifications.js';
 import type { Receipt } from '../engine/producer.js';
@@ -15,7 +16,7 @@ import type { Binding } from '../redis/bindings.js';
 import type { Job } from '../redis/jobs.js';
 import type { Marker } from '../redis/markers.js';
 import { type DataOrRecord, nameOf, QueueDefinition, type QueueName } from './definition.js';
-import { type DispatchPacket, OutgoingPipeline } from './outgoing.js';
+import { type DispatchPacket, type Flow, OutgoingPipeline } from './outgoing.js';
 import { Queue } from './queue.js';
 import { deserializeReply, type SerializationOptions } from './serialization.js';
 import type { QueueTelemetry } from './telemetry.js';
@@ -104,6 +105,11 @@ export class RedisQueueClient extends ClientProxy<RedisQueueClientEvents> {
       name,
       items.map((data) => this.outgoing.prepare(name, data)),
     );
+  }
+
+  /** Enqueues a tree of messages, in which each parent runs after its children and can read their results. */
+  async flow(root: Flow): Promise<FlowReceipt> {
+    return this.engine.flows.add(this.outgoing.prepareFlow(root));
   }
 
   /** What became of a message that was given an `id`; null once the id is forgotten. */

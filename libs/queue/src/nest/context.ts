@@ -34,6 +34,11 @@ export class QueueContext<Data = unknown> extends BaseRpcContext<[string, Call]>
     return Object.keys(metadata).length > 0 ? metadata : undefined;
   }
 
+  /** In a flow: the results of this message's children, in their order. In a batch, `index` chooses the message. */
+  childResults<Result = unknown>(index = 0): Result[] {
+    return (this.args[1].deliveries[index].envelope.extras?.results ?? []) as Result[];
+  }
+
   /** Stores a value for `client.job`. It need not be awaited. */
   async progress(value: unknown): Promise<void> {
     await Promise.all(this.messages.map((message) => message.progress(value)));

@@ -1,11 +1,14 @@
 import type { MessageHandler } from '@nestjs/microservices';
 import { isObservable, lastValueFrom, type Observable } from 'rxjs';
 import type { Call } from '../engine/call.js';
+import type { Delivery } from '../engine/delivery.js';
 import type { Engine } from '../engine/engine.js';
 import { type ListenerSettings, resolveListenerOptions } from '../engine/listener-options.js';
 import type { Listener } from '../engine/listener.js';
+import { errorOfCall } from '../engine/outcomes.js';
 import { expectsReply, INTERNAL_ERROR, isAbandoned, Replier } from '../engine/requests.js';
 import { HandlerTimeoutError } from '../errors.js';
+import { Code } from '../redis/codes.js';
 import { checkQueueName } from '../redis/keys.js';
 import { QueueContext } from './context.js';
 import { type Extras, type ListenerOptions, optionsIn, TYPED_LISTENER } from './extras.js';
@@ -67,8 +70,22 @@ export class HandlerListener implements Listener {
 
   private async run(call: Call, context: QueueContext): Promise<unknown> {
     // A failure arrives as an Observable, and behind an interceptor the handler runs only on subscription.
-    const result = await this.invoke(call, context);
-    return isObservable(result) ? lastValueFrom(result, { defaultValue: undefined }) : result;
+    let result = await this.invoke(call, context);
+    if (isObservable(result)) result = await lastValueFrom(result, { defaultValue: undefined });
+    if (call.deliveries.some(hasParent) && !errorOfCall(call, undefined))
+      await this.reportToParents(call, result);
+    return result;
+  }
+
+  private async reportToParents({ deliveries }: Call, result: unknown): Promise<void> {
+    const results = !this.settings.batch ? [result] : Array.isArray(result) ? result : [];
+    await Promise.all(
+      deliveries.map(async (child, index) => {
+        // A child that snoozes or fails has not finished.
+        if (child.decision === undefined)
+          await this.host.engine.flows.report(child, results[index]).catch((error) => child.fail(error));
+      }),
+    );
   }
 
   private invoke({ deliveries }: Call, context: QueueContext): Promise<unknown> {
@@ -109,7 +126,8 @@ export class HandlerListener implements Listener {
     if (this.answersRequests) await this.host.around(context, () => this.reply(call, context, replier));
     else replier.fail({ status: 'error', message: `"${this.name}" is an @EventPattern and gives no reply` });
     await replier.flushed();
-    request.decision = undefined;
+    // An answered request ends here, whatever its call did: a snooze or a timeout must not run it again.
+    request.decision = replier.isFinished ? Code.outcome.discarded : undefined;
   }
 
   private async reply(call: Call, context: QueueContext, replier: Replier): Promise<void> {
@@ -150,4 +168,8 @@ export class HandlerListener implements Listener {
   private refuse(fault: string): never {
     throw new TypeError(`The listener of "${this.name}" ${fault}`);
   }
+}
+
+function hasParent({ envelope }: Delivery): boolean {
+  return envelope.extras?.parent !== undefined;
 }

@@ -1,11 +1,22 @@
 import type { ReadPacket, Serializer } from '@nestjs/microservices';
 import type { Broadcast } from '../engine/broadcaster.js';
+import type { FlowNode } from '../engine/flow-plan.js';
 import { asRecord, QueueRecord } from '../record.js';
+import { nameOf, type QueueName } from './definition.js';
 import { SERIALIZED_HEADER } from './serialization.js';
 import type { QueueTelemetry } from './telemetry.js';
 
 /** Nest 11's packets have no metadata. */
 export type DispatchPacket = ReadPacket & { metadata?: Record<string, string> };
+
+const MAX_FLOW_DEPTH = 100;
+
+export interface Flow {
+  queue: QueueName;
+  /** A payload or a `QueueRecord`. */
+  data: unknown;
+  children?: Flow[];
+}
 
 /** Passes each message that a client sends through its dispatch hook, telemetry and serializer. */
 export class OutgoingPipeline {
@@ -31,6 +42,17 @@ export class OutgoingPipeline {
 
   prepareBroadcasts(broadcasts: Broadcast[]): Broadcast[] {
     return broadcasts.map(({ topic, data }) => ({ topic, data: this.prepare(topic, data) }));
+  }
+
+  prepareFlow({ queue, data, children = [], ...others }: Flow, depth = 1): FlowNode {
+    const [unknown] = Object.keys(others);
+    if (unknown) throw new TypeError(`A flow has no key "${unknown}"; it takes queue, data and children`);
+    if (depth > MAX_FLOW_DEPTH) throw new RangeError(`A flow has at most ${MAX_FLOW_DEPTH} levels`);
+    return {
+      queue: nameOf(queue),
+      data: this.prepare(nameOf(queue), data),
+      children: children.map((child) => this.prepareFlow(child, depth + 1)),
+    };
   }
 
   /** For a schedule, whose messages belong to no caller and must be the same at every start. */

@@ -25,8 +25,10 @@ const PROMOTE = shardScript(
   ['allow-oom'],
   [DELAYS],
   String.raw`
-local message = Delays.remove(shard, request.id)
-if not message then return 0 end
+local message = Delays.read(shard, request.id)
+-- A flow's parent waits for its children, and not for a time.
+if not message or Children.find_token(message) then return 0 end
+Delays.remove(shard, request.id)
 Delays.schedule(shard, message, shard.now)
 Shard.commit(shard)
 Ready.wake(shard, wake_channel)

@@ -3,6 +3,7 @@ import { MessageTooLargeError } from '../errors.js';
 import { LARGE_MESSAGE_BYTES, PREVIEW_BYTES } from '../options.js';
 import { type CheckedOptions, checkRecordOptions, type QueueRecord, type RecordOptions } from '../record.js';
 import { Code } from './codes.js';
+import type { FlowExtras } from './flow-children.js';
 
 // A list element, as docs/wire-format.md describes it. lua/header.ts is the same format for the scripts.
 const MAGIC = '\x01PB';
@@ -13,7 +14,7 @@ const ZERO = 0x30;
 export type PayloadKind = (typeof Code.kind)[keyof typeof Code.kind];
 
 /** What only the listener's side reads, as JSON at the end of the header. */
-export interface Extras extends Pick<RecordOptions, 'headers' | 'attempts' | 'backoff'> {
+export interface Extras extends FlowExtras, Pick<RecordOptions, 'headers' | 'attempts' | 'backoff'> {
   topic?: string;
   reply?: { channel: string; timeout: number };
 }

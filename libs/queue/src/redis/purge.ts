@@ -16,10 +16,7 @@ local keys, count, removed = shard.keys, math.min(${STEP}, Shard.count_within(sh
 
 local function remove(message)
   if message and Endings.end_if_void(shard, message) then return end
-  if message then
-    Endings.discard(shard, message)
-    call('HDEL', keys.children, message.id)
-  end
+  if message then Endings.discard(shard, message) end
   removed = removed + 1
 end
 

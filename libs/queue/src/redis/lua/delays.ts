@@ -1,3 +1,4 @@
+import { CHILDREN } from '../flow-children.js';
 import { HEADER } from './header.js';
 import { luaModule } from './module.js';
 import { LANES } from './ready.js';
@@ -5,7 +6,7 @@ import { SHARD } from './shard.js';
 
 /** Messages that wait for a time: `timers` has their ids by due time, and `delayed` the messages by id. */
 export const DELAYS = luaModule(
-  [SHARD, HEADER, LANES],
+  [SHARD, HEADER, LANES, CHILDREN],
   String.raw`
 local Delays = {}
 
@@ -56,6 +57,7 @@ function Delays.remove(shard, id)
   call('HDEL', shard.keys.delayed, id)
   call('ZREM', shard.keys.timers, ticket .. id)
   end_debounce(shard, message)
+  Children.forget(shard, message)
   return message
 end
 

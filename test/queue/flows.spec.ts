@@ -1,0 +1,199 @@
+import fc from 'fast-check';
+import { type Flow, IdConflictError, QueueRecord } from '#queue';
+import { Producer } from '../../libs/queue/src/engine/producer.js';
+import { until } from '../support/until.js';
+import { freshName, gate, QUICK_RETRIES, range, useQueues } from './support/use-queues.js';
+
+const queues = useQueues();
+afterEach(() => jest.restoreAllMocks());
+
+/** A parent queue whose listener notes the children's results. */
+async function parents(serverOptions = {}) {
+  const [queue, runs] = [freshName(), [] as unknown[][]];
+  await queues.listen(queue, (_, context) => void runs.push(context.childResults()), {}, serverOptions);
+  return { queue, runs };
+}
+
+const childrenOf = (queue: string, items: unknown[]) => items.map((data) => ({ queue, data }));
+
+it('runs each parent of any tree once, after its children, with their results in order', async () => {
+  const names = [freshName(), freshName()];
+  const shards = { [names[1]]: 3 };
+  const [client, results] = [queues.connect({ shards }), new Map<string, string[]>()];
+  for (const name of [...names, ...names]) {
+    await queues.listen(
+      name,
+      (label: string, context) => {
+        const result = `${label}(${context.childResults().join()})`;
+        results.set(context.message.id, [...(results.get(context.message.id) ?? []), result]);
+        return result;
+      },
+      {},
+      { shards },
+    );
+  }
+  const { node } = fc.letrec<{ node: Flow }>((tie) => ({
+    node: fc.record({
+      queue: fc.constantFrom(...names),
+      data: fc.string({ unit: 'grapheme', maxLength: 4 }),
+      children: fc.oneof(
+        { maxDepth: 3 },
+        fc.constant([]),
+        fc.array(tie('node'), { minLength: 1, maxLength: 4 }),
+      ),
+    }),
+  }));
+  const expected = ({ data, children = [] }: Flow): string => `${data}(${children.map(expected).join()})`;
+  const flows = fc.sample(node, { seed: 7, numRuns: 60 }).filter(({ children }) => children?.length);
+  const receipts = await Promise.all(flows.map((flow) => client.flow(flow)));
+  await queues.idle(names, true);
+  expect(flows.length).toBeGreaterThan(10);
+  expect(receipts.map(({ id }) => results.get(id))).toEqual(flows.map((flow) => [expected(flow)]));
+  expect([...results.values()].every(({ length }) => length === 1)).toBe(true);
+  expect(await queues.keysLike(':children')).toEqual([]);
+});
+
+it('waits through retries, snoozes and a dead letter until that is replayed', async () => {
+  const [{ queue, runs }, work] = [await parents(), freshName()];
+  let isMended = false;
+  await queues.listen(
+    work,
+    (kind: string, context) => {
+      if (kind === 'snoozes' && context.message.snoozes === 0) return context.snooze(1);
+      if (kind === 'retries' ? context.message.attempt === 1 : kind === 'dies' && !isMended)
+        throw new Error(kind);
+      return kind;
+    },
+    { attempts: 2, ...QUICK_RETRIES },
+  );
+  const data = new QueueRecord({}, { id: 'parent' });
+  await queues.client.flow({ queue, data, children: childrenOf(work, ['snoozes', 'retries', 'dies']) });
+  await queues.idle(work, true);
+  expect([runs, await queues.client.job(queue, 'parent')]).toMatchObject([[], { state: 'delayed' }]);
+  expect(await queues.client.inspector.promote(queue, 'parent')).toBe(false);
+  isMended = true;
+  await queues.client.inspector.replay(work, { all: true });
+  await queues.idle([work, queue], true);
+  expect(runs).toEqual([['snoozes', 'retries', 'dies']]);
+});
+
+it('takes the results of a batch listener, and keeps them for a parent that is retried', async () => {
+  const [queue, work, runs] = [freshName(), freshName(), [] as unknown[]];
+  await queues.listen(work, (batch: number[]) => batch.map((n) => n || undefined), { batch: 10 });
+  const failOnce = (_: unknown, context: any) =>
+    runs.push(context.childResults()) === 1 && Promise.reject(new Error('once'));
+  await queues.listen(queue, failOnce, QUICK_RETRIES);
+  await queues.client.flow({ queue, data: {}, children: childrenOf(work, range(3)) });
+  await queues.idle([work, queue], true);
+  expect(runs).toEqual([
+    [null, 1, 2],
+    [null, 1, 2],
+  ]);
+});
+
+it('counts a child once when it is delivered again after it reported', async () => {
+  const [{ queue, runs }, work] = [await parents(), freshName()];
+  await queues.client.flow({ queue, data: {}, children: childrenOf(work, ['a', 'b']) });
+  // A copy of the first child stands for a redelivery, both before and after the parent is released.
+  const [first, second] = await queues.client.command<string[]>(work, 'LPOP', work, 2);
+  const received = await queues.collect(work, { concurrency: 1 });
+  await queues.client.command(work, 'RPUSH', work, first, first);
+  await until(() => received.length === 2);
+  await queues.idle([work, queue]);
+  expect(runs).toEqual([]);
+  await queues.client.command(work, 'RPUSH', work, second, first, second);
+  await until(() => received.length === 5);
+  await queues.idle([work, queue], true);
+  expect(runs).toHaveLength(1);
+  expect(await queues.keysLike(`${queue}}:children`)).toEqual([]);
+});
+
+it.each([1, 2, 3])('is completed by a server when its producer stops after push %i', async (pushes) => {
+  const [queue, middle, work, runs] = [freshName(), freshName(), freshName(), [] as unknown[]];
+  const { push } = Producer.prototype;
+  let count = 0;
+  jest.spyOn(Producer.prototype, 'push').mockImplementation(function (this: Producer, ...args) {
+    return ++count > pushes ? Promise.reject(new Error('crashed')) : push.apply(this, args);
+  });
+  const children = [{ queue: middle, data: 0, children: childrenOf(work, [1, 2]) }];
+  await expect(queues.client.flow({ queue, data: 0, children })).rejects.toThrow('will be completed');
+  jest.restoreAllMocks();
+  const received = await queues.collect(work);
+  for (const name of [middle, queue])
+    await queues.listen(name, (_, context) => runs.push(context.childResults()));
+  await queues.client.inspector.advanceClock(5000);
+  await queues.idle([queue, middle, work], true);
+  expect([received.sort(), runs]).toEqual([
+    [1, 2],
+    [[null, null], [1]],
+  ]);
+});
+
+it("enqueues nothing under a known root id, and refuses a child's id that is taken", async () => {
+  const [{ queue, runs }, work] = [await parents(), freshName()];
+  const received = await queues.collect(work);
+  const flow = (id: string) =>
+    queues.client.flow({
+      queue,
+      data: new QueueRecord({}, { id }),
+      children: childrenOf(work, ['free', new QueueRecord('named', { id: 'child' })]),
+    });
+  const receipts = [...(await Promise.all([flow('root'), flow('root')])), await flow('root')];
+  expect(receipts.map(({ duplicate }) => duplicate)).toEqual([false, true, true]);
+  await expect(flow('other')).rejects.toThrow(IdConflictError);
+  await queues.idle([queue, work], true);
+  expect([received.sort(), runs.length]).toEqual([['free', 'named'], 1]);
+});
+
+it('leaves nothing behind for a canceled parent', async () => {
+  const [{ queue, runs }, work, finished] = [await parents(), freshName(), gate()];
+  await queues.listen(work, (isSlow) => isSlow && finished.opened);
+  const { id } = await queues.client.flow({ queue, data: {}, children: childrenOf(work, [false, true]) });
+  await until(async () => (await queues.keysLike(`${queue}}:children`)).length === 1);
+  expect(await queues.client.cancel(queue, id)).toBe(true);
+  expect(await queues.keysLike(`${queue}}:children`)).toEqual([]);
+  finished.open();
+  await queues.idle([queue, work], true);
+  expect([runs, await queues.keysLike(`${queue}}:children`)]).toEqual([[], []]);
+});
+
+it('makes a dead letter of a child whose result cannot be passed on', async () => {
+  const [{ queue, runs }, work] = [await parents(), freshName()];
+  const options = [{ concurrency: 1 }, { maxMessageBytes: 1000 }] as const;
+  await queues.listen(work, (size: number) => (size ? 'x'.repeat(size) : 1n), ...options);
+  await queues.client.flow({ queue, data: {}, children: childrenOf(work, [600, 600, 0]) });
+  await queues.idle(work, true);
+  const { letters } = await queues.client.inspector.deadLetters(work);
+  expect(letters.map(({ error }) => error.message).sort()).toEqual([
+    expect.stringContaining('JSON'),
+    expect.stringContaining('1000 bytes'),
+  ]);
+  expect(runs).toEqual([]);
+  await queues.client.inspector.purge(queue);
+  expect(await queues.keysLike(`${queue}}:children`)).toEqual([]);
+});
+
+const leaf = { queue: 'refused', data: 0 };
+const cyclic: Flow = { ...leaf, children: [] };
+cyclic.children!.push(cyclic);
+
+it.each<[string, object]>([
+  ['needs children', leaf],
+  ['no key "opts"', { ...leaf, opts: {}, children: [leaf] }],
+  ['takes no delay', { ...leaf, data: new QueueRecord(0, { delay: 1 }), children: [leaf] }],
+  ['takes no ttl', { ...leaf, children: [{ ...leaf, data: new QueueRecord(0, { ttl: 1 }) }] }],
+  [
+    'twice',
+    {
+      ...leaf,
+      children: childrenOf(
+        'refused',
+        range(2).map(() => new QueueRecord(0, { id: 'a' })),
+      ),
+    },
+  ],
+  ['100 levels', cyclic],
+])('refuses a flow with "%s"', async (message, flow) => {
+  await expect(queues.client.flow(flow as Flow)).rejects.toThrow(message);
+  expect(await queues.stats('refused')).toMatchObject({ enqueued: 0 });
+});
