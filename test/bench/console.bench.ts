@@ -3,7 +3,7 @@ import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { RedisQueueClient, RedisQueueServer } from '#queue';
 import { launchChromium, signedInTab } from '../support/browser.js';
-import { bury, REFUSING_QUEUE, RefusingListener } from '../support/dead-letters.js';
+import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../support/dead-letters.js';
 import { ADMIN_KEY } from '../support/keys.js';
 import { aPayment } from '../support/payments.js';
 import type { Bench } from './harness.js';
@@ -119,7 +119,7 @@ async function buryAll(url: string) {
   await app.listen();
   const client = new RedisQueueClient({ url, timeout: 30_000 });
   const step = Object.fromEntries(ERRORS.map((error) => [error, 5000]));
-  for (let buried = 0; buried < LETTERS; buried += 5000 * ERRORS.length) await bury(client, step);
+  for (let buried = 0; buried < LETTERS; buried += 5000 * ERRORS.length) await deadLetter(client, step);
   await Promise.all([app.close(), client.close()]);
   Error.stackTraceLimit = stackTraceLimit;
 }

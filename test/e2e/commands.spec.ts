@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { RedisQueueClient } from '#queue';
 import { example } from '../support/examples.js';
 import { ADMIN_KEY, API_KEY } from '../support/keys.js';
 import {
@@ -59,7 +60,7 @@ describe('beside a running `up`', () => {
       data: [{ id: body.id }],
       events: [{ status: 'recorded' }],
     });
-    expect(await json('payment unknown')).toEqual({ code: 1, data: [] });
+    expect(await json('payment unknown')).toMatchObject({ code: 1, data: [] });
   });
 
   it('webhook signs for its source, and reports a refusal', async () => {
@@ -88,7 +89,7 @@ describe('beside a running `up`', () => {
     await until(async () => (await dead()).length === 2);
     expect(await json('status')).toMatchObject({
       code: 1,
-      problems: [expect.stringContaining('payments has dead letters')],
+      problems: [expect.stringContaining('There are dead letters. payments has 2.')],
     });
     const [{ cause, count }] = (await json('dead-letters')).data;
     expect(count).toBe(2);
@@ -106,6 +107,19 @@ describe('beside a running `up`', () => {
     expect(await json(`dead-letters discard payments ${id} unknown --yes`)).toEqual({ code: 1, count: 1 });
     expect(await json('dead-letters discard payments --all --yes')).toEqual({ code: 0, count: 1 });
     expect(await dead()).toEqual([]);
+  });
+
+  it('subscriptions lists, purges and unbinds', async () => {
+    const client = new RedisQueueClient({ url: up.redisUrl });
+    await client.bind('news', 'abandoned');
+    await client.broadcast('news', 'daily', {});
+    await client.close();
+    expect((await paybelt('subscriptions')).stdout).toMatch(/^news +abandoned +1 /m);
+    expect((await paybelt('subscriptions purge news abandoned')).code).toBe(2);
+    expect(await json('subscriptions purge news abandoned --yes')).toEqual({ code: 0, count: 1 });
+    expect((await paybelt('subscriptions unbind olds abandoned')).stderr).toContain('No queue "abandoned"');
+    expect((await paybelt('subscriptions unbind news abandoned')).code).toBe(0);
+    expect((await paybelt('subscriptions')).stdout).not.toContain('abandoned');
   });
 
   it('demo sends as many payments as it is asked to, and charges some', async () => {
@@ -151,7 +165,7 @@ describe("on the user's own servers", () => {
     });
     expect(await json(`status ${url}`, { ADMIN_KEYS: ADMIN_KEY })).toMatchObject({
       code: 1,
-      problems: ['payments has messages waiting and no consumer.'],
+      problems: [expect.stringContaining('No processor is running.')],
     });
     expect(await paybelt(`demo ${url}`, { API_KEYS: API_KEY })).toMatchObject({
       code: 2,

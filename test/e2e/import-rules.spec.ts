@@ -13,7 +13,7 @@ function brokenRules(file: string, code: string): string[] {
 
 it('the linter holds the import table, keeps ioredis in one folder, and refuses cycles', () => {
   const code = `
-    export { QueueRecord } from '#queue';
+    export { Database } from '#platform';
     export { Redis } from 'ioredis';
     export { WEBHOOKS_QUEUE } from './index.js';
     export function untyped() {}`;

@@ -20,7 +20,7 @@ export class RefusingListener {
 }
 
 /** Takes the number of dead letters to make for each error. */
-export async function bury(client: RedisQueueClient, counts: Record<string, number>) {
+export async function deadLetter(client: RedisQueueClient, counts: Record<string, number>) {
   for (const [error, length] of Object.entries(counts)) {
     await client.enqueueAll(
       REFUSING_QUEUE,

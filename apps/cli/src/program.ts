@@ -44,16 +44,25 @@ function addRunCommands(program: Command): void {
 
 function addOperatorCommands(program: Command): void {
   withGateway(program.command('status'))
-    .description('show whether the queues keep up; fails if one needs attention')
+    .description('show whether the servers are up and the queues keep up; fails if not')
+    .option('--dismiss-restore', 'dismiss the notice that MySQL went back in time')
     .action(async (options) => (await import('./commands/status.js')).status(options));
   withGateway(program.command('payment'))
     .description('look up a payment and its timeline')
-    .argument('<query>', 'an id, reference, idempotency key or provider id')
+    .argument('<query>', 'a name, amount, reference, metadata value, idempotency key, id or provider id')
+    .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async (query, options) => (await import('./commands/payment.js')).payment(query, options));
   addFinanceCommands(program, withGateway, withJson);
   addPaymentChangeCommands(program);
+  withGateway(program.command('redact <id>'))
+    .description("erase the payer's name and the metadata from a payment and its copies")
+    .option('--yes', 'confirm that they are gone for ever')
+    .action(async (id, options) => (await import('./commands/redact.js')).redact(id, options));
   addDeadLetterCommands(
     program.command('dead-letters').description('list, replay or discard failed messages'),
+  );
+  addSubscriptionCommands(
+    program.command('subscriptions').description('list, purge or unbind subscriptions'),
   );
   withJson(program.command('doctor'))
     .description('check that Redis and MySQL are set up to keep what they accept')
@@ -106,6 +115,22 @@ function addDeadLetterCommands(parent: Command): void {
       .action(async (queue, ids, options) => (await load()).settle(action, queue, ids, options));
   settling('replay').description('put dead letters back in their queue');
   settling('discard').description('delete dead letters for ever').option('--yes', 'confirm the loss');
+}
+
+function addSubscriptionCommands(parent: Command): void {
+  const load = (): Promise<typeof import('./commands/subscriptions.js')> =>
+    import('./commands/subscriptions.js');
+  withGateway(parent.command('list', { isDefault: true }))
+    .description('show each queue that is bound to an exchange (the default)')
+    .action(async (options) => (await load()).listSubscriptions(options));
+  withGateway(parent.command('purge <exchange> <queue>'))
+    .description("delete a subscription's waiting messages")
+    .option('--yes', 'confirm the loss')
+    .action(async (exchange, queue, options) => (await load()).purge(exchange, queue, options));
+  withGateway(parent.command('unbind <exchange> <queue>'))
+    .description('end a subscription')
+    .option('--purge', 'also delete all that its queue holds')
+    .action(async (exchange, queue, options) => (await load()).unbind(exchange, queue, options));
 }
 
 function addTrialCommands(program: Command): void {

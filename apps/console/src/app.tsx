@@ -14,23 +14,29 @@ import {
 import type { JSX } from 'preact';
 import { Link, Route, Switch, useLocation } from 'wouter-preact';
 import { isRefusal, storedKey, storeKey } from './api/http.js';
-import { useQueues } from './api/queries.js';
+import { useCaller, useQueues } from './api/queries.js';
+import type { Caller } from './api/types.js';
 import { AuditPage } from './pages/audit.js';
 import { DeadLettersPage } from './pages/dead-letters.js';
 import { EndpointPage } from './pages/endpoint.js';
 import { EndpointsPage } from './pages/endpoints.js';
+import { ImportPage } from './pages/import.js';
 import { OverviewPage } from './pages/overview.js';
 import { PaymentPage } from './pages/payment.js';
 import { PaymentsPage, ReviewPage } from './pages/payments.js';
-import { useQueueHistory } from './pages/queue-history.js';
 import { QueuesPage } from './pages/queues.js';
 import { SignIn } from './pages/sign-in.js';
+import { StatusBar } from './pages/status-bar.js';
 import { TotalsPage } from './pages/totals.js';
 import { WebhookPage, WebhooksPage } from './pages/webhooks.js';
+import { MayChange } from './ui/action.js';
+import { useVisitLog } from './ui/address.js';
+import { Dialogs } from './ui/dialog.js';
 import { compact } from './ui/format.js';
 import { Empty, Skeleton, useLastError } from './ui/loaded.js';
-import { Page } from './ui/page.js';
+import { Logo, Page } from './ui/page.js';
 import { Toaster } from './ui/toast.js';
+import { ZoneButton } from './ui/zone-button.js';
 
 const SECTIONS: [href: string, label: string, icon: LucideIcon][] = [
   ['/', 'Overview', Activity],
@@ -45,43 +51,48 @@ const SECTIONS: [href: string, label: string, icon: LucideIcon][] = [
 ];
 
 export function App(): JSX.Element {
-  const queues = useQueues();
-  const error = useLastError(queues);
-  // Kept here, so that the charts go on while another page is open.
-  const history = useQueueHistory(queues);
-  if (isRefusal(error)) return <SignIn />;
-  // Until the first answer, a tab without a key cannot know whether it needs one.
-  if (!storedKey() && !queues.data && !error) return <Skeleton />;
+  const caller = useCaller();
+  const error = useLastError(caller);
+  useVisitLog();
+  if (isRefusal(error) || caller.data?.role === 'app') return <SignIn />;
+  // Until the first answer, a tab cannot know whether it needs a key, or what its key may do.
+  if (!caller.data && !error) return <Skeleton />;
   return (
-    <div class="shell">
-      <Navigation dead={queues.data?.data.reduce((sum, { dead }) => sum + dead, 0) ?? 0} />
-      <main>
-        <Switch>
-          <Route path="/">{() => <OverviewPage history={history} />}</Route>
-          <Route path="/payments" component={PaymentsPage} />
-          <Route path="/payments/:id">{({ id }) => <PaymentPage key={id} id={id} />}</Route>
-          <Route path="/review" component={ReviewPage} />
-          <Route path="/totals" component={TotalsPage} />
-          <Route path="/queues" component={QueuesPage} />
-          <Route path="/dead-letters" component={DeadLettersPage} />
-          <Route path="/webhooks" component={WebhooksPage} />
-          <Route path="/webhooks/:id">{({ id }) => <WebhookPage key={id} id={id} />}</Route>
-          <Route path="/endpoints" component={EndpointsPage} />
-          <Route path="/endpoints/:id">{({ id }) => <EndpointPage key={id} id={id} />}</Route>
-          <Route path="/audit" component={AuditPage} />
-          <Route>
-            <Page title="Not found">
-              <Empty title="The console has no such page" />
-            </Page>
-          </Route>
-        </Switch>
-      </main>
-      <Toaster />
-    </div>
+    <MayChange.Provider value={caller.data?.role === 'admin'}>
+      <div class="shell">
+        <Navigation caller={caller.data} />
+        <main>
+          <StatusBar />
+          <Switch>
+            <Route path="/" component={OverviewPage} />
+            <Route path="/payments" component={PaymentsPage} />
+            <Route path="/payments/import" component={ImportPage} />
+            <Route path="/payments/:id">{({ id }) => <PaymentPage key={id} id={id} />}</Route>
+            <Route path="/review" component={ReviewPage} />
+            <Route path="/totals" component={TotalsPage} />
+            <Route path="/queues" component={QueuesPage} />
+            <Route path="/dead-letters" component={DeadLettersPage} />
+            <Route path="/webhooks" component={WebhooksPage} />
+            <Route path="/webhooks/:id">{({ id }) => <WebhookPage key={id} id={id} />}</Route>
+            <Route path="/endpoints" component={EndpointsPage} />
+            <Route path="/endpoints/:id">{({ id }) => <EndpointPage key={id} id={id} />}</Route>
+            <Route path="/audit" component={AuditPage} />
+            <Route>
+              <Page title="Not found">
+                <Empty title="The console has no such page" />
+              </Page>
+            </Route>
+          </Switch>
+        </main>
+        <Dialogs />
+        <Toaster />
+      </div>
+    </MayChange.Provider>
   );
 }
 
-function Navigation({ dead }: { dead: number }): JSX.Element {
+function Navigation({ caller }: { caller?: Caller }): JSX.Element {
+  const dead = useQueues().data?.data.reduce((sum, queue) => sum + queue.dead, 0) ?? 0;
   const [current] = useLocation();
   const signOut = (): void => {
     storeKey(null);
@@ -90,7 +101,7 @@ function Navigation({ dead }: { dead: number }): JSX.Element {
   return (
     <header class="sidebar">
       <p class="brand">
-        <img src="/console/icon.svg" alt="" /> Paybelt
+        <Logo /> Paybelt
       </p>
       <nav aria-label="Sections">
         {SECTIONS.map(([href, label, Icon]) => (
@@ -101,7 +112,8 @@ function Navigation({ dead }: { dead: number }): JSX.Element {
         ))}
       </nav>
       <div class="session">
-        <span>Times are UTC</span>
+        {caller?.role === 'viewer' && <span>Read-only, as {caller.name}</span>}
+        <ZoneButton />
         {storedKey() && (
           <button onClick={signOut}>
             <LogOut size={14} /> Sign out

@@ -2,9 +2,10 @@ import { QueryClientProvider } from '@tanstack/preact-query';
 import { options, render } from 'preact';
 import 'uplot/dist/uPlot.min.css';
 import { Router } from 'wouter-preact';
-import { useHashLocation } from 'wouter-preact/use-hash-location';
 import { queryClient } from './api/queries.js';
 import { App } from './app.js';
+import { usePath } from './ui/address.js';
+import { ignoreRepeatedPresses } from './ui/repeated-presses.js';
 import './styles/theme.css';
 import './styles/layout.css';
 import './styles/controls.css';
@@ -13,10 +14,11 @@ import './styles/table.css';
 
 // Effects start a page's requests, which should not wait for its empty frame to be painted.
 options.requestAnimationFrame = (runEffects) => queueMicrotask(runEffects);
+ignoreRepeatedPresses();
 
 render(
   <QueryClientProvider client={queryClient}>
-    <Router hook={useHashLocation}>
+    <Router hook={usePath}>
       <App />
     </Router>
   </QueryClientProvider>,

@@ -6,7 +6,6 @@ import { webhooksSchema } from '#webhooks';
 import { AccessModule } from './access/access.module.js';
 import { AuditController } from './admin/audit.controller.js';
 import { Auditor } from './admin/auditor.js';
-import { QueuesController } from './admin/queues.controller.js';
 import { FinanceApiModule } from './finance/finance-api.module.js';
 import type { GatewayOptions } from './gateway-options.js';
 import { GATEWAY_QUEUES } from './gateway-queues.js';
@@ -18,12 +17,20 @@ import { RequestObserver } from './http/request-observer.js';
 import { RouteHooks } from './http/route-hooks.js';
 import { OperationsApiModule } from './operations/operations-api.module.js';
 import { PaymentsApiModule } from './payments/payments-api.module.js';
+import { QueuesApiModule } from './queues/queues-api.module.js';
 import { WebhooksApiModule } from './webhooks/webhooks-api.module.js';
 
 /** The HTTP API. It installs the key check, validation and error answers for every route of its application. */
 @Module({
-  imports: [AccessModule, PaymentsApiModule, OperationsApiModule, FinanceApiModule, WebhooksApiModule],
-  controllers: [HealthController, QueuesController, AuditController],
+  imports: [
+    AccessModule,
+    PaymentsApiModule,
+    OperationsApiModule,
+    FinanceApiModule,
+    WebhooksApiModule,
+    QueuesApiModule,
+  ],
+  controllers: [HealthController, AuditController],
   providers: [
     { provide: APP_PIPE, useClass: DtoPipe },
     { provide: APP_FILTER, useClass: ProblemFilter },

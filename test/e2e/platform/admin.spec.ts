@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { RedisQueueClient } from '#queue';
 import { AUDIT_QUEUE } from '#topology';
 import { useApps } from '../../support/apps.js';
-import { bury, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
+import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
 import { acceptPayment, aPayment, untilStatus } from '../../support/payments.js';
 import { until } from '../../support/until.js';
@@ -59,7 +59,7 @@ describe('dead letters', () => {
     listener().isMended = false;
     listener().handled.length = 0;
     await client().inspector.discard(REFUSING_QUEUE, { all: true });
-    await bury(client(), { 'No account 17': 3, 'No account 4711': 4, 'The bank is closed': 2 });
+    await deadLetter(client(), { 'No account 17': 3, 'No account 4711': 4, 'The bank is closed': 2 });
   });
 
   it('are grouped by cause, whatever numbers the messages hold', async () => {

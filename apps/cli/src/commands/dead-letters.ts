@@ -1,24 +1,10 @@
+import type { Page } from '#platform';
+import type { CauseSummaryView, DeadLetterView } from '../../../gateway/src/queues/dead-letters.dto.js';
+import type { QueueView } from '../../../gateway/src/queues/queues.dto.js';
 import { CommandError, EXIT, print } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
 import { printable, table } from '../terminal/table.js';
-import { GatewayClient, type GatewayOptions, type QueueStats } from './gateway-client.js';
-
-interface Cause {
-  cause: string;
-  label: string;
-  count: number;
-}
-
-interface LetterPage {
-  data: {
-    id: string;
-    failed_at: string;
-    attempts: number;
-    error: { name: string; message: string };
-    preview: string;
-  }[];
-  next_cursor: string | null;
-}
+import { GatewayClient, type GatewayOptions } from './gateway-client.js';
 
 export interface ListOptions extends GatewayOptions {
   cause?: string;
@@ -36,14 +22,23 @@ const pathOf = (queue: string): string => `/admin/queues/${encodeURIComponent(qu
 
 export async function listCauses(options: GatewayOptions): Promise<void> {
   const gateway = new GatewayClient(options);
-  const causes: (Cause & { queue: string })[] = [];
+  const causes: (CauseSummaryView['data'][number] & { queue: string })[] = [];
+  const omissions: string[] = [];
   for (const { queue } of (await gateway.queues()).filter(({ dead }) => dead > 0)) {
-    const { data } = await gateway.get<{ data: Cause[] }>(`${pathOf(queue)}/causes`);
+    const { data, total_causes } = await gateway.get<CauseSummaryView>(`${pathOf(queue)}/causes`);
     causes.push(...data.map((cause) => ({ queue, ...cause })));
+    if (total_causes > data.length)
+      omissions.push(`${queue} has more causes than these ${data.length} largest.`);
   }
-  const rows = causes.map(({ queue, count, cause, label }) => [queue, count, cause, label]);
+  const rows = causes.map((each) => [
+    each.queue,
+    each.count,
+    each.cause,
+    each.label + (each.label_cut ? '…' : ''),
+  ]);
   print(options, { data: causes }, () => [
     rows.length ? table(['QUEUE', 'COUNT', 'CAUSE', 'ERROR'], rows) : 'There are no dead letters.',
+    ...omissions.map(printable),
   ]);
 }
 
@@ -51,7 +46,11 @@ export async function listLetters(queue: string, options: ListOptions): Promise<
   const gateway = new GatewayClient(options);
   const { cause, cursor, limit } = options;
   await statsOf(gateway, queue);
-  const page = await gateway.get<LetterPage>(`${pathOf(queue)}/dead-letters`, { cause, cursor, limit });
+  const page = await gateway.get<Page<DeadLetterView>>(`${pathOf(queue)}/dead-letters`, {
+    cause,
+    cursor,
+    limit,
+  });
   print(options, page, () => [
     ...page.data.flatMap(({ id, failed_at, attempts, error, preview }) =>
       [
@@ -98,7 +97,7 @@ export async function settle(
 }
 
 /** Throws for an unknown queue, so that a misspelt name does not pass for an empty one. */
-async function statsOf(gateway: GatewayClient, queue: string): Promise<QueueStats> {
+async function statsOf(gateway: GatewayClient, queue: string): Promise<QueueView> {
   const queues = await gateway.queues();
   const stats = queues.find((known) => known.queue === queue);
   if (stats) return stats;

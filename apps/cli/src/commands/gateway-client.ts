@@ -1,7 +1,8 @@
 import http from 'node:http';
 import https from 'node:https';
 import { text as readText } from 'node:stream/consumers';
-import type { Settings } from '#platform/settings';
+import { CLIENT_PREFIX, parseClient, type Settings } from '#platform/settings';
+import type { QueueView } from '../../../gateway/src/queues/queues.dto.js';
 import { CommandError, EXIT, type OutputOptions } from '../terminal/output.js';
 import { printable } from '../terminal/table.js';
 import { settingsBesideUp } from '../up/shared-settings.js';
@@ -11,16 +12,7 @@ export interface GatewayOptions extends OutputOptions {
   url?: string;
 }
 
-export interface QueueStats {
-  queue: string;
-  waiting: number;
-  delayed: number;
-  active: number;
-  dead: number;
-  oldest_age_ms: number | null;
-  paused: boolean;
-  consumers: { id: string; active: number }[];
-}
+type Method = 'GET' | 'POST' | 'DELETE';
 
 interface Call {
   body?: string | Buffer;
@@ -38,8 +30,8 @@ export class GatewayClient {
     this.url = url ?? defaultUrl(this.settings);
   }
 
-  async queues(): Promise<QueueStats[]> {
-    return (await this.get<{ data: QueueStats[] }>('/admin/queues')).data;
+  async queues(): Promise<QueueView[]> {
+    return (await this.get<{ data: QueueView[] }>('/admin/queues')).data;
   }
 
   get<T>(path: string, query: Record<string, string | number | undefined> = {}): Promise<T> {
@@ -58,12 +50,27 @@ export class GatewayClient {
     });
   }
 
+  async delete(path: string): Promise<void> {
+    await this.callWithKey('DELETE', path, {});
+  }
+
+  /** The key that can do the most under this path. */
+  keyFor(path: string): string | undefined {
+    const { settings } = this;
+    const clients = settings
+      .namesWithPrefix(CLIENT_PREFIX)
+      .map((name) =>
+        settings.parse(name, (text) => parseClient(text, name.slice(CLIENT_PREFIX.length).toLowerCase()))!,
+      );
+    const keysOf = (role: string): string[] =>
+      clients.flatMap((client) => (client.role === role ? client.keys : []));
+    const adminKeys = [...settings.list('ADMIN_KEYS'), ...keysOf('admin')];
+    if (path.startsWith('/admin')) return [...adminKeys, ...keysOf('viewer')][0];
+    return [...settings.list('API_KEYS'), ...adminKeys, ...keysOf('viewer'), ...keysOf('app')][0];
+  }
+
   /** Sends no key, and takes any status for an answer. */
-  async call(
-    method: 'GET' | 'POST',
-    path: string,
-    call: Call = {},
-  ): Promise<{ status: number; text: string }> {
+  async call(method: Method, path: string, call: Call = {}): Promise<{ status: number; text: string }> {
     const { body, headers, timeout = 10_000 } = call;
     // Node's own client, because loading undici, or fetch, would be most of a command's time.
     const { request } = this.url.startsWith('https:') ? https : http;
@@ -83,14 +90,15 @@ export class GatewayClient {
     }
   }
 
-  private async callWithKey<T>(method: 'GET' | 'POST', path: string, call: Call): Promise<T> {
+  private async callWithKey<T>(method: Method, path: string, call: Call): Promise<T> {
     const admin = path.startsWith('/admin');
-    const [key] = [...(admin ? [] : this.settings.list('API_KEYS')), ...this.settings.list('ADMIN_KEYS')];
+    const key = this.keyFor(path);
     const headers = { ...call.headers, ...(key && { authorization: `Bearer ${key}` }) };
     const { status, text } = await this.call(method, path, { ...call, headers });
+    if (status === 204) return undefined as T;
     if (status < 300 && text.startsWith('{')) return JSON.parse(text) as T;
     if (status < 400) throw new Error(`What answers at ${this.url} is not a Paybelt gateway. Check --url.`);
-    if (status === 401 || status === 403 || (status === 404 && path === '/admin/queues')) {
+    if (status === 401 || (status === 404 && ['/admin/queues', '/admin/status'].includes(path))) {
       const setting = admin ? 'ADMIN_KEYS' : 'API_KEYS';
       throw new Error(
         `The gateway answered ${status}. Set ${setting} to a key that the gateway has in its ${setting}.`,

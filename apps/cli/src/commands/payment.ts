@@ -1,3 +1,4 @@
+import type { Page } from '#platform';
 import type { PaymentView } from '#topology';
 import { EXIT, print } from '../terminal/output.js';
 import { table } from '../terminal/table.js';
@@ -7,17 +8,19 @@ import { GatewayClient, type GatewayOptions } from './gateway-client.js';
 type Found = Partial<PaymentView> & { id: string; status: string };
 type TimelineEntry = { at: string; type: string } & Record<string, unknown>;
 
-export async function payment(query: string, options: GatewayOptions): Promise<void> {
+export async function payment(query: string, options: GatewayOptions & { cursor?: string }): Promise<void> {
   const gateway = new GatewayClient(options);
-  const { data } = await gateway.get<{ data: Found[] }>('/admin/payments/search', { q: query.trim() });
+  const search = { q: query.trim(), cursor: options.cursor };
+  const { data, next_cursor } = await gateway.get<Page<Found>>('/admin/payments/search', search);
   const [first] = data;
   const events =
     data.length === 1 && first.payment_id !== undefined
       ? (await gateway.get<{ data: TimelineEntry[] }>(`/payments/${first.id}/events`)).data
       : undefined;
-  print(options, { data, events }, () => {
-    if (data.length === 0) return ['No payment has that id, reference, idempotency key or provider id.'];
-    return data.length === 1 ? [fields(first), ...(events ? ['', timeline(events)] : [])] : [overview(data)];
+  print(options, { data, events, next_cursor }, () => {
+    if (data.length === 0) return ['No payment matches that.'];
+    if (data.length === 1) return [fields(first), ...(events ? ['', timeline(events)] : [])];
+    return [overview(data), ...(next_cursor ? [`There are more: add --cursor ${next_cursor}`] : [])];
   });
   if (data.length === 0) process.exitCode = EXIT.problem;
 }
@@ -40,13 +43,14 @@ function timeline(events: TimelineEntry[]): string {
 
 function overview(payments: Found[]): string {
   return table(
-    ['ID', 'DATE', 'STATUS', 'AMOUNT', 'CURRENCY', 'REFERENCE'],
+    ['ID', 'DATE', 'STATUS', 'AMOUNT', 'CURRENCY', 'PAYER', 'REFERENCE'],
     payments.map((each) => [
       each.id,
       each.payment_date,
       each.status,
       each.amount,
       each.currency,
+      [each.first_name, each.last_name].join(' ').trim(),
       each.payment_ref_no,
     ]),
   );

@@ -1,15 +1,16 @@
-import {
-  QueryClient,
-  useInfiniteQuery,
-  type UseInfiniteQueryResult,
-  useQuery,
-  type UseQueryResult,
-} from '@tanstack/preact-query';
-import { call, isRefusal, withQuery } from './http.js';
-import type { List, Queue } from './types.js';
+import { QueryClient, useInfiniteQuery, useQuery } from '@tanstack/preact-query';
+import { useEffect } from 'preact/hooks';
+import { get, hasStatus, isRefusal, withQuery } from './http.js';
+import type { Caller, List, Queue } from './types.js';
 
 const REFRESH_MS = 5000;
-const LIVE_MS = 1000;
+export const LIVE_MS = 1000;
+
+export interface Loading<Data> {
+  data?: Data;
+  error: Error | null;
+  refetch(): unknown;
+}
 
 // Each query repeats by itself, so a failure is shown at once. A gateway on loopback needs no network.
 export const queryClient = new QueryClient({
@@ -19,27 +20,45 @@ export const queryClient = new QueryClient({
   },
 });
 
-export function useGet<Answer>(url: string, everyMs = REFRESH_MS): UseQueryResult<Answer> {
-  return useQuery({
+/** After a failure the last answer stays, unless the gateway says that the thing is gone. */
+export function useGet<Answer>(url: string, everyMs = REFRESH_MS): Loading<Answer> {
+  const { data, error, refetch } = useQuery({
     queryKey: [url],
-    queryFn: () => call<Answer>('GET', url),
+    queryFn: () => get<Answer>(url),
+    staleTime: LIVE_MS,
     refetchInterval: ({ state }) => !isRefusal(state.error) && everyMs,
   });
+  return { data: hasStatus(error, 404) ? undefined : data, error, refetch };
 }
 
-export function useQueues(): UseQueryResult<List<Queue>> {
+export function useQueues(): Loading<List<Queue>> {
   return useGet('/admin/queues', LIVE_MS);
 }
 
-/** A list that grows a page at a time. A long one holds still while it is read. */
-export function usePages<Row>(url: string): UseInfiniteQueryResult<Row[]> {
-  return useInfiniteQuery({
+export function useCaller(): Loading<Caller> {
+  return useGet('/client');
+}
+
+export interface Pages<Row> extends Loading<Row[]> {
+  hasMore: boolean;
+  isLoadingMore: boolean;
+}
+
+/** The first `wanted` pages of a list, all of which are refreshed. */
+export function usePages<Row>(url: string, wanted: number): Pages<Row> {
+  const { data, error, refetch, isFetching, fetchNextPage } = useInfiniteQuery({
     queryKey: [url, 'pages'],
-    queryFn: ({ pageParam }) => call<List<Row>>('GET', withQuery(url, { cursor: pageParam })),
+    queryFn: ({ pageParam }) => get<List<Row>>(withQuery(url, { cursor: pageParam })),
     initialPageParam: '',
     getNextPageParam: (page) => page.next_cursor,
-    select: ({ pages }) => pages.flatMap((page) => page.data),
-    refetchInterval: ({ state }) => (state.error || !state.data?.pages[0].next_cursor ? REFRESH_MS : false),
+    refetchInterval: REFRESH_MS,
     gcTime: 0,
   });
+  const pages = data?.pages.slice(0, wanted);
+  const hasMore = Boolean(pages?.at(-1)?.next_cursor);
+  const isLoadingMore = hasMore && pages!.length < wanted;
+  useEffect(() => {
+    if (isLoadingMore && !isFetching && !error) void fetchNextPage();
+  }, [isLoadingMore, isFetching, error, pages?.length]);
+  return { data: pages?.flatMap((page) => page.data), error, refetch, hasMore, isLoadingMore };
 }

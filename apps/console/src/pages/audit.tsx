@@ -6,13 +6,17 @@ import { PagedTable } from '../ui/table.js';
 
 export function AuditPage(): JSX.Element {
   return (
-    <Page title="Audit" lead="Every change asked for through the console, the command line or the admin API.">
+    <Page
+      title="Audit"
+      lead="Every change and export asked for through the console, the command line or the admin API."
+    >
       <Card title="Newest first">
         <PagedTable<AuditEntry>
           url="/admin/audit"
           rowKey={({ id }) => id}
           columns={[
             ['When', ({ at }) => time(at), 'time'],
+            ['Client', ({ client }) => client],
             ['Key', ({ operator }) => <code>{operator}</code>, 'time'],
             ['Request', Request, 'mono'],
             ['Outcome', Outcome],

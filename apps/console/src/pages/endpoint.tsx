@@ -1,18 +1,38 @@
+import { DateTime } from 'luxon';
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import { useLocation } from 'wouter-preact';
-import { call, path, withQuery } from '../api/http.js';
+import { change, path, withQuery } from '../api/http.js';
 import { useGet } from '../api/queries.js';
-import type { Attempt, Delivery, Endpoint } from '../api/types.js';
-import { Action, Field, type FormValues } from '../ui/action.js';
-import { duration, time, words } from '../ui/format.js';
+import type { Attempt, Delivery, Endpoint, EndpointWithSecret, Replay } from '../api/types.js';
+import { Action, type Outcome, type Run, warning } from '../ui/action.js';
+import { useAddress } from '../ui/address.js';
+import { Field } from '../ui/form.js';
+import { duration, plural, time, words } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
 import { Card, Facts, Page, Status } from '../ui/page.js';
-import { PagedTable } from '../ui/table.js';
-import { EndpointFields, endpointFrom, endpointState, NewSecret, pendingOf } from './endpoints.js';
+import { explain } from '../ui/reasons.js';
+import { showSecret } from '../ui/secret.js';
+import { type Column, PagedTable } from '../ui/table.js';
+import { ZONE } from '../ui/zone.js';
+import { EndpointFields, endpointFrom, endpointState, pendingOf } from './endpoints.js';
+
+const DISABLED_BECAUSE = {
+  gone: 'It answered 410 Gone',
+  failing: 'Its calls have failed for days',
+  operator: 'An operator disabled it',
+};
 
 export function answerOf({ status_code, error }: Attempt): string {
-  return status_code === null ? (error ?? 'no answer') : `HTTP ${status_code}`;
+  return status_code === null ? (explain(error) ?? 'No answer') : `HTTP ${status_code}`;
+}
+
+async function replay(url: string, which: object): Promise<Outcome> {
+  const { count, more, paused_until } = await change<Replay>('POST', `${url}/replay`, which);
+  if (count === 0 && !more) return warning('There was nothing to send');
+  const queued = `Queued ${plural(count, 'event')}${more ? ', and looking for more' : ''}`;
+  return paused_until
+    ? warning(`${queued}. The receiver asked for a pause until ${time(paused_until)}`)
+    : queued;
 }
 
 export function EndpointPage({ id }: { id: string }): JSX.Element {
@@ -32,8 +52,17 @@ export function EndpointPage({ id }: { id: string }): JSX.Element {
               <Facts
                 of={[
                   ['State', <Status is={endpointState(endpoint)} />],
-                  ['Disabled because', endpoint.disabled_reason],
+                  [
+                    'Disabled because',
+                    endpoint.disabled_reason && DISABLED_BECAUSE[endpoint.disabled_reason],
+                  ],
+                  ['Paused until', endpoint.paused_until && time(endpoint.paused_until)],
                   ['Failing since', endpoint.failing_since && time(endpoint.failing_since)],
+                  [
+                    'Slowed to',
+                    endpoint.rate_limit && `${Number(endpoint.rate_limit.toFixed(1))} calls a second`,
+                  ],
+                  ['Headers', endpoint.header_names.join(', ')],
                   ['URL', endpoint.url],
                   ['Events', endpoint.event_types.join(', ')],
                   ['Description', endpoint.description],
@@ -41,7 +70,7 @@ export function EndpointPage({ id }: { id: string }): JSX.Element {
                 ]}
               />
             </Card>
-            <History url={url} />
+            <History url={url} endpoint={endpoint} />
           </>
         )}
       </Loaded>
@@ -55,19 +84,17 @@ interface ActionsProps {
 }
 
 function SendingActions({ url, endpoint }: ActionsProps): JSX.Element {
-  const post = (verb: string, outcome: string) => () => call('POST', `${url}/${verb}`).then(() => outcome);
-  const replay = ({ since, which }: FormValues): Promise<string> =>
-    call('POST', `${url}/replay`, { since: `${since}:00Z`, only_missed: which === 'missed' }).then(
-      () => 'Replaying',
-    );
+  const post = (verb: string, outcome: string) => () => change('POST', `${url}/${verb}`).then(() => outcome);
+  const replaySince: Run = ({ since, which }) =>
+    replay(url, { since: DateTime.fromISO(since, { zone: ZONE }).toISO(), only_missed: which === 'missed' });
   if (endpoint.status === 'disabled') {
-    return <Action label="Enable" kind="primary" run={post('enable', 'Enabled; sending what it missed')} />;
+    return <Action label="Enable" kind="primary" run={post('enable', 'Enabled the endpoint')} />;
   }
   return (
     <>
-      <Action label="Send a test" run={post('test', 'Sending a test event')} />
-      <Action label="Replay since" ask="Send events again" run={replay}>
-        <Field label="Since (UTC)">
+      <Action label="Send a test" run={post('test', 'Queued a test event')} />
+      <Action label="Replay since" ask="Send events again" run={replaySince}>
+        <Field label={`Since (${ZONE})`}>
           <input name="since" type="datetime-local" required />
         </Field>
         <Field label="Which">
@@ -85,14 +112,13 @@ function SendingActions({ url, endpoint }: ActionsProps): JSX.Element {
 }
 
 function SettingActions({ url, endpoint }: ActionsProps): JSX.Element {
-  const [secret, setSecret] = useState('');
   const [, navigate] = useLocation();
   const rotate = async (): Promise<string> => {
-    setSecret((await call<{ secret: string }>('POST', `${url}/rotate-secret`, {})).secret);
+    showSecret((await change<EndpointWithSecret>('POST', `${url}/rotate-secret`, {})).secret);
     return 'Rotated the secret';
   };
   const remove = async (): Promise<string> => {
-    await call('DELETE', url);
+    await change('DELETE', url);
     navigate('/endpoints');
     return 'Deleted the endpoint';
   };
@@ -101,7 +127,7 @@ function SettingActions({ url, endpoint }: ActionsProps): JSX.Element {
       <Action
         label="Edit"
         ask="Edit the endpoint"
-        run={(form) => call('PATCH', url, endpointFrom(form)).then(() => 'Saved')}
+        run={(form) => change('PATCH', url, endpointFrom(form)).then(() => 'Saved')}
       >
         <EndpointFields of={endpoint} />
       </Action>
@@ -109,23 +135,22 @@ function SettingActions({ url, endpoint }: ActionsProps): JSX.Element {
         <p>For 24 hours, deliveries are signed with both the old secret and the new.</p>
       </Action>
       <Action label="Delete" kind="danger" ask="Delete this endpoint?" run={remove}>
-        <p>What is still pending will never be sent.</p>
+        <p>What is still pending for {endpoint.url} will never be sent.</p>
       </Action>
-      {secret && <NewSecret secret={secret} onClose={() => setSecret('')} />}
     </>
   );
 }
 
-function History({ url }: { url: string }): JSX.Element {
-  const [view, setView] = useState('attempts');
-  const resend = ({ event_id }: { event_id: string }): JSX.Element => (
-    <Action
-      label="Send again"
-      run={() => call('POST', `${url}/replay`, { event_id }).then(() => 'Sending it again')}
-    />
-  );
+function History({ url, endpoint }: ActionsProps): JSX.Element {
+  const [{ view = 'attempts' }, update] = useAddress();
+  const resend: Column<{ event_id: string | null }> = [
+    'Actions',
+    ({ event_id }) => event_id && <Action label="Send again" run={() => replay(url, { event_id })} />,
+    'buttons',
+  ];
+  const actions = endpoint.status === 'disabled' ? [] : [resend];
   const tabs = ['attempts', 'pending', 'failed', 'succeeded'].map((name) => (
-    <button key={name} aria-pressed={view === name} onClick={() => setView(name)}>
+    <button key={name} aria-pressed={view === name} onClick={() => update({ view: name, pages: '' })}>
       {words(name)}
     </button>
   ));
@@ -134,14 +159,14 @@ function History({ url }: { url: string }): JSX.Element {
       {view === 'attempts' ? (
         <PagedTable<Attempt>
           url={`${url}/attempts`}
-          rowKey={({ event_id, at }) => event_id + at}
+          rowKey={({ event_id, at }) => `${event_id} ${at}`}
           columns={[
             ['When', ({ at }) => time(at), 'time'],
             ['Event', ({ event_type }) => event_type],
             ['Result', ({ succeeded }) => <Status is={succeeded ? 'succeeded' : 'failed'} />],
-            ['Answer', (attempt) => [answerOf(attempt), attempt.response].filter(Boolean).join(': ')],
+            ['Answer', (attempt) => [answerOf(attempt), attempt.response].filter(Boolean).join(': '), 'wide'],
             ['Took', ({ duration_ms }) => duration(duration_ms), 'number'],
-            ['Actions', resend, 'buttons'],
+            ...actions,
           ]}
           empty={['Nothing has been sent yet']}
         />
@@ -156,7 +181,7 @@ function History({ url }: { url: string }): JSX.Element {
             ['Attempts', ({ attempts }) => attempts, 'number'],
             ['Created', ({ created_at }) => time(created_at), 'time'],
             ['Next attempt', ({ next_attempt_at }) => time(next_attempt_at), 'time'],
-            ['Actions', resend, 'buttons'],
+            ...actions,
           ]}
           empty={[`No ${view} deliveries`]}
         />

@@ -1,13 +1,14 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import { Link } from 'wouter-preact';
-import { call, path } from '../api/http.js';
+import { change, path } from '../api/http.js';
 import { useGet } from '../api/queries.js';
-import type { Endpoint, List } from '../api/types.js';
-import { Action, Dialog, Field, type FormValues } from '../ui/action.js';
+import type { Endpoint, EndpointWithSecret, List } from '../api/types.js';
+import { Action } from '../ui/action.js';
+import { Field, type FormValues } from '../ui/form.js';
 import { count } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
-import { Card, Code, Page, Status } from '../ui/page.js';
+import { Card, Page, Status } from '../ui/page.js';
+import { showSecret } from '../ui/secret.js';
 import { Table } from '../ui/table.js';
 
 const PENDING_COUNTED = 1000;
@@ -21,9 +22,8 @@ export function pendingOf({ pending }: Endpoint): string {
 }
 
 export function EndpointsPage(): JSX.Element {
-  const [secret, setSecret] = useState('');
   const add = async (form: FormValues): Promise<string> => {
-    setSecret((await call<{ secret: string }>('POST', '/admin/endpoints', endpointFrom(form))).secret);
+    showSecret((await change<EndpointWithSecret>('POST', '/admin/endpoints', endpointFrom(form))).secret);
     return 'Added the endpoint';
   };
   const actions = (
@@ -44,7 +44,7 @@ export function EndpointsPage(): JSX.Element {
               rows={data}
               rowKey={({ id }) => id}
               columns={[
-                ['URL', ({ id, url }) => <Link href={path`/endpoints/${id}`}>{url}</Link>],
+                ['URL', ({ id, url }) => <Link href={path`/endpoints/${id}`}>{url}</Link>, 'wide'],
                 ['State', (endpoint) => <Status is={endpointState(endpoint)} />],
                 ['Events', ({ event_types }) => event_types.join(', '), 'mono'],
                 ['Description', ({ description }) => description],
@@ -55,7 +55,6 @@ export function EndpointsPage(): JSX.Element {
           )}
         </Loaded>
       </Card>
-      {secret && <NewSecret secret={secret} onClose={() => setSecret('')} />}
     </Page>
   );
 }
@@ -73,7 +72,18 @@ export function EndpointFields({ of }: { of?: Endpoint }): JSX.Element {
         />
       </Field>
       <Field label="Event types, separated by commas">
-        <input name="event_types" required defaultValue={of?.event_types.join(', ') ?? 'payment.*'} />
+        <input
+          name="event_types"
+          required
+          defaultValue={of?.event_types.join(', ') ?? 'payment.*, refund.*'}
+        />
+      </Field>
+      <Field
+        label={
+          of?.header_names.length ? 'Headers (leave empty to keep them)' : 'Headers, one a line (optional)'
+        }
+      >
+        <textarea name="headers" rows={2} placeholder="Authorization: Basic …" />
       </Field>
       <Field label="Description (optional)">
         <input name="description" defaultValue={of?.description ?? ''} />
@@ -82,20 +92,15 @@ export function EndpointFields({ of }: { of?: Endpoint }): JSX.Element {
   );
 }
 
-export function endpointFrom({ url, event_types, description }: FormValues): object {
-  return { url, event_types: event_types.split(/[\s,]+/).filter(Boolean), description };
-}
-
-export function NewSecret({ secret, onClose }: { secret: string; onClose: () => void }): JSX.Element {
-  return (
-    <Dialog title="Copy the signing secret" onClose={onClose}>
-      <p>The receiver verifies deliveries with it. It is not shown again.</p>
-      <Code label="Secret" text={secret} />
-      <div class="actions">
-        <button class="primary" onClick={onClose}>
-          Done
-        </button>
-      </div>
-    </Dialog>
-  );
+export function endpointFrom({ url, event_types, description, headers }: FormValues): object {
+  const lines = headers
+    .split('\n')
+    .map((line) => line.split(/:(.*)/).map((part) => part.trim()))
+    .filter(([name]) => name);
+  return {
+    url,
+    event_types: event_types.split(/[\s,]+/).filter(Boolean),
+    description,
+    ...(headers && { headers: Object.fromEntries(lines.map(([name, value = '']) => [name, value])) }),
+  };
 }

@@ -1,99 +1,118 @@
 import type { JSX } from 'preact';
 import { Link } from 'wouter-preact';
-import { call, path } from '../api/http.js';
-import { useGet } from '../api/queries.js';
-import type { Payment } from '../api/types.js';
-import { Action, Field, type FormValues } from '../ui/action.js';
-import { money, time, words } from '../ui/format.js';
+import { path } from '../api/http.js';
+import { type Loading, useGet } from '../api/queries.js';
+import type { List, Payment, Refund, TimelineEntry, UnstoredPayment } from '../api/types.js';
+import { money, time } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
-import { Card, Facts, Page } from '../ui/page.js';
+import { Card, Page, Status } from '../ui/page.js';
+import { explain, joinNotes } from '../ui/reasons.js';
+import { Table } from '../ui/table.js';
+import { PaymentActions } from './payment-actions.js';
+import { Details, PaymentBadges } from './payment-facts.js';
+import { ReviewActions } from './review-actions.js';
 import { Timeline, useStory } from './timeline.js';
 
-export function payerOf({ first_name, last_name }: Payment): JSX.Element | null {
-  return first_name || last_name ? <bdi>{[first_name, last_name].join(' ').trim()}</bdi> : null;
-}
-
 export function PaymentPage({ id }: { id: string }): JSX.Element {
-  const query = useGet<Payment>(path`/payments/${id}`, 2000);
+  const query = useGet<Payment | UnstoredPayment>(path`/payments/${id}`, 2000);
+  const refunds = useGet<List<Refund>>(path`/payments/${id}/refunds`, 2000);
   const story = useStory(id);
-  const { data } = query;
+  const stored = query.data && 'payment_id' in query.data ? query.data : undefined;
   return (
     <Page
-      title={data?.amount ? money(data.amount, data.currency) : 'Payment'}
-      status={data?.status}
+      title={stored?.amount ? money(stored.amount, stored.currency) : 'Payment'}
+      badges={
+        query.data && (
+          <>
+            <Status is={query.data.status} /> {stored && <PaymentBadges {...stored} />}
+          </>
+        )
+      }
       lead={<span class="mono">{id}</span>}
       back={['/payments', 'Payments']}
-      actions={data && <PaymentActions {...data} />}
+      actions={
+        stored && (
+          <>
+            <ReviewActions of={stored} byOperator={decidedByOperator(story.events.data?.data)} />
+            <PaymentActions payment={stored} />
+          </>
+        )
+      }
     >
       <Loaded query={query}>
-        {(payment) => (
-          <div class="split">
-            <Card title="Timeline">
-              {payment.status === 'parked' ? (
-                <p class="notice bad">
-                  <span>
-                    It could not be stored. The cause is among the{' '}
-                    <Link href="/dead-letters">dead letters</Link>.
-                  </span>
-                </p>
-              ) : (
-                <Timeline {...story} />
-              )}
-            </Card>
-            <Details {...payment} />
-          </div>
-        )}
+        {({ status }) =>
+          stored ? (
+            <>
+              <Refunds query={refunds} entries={story.events.data?.data} />
+              <div class="split">
+                <Card title="Timeline">
+                  <Timeline {...story} currency={stored.currency} />
+                </Card>
+                <Details {...stored} />
+              </div>
+            </>
+          ) : (
+            <NotStored status={status} />
+          )
+        }
       </Loaded>
     </Page>
   );
 }
 
-function Details(payment: Payment): JSX.Element {
-  const metadata = Object.entries(payment.metadata ?? {});
+/** Whether an operator gave the payment, or one of its refunds, its present outcome, and so may correct it. */
+function decidedByOperator(entries: TimelineEntry[] = [], refund?: string): boolean {
+  const last = entries.findLast(({ type, id }) =>
+    refund ? type === 'operation' && id === refund : type === 'status',
+  );
+  return Boolean(last?.operator) && (last?.status === 'succeeded' || last?.status === 'failed');
+}
+
+function NotStored({ status }: { status: string }): JSX.Element {
+  if (status !== 'parked') return <p class="notice info">It is accepted, and waits in Redis to be stored.</p>;
   return (
-    <Card title="Details">
-      <Facts
-        of={[
-          ['Status', words(payment.status)],
-          ['Reason', payment.status_reason],
-          ['Payer', payerOf(payment)],
-          ['Reference', payment.payment_ref_no],
-          ['Mode', payment.payment_mode],
-          ['Accepted', payment.payment_date && time(payment.payment_date)],
-          ['Provider', payment.provider],
-          ['Provider id', payment.provider_id],
-          ['Method', payment.payment_method],
-          ...metadata.map(([name, value]): [string, string] => [`metadata.${name}`, value]),
-        ]}
-      />
-    </Card>
+    <div class="notice bad">
+      <p>
+        It could not be stored. The cause is among the <Link href="/dead-letters">dead letters</Link>.
+      </p>
+    </div>
   );
 }
 
-export function PaymentActions({ id, status, provider }: Payment): JSX.Element | null {
-  if (!provider || status === 'succeeded') return null;
-  const recheck = (): Promise<string> =>
-    call('POST', path`/admin/payments/${id}/recheck`).then(() => 'Asking the provider now');
-  const resolve = (form: FormValues): Promise<string> =>
-    call('POST', path`/admin/payments/${id}/resolve`, form).then(
-      () => `Marking the payment as ${form.status}`,
-    );
+function Refunds({
+  query,
+  entries,
+}: {
+  query: Loading<List<Refund>>;
+  entries?: TimelineEntry[];
+}): JSX.Element | null {
+  if (!query.data?.data.length && !query.error) return null;
   return (
-    <>
-      <Action label="Re-check" run={recheck} />
-      <Action label="Resolve" ask="Resolve this payment by hand" run={resolve}>
-        <p>Look it up at {provider} first. No money moves, and a success cannot be undone.</p>
-        <Field label="Outcome">
-          <select name="status" required>
-            <option value="">Choose…</option>
-            <option value="succeeded">Succeeded: the customer paid</option>
-            {status !== 'failed' && <option value="failed">Failed: the customer did not pay</option>}
-          </select>
-        </Field>
-        <Field label="Reason">
-          <input name="reason" required maxLength={500} />
-        </Field>
-      </Action>
-    </>
+    <Card title="Refunds">
+      <Loaded query={query}>
+        {({ data }) => (
+          <Table
+            rows={data}
+            rowKey={({ id }) => id}
+            columns={[
+              ['Asked for', ({ created_at }) => time(created_at), 'time'],
+              ['Amount', ({ amount, currency }) => money(amount, currency), 'number'],
+              ['Status', ({ status }) => <Status is={status} />],
+              [
+                'Reason',
+                ({ reason, status_reason }) => joinNotes([reason, explain(status_reason)]) || null,
+                'wide',
+              ],
+              [
+                'Actions',
+                (refund) => <ReviewActions of={refund} byOperator={decidedByOperator(entries, refund.id)} />,
+                'buttons',
+              ],
+            ]}
+            empty={['No refunds']}
+          />
+        )}
+      </Loaded>
+    </Card>
   );
 }

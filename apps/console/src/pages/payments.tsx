@@ -1,120 +1,131 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import { Link } from 'wouter-preact';
+import { useContext } from 'preact/hooks';
+import { Link, useLocation } from 'wouter-preact';
 import { download, path, withQuery } from '../api/http.js';
-import type { Payment } from '../api/types.js';
-import { Action, Field, type FormValues, submitted } from '../ui/action.js';
+import type { Payment, Refund } from '../api/types.js';
+import { Action, MayChange } from '../ui/action.js';
+import { useAddress } from '../ui/address.js';
+import { AddressForm, Choices, Field, PeriodFields, withZone, zoneOf } from '../ui/form.js';
 import { money, time, words } from '../ui/format.js';
 import { Card, Page, Status } from '../ui/page.js';
 import { type Column, PagedTable } from '../ui/table.js';
-import { payerOf, PaymentActions } from './payment.js';
+import { payerOf, PaymentBadges } from './payment-facts.js';
+import { ReviewActions } from './review-actions.js';
 
-const STATUSES = ['recorded', 'pending', 'succeeded', 'failed', 'needs_review'];
-
-const ID: Column<Payment> = [
-  'Payment',
-  ({ id }) => <Link href={path`/payments/${id}`}>{id.slice(0, 14)}…</Link>,
-  'mono',
+const STATUSES: Payment['status'][] = [
+  'recorded',
+  'pending',
+  'requires_action',
+  'authorized',
+  'succeeded',
+  'failed',
+  'canceled',
+  'needs_review',
+  'rejected',
 ];
+const TEXT_FILTERS = {
+  name: 'Name',
+  amount: 'Amount',
+  currency: 'Currency',
+  payment_mode: 'Mode',
+  client: 'Client',
+};
+
+const ID: Column<Payment> = ['Payment', ({ id }) => <PaymentLink id={id} />, 'time'];
 const AMOUNT: Column<Payment> = ['Amount', ({ amount, currency }) => money(amount, currency), 'number'];
 const PAYER: Column<Payment> = ['Payer', payerOf];
-const ACCEPTED: Column<Payment> = ['Accepted', ({ payment_date }) => time(payment_date), 'time'];
+const DATE: Column<Payment> = ['Date', ({ payment_date }) => time(payment_date), 'time'];
 
 const COLUMNS: Column<Payment>[] = [
   ID,
   AMOUNT,
-  ['Status', ({ status }) => <Status is={status} />],
+  [
+    'Status',
+    (payment) => (
+      <>
+        <Status is={payment.status} /> <PaymentBadges {...payment} />
+      </>
+    ),
+  ],
   PAYER,
   ['Reference', ({ payment_ref_no }) => payment_ref_no],
   ['Mode', ({ payment_mode }) => payment_mode],
-  ACCEPTED,
+  DATE,
 ];
 
-// Outlives the page, so that the way back from a payment leads to the same list.
-let last: { q: string; filter: FormValues } = { q: '', filter: {} };
-
 export function PaymentsPage(): JSX.Element {
-  const [view, setView] = useState(last);
-  const { q, filter } = (last = view);
-  const exportCsv = (): Promise<string> =>
-    download(withQuery('/admin/payments/export', filter), 'payments.csv').then(() => 'Saved payments.csv');
+  const [{ q }] = useAddress();
+  const [, navigate] = useLocation();
+  const importButton = <button onClick={() => navigate('/payments/import')}>Import CSV</button>;
   return (
-    <Page title="Payments">
-      <form class="search" role="search" onSubmit={(event) => setView({ filter, q: submitted(event).q })}>
+    <Page title="Payments" actions={useContext(MayChange) && importButton}>
+      <AddressForm class="search" role="search">
         <input
           name="q"
           type="search"
-          defaultValue={q}
           aria-label="Search payments"
-          placeholder="Payment id, reference, idempotency key or provider id"
-          onInput={(event) => event.currentTarget.value || setView({ filter, q: '' })}
+          placeholder="Name, amount, reference, metadata value, key or id"
         />
         <button class="primary">Search</button>
-      </form>
+      </AddressForm>
       {q ? (
         <Card title="Matches">
           <PagedTable
-            url={withQuery('/admin/payments/search', { q })}
+            url={withQuery('/admin/payments/search', { q, limit: '25' })}
             columns={COLUMNS}
             rowKey={({ id }) => id}
-            empty={['Nothing matches', 'Give the whole id, reference or key.']}
+            empty={[
+              'Nothing matches',
+              'A name can be the start of its words. A reference or key must be whole.',
+            ]}
           />
         </Card>
       ) : (
-        <Card title="Newest first" actions={<Action label="Export CSV" run={exportCsv} />}>
-          <Filters filter={filter} onChange={(changed) => setView({ q, filter: changed })} />
-          <PagedTable
-            url={withQuery('/payments', { ...filter, limit: '25' })}
-            columns={COLUMNS}
-            rowKey={({ id }) => id}
-            empty={
-              Object.values(filter).some(Boolean)
-                ? ['No payment fits these filters']
-                : ['No payments yet', 'POST one to /payments, or run "paybelt demo".']
-            }
-          />
-        </Card>
+        <FilteredPayments />
       )}
     </Page>
   );
 }
 
-function Filters({
-  filter,
-  onChange,
-}: {
-  filter: FormValues;
-  onChange: (filter: FormValues) => void;
-}): JSX.Element {
+function FilteredPayments(): JSX.Element {
+  const [params] = useAddress();
+  const names = ['status', 'from', 'to', ...Object.keys(TEXT_FILTERS)];
+  const filter = { ...Object.fromEntries(names.map((name) => [name, params[name]])), tz: zoneOf(params) };
+  const exportCsv = (): Promise<string> =>
+    download(withQuery('/admin/payments/export', filter), 'payments.csv').then(() => 'Saved payments.csv');
   return (
-    <form class="filters" onChange={(event) => onChange(submitted(event))} onSubmit={submitted}>
-      <Field label="Status">
-        <select name="status" value={filter.status ?? ''}>
-          <option value="">Any</option>
-          {STATUSES.map((status) => (
-            <option key={status} value={status}>
-              {words(status)}
-            </option>
-          ))}
-        </select>
-      </Field>
-      <Field label="Mode">
-        <input name="payment_mode" defaultValue={filter.payment_mode} placeholder="Any" />
-      </Field>
-      <Field label="From">
-        <input name="from" type="date" defaultValue={filter.from} />
-      </Field>
-      <Field label="To">
-        <input name="to" type="date" defaultValue={filter.to} />
-      </Field>
-    </form>
+    <Card title="Newest first" actions={<Action label="Export CSV" reads run={exportCsv} />}>
+      <AddressForm adjust={withZone(params)}>
+        <Field label="Status">
+          <select name="status">
+            <Choices of={STATUSES} chosen={params.status} label={words} />
+          </select>
+        </Field>
+        {Object.entries(TEXT_FILTERS).map(([name, label]) => (
+          <Field key={name} label={label}>
+            <input name={name} placeholder="Any" />
+          </Field>
+        ))}
+        <PeriodFields />
+      </AddressForm>
+      <PagedTable
+        url={withQuery('/payments', { ...filter, limit: '25' })}
+        columns={COLUMNS}
+        rowKey={({ id }) => id}
+        empty={
+          names.some((name) => params[name])
+            ? ['No payment fits these filters']
+            : ['No payments yet', 'POST one to /payments, or run "paybelt demo".']
+        }
+      />
+    </Card>
   );
 }
 
 export function ReviewPage(): JSX.Element {
   return (
-    <Page title="Needs review" lead="The provider never said how these ended. The customer may have paid.">
-      <Card title="Awaiting a decision">
+    <Page title="Needs review" lead="The provider never said how these ended. The money may have moved.">
+      <Card title="Payments">
         <PagedTable<Payment>
           url="/payments?status=needs_review"
           rowKey={({ id }) => id}
@@ -123,12 +134,35 @@ export function ReviewPage(): JSX.Element {
             AMOUNT,
             PAYER,
             ['Provider id', ({ provider_id }) => provider_id, 'mono'],
-            ACCEPTED,
-            ['Actions', (payment) => <PaymentActions {...payment} />, 'buttons'],
+            DATE,
+            ['Actions', (payment) => <ReviewActions of={payment} />, 'buttons'],
           ]}
           empty={['Nothing to review', 'No payment has run out of re-checks.']}
         />
       </Card>
+      <Card title="Refunds">
+        <PagedTable<Refund>
+          url="/admin/refunds?status=needs_review"
+          param="refund_pages"
+          rowKey={({ id }) => id}
+          columns={[
+            ['Payment', ({ payment }) => payment && <PaymentLink id={payment} />, 'time'],
+            ['Amount', ({ amount, currency }) => money(amount, currency), 'number'],
+            ['Reason', ({ reason }) => reason],
+            ['Asked for', ({ created_at }) => time(created_at), 'time'],
+            ['Actions', (refund) => <ReviewActions of={refund} />, 'buttons'],
+          ]}
+          empty={['No refund to review']}
+        />
+      </Card>
     </Page>
+  );
+}
+
+function PaymentLink({ id }: { id: string }): JSX.Element {
+  return (
+    <Link href={path`/payments/${id}`} class="mono">
+      {id.slice(0, 14)}…
+    </Link>
   );
 }

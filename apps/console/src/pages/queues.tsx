@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { Link } from 'wouter-preact';
-import { call, path } from '../api/http.js';
+import { change, path } from '../api/http.js';
 import { useQueues } from '../api/queries.js';
 import type { Queue } from '../api/types.js';
 import { Action } from '../ui/action.js';
@@ -8,23 +8,20 @@ import { count, duration } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
 import { Card, Page, Status } from '../ui/page.js';
 import { type Column, Table } from '../ui/table.js';
-
-const BEHIND_AFTER_MS = 30_000;
-
-export function queueState({ paused, consumers, waiting, oldest_age_ms }: Queue): string {
-  if (paused) return 'paused';
-  if (consumers.length === 0) return waiting > 0 ? 'no_consumer' : 'unused';
-  return oldest_age_ms > BEHIND_AFTER_MS ? 'behind' : 'running';
-}
+import { Subscriptions } from './subscriptions.js';
 
 const rank = ({ queue }: Queue): number => (queue === 'payments' ? 0 : 1);
 
 const COLUMNS: Column<Queue>[] = [
   ['Queue', ({ queue }) => <strong>{queue}</strong>],
-  ['State', (queue) => <Status is={queueState(queue)} />],
+  ['State', ({ state }) => <Status is={state} />],
   ['Waiting', ({ waiting }) => count(waiting), 'number'],
-  ['Oldest', ({ waiting, oldest_age_ms }) => (waiting > 0 ? duration(oldest_age_ms) : null), 'number'],
   ['Active', ({ active }) => count(active), 'number'],
+  [
+    'Oldest',
+    ({ waiting, active, oldest_age_ms }) => (waiting + active > 0 ? duration(oldest_age_ms) : null),
+    'number',
+  ],
   ['Delayed', ({ delayed }) => count(delayed), 'number'],
   ['Done', ({ completed }) => count(completed), 'number'],
   ['Dead', ({ dead }) => (dead > 0 ? <Link href="/dead-letters">{count(dead)}</Link> : 0), 'number'],
@@ -46,6 +43,7 @@ export function QueuesPage(): JSX.Element {
                 empty={['No queues yet', 'They appear when a processor starts.']}
               />
             </Card>
+            <Subscriptions />
             <Consumers queues={data} />
           </>
         )}
@@ -55,12 +53,12 @@ export function QueuesPage(): JSX.Element {
 }
 
 function PauseOrResume({ queue, paused }: Queue): JSX.Element {
-  const change = (verb: string, outcome: string) => () =>
-    call('POST', path`/admin/queues/${queue}/${verb}`).then(() => `${queue} ${outcome}`);
+  const post = (verb: string, outcome: string) => () =>
+    change('POST', path`/admin/queues/${queue}/${verb}`).then(() => `${queue} ${outcome}`);
   return paused ? (
-    <Action label="Resume" kind="primary" run={change('resume', 'is running again')} />
+    <Action label="Resume" kind="primary" run={post('resume', 'is no longer paused')} />
   ) : (
-    <Action label="Pause" ask={`Pause ${queue}?`} run={change('pause', 'is paused')}>
+    <Action label="Pause" ask={`Pause ${queue}?`} run={post('pause', 'is paused')}>
       <p>Running messages finish. New ones wait in Redis until you resume.</p>
     </Action>
   );
@@ -75,8 +73,8 @@ function Consumers({ queues }: { queues: Queue[] }): JSX.Element {
         rows={rows}
         rowKey={([{ id }]) => id}
         columns={[
-          ['Host, process and instance', ([{ id }]) => <code class="whole">{id}</code>],
-          ['Queues', (own) => own.map(({ queue }) => queue).join(', ')],
+          ['Host, process and instance', ([{ id }]) => id, 'mono'],
+          ['Queues', (own) => own.map(({ queue }) => queue).join(', '), 'wide'],
           ['Active', (own) => count(own.reduce((sum, { active }) => sum + active, 0)), 'number'],
         ]}
         empty={['No processor is running', 'Start one with "paybelt processor".']}

@@ -1,8 +1,10 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { call, isRefusal, storeKey } from '../api/http.js';
+import { get, isRefusal, storeKey } from '../api/http.js';
 import { queryClient } from '../api/queries.js';
-import { Field, submitted } from '../ui/action.js';
+import type { Caller } from '../api/types.js';
+import { Field, submitted } from '../ui/form.js';
+import { Logo } from '../ui/page.js';
 
 export function SignIn(): JSX.Element {
   const [complaint, setComplaint] = useState('');
@@ -11,14 +13,11 @@ export function SignIn(): JSX.Element {
 
   async function signIn(key: string): Promise<void> {
     storeKey(key);
-    try {
-      await call('GET', '/admin/queues');
-    } catch (error) {
-      // Any other failure is an outage, which the operator has come to look into.
-      if (isRefusal(error)) {
-        storeKey(null);
-        return setComplaint('That is not an admin key.');
-      }
+    // Any failure but a refusal is an outage, which the operator has come to look into.
+    const isRefused = await get<Caller>('/client').then(({ role }) => role === 'app', isRefusal);
+    if (isRefused) {
+      storeKey(null);
+      return setComplaint('That is not the key of an admin or a viewer.');
     }
     await queryClient.invalidateQueries();
   }
@@ -27,9 +26,9 @@ export function SignIn(): JSX.Element {
     <main class="sign-in">
       <form class="card" onSubmit={(event) => signIn(submitted(event).key)}>
         <h1 class="brand">
-          <img src="/console/icon.svg" alt="" /> Paybelt
+          <Logo /> Paybelt
         </h1>
-        <Field label="Admin key">
+        <Field label="Key">
           <input
             ref={input}
             name="key"
@@ -45,7 +44,7 @@ export function SignIn(): JSX.Element {
           </p>
         )}
         <button class="primary">Sign in</button>
-        <p class="muted">One of the gateway's ADMIN_KEYS. It is kept until you close this tab.</p>
+        <p class="muted">The key of an admin or a viewer. It is kept until you close this tab.</p>
       </form>
     </main>
   );

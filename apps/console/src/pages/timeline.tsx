@@ -1,27 +1,16 @@
-import type { ComponentChildren, JSX } from 'preact';
+import type { JSX } from 'preact';
 import { Link } from 'wouter-preact';
 import { path } from '../api/http.js';
-import { useGet } from '../api/queries.js';
-import type { Attempt, Delivery, List, PaymentEvent, Webhook } from '../api/types.js';
-import { duration, time, words } from '../ui/format.js';
-import { Empty, Loaded, type Loading } from '../ui/loaded.js';
-import { type Tone, toneOf } from '../ui/page.js';
+import { type Loading, useGet } from '../api/queries.js';
+import type { List, PaymentWebhooks, TimelineEntry, Webhook } from '../api/types.js';
+import { duration, time } from '../ui/format.js';
+import { Empty, Loaded } from '../ui/loaded.js';
+import { joinNotes } from '../ui/reasons.js';
 import { answerOf } from './endpoint.js';
-
-interface Step {
-  at: string;
-  tone: Tone;
-  title: ComponentChildren;
-  notes: (string | null | undefined)[];
-}
-
-interface PaymentWebhooks {
-  received: Webhook[];
-  sent: (Delivery & { attempt_log: Attempt[] })[];
-}
+import { entryStep, type Step } from './timeline-steps.js';
 
 interface Story {
-  events: Loading<List<PaymentEvent>>;
+  events: Loading<List<TimelineEntry>>;
   webhooks: Loading<PaymentWebhooks>;
 }
 
@@ -34,14 +23,18 @@ export function useStory(id: string): Story {
 }
 
 /** A payment's own events, the webhooks that named it and those sent about it, in one order. */
-export function Timeline({ events, webhooks }: Story): JSX.Element {
+export function Timeline({ events, webhooks, currency }: Story & { currency: string | null }): JSX.Element {
   return (
     <Loaded query={events}>
       {({ data }) => (
         <Loaded query={webhooks}>
           {({ received, sent }) => (
             <Steps
-              steps={[...data.map(eventStep), ...received.map(receivedStep), ...sent.flatMap(sentSteps)]}
+              steps={[
+                ...data.map((entry) => entryStep(entry, currency)),
+                ...received.map(receivedStep),
+                ...sent.flatMap(sentSteps),
+              ]}
             />
           )}
         </Loaded>
@@ -51,8 +44,7 @@ export function Timeline({ events, webhooks }: Story): JSX.Element {
 }
 
 function Steps({ steps }: { steps: Step[] }): JSX.Element {
-  if (steps.length === 0)
-    return <Empty title="Nothing has happened yet" hint="The payment waits for a processor." />;
+  if (steps.length === 0) return <Empty title="Nothing has happened yet" />;
   return (
     <ol class="timeline">
       {steps
@@ -61,49 +53,13 @@ function Steps({ steps }: { steps: Step[] }): JSX.Element {
           <li key={index} class={tone}>
             <div>
               <strong>{title}</strong>
-              <p class="muted">{notes.filter(Boolean).join(' · ')}</p>
+              <p class="muted">{joinNotes(notes)}</p>
             </div>
             <time dateTime={at}>{time(at)}</time>
           </li>
         ))}
     </ol>
   );
-}
-
-function eventStep(event: PaymentEvent): Step {
-  const step = (tone: Tone, title: string, ...notes: Step['notes']): Step => ({
-    at: event.at,
-    tone,
-    title,
-    notes,
-  });
-  switch (event.type) {
-    case 'status':
-      return step(
-        toneOf(event.status),
-        words(event.status),
-        `By ${event.operator ?? event.by}`,
-        event.reason,
-      );
-    case 'charge_started':
-      return step('plain', 'Charge started');
-    case 'provider_id':
-      return step('plain', 'The provider gave an id', event.provider_id);
-    case 'provider_call': {
-      const tone = event.outcome === 'unknown' ? 'warn' : 'plain';
-      const title = event.call === 'charge' ? 'Charge call' : 'Status check';
-      return step(tone, title, words(event.outcome), event.reason, duration(event.duration_ms));
-    }
-    case 'webhook':
-      return step(
-        'plain',
-        `Webhook ${event.ignored ? 'ignored' : 'applied'}`,
-        event.event_type,
-        event.ignored,
-      );
-    default:
-      return step('plain', words((event as { type: string }).type));
-  }
 }
 
 function receivedStep({ id, received_at, source, event_type }: Webhook): Step {

@@ -1,20 +1,24 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import { Link } from 'wouter-preact';
-import { call, download, path, withQuery } from '../api/http.js';
+import { change, download, path, withQuery } from '../api/http.js';
 import { useGet } from '../api/queries.js';
-import type { List, Source, Webhook } from '../api/types.js';
-import { Action, Field, type FormValues, submitted } from '../ui/action.js';
+import type { List, Source, Webhook, WebhookReplay, WholeWebhook } from '../api/types.js';
+import { Action, type Outcome, warning } from '../ui/action.js';
+import { useAddress } from '../ui/address.js';
+import { AddressForm, Choices, Field, type FormValues } from '../ui/form.js';
 import { count, indented, time } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
-import { Card, Code, Facts, Page } from '../ui/page.js';
+import { Card, Code, Facts, Page, Status } from '../ui/page.js';
 import { PagedTable, Table } from '../ui/table.js';
 
-type WholeWebhook = Webhook & { headers: Record<string, string>; body: string; body_truncated: boolean };
+/** Type and delivery id can be searched only within a source. */
+function withinSource({ source, event_type, delivery_id }: FormValues): FormValues {
+  return source ? { source, event_type, delivery_id } : { source: '', event_type: '', delivery_id: '' };
+}
 
 export function WebhooksPage(): JSX.Element {
   const sources = useGet<List<Source>>('/admin/webhooks/sources');
-  const [filter, setFilter] = useState<FormValues>({});
+  const filter = withinSource(useAddress()[0]);
   return (
     <Page title="Webhooks in" lead="What providers have sent, verified and stored once.">
       <Card title="Sources">
@@ -35,13 +39,10 @@ export function WebhooksPage(): JSX.Element {
         </Loaded>
       </Card>
       <Card title="Received">
-        <form class="filters" onChange={(event) => setFilter(submitted(event))} onSubmit={submitted}>
+        <AddressForm adjust={withinSource}>
           <Field label="Source">
             <select name="source">
-              <option value="">Any</option>
-              {sources.data?.data.map(({ name }) => (
-                <option key={name}>{name}</option>
-              ))}
+              <Choices of={sources.data?.data.map(({ name }) => name) ?? []} chosen={filter.source} />
             </select>
           </Field>
           <Field label="Type">
@@ -58,9 +59,9 @@ export function WebhooksPage(): JSX.Element {
               placeholder={filter.source ? 'Any' : 'Choose a source'}
             />
           </Field>
-        </form>
+        </AddressForm>
         <PagedTable<Webhook>
-          url={withQuery('/admin/webhooks/deliveries', filter.source ? filter : {})}
+          url={withQuery('/admin/webhooks/deliveries', filter)}
           rowKey={({ id }) => id}
           columns={[
             [
@@ -73,7 +74,7 @@ export function WebhooksPage(): JSX.Element {
             ['Bytes', ({ bytes }) => count(bytes), 'number'],
             ['Received', ({ received_at }) => time(received_at), 'time'],
           ]}
-          empty={['Nothing received']}
+          empty={[filter.source ? 'Nothing fits these filters' : 'Nothing received']}
         />
       </Card>
     </Page>
@@ -83,11 +84,11 @@ export function WebhooksPage(): JSX.Element {
 export function WebhookPage({ id }: { id: string }): JSX.Element {
   const url = path`/admin/webhooks/deliveries/${id}`;
   const query = useGet<WholeWebhook>(url, 60_000);
-  const replay = async (): Promise<string> => {
-    const { queues } = await call<{ queues: string[] }>('POST', `${url}/replay`);
+  const replay = async (): Promise<Outcome> => {
+    const { queues } = await change<WebhookReplay>('POST', `${url}/replay`);
     return queues.length > 0
       ? `Sent again to ${queues.join(', ')}`
-      : 'No listener subscribes to this webhook';
+      : warning('Nothing was sent: no listener subscribes to this webhook');
   };
   const actions = (
     <>
@@ -103,10 +104,11 @@ export function WebhookPage({ id }: { id: string }): JSX.Element {
       title={query.data?.event_type ?? 'Webhook'}
       lead={<span class="mono">{id}</span>}
       back={['/webhooks', 'Webhooks in']}
-      actions={query.data && actions}
+      actions={query.data && !query.data.redacted_at && actions}
+      badges={query.data?.redacted_at && <Status is="redacted" />}
     >
       <Loaded query={query}>
-        {({ source, scheme, delivery_id, payment_id, received_at, headers, body, body_truncated }) => (
+        {({ source, scheme, delivery_id, payment_id, received_at, query, headers, body, body_truncated }) => (
           <div class="split">
             <Card title={body_truncated ? 'Start of the body' : 'Body'}>
               <Code label="Text of the body" text={indented(body)} />
@@ -118,8 +120,9 @@ export function WebhookPage({ id }: { id: string }): JSX.Element {
                   ['Signature', scheme],
                   ['Delivery id', delivery_id],
                   ['Received', time(received_at)],
+                  ['Query', query],
                   ['Payment', payment_id && <Link href={path`/payments/${payment_id}`}>{payment_id}</Link>],
-                  ...Object.entries(headers),
+                  ...Object.entries(headers as Record<string, string>),
                 ]}
               />
             </Card>

@@ -1,105 +1,101 @@
-import { useMutation } from '@tanstack/preact-query';
-import type { ComponentChildren, JSX } from 'preact';
-import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { type ComponentChildren, createContext, type JSX } from 'preact';
+import { useContext, useRef, useState } from 'preact/hooks';
 import { queryClient } from '../api/queries.js';
-import { toast } from './toast.js';
+import { showDialog } from './dialog.js';
+import { type FormValues, submitted } from './form.js';
+import { type Toast, toast } from './toast.js';
 
-export type FormValues = Record<string, string>;
+/** What the operator is told. It says what the gateway answered, and no more. */
+export type Outcome = string | Toast;
+
+/** `key` stays the same while one dialog is open, so a retry from it can be sent as an Idempotency-Key. */
+export type Run = (form: FormValues, key: string) => Promise<Outcome>;
+
+/** False for a `viewer`, who is offered nothing that would be refused. */
+export const MayChange = createContext(false);
 
 /** Some changes are applied by a processor, a moment after the answer. */
 const SECOND_LOOK_MS = 700;
 
 interface ActionProps {
   label: string;
-  /** Resolves to what the operator is told. */
-  run: (form: FormValues) => Promise<string>;
+  run: Run;
   kind?: 'primary' | 'danger';
   /** With a question, a dialog asks first. It holds the children: an explanation, and any fields. */
   ask?: string;
+  /** It changes nothing, so a viewer has it too. */
+  reads?: boolean;
   children?: ComponentChildren;
 }
 
-/** A button that changes something. */
-export function Action({ label, run, kind, ask, children }: ActionProps): JSX.Element {
-  const [isAsking, setAsking] = useState(false);
-  const { mutate, reset, isPending, error } = useMutation({
-    mutationFn: run,
-    onSuccess: (outcome) => {
-      setAsking(false);
-      toast(outcome);
+/** A button that does something at the gateway. */
+export function Action(props: ActionProps): JSX.Element | null {
+  const { label, run, kind, ask, reads } = props;
+  const [isBusy, start] = useRun(run, (message) => toast(message, 'bad'));
+  if (!useContext(MayChange) && !reads) return null;
+  const press = (): void =>
+    ask ? showDialog(ask, (close) => <Question {...props} close={close} />) : void start({});
+  return (
+    <button type="button" class={kind} aria-busy={isBusy} onClick={press}>
+      {label}
+    </button>
+  );
+}
+
+function Question({ label, run, kind, children, close }: ActionProps & { close: () => void }): JSX.Element {
+  const form = useRef<HTMLFormElement>(null);
+  const [complaint, setComplaint] = useState('');
+  // The dialog may have been hidden before the answer came.
+  const complain = (message: string): void => (form.current ? setComplaint(message) : toast(message, 'bad'));
+  const [isBusy, start] = useRun(run, complain);
+  return (
+    <form ref={form} onSubmit={async (event) => (await start(submitted(event))) && close()}>
+      {children}
+      {complaint && (
+        <p class="notice bad" role="alert">
+          {complaint}
+        </p>
+      )}
+      <div class="actions">
+        <button type="button" onClick={close}>
+          {isBusy ? 'Hide' : 'Go back'}
+        </button>
+        <button class={kind === 'danger' ? 'primary danger' : 'primary'} aria-busy={isBusy}>
+          {label}
+        </button>
+      </div>
+    </form>
+  );
+}
+
+/** Runs one call at a time, and resolves to whether it worked. */
+function useRun(
+  run: Run,
+  onError: (message: string) => void,
+): [boolean, (form: FormValues) => Promise<boolean>] {
+  const [key] = useState(() => `console-${crypto.getRandomValues(new Uint32Array(4)).join('-')}`);
+  const [isBusy, setBusy] = useState(false);
+  const isRunning = useRef(false);
+  const start = async (form: FormValues): Promise<boolean> => {
+    if (isRunning.current) return false;
+    setBusy((isRunning.current = true));
+    try {
+      const outcome = await run(form, key);
+      if (typeof outcome === 'string') toast(outcome);
+      else toast(outcome.text, outcome.tone);
+      return true;
+    } catch (error) {
+      onError((error as Error).message);
+      return false;
+    } finally {
+      setBusy((isRunning.current = false));
       void queryClient.invalidateQueries();
       setTimeout(() => void queryClient.invalidateQueries(), SECOND_LOOK_MS);
-    },
-    onError: ({ message }) => isAsking || toast(message, 'bad'),
-  });
-  const start = (form: FormValues): unknown => isPending || mutate(form);
-  const open = (): void => {
-    if (!isPending) reset();
-    setAsking(true);
+    }
   };
-  return (
-    <>
-      <button type="button" class={kind} aria-busy={isPending} onClick={ask ? open : () => start({})}>
-        {label}
-      </button>
-      {ask && isAsking && (
-        <Dialog title={ask} onClose={() => setAsking(false)}>
-          <form onSubmit={(event) => start(submitted(event))}>
-            {children}
-            {error && (
-              <p class="notice bad" role="alert">
-                {error.message}
-              </p>
-            )}
-            <div class="actions">
-              <button type="button" onClick={() => setAsking(false)}>
-                {isPending ? 'Hide' : 'Cancel'}
-              </button>
-              <button class={kind === 'danger' ? 'primary danger' : 'primary'} aria-busy={isPending}>
-                {label}
-              </button>
-            </div>
-          </form>
-        </Dialog>
-      )}
-    </>
-  );
+  return [isBusy, start];
 }
 
-interface DialogProps {
-  title: string;
-  onClose: () => void;
-  children: ComponentChildren;
-}
-
-export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const id = useId();
-  useLayoutEffect(() => {
-    const element = dialog.current!;
-    element.showModal();
-    // Closing, unlike removal, gives the focus back to the button.
-    return () => element.close();
-  }, []);
-  return (
-    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
-      <h2 id={id}>{title}</h2>
-      {children}
-    </dialog>
-  );
-}
-
-export function Field({ label, children }: { label: string; children: ComponentChildren }): JSX.Element {
-  return (
-    <label class="field">
-      <span>{label}</span>
-      {children}
-    </label>
-  );
-}
-
-export function submitted(event: JSX.TargetedEvent<HTMLFormElement>): FormValues {
-  event.preventDefault();
-  const entries = [...new FormData(event.currentTarget)];
-  return Object.fromEntries(entries.map(([name, value]) => [name, String(value).trim()]));
+export function warning(text: string): Outcome {
+  return { text, tone: 'warn' };
 }

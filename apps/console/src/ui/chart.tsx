@@ -1,6 +1,8 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
+import { time } from './format.js';
+import { ZONE } from './zone.js';
 
 const HEIGHT = 150;
 const MIN_SPAN_SECONDS = 60;
@@ -57,6 +59,7 @@ function optionsFor(
     width: 0,
     height: HEIGHT,
     padding: [8, 24, 0, 0],
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), ZONE),
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, sync: { key: 'overview' } },
     scales: {
@@ -64,7 +67,13 @@ function optionsFor(
       y: { range: (_, __, most) => [0, Math.max(4, most * 1.15)] },
     },
     axes: [
-      { ...axis, size: 26, space: 90, grid: { show: false }, values: (_, ticks) => ticks.map(clock) },
+      {
+        ...axis,
+        size: 26,
+        space: 90,
+        grid: { show: false },
+        values: (_, ticks) => ticks.map((tick) => clock(tick).replace(/:00$/, '')),
+      },
       {
         ...axis,
         size: 52,
@@ -82,5 +91,5 @@ function optionsFor(
 }
 
 function clock(seconds: number): string {
-  return new Date(seconds * 1000).toISOString().slice(11, 19);
+  return time(new Date(seconds * 1000).toISOString()).slice(11);
 }

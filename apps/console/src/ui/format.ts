@@ -1,4 +1,6 @@
 import { parse, stringify } from 'lossless-json';
+import { DateTime } from 'luxon';
+import { ZONE } from './zone.js';
 
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
@@ -37,9 +39,20 @@ function usualDecimals(currency: string): number {
   return decimalsOf.get(currency)!;
 }
 
-/** In UTC, as the database, the logs and the filters have it. */
+/** Adds amounts of up to four decimals exactly. */
+export function sumOf(amounts: string[], less: string[] = []): string {
+  const units = (amount: string): bigint => {
+    const [whole, decimals = ''] = amount.split('.');
+    return BigInt(whole + decimals.padEnd(4, '0'));
+  };
+  const add = (values: string[]): bigint => values.reduce((sum, amount) => sum + units(amount), 0n);
+  const total = add(amounts) - add(less);
+  const digits = (total < 0 ? -total : total).toString().padStart(5, '0');
+  return `${total < 0 ? '-' : ''}${digits.slice(0, -4)}.${digits.slice(-4)}`;
+}
+
 export function time(iso?: string | null): string {
-  return iso ? `${iso.slice(0, 10)} ${iso.slice(11, 19)}` : '—';
+  return iso ? DateTime.fromISO(iso, { zone: ZONE }).toFormat('yyyy-MM-dd HH:mm:ss') : '—';
 }
 
 /** Indents JSON without changing a digit. Any other text stays as it is. */

@@ -1,12 +1,7 @@
 import { Inbox, TriangleAlert } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import { useRef } from 'preact/hooks';
-
-export interface Loading<Data> {
-  data?: Data;
-  error: Error | null;
-  refetch(): unknown;
-}
+import type { Loading } from '../api/queries.js';
 
 interface LoadedProps<Data> {
   query: Loading<Data>;

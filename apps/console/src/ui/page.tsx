@@ -2,6 +2,8 @@ import { ChevronLeft } from 'lucide-preact';
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { Link } from 'wouter-preact';
+import { GATEWAY } from '../api/http.js';
+import { lastVisitTo } from './address.js';
 import { words } from './format.js';
 
 interface Titled {
@@ -12,11 +14,11 @@ interface Titled {
 
 interface PageProps extends Titled {
   lead?: ComponentChildren;
-  status?: string;
+  badges?: ComponentChildren;
   back?: [href: string, label: string];
 }
 
-export function Page({ title, status, lead, back, actions, children }: PageProps): JSX.Element {
+export function Page({ title, badges, lead, back, actions, children }: PageProps): JSX.Element {
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     document.title = `${title} · Paybelt`;
@@ -31,14 +33,14 @@ export function Page({ title, status, lead, back, actions, children }: PageProps
       <header class="page-head">
         <div>
           {back && (
-            <Link href={back[0]} class="back">
+            <Link href={lastVisitTo(back[0])} class="back">
               <ChevronLeft size={14} /> {back[1]}
             </Link>
           )}
           <h1 ref={heading} tabIndex={-1}>
             {title}
           </h1>
-          {status && <Status is={status} />}
+          {badges}
           {lead && <p class="muted">{lead}</p>}
         </div>
         <div class="actions">{actions}</div>
@@ -46,6 +48,10 @@ export function Page({ title, status, lead, back, actions, children }: PageProps
       {children}
     </>
   );
+}
+
+export function Logo(): JSX.Element {
+  return <img src={`${GATEWAY}console/icon.svg`} alt="" />;
 }
 
 export function Card({ title, actions, children }: Titled): JSX.Element {
@@ -92,6 +98,12 @@ const TONES: Record<string, Tone> = {
   parked: 'bad',
   disabled: 'bad',
   no_consumer: 'bad',
+  rejected: 'bad',
+  authorized: 'info',
+  requires_action: 'warn',
+  resting: 'warn',
+  full: 'warn',
+  disputed: 'bad',
 };
 
 export function toneOf(status: string): Tone {

@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 
-interface Toast {
+export interface Toast {
   text: string;
-  tone: 'good' | 'bad';
+  tone: 'good' | 'warn' | 'bad';
 }
 
-const SHOWN_MS = 6000;
+const SHOWN_MS = 8000;
 let show: (toast: Toast) => void = () => {};
 
 export function toast(text: string, tone: Toast['tone'] = 'good'): void {

@@ -1,6 +1,6 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { ArrayMaxSize, ArrayNotEmpty, Equals, IsArray, IsOptional, IsString, Matches } from 'class-validator';
-import { PageQuery } from './page.dto.js';
+import { PageQuery } from '#platform';
 
 const IsCause = (): PropertyDecorator =>
   Matches(/^[0-9a-f]{1,40}$/, { message: "cause must be one of the queue's causes" });
@@ -12,7 +12,7 @@ export class DeadLetterQuery extends PageQuery {
   cause?: string;
 }
 
-/** Exactly one of the three. */
+/** Exactly one of `ids`, `cause` and `all`. */
 export class DeadLetterChoiceDto {
   @ApiPropertyOptional({ type: [String], maxItems: 1000 })
   @IsOptional()
@@ -31,62 +31,48 @@ export class DeadLetterChoiceDto {
   @IsOptional()
   @Equals(true)
   all?: true | null;
-}
 
-class ConsumerView {
-  @ApiProperty() id!: string;
-  @ApiProperty({ description: 'Messages that it is running.' }) active!: number;
-}
-
-export class QueueView {
-  @ApiProperty() queue!: string;
-  @ApiProperty() waiting!: number;
-  @ApiProperty() delayed!: number;
-  @ApiProperty() active!: number;
-  @ApiProperty() dead!: number;
-  @ApiProperty() oldest_age_ms!: number;
-  @ApiProperty() paused!: boolean;
-  @ApiProperty({ description: 'A running total.' }) enqueued!: number;
-  @ApiProperty({ description: 'A running total.' }) completed!: number;
-  @ApiProperty({ type: [ConsumerView] }) consumers!: ConsumerView[];
-}
-
-export class QueueList {
-  @ApiProperty({ type: [QueueView] }) data!: QueueView[];
+  @ApiPropertyOptional({
+    type: String,
+    description: 'From the causes. Letters that came later are left alone.',
+  })
+  @IsOptional()
+  @IsString()
+  as_of?: string | null;
 }
 
 class CauseView {
   @ApiProperty() cause!: string;
   @ApiProperty() label!: string;
+  @ApiProperty({ description: 'The label is only the start of the error.' }) label_cut!: boolean;
   @ApiProperty() count!: number;
 }
 
-export class CauseList {
-  @ApiProperty({ type: [CauseView] }) data!: CauseView[];
+export class CauseSummaryView {
+  @ApiProperty({ type: [CauseView], description: 'The largest groups.' }) data!: CauseView[];
+  @ApiProperty({ description: 'There are at least this many groups.' }) total_causes!: number;
+  @ApiProperty() dead!: number;
+  @ApiProperty({ description: 'Names the letters that were counted, for a replay or a discard.' })
+  as_of!: string;
 }
 
-class ErrorView {
+class DeadLetterErrorView {
   @ApiProperty() name!: string;
   @ApiProperty() message!: string;
   @ApiPropertyOptional() stack?: string;
+  @ApiPropertyOptional({ description: 'The message or the stack was too long to keep whole.' }) cut?: boolean;
 }
 
-class DeadLetterView {
+export class DeadLetterView {
   @ApiProperty() id!: string;
   @ApiProperty() failed_at!: Date;
   @ApiProperty() enqueued_at!: Date;
   @ApiProperty() attempts!: number;
-  @ApiProperty() error!: ErrorView;
+  @ApiProperty() error!: DeadLetterErrorView;
   @ApiProperty() cause!: string;
   @ApiProperty() bytes!: number;
   @ApiProperty({ description: 'The first 4 kB of the payload, as text.' }) preview!: string;
-}
-
-export class DeadLetterPage {
-  @ApiProperty({ type: [DeadLetterView] }) data!: DeadLetterView[];
-  @ApiProperty({ type: String, nullable: true }) next_cursor!: string | null;
-}
-
-export class CountView {
-  @ApiProperty() count!: number;
+  @ApiProperty() preview_cut!: boolean;
+  @ApiProperty({ description: 'The payload was too large to keep, so it cannot be replayed.' })
+  payload_lost!: boolean;
 }

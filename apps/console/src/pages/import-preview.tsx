@@ -1,0 +1,107 @@
+import type { JSX } from 'preact';
+import type { ImportReport } from '../api/types.js';
+import { Field } from '../ui/form.js';
+import { count, money, plural, time, words } from '../ui/format.js';
+import { Card } from '../ui/page.js';
+import { Table } from '../ui/table.js';
+
+const FIELDS = {
+  payment_date: 'Date',
+  first_name: 'First name',
+  last_name: 'Last name',
+  payment_mode: 'Mode',
+  payment_ref_no: 'Reference',
+  amount: 'Amount',
+  currency: 'Currency',
+  idempotency_key: 'Idempotency key',
+  ignore: 'Left out',
+};
+
+interface ColumnChoicesProps {
+  columns: ImportReport['columns'];
+  onChange: (column: string, field: string) => void;
+}
+
+export function ColumnChoices({ columns, onChange }: ColumnChoicesProps): JSX.Element {
+  return (
+    <div class="filters">
+      {columns.map(({ name, field }) => {
+        const choices = {
+          ...(field ? { [field]: field } : { '': 'Choose…' }),
+          ...FIELDS,
+          [`metadata.${name}`]: 'Metadata',
+        };
+        return (
+          <Field key={name} label={`Column “${name}”`}>
+            <select value={field ?? ''} onChange={(event) => onChange(name, event.currentTarget.value)}>
+              {Object.entries(choices).map(([value, label]) => (
+                <option key={value} value={value}>
+                  {label}
+                </option>
+              ))}
+            </select>
+          </Field>
+        );
+      })}
+    </div>
+  );
+}
+
+export function Preview({
+  errors,
+  error_count,
+  dry_run,
+  imported,
+  already_there,
+  notes,
+  preview,
+}: ImportReport): JSX.Element {
+  if (error_count > 0) {
+    const shown = error_count > errors.length ? `; the first ${errors.length} are shown` : '';
+    return (
+      <Card title={`Nothing can be imported: ${plural(error_count, 'error')}${shown}`}>
+        <Table
+          rows={errors}
+          rowKey={({ line, detail }) => `${line} ${detail}`}
+          columns={[
+            ['Line', ({ line }) => line, 'time'],
+            ['Error', ({ detail }) => detail, 'wide'],
+            [
+              'Settled by',
+              ({ option }) => option && (option === 'map' ? 'The columns above' : words(option)),
+            ],
+          ]}
+          empty={['No errors']}
+        />
+      </Card>
+    );
+  }
+  return (
+    <>
+      <div class={`notice ${dry_run ? 'info' : 'good'}`} role="status">
+        <p>
+          <strong>
+            {plural(imported, 'payment')} {dry_run ? 'would be added' : 'added'}, {count(already_there)}{' '}
+            already there.
+          </strong>{' '}
+          {notes.join(' ')}
+        </p>
+      </div>
+      <Card title={`The first ${plural(preview.length, 'row')}, as read`}>
+        <Table
+          rows={preview}
+          rowKey={({ line }) => String(line)}
+          columns={[
+            ['Line', ({ line }) => line, 'time'],
+            ['Date', ({ payment_date }) => time(payment_date), 'time'],
+            ['Payer', ({ first_name, last_name }) => <bdi>{[first_name, last_name].join(' ')}</bdi>],
+            ['Mode', ({ payment_mode }) => payment_mode],
+            ['Reference', ({ payment_ref_no }) => payment_ref_no],
+            ['Amount', ({ amount, currency }) => money(amount, currency), 'number'],
+          ]}
+          empty={['The file has no rows']}
+        />
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,54 @@
+import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { IsIn, IsOptional, IsString } from 'class-validator';
+
+const PROBLEM_KINDS = [
+  'redis_down',
+  'redis_refuses',
+  'mysql_down',
+  'mysql_refuses',
+  'mysql_went_back',
+  'no_processor',
+  'no_consumer',
+  'behind',
+  'paused',
+  'dead_letters',
+] as const;
+
+export class SystemProblemView {
+  @ApiProperty({ enum: PROBLEM_KINDS }) kind!: (typeof PROBLEM_KINDS)[number];
+  @ApiProperty({ enum: ['critical', 'warning'] }) severity!: 'critical' | 'warning';
+  @ApiProperty({ example: 'MySQL is down.' }) summary!: string;
+  @ApiProperty({ description: 'What it means, and what to do.' }) detail!: string;
+}
+
+export class SystemStatusView {
+  @ApiProperty({ type: [SystemProblemView], description: 'The critical ones first. Empty if all is well.' })
+  problems!: SystemProblemView[];
+  @ApiProperty({ description: 'The processors that store payments.' }) processors!: number;
+}
+
+export const HISTORY_PERIODS = ['hour', 'day'] as const;
+export type HistoryPeriod = (typeof HISTORY_PERIODS)[number];
+
+export class HistoryQuery {
+  @ApiPropertyOptional({ enum: HISTORY_PERIODS, default: 'hour' })
+  @IsOptional()
+  @IsIn(HISTORY_PERIODS)
+  period?: HistoryPeriod;
+
+  @ApiPropertyOptional({ description: 'Without it, all queues together.' })
+  @IsOptional()
+  @IsString()
+  queue?: string;
+}
+
+const figure = (description: string): PropertyDecorator =>
+  ApiProperty({ type: Number, nullable: true, description: `${description} Null where it is not known.` });
+
+export class HistoryPointView {
+  @ApiProperty() at!: Date;
+  @figure('Messages enqueued a second.') intake!: number | null;
+  @figure('Messages finished a second.') throughput!: number | null;
+  @figure('The most messages seen waiting or running.') backlog!: number | null;
+  @figure('The greatest age seen among them.') oldest_age_ms!: number | null;
+}
