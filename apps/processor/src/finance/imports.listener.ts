@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { type ImportBatch, IMPORTS_QUEUE, ImportWriter, type StoredBatch } from '#payments';
+import { IMPORTS_QUEUE, ImportWriter, type StoredBatch } from '#payments';
 import { OnQueue } from '#platform';
 
 @Controller()
@@ -8,7 +8,7 @@ export class ImportsListener {
 
   // One batch is prepared while another is in MySQL.
   @OnQueue(IMPORTS_QUEUE, { concurrency: 2 })
-  store(batch: ImportBatch): Promise<StoredBatch> {
+  store(batch: Buffer): Promise<StoredBatch> {
     return this.writer.write(batch);
   }
 }

@@ -39,8 +39,8 @@ export class CellReader {
     this.defaultCurrency = options.currency?.trim().toUpperCase();
   }
 
-  /** The moment in ISO 8601. An empty cell has the date of the option, if there is one. */
-  date(cell: string, line: number): string | undefined | ImportProblem {
+  /** In milliseconds since 1970. An empty cell has the date of the option, if there is one. */
+  date(cell: string, line: number): number | undefined | ImportProblem {
     const text = cell || this.options.date?.trim();
     if (!text) return undefined;
     const written = parseWrittenDate(text);
@@ -56,9 +56,7 @@ export class CellReader {
     }
     const wallTime = day + (written.clock ?? 0);
     const moment = written.offset === undefined ? this.clock.toMoment(wallTime) : wallTime - written.offset;
-    return moment > this.latest
-      ? new ImportProblem(`${quoted(text)} is in the future`)
-      : new Date(moment).toISOString();
+    return moment > this.latest ? new ImportProblem(`${quoted(text)} is in the future`) : moment;
   }
 
   money(amountText: string, currencyText: string, line: number): Money | ImportProblem {

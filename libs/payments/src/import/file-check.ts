@@ -1,19 +1,22 @@
 import type { Database } from '#platform';
-import { encodePayment } from '../intake/payment-codec.js';
 import { idDigits, splitId } from '../payment-id.js';
 import { readKeys } from '../storage/key-owners.js';
 import type { CellReader } from './cell-reader.js';
 import type { CsvTable } from './csv-records.js';
 import { ImportProblem, UnreadableFile } from './import-problem.js';
-import type { ImportBatch } from './import-queue.js';
 import { ImportReport } from './import-report.js';
+import { contentOf, encodeRow, toAcceptedPayment } from './imported-payment.js';
 import { KEY_TAKEN, RowIds } from './row-ids.js';
 import { type ImportRow, RowReader } from './row-reader.js';
 
 export const MOST_ROWS = 10_000_000;
 const PREVIEW_ROWS = 20;
 
-type IdentifiedRow = ImportRow & { id: string; hasOwnKey: boolean };
+interface IdentifiedRow {
+  row: ImportRow;
+  id: string;
+  content: string;
+}
 
 /** Reads a whole file without changing anything, and tells its new payments from the rest. */
 export class FileCheck {
@@ -28,9 +31,9 @@ export class FileCheck {
     private readonly client: string,
   ) {}
 
-  /** Yields the payments that are not stored yet. They count only if the report has no errors at the end. */
-  async *newPayments(open: () => Promise<CsvTable>): AsyncGenerator<ImportBatch> {
-    let lookUp: Promise<ImportBatch> = Promise.resolve([]);
+  /** Yields the payments that are not stored yet, encoded. They count only if the report has no errors at the end. */
+  async *newPayments(open: () => Promise<CsvTable>): AsyncGenerator<string[]> {
+    let lookUp: Promise<string[]> = Promise.resolve([]);
     try {
       const table = await open();
       this.report.columns = table.columns.all;
@@ -66,28 +69,28 @@ export class FileCheck {
         currency = null,
         payment_date = null,
         ...fields
-      } = row.payment;
+      } = toAcceptedPayment(row.payment);
       preview.push({ line: row.line, payment_date, ...fields, currency });
     }
     if (!row.isPaid && row.id === undefined) return void this.leaveOut(row);
+    const content = contentOf(row.payment);
     // A rejected payment shares its key with another, so a row that will not be stored claims no key.
-    const identity = row.isPaid ? this.ids.of(row) : { id: row.id!, isRepeat: false };
+    const identity = row.isPaid ? this.ids.of(row, content) : { id: row.id!, isRepeat: false };
     if (identity instanceof ImportProblem) return void this.report.addError(row.line, identity);
     if (identity.isRepeat) return void this.report.already_there++;
-    const hasOwnKey = (row.id ?? row.key) !== undefined;
-    return Object.assign(row, { id: identity.id, hasOwnKey });
+    return { row, id: identity.id, content };
   }
 
-  private async withoutStored(rows: IdentifiedRow[]): Promise<ImportBatch> {
+  private async withoutStored(rows: IdentifiedRow[]): Promise<string[]> {
     const { stored, takenKeys } = await this.lookUp(rows);
-    const batch: ImportBatch = [];
-    for (const row of rows) {
-      if (stored.has(row.id)) this.report.already_there++;
+    const batch: string[] = [];
+    for (const { row, id, content } of rows) {
+      if (stored.has(id)) this.report.already_there++;
       else if (!row.isPaid || row.problems.length > 0) this.leaveOut(row);
-      else if (row.hasOwnKey && takenKeys.has(splitId(row.id).keyHash))
+      else if (takenKeys.size > 0 && takenKeys.has(splitId(id).keyHash))
         this.report.addError(row.line, KEY_TAKEN);
       else {
-        batch.push([row.id, encodePayment(row.payment)]);
+        batch.push(encodeRow(id, row.payment.client, content));
         if (row.hasRefunds) this.rowsWithRefunds++;
       }
     }
@@ -104,7 +107,7 @@ export class FileCheck {
          WHERE id IN (${ids}) AND status <> 'rejected'`,
       );
       const stored = new Set(found.map(({ id }) => id));
-      const keyed = rows.filter(({ id, hasOwnKey }) => hasOwnKey && !stored.has(id));
+      const keyed = rows.filter(({ row, id }) => (row.id ?? row.key) !== undefined && !stored.has(id));
       const { owners } = await readKeys(
         manager,
         keyed.map(({ id }) => splitId(id).keyHash),

@@ -1,10 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { PaybeltError } from '#platform';
-import { decodePayment } from '../intake/payment-codec.js';
 import { PaymentActivity } from '../payment-activity.js';
-import { toNewPayment } from '../storage/new-payment.js';
 import { PaymentStore } from '../storage/payment-store.js';
-import type { ImportBatch, StoredBatch } from './import-queue.js';
+import type { StoredBatch } from './import-queue.js';
+import { decodeBatch } from './imported-payment.js';
 
 /** The processor's half of an import. */
 @Injectable()
@@ -14,13 +12,8 @@ export class ImportWriter {
     private readonly activity: PaymentActivity,
   ) {}
 
-  async write(batch: ImportBatch): Promise<StoredBatch> {
-    const now = Date.now();
-    const payments = batch.map(([id, message]) => {
-      const payment = decodePayment(message);
-      if (!payment) throw new PaybeltError('A processor is older than the gateway');
-      return toNewPayment(payment, id, now);
-    });
+  async write(batch: Buffer): Promise<StoredBatch> {
+    const payments = decodeBatch(batch, new Date(Math.floor(Date.now() / 1000) * 1000));
     const { stored, repeated } = await this.store.insert(payments);
     this.activity.stored(stored);
     return { stored: stored.length, repeated: repeated.length };

@@ -6,7 +6,7 @@ import { ConventionSettled } from './convention.js';
 import { openCsv } from './csv-records.js';
 import { FileCheck } from './file-check.js';
 import type { ImportOptions } from './import-options.js';
-import { type ImportBatch, IMPORTS_QUEUE } from './import-queue.js';
+import { IMPORTS_QUEUE } from './import-queue.js';
 import type { ImportProgress, ImportReport } from './import-report.js';
 import { Spool } from './spool.js';
 
@@ -26,11 +26,11 @@ export interface ImportJob {
   onProgress?: (progress: ImportProgress) => void;
 }
 
-/** The new payments of a checked file, as batches of JSON. */
+/** The new payments of a checked file, in batches. */
 interface Prepared {
   report: ImportReport;
   spool: Spool;
-  batchLengths: number[];
+  batches: { bytes: number; rows: number }[];
 }
 
 /** Checks a whole file first, and only then has the processors store its new payments. */
@@ -73,13 +73,13 @@ export class PaymentImporter {
   private async check(job: ImportJob, values: CellReader): Promise<Prepared> {
     const { file, options, client, signal, onProgress } = job;
     const check = new FileCheck(this.database, values, client);
-    const prepared: Prepared = { report: check.report, spool: await Spool.create(), batchLengths: [] };
+    const prepared: Prepared = { report: check.report, spool: await Spool.create(), batches: [] };
     try {
       for await (const batch of check.newPayments(() => openCsv(file.chunks(CHUNK_BYTES), options))) {
         signal.throwIfAborted();
         onProgress?.({ phase: 'checking', done: check.rowsRead, total: null });
         if (batch.length === 0 || options.dry_run || check.report.errors.length > 0) continue;
-        prepared.batchLengths.push(await prepared.spool.append(JSON.stringify(batch)));
+        prepared.batches.push({ bytes: await prepared.spool.append(batch.join('')), rows: batch.length });
       }
       return prepared;
     } catch (error) {
@@ -90,29 +90,29 @@ export class PaymentImporter {
   }
 
   private async store(
-    { report, spool, batchLengths }: Prepared,
+    { report, spool, batches }: Prepared,
     { signal, onProgress }: ImportJob,
   ): Promise<void> {
     const progress: ImportProgress = { phase: 'importing', done: 0, total: report.imported };
     const underWay: Promise<void>[] = [];
-    const send = async (batch: ImportBatch): Promise<void> => {
+    const send = async (batch: Buffer, rows: number): Promise<void> => {
       const { stored, repeated } = await lastValueFrom(this.queue.send(IMPORTS_QUEUE, batch));
       report.imported += stored;
       report.already_there += repeated;
-      progress.done += batch.length;
+      progress.done += rows;
       onProgress?.(progress);
     };
     const expected = report.imported + report.already_there;
     report.imported = 0;
     try {
       let position = 0;
-      for (const length of batchLengths) {
+      for (const { bytes, rows } of batches) {
         if (underWay.length === BATCHES_UNDER_WAY) await underWay.shift();
         signal.throwIfAborted();
-        const sent = send(JSON.parse((await spool.read(position, length)).toString()) as ImportBatch);
+        const sent = send(await spool.read(position, bytes), rows);
         sent.catch(() => undefined);
         underWay.push(sent);
-        position += length;
+        position += bytes;
       }
       await Promise.all(underWay);
     } catch (error) {

@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
 import { DEFAULT_CLIENT } from '#topology';
-import { canonicalText, paymentIdOf } from '../intake/payment-codec.js';
+import { paymentIdOf } from '../intake/payment-codec.js';
 import { splitId } from '../payment-id.js';
 import { ImportProblem } from './import-problem.js';
+import { toAcceptedPayment } from './imported-payment.js';
 import { RepeatCounter } from './repeat-counter.js';
 import type { ImportRow } from './row-reader.js';
 
@@ -21,13 +22,16 @@ export interface RowId {
 export class RowIds {
   private readonly seen = new RepeatCounter();
 
-  of({ payment, id, key }: ImportRow): RowId | ImportProblem {
+  /** `content` is the `contentOf` the row's payment. */
+  of({ payment, id, key }: ImportRow, content: string): RowId | ImportProblem {
     if (id !== undefined) return this.given(id);
-    if (key !== undefined) return this.given(paymentIdOf({ ...payment, client: DEFAULT_CLIENT }, key));
-    // The second of two equal rows is a payment of its own. No client's key can start with a line break.
-    const content = hash('sha256', `\nimport\n${canonicalText(payment)}`);
-    const earlier = this.seen.count(content);
-    const digits = earlier === 0 ? content : hash('sha256', `\nimport\n${earlier}\n${content}`);
+    if (key !== undefined)
+      return this.given(paymentIdOf({ ...toAcceptedPayment(payment), client: DEFAULT_CLIENT }, key));
+    // No client's key can start with a line break. An accent may be saved as a mark of its own.
+    const first = hash('sha256', `\nimport\n${content.normalize()}`);
+    // The second of two equal rows is a payment of its own.
+    const earlier = this.seen.count(first);
+    const digits = earlier === 0 ? first : hash('sha256', `\nimport\n${earlier}\n${first}`);
     return { id: `pay_${digits.slice(0, 40)}`, isRepeat: false };
   }
 

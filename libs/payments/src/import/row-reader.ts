@@ -1,11 +1,11 @@
 import { DEFAULT_CLIENT, STORED_STATUSES } from '#topology';
 import { keyProblem, metadataProblem, textOfAtMost } from '../field-rules.js';
-import type { AcceptedPayment } from '../intake/payment-codec.js';
 import { parseId } from '../payment-id.js';
 import type { CellReader } from './cell-reader.js';
 import type { Field } from './columns.js';
 import type { CsvRecord, CsvTable } from './csv-records.js';
 import { ImportProblem, quoted } from './import-problem.js';
+import type { ImportedPayment } from './imported-payment.js';
 
 const PAID = ['', 'recorded', 'succeeded', 'paid', 'completed'];
 const UNPAID = [...STORED_STATUSES, 'cancelled', 'declined'];
@@ -17,7 +17,7 @@ const textProblem = textOfAtMost(255);
 export interface ImportRow {
   line: number;
   /** It is whole only if the row has no problems. */
-  payment: AcceptedPayment;
+  payment: ImportedPayment;
   /** Set in a row of Paybelt's own export. */
   id?: string;
   key?: string;
@@ -42,15 +42,15 @@ export class RowReader {
     [this.cells, this.problems] = [cells, []];
     const id = parseId(this.cell('id'));
     const key = this.cell('idempotency_key') && this.identifier('idempotency_key', keyProblem);
-    const date = this.valid(this.values.date(this.cell('payment_date'), line));
-    if (this.problems.length === 0 && !date && !key && !id) {
+    const moment = this.valid(this.values.date(this.cell('payment_date'), line));
+    if (this.problems.length === 0 && moment === undefined && !key && !id) {
       const detail = "The row has neither a date nor an idempotency_key: give the sheet's day with --date";
       this.problems.push(new ImportProblem(detail, 'date'));
     }
     const isPaid = this.isPaid();
     const amount = (id && isPaid && this.cell('amount_captured')) || this.cell('amount');
     const money = this.valid(this.values.money(amount, this.cell('currency'), line));
-    const payment: AcceptedPayment = {
+    const payment: ImportedPayment = {
       client: id ? this.exportedClient() : this.client,
       first_name: this.checked('first_name', nameProblem),
       last_name: this.checked('last_name', nameProblem),
@@ -61,7 +61,7 @@ export class RowReader {
       amount: money?.amount ?? '',
       currency: money?.currency,
       metadata: this.metadata(),
-      payment_date: date,
+      moment,
     };
     const hasRefunds = /[1-9]/.test(this.cell('amount_refunded'));
     return {
