@@ -124,3 +124,49 @@ it.each(['a publisher', 'another subscriber'])(
     expect(await queues.keysLike(name)).toEqual([]);
   },
 );
+
+it("frees a killed replica's global and group slots, and ends what was canceled in it", async () => {
+  const queue = freshName();
+  const limits = { globalConcurrency: 2, group: { concurrency: 1 } };
+  const records = ['a1', 'a2', 'b1', 'b2'].map(
+    (name) => new QueueRecord({ name, act: 'hang' }, { id: name, group: name[0] }),
+  );
+  await queues.client.enqueueAll(queue, records);
+  const victim = spawnReplica(queue, limits);
+  await victim.untilOutput(/start a1\nstart b1/);
+  const received = await queues.collect<Task>(queue, limits);
+  victim.freeze();
+  await queues.client.cancel(queue, 'b1');
+  expect(received).toEqual([]);
+  await victim.kill();
+  await queues.idle(queue);
+  expect(namesOf(received).sort()).toEqual(['a1', 'a2', 'b2']);
+});
+
+it('takes a push back from an idle replica that is frozen, which then does not run it', async () => {
+  const queue = freshName();
+  const frozen = spawnReplica(queue, {}, { lease: 600_000 });
+  await frozen.untilOutput(/listening/);
+  await queues.client.enqueue(queue, { name: 'first' });
+  await queues.idle(queue);
+  frozen.freeze();
+  await queues.client.enqueue(queue, { name: 'second' });
+  const received = await queues.collect<Task>(queue);
+  await queues.idle(queue);
+  frozen.thaw();
+  await frozen.stop();
+  expect([namesOf(received), frozen.output.match(/start \w+/g)]).toEqual([['second'], ['start first']]);
+});
+
+it('leaves a push with the idle replica that took it, even if its listener then blocks', async () => {
+  const queue = freshName();
+  const blocked = spawnReplica(queue);
+  await blocked.untilOutput(/listening/);
+  await queues.client.enqueue(queue, { name: 'first' });
+  await queues.idle(queue);
+  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 1800 });
+  await blocked.untilOutput(/start heavy/);
+  const other = await queues.collect(queue);
+  await queues.idle(queue);
+  expect(other).toEqual([]);
+});

@@ -1,4 +1,4 @@
-import { PermanentError, QueueInspector, QueueRecord } from '#queue';
+import { DependencyDownError, NotBoundError, PermanentError, QueueInspector, QueueRecord } from '#queue';
 import { until } from '../support/until.js';
 import { ascending, freshName, gate, range, useQueues } from './support/use-queues.js';
 
@@ -100,4 +100,147 @@ it('discards, after which the id can be sent anew', async () => {
   expect(await queues.client.inspector.discard(queue, { all: true })).toBe(10);
   expect(await queues.keysLike(`${queue}}`)).toEqual([`{${queue}}:meta`]);
   expect((await queues.client.enqueue(queue, new QueueRecord(1, { id: 'id1' }))).duplicate).toBe(false);
+});
+
+it('discards only the letters that were counted, however many have come since', async () => {
+  const { queue } = await queueWithDeadLetters(3, 2);
+  const { inspector } = queues.client;
+  const [{ deadAsOf }, { asOf, dead }] = [await inspector.stats(queue), await inspector.causeSummary(queue)];
+  await queues.client.enqueueAll(queue, range(4));
+  await queues.idle(queue);
+  expect([deadAsOf, dead]).toEqual([asOf, 3]);
+  await expect(inspector.discard(queue, { all: true, asOf: 'yesterday' })).rejects.toThrow('asOf must be');
+  expect([await inspector.discard(queue, { all: true, asOf }), (await inspector.stats(queue)).dead]).toEqual([
+    3, 4,
+  ]);
+});
+
+it('marks what it cuts: the list of causes, a label, an error and a payload', async () => {
+  const queue = freshName();
+  await queues.listen(queue, (text: string) => Promise.reject(new PermanentError(text)));
+  await queues.client.enqueueAll(queue, [
+    ...range(120).map((n) => 'a'.repeat(n + 1)),
+    ...Array(2).fill('b'.repeat(5000)),
+  ]);
+  await queues.idle(queue);
+  const { causes, totalCauses } = await queues.client.inspector.causeSummary(queue);
+  expect([causes.length, totalCauses, causes[0].labelCut, causes[1].labelCut]).toEqual([
+    100,
+    121,
+    true,
+    false,
+  ]);
+  const firstOf = async (cause: string) =>
+    (await queues.client.inspector.deadLetters(queue, { cause })).letters[0];
+  expect(await firstOf(causes[0].cause)).toMatchObject({
+    bytes: 5002,
+    previewCut: true,
+    error: { cut: true },
+  });
+  expect(await firstOf(causes[1].cause)).toMatchObject({ previewCut: false });
+});
+
+describe('the oldest age', () => {
+  const untilAge = (queue: string) => until(async () => (await queues.stats(queue)).oldestAgeMs > 300);
+
+  it.each([
+    ['held', () => new Promise(() => undefined)],
+    ['handed back', () => Promise.reject(new DependencyDownError())],
+  ])('counts a message that is %s, though newer ones keep coming', async (_, handler) => {
+    const queue = freshName();
+    await queues.listen(queue, handler, { batch: 100, concurrency: 100 });
+    await until(
+      async () => (await queues.client.enqueue(queue, 1)) && (await queues.stats(queue)).oldestAgeMs > 300,
+    );
+  });
+
+  it.each([{ priority: 1 }, { group: 'g' }])('counts a message with %j', async (options) => {
+    const queue = freshName();
+    await queues.client.enqueue(queue, new QueueRecord(1, options));
+    await untilAge(queue);
+  });
+
+  it('counts a plain push from when it was first seen, and the listener learns that time', async () => {
+    const queue = freshName();
+    await queues.client.command(queue, 'RPUSH', queue, 'a');
+    await untilAge(queue);
+    const ages: number[] = [];
+    await queues.listen(queue, (_, { message }) => ages.push(Date.now() - message.enqueuedAt));
+    await queues.idle(queue);
+    expect([ages[0] > 300, (await queues.stats(queue)).oldestAgeMs]).toEqual([true, 0]);
+  });
+
+  it("starts anew when another client's worker pops the list", async () => {
+    const queue = freshName();
+    await queues.client.command(queue, 'RPUSH', queue, 'a');
+    await untilAge(queue);
+    await queues.client.command(queue, 'RPUSH', queue, 'b');
+    await queues.client.command(queue, 'LPOP', queue);
+    expect((await queues.stats(queue)).oldestAgeMs).toBe(0);
+  });
+});
+
+it('lists each state, and purges all but what is running', async () => {
+  const [queue, { open, opened }] = [freshName(), gate()];
+  const { inspector } = queues.client;
+  const seen: unknown[] = [];
+  await queues.listen(queue, (data) => seen.push(data) && opened, { concurrency: 1 });
+  await queues.client.enqueue(queue, new QueueRecord('running', { orderKey: 'k' }));
+  await until(() => seen.length === 1);
+  const places = [{}, { orderKey: 'k' }, { priority: 2, orderKey: 'l' }, { group: 'g' }, { delay: 1e9 }];
+  await queues.client.enqueueAll(
+    queue,
+    range(5500).map((n) => new QueueRecord(n, { id: `id${n}`, ...places[n % 5] })),
+  );
+  await queues.client.command(queue, 'RPUSH', queue, 'plain');
+  for (const [state, count] of [
+    ['waiting', 4401],
+    ['delayed', 1100],
+    ['active', 1],
+    ['dead', 0],
+  ] as const) {
+    const previews = new Set();
+    for (let cursor: string | null | undefined; cursor !== null;) {
+      const page = await inspector.list(queue, { state, cursor, limit: 700 });
+      for (const { preview } of page.messages) previews.add(preview);
+      cursor = page.nextCursor;
+    }
+    expect([state, previews.size]).toEqual([state, count]);
+  }
+  expect([await inspector.promote(queue, 'id4'), await inspector.promote(queue, 'id0')]).toEqual([
+    true,
+    false,
+  ]);
+  expect([await inspector.purge(queue, { states: ['delayed'] }), await inspector.purge(queue)]).toEqual([
+    1099, 4402,
+  ]);
+  open();
+  await queues.idle(queue);
+  expect([seen, await queues.keysLike(queue)]).toEqual([['running'], [`{${queue}}:meta`]]);
+});
+
+it('lists subscriptions, and deletes a queue only through the exchange that it is bound to', async () => {
+  const [exchange, queue] = [freshName(), freshName()];
+  const { inspector } = queues.client;
+  await queues.client.bind(exchange, queue, { topics: ['a.*'] });
+  await queues.client.broadcast(exchange, 'a.b', 1);
+  await expect(queues.client.unbind('mistyped', queue, { purge: true })).rejects.toThrow(NotBoundError);
+  await expect(inspector.unbind('mistyped', queue)).rejects.toThrow(NotBoundError);
+  expect(await inspector.subscriptions()).toMatchObject([
+    { exchange, queue, topics: ['a.*'], waiting: 1, consumers: 0, full: false },
+  ]);
+  await inspector.unbind(exchange, queue, { purge: true });
+  expect([await inspector.subscriptions(), await queues.keysLike(queue)]).toEqual([[], []]);
+});
+
+it('moves the clock outside a test only by force', async () => {
+  const environment = jest.replaceProperty(process, 'env', { ...process.env, NODE_ENV: 'production' });
+  const outcomes = await Promise.allSettled(
+    [{}, { force: true }].map((options) => queues.client.inspector.advanceClock(1, options)),
+  );
+  environment.restore();
+  expect(outcomes).toMatchObject([
+    { reason: { message: expect.stringContaining('for good') } },
+    { status: 'fulfilled' },
+  ]);
 });

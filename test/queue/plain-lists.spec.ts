@@ -107,3 +107,28 @@ it('keeps a message of a newer format for a replica that understands it', async 
   await queues.idle(queue);
   expect([received, await queues.stats(queue)]).toMatchObject([[], { delayed: 1, dead: 0 }]);
 });
+
+it('takes an id and a delay from another client', async () => {
+  const queue = freshName();
+  const seen: unknown[] = [];
+  await queues.listen(queue, (data, { message }) => seen.push([message.id, data]));
+  const large = 'x'.repeat(50_000);
+  await push(
+    queue,
+    '\x01PB{"id":"a"}\n{"n":1}',
+    '\x01PB{"id":"a"}\n{"n":2}',
+    `\x01PB{"id": "b", "delay": 3600000}\n${large}`,
+    '\x01PB{"jobId":"c"}\n3',
+  );
+  await queues.idle(queue);
+  expect([seen, await queues.client.job(queue, 'b')]).toMatchObject([
+    [['a', { n: 1 }]],
+    { state: 'delayed' },
+  ]);
+  expect((await queues.client.inspector.deadLetters(queue)).letters[0].error.message).toContain(
+    'id, delay or dueAt',
+  );
+  await queues.client.inspector.advanceClock(3_600_001);
+  await queues.idle(queue);
+  expect([seen[1], await queues.client.lookup(queue, 'b')]).toMatchObject([['b', large], { state: 'done' }]);
+});

@@ -131,7 +131,7 @@ Sightings.note(shard, length)
 if claims == 0 and length == 0 then Endings.tidy(shard) end
 HandOff.offer(shard, request.consumer, request.offer and claims == 0 and not rare.owner and {
   consumer = request.consumer, lease = request.lease, server = request.server, held = held, claim = request.claim,
-  channel = request.presence .. request.consumer, count = request.count, bytes = request.offer,
+  channel = request.presence .. request.consumer, count = request.count, bytes = request.offer, owner = meta.owner,
 })
 
 local more = allowed > taken and (length > 0 or Lines.next_priority(shard) ~= nil)

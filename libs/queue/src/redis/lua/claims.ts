@@ -148,7 +148,7 @@ function HandOff.try(shard, elements, bytes)
   local is_stopped = meta.paused or (meta.restUntil or 0) > shard.now
   if not meta.offer or is_stopped or #elements == 0 or shard.length_at_start > 0 or meta.inLines > 0 then return false end
   local offer = cjson.decode(meta.offer)
-  if #elements > offer.count or bytes > offer.bytes then return false end
+  if #elements > offer.count or bytes > offer.bytes or meta.owner ~= offer.owner then return false end
   Shard.set(shard, 'offer', nil)
   local lease = Leases.format(shard.real_now + offer.lease, offer.server, 'watched')
   local text = table.concat({ offer.claim, shard.real_now, shard.now, lease, table.concat(elements, '\30') }, '\30')
