@@ -3,8 +3,6 @@ import { parseTime } from '#platform';
 import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
 import { currencyDecimals } from './money.js';
 
-export { Satisfies } from '#platform';
-
 export const METADATA_LIMITS = { keys: 50, keyLength: 40, valueLength: 500 };
 export const LONGEST_KEY = 255;
 export const LONGEST_URL = 2048;

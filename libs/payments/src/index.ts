@@ -1,4 +1,4 @@
-export { keyProblem, Satisfies, textOfAtMost } from './field-rules.js';
+export { keyProblem, textOfAtMost } from './field-rules.js';
 export { CreateBatchDto, CreatePaymentDto } from './intake/create-payment.dto.js';
 export { PaymentIntake } from './intake/payment-intake.js';
 export { PaymentRecorder } from './intake/payment-recorder.js';

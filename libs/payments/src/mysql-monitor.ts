@@ -1,6 +1,6 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Metrics } from '#platform';
-import { BackgroundLoop } from './events/background-loop.js';
+import { BackgroundLoop } from './background-loop.js';
 import { EventLog } from './events/event-log.js';
 import { RestoreWatch } from './restore-watch.js';
 import { StorageStatus } from './storage-status.js';
@@ -19,7 +19,7 @@ export class MysqlMonitor implements OnApplicationBootstrap, OnModuleDestroy {
     // Each check that finds the log longer costs Redis an fsync.
     const restores = new BackgroundLoop(RestoreWatch.name, () => restoreWatch.check(), {
       everyMs: 1000,
-      restMs: 200,
+      delayMs: 200,
     });
     eventLog.onAppend(() => void restores.wake());
     this.loops = [

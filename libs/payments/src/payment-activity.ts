@@ -1,5 +1,5 @@
 import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
-import { Database, logLevel, Metrics, Settings } from '#platform';
+import { asFlag, Database, Metrics, MonitoringSettings, Setting } from '#platform';
 import type { NewPayment } from './storage/new-payment.js';
 import type { TimelineEntry } from './timeline.js';
 import { countByStatus } from './totals/index.js';
@@ -9,7 +9,11 @@ const AWAITING_OUTCOME = ['pending', 'needs_review'];
 
 type Counter = ReturnType<Metrics['counter']>;
 
-/** Tells of what the processor has committed: in the metrics, in the log, and on the terminal if PRINT_PAYMENTS is set. */
+export class ActivitySettings {
+  @Setting('PRINT_PAYMENTS', asFlag) readonly printPayments: boolean = false;
+}
+
+/** Reports what the processor has committed: in the metrics, in the log, and on the terminal if PRINT_PAYMENTS is set. */
 @Injectable()
 export class PaymentActivity implements OnModuleDestroy {
   private readonly logger = new Logger('Payments');
@@ -20,9 +24,14 @@ export class PaymentActivity implements OnModuleDestroy {
   private linesThisSecond = 0;
   private timer?: NodeJS.Timeout;
 
-  constructor(settings: Settings, metrics: Metrics, database: Database) {
-    this.prints = settings.flag('PRINT_PAYMENTS');
-    this.debugs = logLevel(settings) === 'debug';
+  constructor(
+    settings: ActivitySettings,
+    monitoring: MonitoringSettings,
+    metrics: Metrics,
+    database: Database,
+  ) {
+    this.prints = settings.printPayments;
+    this.debugs = monitoring.logLevel === 'debug';
     this.storedTotal = metrics.counter('paybelt_payments_stored_total', 'Payments stored');
     this.transitionsTotal = metrics.counter('paybelt_payment_transitions_total', 'Changes of status', [
       'status',

@@ -7,6 +7,7 @@ import { StoredKeysReader } from './intake/stored-keys-reader.js';
 import { OperationsGatewayModule, OperationsProcessorModule } from './operations/operations.module.js';
 import { ReadingModule } from './reading/reading.module.js';
 import { PaymentRedactor } from './redaction/payment-redactor.js';
+import { QueuedEventEraser } from './redaction/queued-event-eraser.js';
 import { RedactionRequests } from './redaction/redaction-requests.js';
 import { RestoreWatch } from './restore-watch.js';
 import { StorageStatus } from './storage-status.js';
@@ -33,7 +34,7 @@ export class PaymentsGatewayModule {}
 /** Stores and redacts payments. */
 @Module({
   imports: [OperationsProcessorModule, PaymentStorageModule, ReadingModule],
-  providers: [PaymentRecorder, PaymentRedactor],
+  providers: [PaymentRecorder, PaymentRedactor, QueuedEventEraser],
   exports: [PaymentRecorder, PaymentRedactor],
 })
 export class PaymentsProcessorModule {}

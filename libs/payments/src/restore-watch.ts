@@ -1,7 +1,8 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { LessThanOrEqual } from 'typeorm';
 import { Database, RedisQueueClient } from '#platform';
-import { EventLogEntry, EventLogHead } from './events/event-log.entity.js';
+import { EventLogEntry } from './events/event-log.entity.js';
+import { readHead } from './events/event-reader.js';
 
 const STATE_KEY = 'paybelt:mysql-state';
 
@@ -72,7 +73,7 @@ export class RestoreWatch {
 
   private compare(position: string | null): Promise<{ head: string; loss?: RestoreNotice }> {
     return this.database.run(async (manager) => {
-      const [{ position: head }] = await manager.find(EventLogHead);
+      const head = await readHead(manager);
       if (position === null || position === '0' || position === head) return { head };
       const [kept] = await manager.find(EventLogEntry, {
         select: { position: true },

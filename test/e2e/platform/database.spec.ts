@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { Database, DependencyDownError, isDataError, isDuplicateKey, MIGRATIONS_TABLE } from '#platform';
 import { bootProcessor, migrateDatabase, type TestProcessor } from '../../support/apps.js';
 import { openDatabase } from '../../support/database.js';
@@ -57,6 +58,14 @@ describe('Database', () => {
     await database.query('INSERT INTO notes VALUES (1, ?), (2, ?)', ['😀😀😀', '']);
     expect(await servers.database.count('notes', `note = '😀😀😀'`)).toBe(1);
     expect(await database.query(`INSERT INTO notes VALUES (3, 'long')`).catch(isDataError)).toBe(true);
+  });
+
+  it("leaves a statement's values out of its error, whatever logger prints it", async () => {
+    const error = await database
+      .query('INSERT INTO notes VALUES (3, ?)', ['Zebulon'])
+      .catch((error) => error);
+    expect(inspect(error, { depth: 5 })).toMatch(/too long/);
+    expect(inspect(error, { depth: 5 })).not.toMatch(/Zebulon/);
   });
 
   it('runs the loser of a deadlock again', async () => {

@@ -1,11 +1,18 @@
 import { applyDecorators } from '@nestjs/common';
-import { ApiExtraModels, ApiOkResponse, ApiProperty, getSchemaPath } from '@nestjs/swagger';
-import { Payment, type RestoreNotice } from '#payments';
+import {
+  ApiExtraModels,
+  ApiOkResponse,
+  ApiProperty,
+  ApiPropertyOptional,
+  getSchemaPath,
+} from '@nestjs/swagger';
+import { Payment, type RestoreNotice, type TimelineItem } from '#payments';
 import { EVENT_TYPES } from '#topology';
 
 // The shapes of the answers, for the OpenAPI document.
 
 const ID = { example: 'pay_5f2b6c0e9d1a47c38e0b7a52c4d9e6f1a3b8c7d0' };
+const NULLABLE_TEXT = { type: String, nullable: true };
 const TIME = { type: String, format: 'date-time' };
 
 class Receipt {
@@ -37,18 +44,48 @@ export function ApiFoundPaymentResponse(description: string): MethodDecorator {
   );
 }
 
+const ENTRY_TYPES: Record<TimelineItem['type'], true> = {
+  status: true,
+  charge_started: true,
+  provider_call: true,
+  provider_id: true,
+  webhook: true,
+  operation: true,
+  operation_started: true,
+  resolution_refused: true,
+  reconciled: true,
+  dispute: true,
+  redacted: true,
+};
+
+/** Which of the optional fields an entry has depends on its type. */
+class TimelineEntryView {
+  @ApiProperty({ ...TIME, nullable: true }) at!: string | null;
+  @ApiProperty({ enum: Object.keys(ENTRY_TYPES) }) type!: string;
+  @ApiPropertyOptional(NULLABLE_TEXT) from?: string | null;
+  @ApiPropertyOptional() status?: string;
+  @ApiPropertyOptional() by?: string;
+  @ApiPropertyOptional(NULLABLE_TEXT) reason?: string | null;
+  @ApiPropertyOptional() operator?: string;
+  @ApiPropertyOptional() event_id?: string;
+  @ApiPropertyOptional() call?: string;
+  @ApiPropertyOptional() operation?: string;
+  @ApiPropertyOptional() outcome?: string;
+  @ApiPropertyOptional() message?: string;
+  @ApiPropertyOptional() request_id?: string;
+  @ApiPropertyOptional() duration_ms?: number;
+  @ApiPropertyOptional() source?: string;
+  @ApiPropertyOptional() delivery_id?: string;
+  @ApiPropertyOptional(NULLABLE_TEXT) event_type?: string | null;
+  @ApiPropertyOptional() ignored?: string;
+  @ApiPropertyOptional() kind?: string;
+  @ApiPropertyOptional() id?: string;
+  @ApiPropertyOptional() amount?: string;
+  @ApiPropertyOptional() provider_id?: string;
+}
+
 export class Timeline {
-  @ApiProperty({
-    type: 'array',
-    items: {
-      type: 'object',
-      description: 'The other fields depend on the type',
-      properties: { at: { type: 'string', format: 'date-time', nullable: true }, type: { type: 'string' } },
-      required: ['at', 'type'],
-      additionalProperties: true,
-    },
-  })
-  data!: object[];
+  @ApiProperty({ type: [TimelineEntryView] }) data!: TimelineEntryView[];
 }
 
 class LoggedEvent {

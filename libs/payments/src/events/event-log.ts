@@ -26,7 +26,7 @@ export interface NewEvent {
  */
 @Injectable()
 export class EventLog {
-  private readonly listeners: (() => void)[] = [];
+  private readonly listeners: (() => unknown)[] = [];
 
   constructor(
     private readonly database: Database,
@@ -73,7 +73,7 @@ export class EventLog {
   }
 
   /** A hint that the log has grown. A reader must also look now and then, since another replica may die unheard. */
-  onAppend(listener: () => void): void {
+  onAppend(listener: () => unknown): void {
     this.listeners.push(listener);
   }
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { type Binding, QueueRecord, RedisQueueClient, topicMatcher } from '#platform';
 import { EVENT_TYPES, PAYMENT_EVENTS_EXCHANGE } from '#topology';
-import { BackgroundLoop } from './background-loop.js';
+import { BackgroundLoop, type PassResult } from '../background-loop.js';
 import { EventLog } from './event-log.js';
 import { type EventPage, EventReader } from './event-reader.js';
 import { SubscriptionCursors } from './subscription-cursors.js';
@@ -26,6 +26,7 @@ export class EventPublisher implements OnApplicationBootstrap, OnModuleDestroy {
     everyMs: MAINTAIN_EVERY_MS,
   });
   private readonly pausedUntil = new Map<string, number>();
+  private latestPass = Promise.resolve();
   private maintainedAt = -Infinity;
 
   constructor(
@@ -34,7 +35,7 @@ export class EventPublisher implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly cursors: SubscriptionCursors,
     eventLog: EventLog,
   ) {
-    eventLog.onAppend(() => void this.loop.wake());
+    eventLog.onAppend(() => (this.latestPass = this.loop.wake()));
   }
 
   onApplicationBootstrap(): void {
@@ -49,7 +50,7 @@ export class EventPublisher implements OnApplicationBootstrap, OnModuleDestroy {
   async flush(): Promise<void> {
     let timer: NodeJS.Timeout | undefined;
     await Promise.race([
-      this.loop.wake(),
+      this.latestPass,
       new Promise((resolve) => (timer = setTimeout(resolve, LONGEST_FLUSH_MS))),
     ]);
     clearTimeout(timer);
@@ -69,8 +70,7 @@ export class EventPublisher implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
-  /** Resolves to whether there is more to send at once. */
-  private async pass(): Promise<boolean> {
+  private async pass(): Promise<PassResult> {
     if (performance.now() - this.maintainedAt > MAINTAIN_EVERY_MS / 2) {
       this.maintainedAt = performance.now();
       await this.cursors.maintain();
@@ -82,7 +82,7 @@ export class EventPublisher implements OnApplicationBootstrap, OnModuleDestroy {
       this.pausedUntil.delete(binding.queue);
       if (Number(await this.cursors.sentTo(binding)) < Number(head)) behind.push(binding);
     }
-    if (behind.length === 0) return false;
+    if (behind.length === 0) return 'done';
 
     // Subscriptions that are equally far and want the same types share a read.
     const pages = new Map<string, Promise<EventPage>>();
@@ -90,9 +90,10 @@ export class EventPublisher implements OnApplicationBootstrap, OnModuleDestroy {
       Promise.allSettled(behind.map((binding) => this.sendPage(binding, pages))),
     );
     for (const result of results) if (result.status === 'rejected') throw result.reason;
-    return results.some((result) => result.status === 'fulfilled' && result.value);
+    return results.some((result) => result.status === 'fulfilled' && result.value) ? 'more' : 'done';
   }
 
+  /** Resolves to whether there is more to send at once. */
   private async sendPage(binding: Binding, pages: Map<string, Promise<EventPage>>): Promise<boolean> {
     const after = await this.cursors.sentTo(binding);
     const wanted = EVENT_TYPES.filter(topicMatcher(binding.topics));
@@ -108,11 +109,11 @@ export class EventPublisher implements OnApplicationBootstrap, OnModuleDestroy {
     let isSent = false;
     try {
       isSent =
-        events.length === 0 || Boolean(await this.queue.broadcastAll(PAYMENT_EVENTS_EXCHANGE, broadcasts));
+        events.length === 0 || (await this.queue.publishTo(PAYMENT_EVENTS_EXCHANGE, binding, broadcasts));
     } finally {
       if (!isSent) this.pausedUntil.set(binding.queue, performance.now() + FULL_PAUSE_MS);
     }
-    if (isSent) await this.cursors.markSent(binding.queue, cursor);
+    if (isSent) await this.cursors.markSent(binding.queue, after, cursor);
     return isSent && hasMore;
   }
 }

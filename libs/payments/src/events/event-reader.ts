@@ -16,7 +16,7 @@ import type { PaymentEvent } from '#topology';
 import { parseEventId } from '../payment-view.js';
 import type { Payment } from '../storage/payment.entity.js';
 import { selectPayments, selectPaymentsById } from '../storage/select-payments.js';
-import { EventLogEntry, EventLogHead } from './event-log.entity.js';
+import { EventLogEntry, type EventLogHead } from './event-log.entity.js';
 import { changeEvent, newPaymentEvent } from './to-event.js';
 
 /** One call looks at no more entries, and no more new payments, so that a rare type cannot make it slow. */
@@ -96,8 +96,9 @@ async function findEvents(manager: EntityManager, ids: readonly string[]): Promi
   return ids.flatMap((id) => byId.get(id) ?? []);
 }
 
-async function readHead(manager: EntityManager): Promise<string> {
-  const [head] = await manager.findBy(EventLogHead, { id: 1 });
+/** Plain SQL, since it runs after every commit. */
+export async function readHead(manager: EntityManager): Promise<string> {
+  const [head] = await manager.query<EventLogHead[]>('SELECT position FROM event_log_head');
   return head.position;
 }
 

@@ -9,6 +9,7 @@ import { EventReader } from './event-reader.js';
 const NEW_SUBSCRIPTIONS = '';
 /** Allows for the time between noting a checkpoint and Redis measuring the age of a message. */
 const CHECKPOINT_SLACK_MS = 2000;
+const SET_IF_UNCHANGED = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end`;
 
 /**
  * Each subscription has two cursors on the event log. How far it was sent is kept in Redis, in the slot of its
@@ -44,9 +45,10 @@ export class SubscriptionCursors {
     return (await this.readSent(binding.queue)) ?? this.register(binding);
   }
 
-  async markSent(queue: string, cursor: string): Promise<void> {
-    // If the key is gone, so are the events that were just pushed, and they must be sent again.
-    await this.command(queue, 'SET', cursor, 'XX');
+  /** If the cursor is no longer `from`, Redis has lost data meanwhile, and the events must be sent again. */
+  async markSent(queue: string, from: string, to: string): Promise<void> {
+    const key = this.keyOf(queue);
+    await this.queue.command(key, 'EVAL', SET_IF_UNCHANGED, 1, key, from, to);
   }
 
   /** Brings MySQL's side up to date. It is called about once a second. */
@@ -121,8 +123,13 @@ export class SubscriptionCursors {
   }
 
   private command<Reply>(queue: string, name: string, ...args: string[]): Promise<Reply> {
-    const list = this.queue.key(queue);
-    const key = `${/\{[^}]+\}/.test(list) ? list : `{${list}}`}:event-cursor`;
+    const key = this.keyOf(queue);
     return this.queue.command<Reply>(key, name, key, ...args);
+  }
+
+  private keyOf(queue: string): string {
+    const list = this.queue.key(queue);
+    const hasHashTag = /\{[^}]+\}/.test(list);
+    return `${hasHashTag ? list : `{${list}}`}:event-cursor`;
   }
 }

@@ -159,6 +159,10 @@ export class PaymentIntake {
     if (stored && mayRefuse) refuseTakenKeys(repeats, stored);
     const missing = repeats.filter(({ id }) => !stored?.accepted.has(id) && !stored?.rejected.has(id));
     if (missing.length === 0) return;
+    await this.queue.forget(
+      PAYMENTS_QUEUE,
+      missing.map(({ keyHash }) => keyHash),
+    );
     await this.queue.enqueueAll(
       PAYMENTS_QUEUE,
       missing.map((submission) => toRecord({ ...submission, notes: { ...submission.notes, resent: true } })),

@@ -67,6 +67,7 @@ export class PaymentRecorder {
     const { stored } = await this.store.insert(payments);
     this.activity.stored(stored);
     if (replacements.length > 0) await this.queue.enqueueAll(PAYMENTS_QUEUE, replacements);
+    await this.publisher.flush();
   }
 
   /** Payment JSON that did not pass through the gateway meets the same rules here. */

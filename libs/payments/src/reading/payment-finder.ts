@@ -97,7 +97,7 @@ export class PaymentFinder {
       ...rows.map(({ happened_at, entry, revision }) => ({
         at: happened_at.toISOString(),
         ...entry,
-        ...(entry.type === 'status' && { event_id: eventId(id, revision) }),
+        ...(hasEvent(entry) && { event_id: eventId(id, revision) }),
       })),
     ];
   }
@@ -113,4 +113,9 @@ export class PaymentFinder {
 function viewFor(client: ApiClient | undefined, payment: Payment): PaymentView | undefined {
   if (client?.ownPaymentsOnly && payment.client !== client.name) return undefined;
   return client && client.role !== 'viewer' ? toViewWithSecret(payment) : toView(payment);
+}
+
+function hasEvent(entry: TimelineEntry): boolean {
+  if (entry.type === 'operation') return entry.kind === 'refund' && entry.status !== 'queued';
+  return entry.type === 'status' || entry.type === 'dispute';
 }

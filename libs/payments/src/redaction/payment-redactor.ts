@@ -8,7 +8,7 @@ import { PaymentFinder } from '../reading/payment-finder.js';
 import { PaymentHooks } from '../storage/payment-hooks.js';
 import { Payment } from '../storage/payment.entity.js';
 import { TimelineRow } from '../storage/timeline-row.entity.js';
-import type { TimelineEntry } from '../timeline.js';
+import { QueuedEventEraser } from './queued-event-eraser.js';
 
 /** A reason such as `card_declined` names nobody. Any other text was written by a person or a provider, and may. */
 const CODE = /^[a-z0-9]+(?:_[a-z0-9]+)+$/;
@@ -22,9 +22,10 @@ export class PaymentRedactor {
     private readonly finder: PaymentFinder,
     private readonly hooks: PaymentHooks,
     private readonly eventLog: EventLog,
+    private readonly queuedEvents: QueuedEventEraser,
   ) {}
 
-  /** False if it is too early, and the request is to be made again later. It is safe to repeat. */
+  /** False if it is too early or a copy may be left, and the request is to be made again later. It is safe to repeat. */
   async redact(id: string): Promise<boolean> {
     const found = await this.finder.find(id);
     if (!found) return true;
@@ -32,13 +33,15 @@ export class PaymentRedactor {
     // A charge that is sent again must be the same request, or the provider would refuse it under its key.
     if (found.status === 'pending' && found.provider_id === null) return false;
 
-    await this.database.transaction(async (manager) => {
+    const payment = await this.database.transaction(async (manager) => {
       const payment = await redactRow(manager, id);
       await redactHistory(manager, payment);
       for (const hook of this.hooks.all) await hook.redact?.(manager, payment);
+      return payment;
     });
+    const isClean = await this.queuedEvents.erase(payment);
     this.eventLog.announce([id]);
-    return true;
+    return isClean;
   }
 }
 
@@ -60,7 +63,7 @@ async function redactRow(manager: EntityManager, id: string): Promise<Payment> {
     ...(!payment.redacted_at && { redacted_at: now, updated_at: now, revision: payment.revision + 1 }),
   };
   if (changes.revision) {
-    const entry = { type: 'redacted' } as unknown as TimelineEntry;
+    const entry = { type: 'redacted' } as const;
     await manager.insert(TimelineRow, { payment_id, revision: changes.revision, happened_at: now, entry });
   }
   await manager.update(Payment, { payment_id }, changes);

@@ -14,7 +14,7 @@ import { readKeys } from './key-owners.js';
 import { asRejected, type NewPayment } from './new-payment.js';
 import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from './payment-hooks.js';
 import { Payment } from './payment.entity.js';
-import { selectPayments, selectPaymentsById } from './select-payments.js';
+import { selectPayments } from './select-payments.js';
 
 /** A payment that was given twice in one call is listed once. */
 export interface InsertResult {
@@ -62,10 +62,6 @@ export class PaymentStore {
     const accepted = result.repeated.length > 0 ? [...result.stored, ...result.repeated] : result.stored;
     for (const hook of this.hooks.all) await hook.afterCommit?.(accepted);
     return result;
-  }
-
-  findAll(ids: readonly string[]): Promise<Payment[]> {
-    return this.database.run((manager) => selectPaymentsById(manager, ids));
   }
 
   /** Taken keys are rare, so they are looked for only once MySQL has refused the plain INSERT. */

@@ -1,11 +1,12 @@
 import { Global, Module } from '@nestjs/common';
+import { provideSettings } from '#platform';
 import { ChangeNotifier } from '../events/change-notifier.js';
 import { EventLog } from '../events/event-log.js';
 import { EventPublisher } from '../events/event-publisher.js';
 import { EventReader } from '../events/event-reader.js';
 import { SubscriptionCursors } from '../events/subscription-cursors.js';
 import { MysqlMonitor } from '../mysql-monitor.js';
-import { PaymentActivity } from '../payment-activity.js';
+import { ActivitySettings, PaymentActivity } from '../payment-activity.js';
 import { RestoreWatch } from '../restore-watch.js';
 import { StorageStatus } from '../storage-status.js';
 import { PaymentHooks } from './payment-hooks.js';
@@ -26,7 +27,14 @@ const EXPORTED = [
 /** Global, so that any module of the processor can register a hook or read the event log. */
 @Global()
 @Module({
-  providers: [...EXPORTED, SubscriptionCursors, StorageStatus, MysqlMonitor, TotalsHook],
+  providers: [
+    ...EXPORTED,
+    provideSettings(ActivitySettings),
+    SubscriptionCursors,
+    StorageStatus,
+    MysqlMonitor,
+    TotalsHook,
+  ],
   exports: EXPORTED,
 })
 export class PaymentStorageModule {}

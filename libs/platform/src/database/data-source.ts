@@ -1,6 +1,8 @@
 import type { DataSourceOptions, EntitySchema, MigrationInterface, QueryRunner } from 'typeorm';
 import { auditSchema } from '../audit/audit-schema.js';
 import type { Settings } from '../settings.js';
+import { readSettings } from '../settings/read-settings.js';
+import { DatabaseSettings } from './database-settings.js';
 import { mysqlOptions } from './mysql-options.js';
 import { formatQuery } from './sql-value.js';
 
@@ -20,7 +22,8 @@ export function dataSourceOptions(
   { multipleStatements = false } = {},
 ): DataSourceOptions {
   const schemas = [auditSchema, ...features];
-  const connection = mysqlOptions(settings.required('DATABASE_URL'));
+  const { url, poolSize } = readSettings(DatabaseSettings, settings);
+  const connection = mysqlOptions(url);
   return {
     type: 'mysql',
     database: connection.database,
@@ -39,8 +42,8 @@ export function dataSourceOptions(
       ...connection,
       multipleStatements,
       queryFormat: formatQuery,
-      connectionLimit: settings.integer('DATABASE_POOL_SIZE', { default: 10, min: 2, max: 1000 }),
-      // Callers that have timed out keep their place in this line, so a frozen server must not lengthen it for ever.
+      connectionLimit: poolSize,
+      // Callers that have timed out stay in the pool's queue, so a frozen server must not let it grow for ever.
       queueLimit: 10_000,
       connectTimeout: 5000,
       trace: false,

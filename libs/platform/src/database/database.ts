@@ -4,7 +4,14 @@ import type { DataSource, EntityManager } from 'typeorm';
 import { DependencyDownError } from '#queue';
 import { SettingError } from '../settings.js';
 import { MIGRATIONS_TABLE } from './data-source.js';
-import { isDeadlock, isOutage, isSchemaOrPrivilegeError, mayBeOutage, refusalOf } from './failures.js';
+import {
+  isDeadlock,
+  isOutage,
+  isSchemaOrPrivilegeError,
+  mayBeOutage,
+  refusalOf,
+  removeStatement,
+} from './failures.js';
 import { Session } from './session.js';
 import { probeStorage } from './storage-probe.js';
 
@@ -161,6 +168,7 @@ export class Database implements OnModuleInit, OnApplicationShutdown {
     try {
       return await work(session.runner.manager);
     } catch (error) {
+      removeStatement(error);
       if (isOutage(error) && !isDeadlock(error)) session.drop();
       else await session.undo().catch(() => session.drop());
       throw error;

@@ -86,6 +86,16 @@ export function refusalOf(error: unknown): string | undefined {
   return isRefusal ? `cannot log in: ${message}` : undefined;
 }
 
+/** TypeORM and mysql2 attach the statement and its values to an error, and any logger would print them. */
+export function removeStatement(error: unknown): void {
+  for (let each = error; each instanceof Error; each = each.cause) {
+    if (!(each instanceof QueryFailedError)) continue;
+    for (const holder of [each, each.driverError as object]) {
+      for (const name of ['query', 'parameters', 'sql']) Reflect.deleteProperty(holder, name);
+    }
+  }
+}
+
 function driverErrorOf(error: unknown): DriverError | undefined {
   return error instanceof QueryFailedError ? (error.driverError as DriverError) : undefined;
 }

@@ -2,7 +2,9 @@ import { createConnection, escapeId } from 'mysql2/promise';
 import { DataSource, MigrationExecutor, type MigrationInterface, type QueryRunner } from 'typeorm';
 import { PaybeltError } from '../errors.js';
 import { SettingError, type Settings } from '../settings.js';
+import { readSettings } from '../settings/read-settings.js';
 import { dataSourceOptions, type Schema } from './data-source.js';
+import { DatabaseSettings } from './database-settings.js';
 import { refusalOf } from './failures.js';
 import { findForeignTables } from './foreign-tables.js';
 import { reportProgress } from './migration-steps.js';
@@ -18,7 +20,7 @@ export async function migrate(
   schemas: Schema[],
   onProgress?: (text: string) => void,
 ): Promise<string[]> {
-  await createDatabaseIfMissing(settings.required('DATABASE_URL'));
+  await createDatabaseIfMissing(readSettings(DatabaseSettings, settings).url);
   const dataSource = await new DataSource(dataSourceOptions(settings, schemas)).initialize();
   const session = new Session(dataSource);
   try {

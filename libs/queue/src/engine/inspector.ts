@@ -9,6 +9,7 @@ import type { Cause, DeadLetter } from '../redis/dead-letters.js';
 import { OWN_QUEUES, SCHEDULE_QUEUE, type Shard } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 import { purge } from '../redis/purge.js';
+import { type Replacement, replacePayloads } from '../redis/replace-payloads.js';
 import { readServerReports, type ServerReport } from '../redis/server-report.js';
 import { readActivity, readSize, readStats } from '../redis/stats.js';
 import { type CauseSummary, DeadLetterBrowser, type DeadLetterChoice } from './dead-letter-browser.js';
@@ -69,6 +70,12 @@ export class QueueInspector {
     }
     const { letters, nextCursor } = await this.deadLetters(queue, { cursor: cursor ?? undefined, limit });
     return { messages: letters.map((letter) => ({ ...letter, state })), nextCursor };
+  }
+
+  /** For erasing personal data: replaces the payloads of waiting, delayed and dead messages. Resolves to how many. */
+  async replacePayloads(queue: string, replacements: Replacement[]): Promise<number> {
+    const counts = await this.onShards(queue, (link, shard) => replacePayloads(link, shard, replacements));
+    return counts.reduce((sum, count) => sum + count, 0);
   }
 
   /** Removes messages for good, and frees their ids. Running ones are left alone. Resolves to how many. */

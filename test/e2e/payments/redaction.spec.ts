@@ -1,0 +1,134 @@
+import { Controller } from '@nestjs/common';
+import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
+import { PermanentError, QueueContext, RedisQueueClient } from '#queue';
+import { PAYMENT_EVENTS_EXCHANGE, type PaymentEvent, PAYMENTS_QUEUE, REDACTIONS_QUEUE } from '#topology';
+import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
+import { useApps } from '../../support/apps.js';
+import { NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
+import {
+  aCharge,
+  aPayment,
+  postPayment,
+  readEventLog,
+  untilStatus,
+  WRONG_TOTALS,
+} from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+
+const PAYER = 'Zebulon';
+const received: PaymentEvent[] = [];
+let isBroken = true;
+
+/** While it is broken, one event of a charge is a dead letter and the others are delayed. */
+@Controller()
+class Mirror {
+  @EventPattern<string>('mirror', { exchange: PAYMENT_EVENTS_EXCHANGE })
+  handle(@Payload() event: PaymentEvent, @Ctx() context: QueueContext) {
+    if (!isBroken) received.push(event);
+    else if (event.sequence === 0) throw new PermanentError('Not now');
+    else context.snooze(3_600_000);
+  }
+}
+
+let simulator: Simulator;
+beforeAll(async () => (simulator = await startSimulator()));
+const servers = useServers();
+const apps = useApps(servers, {
+  env: () => ({ ...simulator.env, ...NAMED_CLIENTS }),
+  processor: { controllers: [Mirror] },
+});
+afterAll(() => simulator.close());
+
+const queue = () => apps.gateway.get(RedisQueueClient);
+const redact = (id: string, options = {}) =>
+  apps.gateway.request('POST', `/admin/payments/${id}/redact`, {
+    headers: { prefer: 'wait=20' },
+    ...options,
+  });
+
+/** The tables and Redis keys in which the payer's name stands, in any letter case. */
+async function copies(): Promise<string[]> {
+  const found: string[] = [];
+  const check = (place: string, values: unknown[]) =>
+    values.some((value) => new RegExp(PAYER, 'i').test(String(value))) && found.push(place);
+  for (const [table] of (await servers.database.query('SHOW TABLES')).map(Object.values)) {
+    check(table, (await servers.database.query(`SELECT * FROM ${table}`)).flatMap(Object.values));
+  }
+  const run = (...[name, key, ...args]: string[]) => queue().command<any>(key, name, key, ...args);
+  for (const key of await run('KEYS', '*')) {
+    const read = { list: ['LRANGE', key, '0', '-1'], hash: ['HVALS', key], string: ['GET', key] }[
+      (await run('TYPE', key)) as string
+    ];
+    if (read) check(key, [await run(...read)]);
+  }
+  return found;
+}
+
+it('erases the payer from MySQL and Redis, and neither a resend nor a replay brings the payer back', async () => {
+  await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'idle');
+  await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'plain', { plain: true });
+  // This much metadata is stored apart from its message.
+  const bulk = Object.fromEntries(Array.from({ length: 45 }, (_, key) => [`k${key}`, '"'.repeat(500)]));
+  const payment = aPayment({ last_name: PAYER, metadata: { ...bulk, who: PAYER } });
+  const charge = aCharge('pm_card_visa', {
+    first_name: PAYER,
+    return_url: `https://shop.example/?name=${PAYER}`,
+  });
+  const ids = [
+    (await postPayment(apps.gateway, payment, 'cash')).body.id,
+    (await postPayment(apps.gateway, charge, 'card')).body.id,
+  ];
+  await untilStatus(apps.gateway, ids[1], 'succeeded');
+  await apps.gateway.request('POST', `/payments/${ids[1]}/refunds`, {
+    headers: { 'idempotency-key': 'refund', prefer: 'wait=20' },
+    body: { amount: 1, reason: `${PAYER} called`, metadata: { who: PAYER } },
+  });
+  const { events } = await readEventLog(apps.gateway);
+  expect(events.at(-1)!.type).toBe('refund.succeeded');
+  await until(async () => {
+    const { dead, delayed } = await queue().inspector.stats('mirror');
+    return dead + delayed === events.length;
+  });
+  expect(await copies()).toEqual(
+    expect.arrayContaining([
+      'payments',
+      'event_log',
+      'idle',
+      'plain',
+      '{idle}:bodies',
+      '{mirror}:letters',
+      '{mirror}:delayed',
+    ]),
+  );
+
+  expect((await redact(ids[0], { key: SUPPORT_KEY })).status).toBe(403);
+  for (const id of ids) {
+    const { status, body } = await redact(id);
+    expect([status, body]).toMatchObject([200, { first_name: null, last_name: null, metadata: null }]);
+  }
+  await queue().inspector.untilIdle(REDACTIONS_QUEUE, { includeDelayed: true });
+  await until(async () => (expect(await copies()).toEqual([]), true));
+
+  isBroken = false;
+  await queue().inspector.replay('mirror', { all: true });
+  await queue().inspector.advanceClock(25 * 3_600_000);
+  await postPayment(apps.gateway, payment, 'cash');
+  await queue().inspector.untilIdle([PAYMENTS_QUEUE, 'mirror']);
+  const byId = (list: any[]) => Object.fromEntries(list.map((event) => [event.id, event]));
+  expect(byId(received)).toEqual(byId((await readEventLog(apps.gateway)).events));
+  expect(received.map(({ data }) => data.amount).sort()).toEqual(
+    events.map(({ data }) => data.amount).sort(),
+  );
+  expect(await copies()).toEqual([]);
+  expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
+});
+
+it('erases a payment that is still queued as soon as it is stored', async () => {
+  await queue().inspector.pause(PAYMENTS_QUEUE);
+  const { id } = (await postPayment(apps.gateway, aPayment({ last_name: PAYER }))).body;
+  expect(await redact(id, { headers: { prefer: 'wait=0.1' } })).toMatchObject({ status: 202, body: { id } });
+  await queue().inspector.resume(PAYMENTS_QUEUE);
+  await until(async () => (await untilStatus(apps.gateway, id, 'recorded')).redacted_at);
+  await until(async () => (expect(await copies()).toEqual([]), true));
+});
