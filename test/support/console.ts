@@ -53,7 +53,7 @@ export function useConsole(servers: TestServers) {
       ...OUTBOUND_ENV,
       ...NAMED_CLIENTS,
       STATUS_CHECK_DELAY_MS: '20',
-      PROVIDER_MODULES: resolve('test/support/undecided-bank.mjs'),
+      PROVIDER_MODULES: resolve('test/support/undecided-bank.js'),
       WEBHOOK_SOURCE_STRIPE: `stripe:${WEBHOOK_SECRET}`,
       WEBHOOK_SOURCE_SHOP: 'none',
     };
