@@ -74,6 +74,28 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
   });
 
   if (name === 'sentinel') {
+    it('with confirmByListener, an emit waits for its listener only while a replica is missing', async () => {
+      const queue = freshName();
+      const client = queues.connect({ confirmByListener: [queue], timeout: 1500 });
+      await until(() => client.enqueue(queue, 'replicated'));
+      const [replica] = await queues.topology.replicasOf(await queues.topology.primaryOf(queue));
+      await replica.kill();
+      try {
+        const failure = () => client.enqueue(queue, 'unheard').then(() => '', String);
+        expect(await failure()).toContain('QueueUnavailableError');
+        await until(async () => /no listener finished/.test(await failure()));
+        await expect(client.ping()).rejects.toThrow('no listener finished');
+        expect((await client.inspector.servers()).map(({ missingReplicas }) => missingReplicas)).toContain(1);
+        const finished: unknown[] = [];
+        await queues.listen(queue, (data) => sleep(50).then(() => finished.push(data)));
+        await until(() => client.enqueueAll(queue, ['first', 'second']));
+        expect(finished).toEqual(expect.arrayContaining(['first', 'second']));
+        await client.ping();
+      } finally {
+        await replica.restart();
+      }
+    });
+
     it.each(['at once', 'in two steps'])(
       'an emit fails when a replica and most Sentinels go out of reach %s, as in a partition',
       async (how) => {

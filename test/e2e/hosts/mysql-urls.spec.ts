@@ -86,12 +86,12 @@ it('shows a client certificate to a server that wants one', async () => {
 it('migrates through a Unix socket, into a database with a dot in its name', async () => {
   const { query } = openDatabase(mysql.url);
   await query(`CREATE USER shop@localhost IDENTIFIED BY 'pw'`);
-  await query('GRANT ALL ON `shop_example`.* TO shop@localhost');
+  await query('GRANT ALL ON `shop.example`.* TO shop@localhost');
   const socket = join(dirname(mysql.logFile), 'data/mysql.sock');
-  const env = { DATABASE_URL: `mysql://shop:pw@localhost/shop_example?socketPath=${socket}` };
+  const env = { DATABASE_URL: `mysql://shop:pw@localhost/shop.example?socketPath=${socket}` };
   expect(await migrateDatabase(env)).not.toEqual([]);
   expect(await migrateDatabase(env)).toEqual([]);
-  expect(await openDatabase(mysql.url).count('`shop_example`.payments')).toBe(0);
+  expect(await openDatabase(mysql.url).count('`shop.example`.payments')).toBe(0);
 });
 
 it('does not take a certificate for localhost as one for an IP address', async () => {

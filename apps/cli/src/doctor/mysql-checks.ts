@@ -1,5 +1,12 @@
 import { DataSource } from 'typeorm';
-import { dataSourceOptions, MIGRATIONS_TABLE, mysqlOptions, refusalOf, type Settings } from '#platform';
+import {
+  dataSourceOptions,
+  MIGRATIONS_TABLE,
+  mysqlOptions,
+  refusalOf,
+  type Settings,
+  storageProblem,
+} from '#platform';
 import { readSources, REQUIRED_PACKET_BYTES } from '#webhooks';
 import { SCHEMAS } from '../commands/migrate.js';
 import { type Finding, findingsOf } from './finding.js';
@@ -10,10 +17,13 @@ interface Facts {
   variables: Record<string, string>;
   notInnodb: string[];
   pendingMigrations: number;
+  /** Why a payment would not be stored now. */
+  refusal?: string;
 }
 
 export async function checkMysql(settings: Settings): Promise<Finding[]> {
-  const { host, port } = mysqlOptions(settings.required('DATABASE_URL'));
+  const { host, port, socketPath } = mysqlOptions(settings.required('DATABASE_URL'));
+  const address = socketPath ?? `${host}:${port}`;
   const dataSource = new DataSource(dataSourceOptions(settings, SCHEMAS));
   dataSource.setOptions({ enableQueryTimeout: true, maxQueryExecutionTime: QUERY_TIMEOUT_MS });
   await dataSource.initialize().catch((cause: NodeJS.ErrnoException) => {
@@ -21,12 +31,12 @@ export async function checkMysql(settings: Settings): Promise<Finding[]> {
     throw new Error(
       isMissing
         ? 'the database is missing: run `paybelt migrate`'
-        : (refusalOf(cause) ?? `cannot reach MySQL at ${host}:${port} (${cause.code})`),
+        : (refusalOf(cause) ?? `cannot reach MySQL at ${address} (${cause.code})`),
       { cause },
     );
   });
   const facts = await readFacts(dataSource).finally(() => dataSource.destroy());
-  return judge(`MySQL ${host}:${port}`, facts, readSources(settings.env).size > 0);
+  return judge(`MySQL ${address}`, facts, readSources(settings.env).size > 0);
 }
 
 /** TypeORM's own list of pending migrations would create its table, and the doctor changes nothing. */
@@ -40,18 +50,24 @@ async function readFacts(dataSource: DataSource): Promise<Facts> {
   const applied = tables.some(({ name }) => name === MIGRATIONS_TABLE)
     ? await dataSource.query<{ name: string }[]>(`SELECT name FROM ${MIGRATIONS_TABLE}`)
     : [];
+  const notInnodb = tables.flatMap(({ name, engine }) =>
+    ours.includes(name) && engine !== 'InnoDB' ? name : [],
+  );
+  const pendingMigrations = dataSource.migrations.filter(
+    (migration) => !applied.some(({ name }) => name === (migration.name ?? migration.constructor.name)),
+  ).length;
   return {
     variables: Object.fromEntries(variables.map((row) => [row.Variable_name, row.Value])),
-    notInnodb: tables.flatMap(({ name, engine }) => (ours.includes(name) && engine !== 'InnoDB' ? name : [])),
-    pendingMigrations: dataSource.migrations.filter(
-      (migration) => !applied.some(({ name }) => name === (migration.name ?? migration.constructor.name)),
-    ).length,
+    notInnodb,
+    pendingMigrations,
+    // The probe relies on a rollback, which only InnoDB has.
+    refusal: pendingMigrations > 0 || notInnodb.length > 0 ? undefined : await storageProblem(dataSource),
   };
 }
 
 function judge(
   server: string,
-  { variables, notInnodb, pendingMigrations }: Facts,
+  { variables, notInnodb, pendingMigrations, refusal }: Facts,
   webhooks: boolean,
 ): Finding[] {
   // The first value is the one to recommend; any of them will do.
@@ -63,6 +79,7 @@ function judge(
     expect('innodb_flush_log_at_trx_commit', '1', '3'),
     variables.log_bin === 'ON' && expect('sync_binlog', '1'),
     expect('read_only', 'OFF'),
+    refusal !== undefined && `a payment would not be stored: ${refusal}`,
     webhooks &&
       packet < REQUIRED_PACKET_BYTES &&
       `set "max_allowed_packet = ${REQUIRED_PACKET_BYTES / 2 ** 20}M" or more, for webhooks (it is ${packet})`,

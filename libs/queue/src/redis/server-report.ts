@@ -1,4 +1,4 @@
-import { nameOf } from './address.js';
+import { type Durability, nameOf } from './address.js';
 import { Connection } from './connection.js';
 import type { RedisLink } from './link.js';
 import { readServerFacts } from './server-facts.js';
@@ -6,6 +6,8 @@ import { readServerFacts } from './server-facts.js';
 export interface ServerReport {
   address: string;
   version: string;
+  /** As the URL states it. */
+  durability: Durability;
   usedMemory: number;
   maxMemory: number;
   /** How many are connected and in sync. */
@@ -33,6 +35,7 @@ export async function readServerReports(link: RedisLink): Promise<ServerReport[]
         return {
           address: nameOf(endpoint),
           version,
+          durability: address.durability,
           usedMemory,
           maxMemory,
           replicas: replicas.length,
