@@ -18,7 +18,12 @@ export async function drain(
   const inMysql = async () => {
     const pending = await database.count('payments', "status = 'pending'");
     const unsent = await database.count('outbound_deliveries', "status = 'pending'");
+    const behind = await database.count(
+      'outbound_endpoints',
+      "status <> 'deleted' AND event_cursor < (SELECT position FROM event_log_head)",
+    );
     return [
+      ...(behind ? [`${behind} endpoints are behind the event log`] : []),
       ...(pending ? [`${pending} payments are pending`] : []),
       ...(unsent ? [`${unsent} deliveries are unsent`] : []),
     ];

@@ -7,7 +7,7 @@ import {
   type Settings,
   storageProblem,
 } from '#platform';
-import { readSources, REQUIRED_PACKET_BYTES } from '#webhooks';
+import { hasSources, REQUIRED_PACKET_BYTES } from '#webhooks';
 import { SCHEMAS } from '../commands/migrate.js';
 import { type Finding, findingsOf } from './finding.js';
 
@@ -36,7 +36,7 @@ export async function checkMysql(settings: Settings): Promise<Finding[]> {
     );
   });
   const facts = await readFacts(dataSource).finally(() => dataSource.destroy());
-  return judge(`MySQL ${address}`, facts, readSources(settings.env).size > 0);
+  return judge(`MySQL ${address}`, facts, hasSources(settings.env));
 }
 
 /** TypeORM's own list of pending migrations would create its table, and the doctor changes nothing. */
