@@ -14,12 +14,14 @@ const whole = (value: number) => Math.round(value).toLocaleString('en-US');
 
 /** Times and memory depend on the machine, so they are shown and never fail a run. */
 export function report(result: RunResult): string {
-  const { plan, seconds, drainSeconds, payments, webhooks, charged, faults, memory, broken } = result;
+  const { plan, seconds, drainSeconds, payments, webhooks, changes, charged, faults, memory, broken } =
+    result;
   const kinds = new Set(faults.map(({ name }) => name)).size;
-  const outcomes = Object.entries({ Payments: payments, Webhooks: webhooks }).map(([name, counts]) => [
-    name,
-    ...Object.values(counts),
-  ]);
+  const outcomes = Object.entries({
+    Payments: payments,
+    Webhooks: webhooks,
+    'Captures, cancels, refunds': changes,
+  }).map(([name, counts]) => [name, ...Object.values(counts)]);
   const rules = Object.entries(RULES).flatMap(([rule, text]) => {
     const finding = broken[rule as Rule];
     if (!finding) return [`holds   ${text}`];

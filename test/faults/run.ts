@@ -4,7 +4,7 @@ import { drain, gatherEvidence } from './checker/evidence.js';
 import type { Findings } from './checker/findings.js';
 import { Deployment, type DeploymentPlan } from './deployment/deployment.js';
 import { type Fault, WAIT_LIMIT_MS, FaultContext, within } from './faults/fault.js';
-import type { Operation, Outcome } from './load/history.js';
+import type { Outcome } from './load/history.js';
 import { Load } from './load/load.js';
 import { type MemoryTrend, MemoryWatch } from './memory-watch.js';
 import { Random } from './random.js';
@@ -44,6 +44,7 @@ export interface RunResult {
   drainSeconds: number;
   payments: Record<Outcome, number>;
   webhooks: Record<Outcome, number>;
+  changes: Record<Outcome, number>;
   charged: number;
   faults: Injection[];
   memory: MemoryTrend[];
@@ -93,8 +94,19 @@ export class Run {
       await gatherEvidence(deployment, { history, faults: injections, undrained }),
     );
     const charged = await deployment.database.count('payments', 'provider IS NOT NULL');
-    const [payments, webhooks] = [tally(history.payments), tally(history.webhooks)];
-    return { plan, seconds, drainSeconds, payments, webhooks, charged, faults: injections, memory, broken };
+    const [payments, webhooks, changes] = [history.payments, history.webhooks, history.changes].map(tally);
+    return {
+      plan,
+      seconds,
+      drainSeconds,
+      payments,
+      webhooks,
+      changes,
+      charged,
+      faults: injections,
+      memory,
+      broken,
+    };
   }
 
   async close() {
@@ -153,7 +165,7 @@ export class Run {
   }
 }
 
-function tally(samples: Operation[]): Record<Outcome, number> {
+function tally(samples: { outcome: Outcome }[]): Record<Outcome, number> {
   const counts = { acknowledged: 0, unknown: 0, refused: 0 };
   for (const { outcome } of samples) counts[outcome]++;
   return counts;

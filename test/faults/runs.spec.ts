@@ -38,6 +38,7 @@ describe('npm run faults', () => {
       run.payments.acknowledged,
       run.payments.unknown,
       run.webhooks.acknowledged,
+      run.changes.acknowledged,
       run.charged,
     ])
       expect(count).toBeGreaterThan(0);
@@ -50,12 +51,13 @@ describe('npm run faults', () => {
     );
     expect(run.broken).toHaveProperty('lost');
     expect(run.broken).not.toHaveProperty('fired');
-    expect(run.output).toMatch(/^BROKEN +Each acknowledged payment and webhook has a row/m);
+    expect(run.output).toMatch(/^BROKEN +Each acknowledged request has a row/m);
     expect(run.code).toBe(1);
   });
 
-  it('fails a failover without the wait for replicas, and passes it with the wait', async () => {
-    const failover = '--topology sentinel --processors 1 --faults 1 --only failover-replicas-behind';
+  it('fails a failover and a partition without the wait for replicas, and passes them with the wait', async () => {
+    const failover =
+      '--topology sentinel --processors 1 --faults 2 --only failover-replicas-behind partition-two-steps';
     const [careful, hasty] = await Promise.all([
       runFaults(failover),
       runFaults(`${failover} --break no-wait`),

@@ -5,6 +5,7 @@ import { type Rule, RULES } from './findings.js';
 import { Inbox } from './inbox.js';
 
 const [CHARGED, PLAIN, UNKNOWN, REFUSED] = [0, 7, 8, 9];
+const REFUND = { amount: 40, metadata: { paybelt_refund_id: 'ref_0' } };
 
 function paymentRow(number: number): PaymentRow {
   const { metadata, ...fields } = samplePayment(number, number === CHARGED);
@@ -14,6 +15,8 @@ function paymentRow(number: number): PaymentRow {
     id: `pay_${number}`,
     status: number === CHARGED ? 'succeeded' : 'recorded',
     payment_date: '2027-01-01 12:00:00',
+    amount_captured: number === CHARGED ? '1.0000' : null,
+    amount_refunded: number === CHARGED ? '0.4000' : '0.0000',
   };
 }
 
@@ -22,7 +25,7 @@ function webhookRow(number: number) {
   return { delivery_id: id, event_type: type, body };
 }
 
-/** Eight acknowledged payments, one unknown and one refused; an acknowledged webhook and a refused one. */
+/** Eight acknowledged payments, one unknown and one refused; an acknowledged webhook and a refused one; a capture and a refund. */
 function soundRun(): Evidence & { payments: PaymentRow[] } {
   const history = new History();
   const payments = Array.from({ length: UNKNOWN }, (_, number) => paymentRow(number));
@@ -37,6 +40,9 @@ function soundRun(): Evidence & { payments: PaymentRow[] } {
   send('payments', 'refused');
   send('webhooks', 'acknowledged');
   send('webhooks', 'refused');
+  history.acknowledgeChange(history.beginChange('capture', 'pay_0', '1.00'), 'pay_0');
+  history.acknowledgeChange(history.beginChange('refund', 'pay_0', '0.40'), 'ref_0');
+  const done = { payment: 'pay_0', status: 'succeeded' };
 
   const [all, successes, ofWebhooks] = [
     new Inbox('all'),
@@ -45,13 +51,22 @@ function soundRun(): Evidence & { payments: PaymentRow[] } {
   ];
   for (const { id, status } of payments) all.add(`payment.${status}`, id);
   all.add('payment.pending', 'pay_0');
+  all.add('refund.succeeded', 'ref_0');
   successes.add('payment.succeeded', 'pay_0');
   ofWebhooks.add(sampleWebhook(0).type, '0');
   return {
     history,
     payments,
     webhooks: [webhookRow(0)],
-    provider: { chargesOf: (id) => (id === 'pay_0' ? 1 : 0) },
+    changes: [
+      { ...done, id: 'cap_0', kind: 'capture', amount: '1.0000', reason: null },
+      { ...done, id: 'ref_0', kind: 'refund', amount: '0.4000', reason: 'change-1' },
+    ],
+    provider: {
+      chargesOf: (id) => (id === 'pay_0' ? 1 : 0),
+      intentsOf: () => [{ status: 'succeeded', amount_received: 100 }],
+      refundsOf: () => [REFUND],
+    },
     subscribers: { ofPayments: [all, successes], ofWebhooks },
     faults: [{ name: 'rolling-restart', figures: { redeliveries: 0 } }],
     ...{ wrongTotals: [], deadLetters: [], undrained: [], crashes: [] },
@@ -125,6 +140,33 @@ const DEFECTS: [Rule, string, Defect][] = [
     'an event without a row',
     (run) => run.subscribers.ofPayments[0].add('payment.recorded', 'pay_8'),
   ],
+  ['lost', 'a refund without its row', (run) => run.changes.pop()],
+  ['lost', 'a capture without its row', (run) => run.changes.shift()],
+  ['doubled', 'two rows of one refund', (run) => run.changes.push({ ...run.changes[1], status: 'rejected' })],
+  ['altered', 'another amount of a refund', (run) => (run.changes[1].amount = '0.4100')],
+  ['invented', 'a refund that nobody asked for', (run) => run.history.changes.pop()],
+  ['invented', 'a refused refund that was made', (run) => (run.history.changes[1].outcome = 'refused')],
+  [
+    'answers',
+    'two ids for one refund',
+    ({ history }) => history.acknowledgeChange(history.changes[1], 'ref_x'),
+  ],
+  ['drained', 'a refund without an outcome', (run) => (run.changes[1].status = 'needs_review')],
+  [
+    'events',
+    'a refund without its event',
+    (run) => run.subscribers.ofPayments[0].take('refund.succeeded', 'ref_0'),
+  ],
+  [
+    'captures',
+    'another amount at the provider',
+    (run) => (run.provider.intentsOf = () => [{ status: 'succeeded', amount_received: 101 }]),
+  ],
+  ['captures', 'a cancel that nobody made', (run) => (run.payments[PLAIN].status = 'canceled')],
+  ['refunds', 'a refund made twice', (run) => (run.provider.refundsOf = () => [REFUND, REFUND])],
+  ['refunds', 'a refund that the provider lacks', (run) => (run.provider.refundsOf = () => [])],
+  ['refunds', 'a wrong refunded amount', (run) => (run.payments[CHARGED].amount_refunded = '0.8000')],
+  ['refunds', 'more refunded than captured', (run) => (run.payments[CHARGED].amount_captured = '0.3000')],
   ['totals', 'a wrong total', (run) => run.wrongTotals.push('1 too many')],
   ['deadLetters', 'a dead letter', (run) => run.deadLetters.push('1 in payments')],
   ['drained', 'a backlog at the deadline', (run) => run.undrained.push('payments')],

@@ -1,5 +1,6 @@
 import type { History, Operation } from '../load/history.js';
 import { samplePayment, sampleWebhook } from '../load/samples.js';
+import { ChangeChecker, type ChangeRow, type ProviderAccount } from './changes.js';
 import { Findings } from './findings.js';
 import type { Inbox } from './inbox.js';
 
@@ -22,10 +23,11 @@ export interface InjectedFault {
 export interface Evidence {
   history: History;
   payments: AsyncIterable<PaymentRow> | PaymentRow[];
+  changes: ChangeRow[];
   webhooks: WebhookRow[];
   /** Where the totals table differs from the rows. */
   wrongTotals: string[];
-  provider: { chargesOf(paymentId: string): number };
+  provider: ProviderAccount;
   subscribers: { ofPayments: Inbox[]; ofWebhooks: Inbox };
   deadLetters: string[];
   /** What was still waiting at the deadline. */
@@ -94,7 +96,9 @@ class RowMatcher {
   }
 }
 
-async function checkPayments({ history, payments, provider, subscribers }: Evidence, findings: Findings) {
+async function checkPayments(evidence: Evidence, findings: Findings) {
+  const { history, payments, provider, subscribers } = evidence;
+  const changes = new ChangeChecker(evidence, findings);
   const matcher = new RowMatcher('payment', history.payments, findings);
   for await (const row of payments) {
     const number = Number(row.payment_ref_no);
@@ -108,11 +112,14 @@ async function checkPayments({ history, payments, provider, subscribers }: Evide
       );
 
     const charges = provider.chargesOf(row.id);
-    const statuses = row.provider ? ['failed', 'succeeded'] : ['recorded'];
-    if (row.status !== statuses[charges])
+    const statuses = row.provider ? [['failed', 'canceled'], ['succeeded']] : [['recorded', 'canceled']];
+    if (!statuses[charges]?.includes(row.status))
       findings.add('charges', `${row.id} is ${row.status} after ${charges} charges`);
 
-    for (const status of new Set(row.provider ? ['pending', row.status] : ['recorded'])) {
+    changes.check(row);
+
+    const between = operation.manual && row.status !== 'failed' ? ['authorized'] : [];
+    for (const status of new Set([row.provider ? 'pending' : 'recorded', ...between, row.status])) {
       for (const inbox of subscribers.ofPayments) {
         if (!inbox.take(`payment.${status}`, row.id))
           findings.add('events', `${inbox.name} lacks payment.${status} of ${row.id}`);

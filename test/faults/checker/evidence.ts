@@ -5,6 +5,7 @@ import type { TestDatabase } from '../../support/database.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
 import type { History } from '../load/history.js';
+import type { ChangeRow } from './changes.js';
 import type { Evidence, PaymentRow, InjectedFault, WebhookRow } from './checker.js';
 
 const PAGE = 20_000;
@@ -17,6 +18,7 @@ export async function drain(
   const deadline = Date.now() + deadlineMs;
   const inMysql = async () => {
     const pending = await database.count('payments', "status = 'pending'");
+    const open = await database.count('payment_operations', "status IN ('queued', 'pending')");
     const unsent = await database.count('outbound_deliveries', "status = 'pending'");
     const behind = await database.count(
       'outbound_endpoints',
@@ -25,6 +27,7 @@ export async function drain(
     return [
       ...(behind ? [`${behind} endpoints are behind the event log`] : []),
       ...(pending ? [`${pending} payments are pending`] : []),
+      ...(open ? [`${open} operations are open`] : []),
       ...(unsent ? [`${unsent} deliveries are unsent`] : []),
     ];
   };
@@ -56,6 +59,11 @@ export async function gatherEvidence(
   return {
     ...run,
     payments: paymentRows(database),
+    changes: await database.query<ChangeRow>(
+      `SELECT operation.id, CONCAT('pay_', LOWER(HEX(payments.id))) AS payment, kind, operation.status,
+         operation.amount, reason
+       FROM payment_operations AS operation JOIN payments USING (payment_id) WHERE kind <> 'charge'`,
+    ),
     webhooks: await database.query<WebhookRow>(
       'SELECT delivery_id, event_type, body FROM webhook_events WHERE source = ?',
       [WEBHOOK_SOURCE.name],
@@ -72,7 +80,8 @@ async function* paymentRows(database: TestDatabase) {
   for (let after = '0'; ;) {
     const rows = await database.query<PaymentRow>(
       `SELECT payment_id, CONCAT('pay_', LOWER(HEX(id))) AS id, status, payment_date, first_name, last_name,
-         payment_mode, payment_ref_no, amount, currency, metadata, provider, payment_method
+         payment_mode, payment_ref_no, amount, currency, metadata, provider, payment_method, amount_captured,
+         amount_refunded
        FROM payments WHERE payment_id > ${after} ORDER BY payment_id LIMIT ${PAGE}`,
     );
     yield* rows;

@@ -1,10 +1,12 @@
 export const RULES = {
-  lost: 'Each acknowledged payment and webhook has a row',
+  lost: 'Each acknowledged request has a row',
   doubled: 'Nothing has two rows',
   altered: 'Each row equals what was sent, in every field',
   invented: 'A refused request has no row, and no row lacks a request',
   answers: 'Each answer is the right one or a 503, and a key keeps its id',
   charges: "At most one charge each, and a status that agrees with the provider's",
+  captures: 'A payment is captured or canceled at most once, and the provider holds the same amount',
+  refunds: "Refunds equal the provider's, one for one, and never exceed what was captured",
   events: 'Each event reached each subscriber, and none came without its row',
   totals: 'The daily totals equal the rows',
   deadLetters: 'No message is a dead letter',

@@ -8,7 +8,10 @@ import { ADMIN_KEY } from '../../support/keys.js';
 import { Inbox } from '../checker/inbox.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
 
-const ENDPOINT_TYPES = [['payment.pending', 'payment.succeeded', 'payment.failed'], ['payment.succeeded']];
+const ENDPOINT_TYPES = [
+  ['payment.pending', 'payment.succeeded', 'payment.failed'],
+  ['payment.succeeded', 'refund.succeeded'],
+];
 
 /** What a user hangs on Paybelt: a queue on each exchange, and endpoints for outbound webhooks. */
 export class Subscribers {

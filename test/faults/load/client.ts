@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'undici';
 import { signTestWebhook } from '#webhooks';
 import { API_KEY } from '../../support/keys.js';
-import type { History, Operation } from './history.js';
+import type { Change, History, Operation } from './history.js';
 import { samplePayment, sampleWebhook } from './samples.js';
 
 export const WEBHOOK_SOURCE = {
@@ -30,8 +30,11 @@ interface Post {
   body: string | Buffer;
 }
 
-export function paymentsOf({ first, count, charged }: Operation) {
-  return Array.from({ length: count }, (_, place) => samplePayment(first + place, place < charged));
+export function paymentsOf({ first, count, charged, manual }: Operation) {
+  return Array.from({ length: count }, (_, place) => ({
+    ...samplePayment(first + place, place < charged),
+    ...(manual && { capture: 'manual' }),
+  }));
 }
 
 export function keyOf(operation: Operation) {
@@ -78,6 +81,25 @@ export class Client {
     if (answer !== undefined) operation.outcome = 'acknowledged';
   }
 
+  /** Competing changes may be refused, so 409 and 422 are right answers too. */
+  async change(change: Change) {
+    const { kind, payment, key, amount } = change;
+    const answer = await this.untilAnswered({
+      path: `/payments/${payment}/${kind === 'refund' ? 'refunds' : kind}`,
+      headers: {
+        'content-type': 'application/json',
+        authorization: `Bearer ${API_KEY}`,
+        'idempotency-key': key,
+      },
+      body: JSON.stringify(kind === 'capture' ? { amount } : { amount, reason: key }),
+    });
+    if (!answer) return;
+    if (answer.status === 202) this.history.acknowledgeChange(change, JSON.parse(answer.text).id);
+    else if (![409, 422].includes(answer.status))
+      this.history.wrongAnswers.push(`the ${kind} of ${payment} got ${answer.status}: ${answer.text}`);
+    else if (change.outcome === 'unknown') change.outcome = 'refused';
+  }
+
   /** Ends the retries that are under way, whose outcomes stay unknown. */
   close() {
     return this.dispatcher.destroy();
@@ -90,20 +112,23 @@ export class Client {
     accepted: number,
     { impatient, refusal }: SendOptions,
   ) {
+    const answer = await this.untilAnswered(post, impatient);
+    if (!answer) return undefined;
+    const { status, text } = answer;
+    if (status !== (refusal ?? accepted))
+      this.history.wrongAnswers.push(`${post.path} answered ${status} to number ${operation.first}: ${text}`);
+    if (status === refusal) operation.outcome = 'refused';
+    return status === accepted ? text : undefined;
+  }
+
+  /** Resolves to the first answer that is not a 503, or to nothing if the client gives up. */
+  private async untilAnswered(post: Post, impatient = false) {
     for (let gateway = this.attempts++; !this.dispatcher.destroyed; gateway++) {
-      const { status, text } = await this.attempt(this.gateways[gateway % this.gateways.length], post);
-      this.history.countStatus(status);
-      if (status === 0 || status === 503) {
-        if (impatient) return undefined;
-        await sleep(RETRY_PAUSE_MS);
-        continue;
-      }
-      if (status !== (refusal ?? accepted))
-        this.history.wrongAnswers.push(
-          `${post.path} answered ${status} to number ${operation.first}: ${text}`,
-        );
-      if (status === refusal) operation.outcome = 'refused';
-      return status === accepted ? text : undefined;
+      const answer = await this.attempt(this.gateways[gateway % this.gateways.length], post);
+      this.history.countStatus(answer.status);
+      if (answer.status !== 0 && answer.status !== 503) return answer;
+      if (impatient) break;
+      await sleep(RETRY_PAUSE_MS);
     }
     return undefined;
   }

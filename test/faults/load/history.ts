@@ -7,10 +7,24 @@ export interface Operation {
   count: number;
   /** Payments only: those before this place name a provider. */
   charged: number;
+  /** Those are only authorized, and wait for a capture or a cancel. */
+  manual?: boolean;
   outcome: Outcome;
   sentAt: number;
   acknowledgedAt?: number;
   ids?: string[];
+}
+
+/** A capture, a cancel or a refund, with all its retries. */
+export interface Change {
+  kind: 'capture' | 'cancel' | 'refund';
+  payment: string;
+  key: string;
+  /** Absent for all that is left. */
+  amount?: string;
+  outcome: Outcome;
+  /** A refund's, once it is acknowledged. */
+  id?: string;
 }
 
 /** Everything that the clients sent and heard. */
@@ -18,6 +32,7 @@ export class History {
   /** By the sample's number. */
   readonly payments: Operation[] = [];
   readonly webhooks: Operation[] = [];
+  readonly changes: Change[] = [];
   /** Answers that no outage excuses, such as a 500 or two ids for one key. */
   readonly wrongAnswers: string[] = [];
   /** Attempts by their status; 0 stands for no answer. */
@@ -35,6 +50,24 @@ export class History {
     };
     for (let place = 0; place < count; place++) samples.push(operation);
     return operation;
+  }
+
+  beginChange(kind: Change['kind'], payment: string, amount?: string): Change {
+    const change: Change = {
+      kind,
+      payment,
+      amount,
+      key: `change-${this.changes.length}`,
+      outcome: 'unknown',
+    };
+    this.changes.push(change);
+    return change;
+  }
+
+  acknowledgeChange(change: Change, id: string) {
+    change.outcome = 'acknowledged';
+    if (change.kind === 'refund' && (change.id ??= id) !== id)
+      this.wrongAnswers.push(`the repeat of refund ${change.key} got another id`);
   }
 
   acknowledgePayments(operation: Operation, ids?: string[]) {

@@ -2,17 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { PAYMENTS_QUEUE } from '#topology';
 import type { Deployment } from '../deployment/deployment.js';
 import type { Random } from '../random.js';
+import { changePayment } from './changes.js';
 import { Client, keyOf, paymentsOf } from './client.js';
 import { History, type Operation } from './history.js';
 
 const BATCH_SENDERS = 4;
 const SINGLE_SENDERS = 4;
+const CHANGE_SENDERS = 2;
 const PAUSE_BETWEEN_SINGLES_MS = 80;
 const LARGEST_BATCH = 1000;
 /** Enough for one request to reach every primary of a Cluster. */
 const SMALLEST_BATCH = 32;
 
-/** Senders of batches, which make the volume, and of single payments, charges, webhooks and bad requests. */
+/** Senders of batches, which make the volume, and of single payments, changes to them, webhooks and bad requests. */
 export class Load {
   readonly history = new History();
   /** Payments a second, while the gateways accept them. */
@@ -39,6 +41,7 @@ export class Load {
     this.senders = [
       ...Array.from({ length: BATCH_SENDERS }, () => repeat((random) => this.sendBatch(random))),
       ...Array.from({ length: SINGLE_SENDERS }, () => repeat((random) => this.sendSingle(random))),
+      ...Array.from({ length: CHANGE_SENDERS }, () => repeat((random) => this.sendWithChanges(random))),
     ];
   }
 
@@ -80,6 +83,15 @@ export class Load {
       if (random.percent(10)) await client.deliverWebhook(operation);
     }
     await sleep(random.between(0, 2 * PAUSE_BETWEEN_SINGLES_MS));
+  }
+
+  private async sendWithChanges(random: Random) {
+    const { history, client } = this;
+    const payment = history.begin('payments', 1, random.percent(80) ? 1 : 0);
+    payment.manual = payment.charged > 0 && random.percent(50);
+    await client.pay(payment);
+    if (payment.ids) await changePayment(payment, client, history, random);
+    await sleep(random.between(0, 4 * PAUSE_BETWEEN_SINGLES_MS));
   }
 
   private async payInSomeWay(operation: Operation, random: Random) {

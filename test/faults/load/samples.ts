@@ -30,6 +30,11 @@ const METHODS = [
   'pm_rate_limited',
   'pm_server_error',
   'pm_server_error_after_charge',
+  'pm_card_pendingRefund',
+  'pm_then_lost_request',
+  'pm_then_lost_answer',
+  'pm_then_error_before',
+  'pm_then_error_after',
 ];
 
 export function samplePayment(number: number, charged: boolean): SamplePayment {
