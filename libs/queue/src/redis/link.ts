@@ -4,7 +4,7 @@ import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import type { Redis } from 'ioredis';
 import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { type ConnectionOptions, DEFAULT_TIMEOUT_MS } from '../options.js';
-import { type Endpoint, parseAddress, type RedisAddress } from './address.js';
+import { parseAddress, type RedisAddress } from './address.js';
 import { Channels } from './channels.js';
 import { RedisReplyError } from './connection.js';
 import { REGISTRY_KEY } from './keys.js';
@@ -23,7 +23,6 @@ interface LinkEvents {
   status: [LinkStatus];
   trouble: [Error];
   reconnected: [];
-  mended: [];
 }
 
 interface Attempt {
@@ -114,11 +113,6 @@ export class RedisLink extends EventEmitter<LinkEvents> {
     return primary.redis;
   }
 
-  async endpoints(): Promise<Endpoint[]> {
-    await this.locator.refresh();
-    return this.locator.primaries();
-  }
-
   /** Channels know no database numbers, so the name carries it. */
   channel(name: string): string {
     return this.address.db === 0 ? name : `${this.address.db}/${name}`;
@@ -184,7 +178,6 @@ export class RedisLink extends EventEmitter<LinkEvents> {
     if (failure || !this.channels.areAllSubscribed) this.reconnectSoon();
     if (failure) throw failure;
     this.emit('reconnected');
-    this.emit('mended');
   }
 
   private reconnectSoon(): void {

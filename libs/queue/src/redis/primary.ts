@@ -1,16 +1,13 @@
-import { performance } from 'node:perf_hooks';
-import { clearInterval, setImmediate, setInterval } from 'node:timers';
+import { clearInterval, setInterval } from 'node:timers';
 import type { Redis } from 'ioredis';
-import { QueueFullError, QueueUnavailableError, RedisRefusedError } from '../errors.js';
-import { INTAKE_SHARE_OF_MEMORY } from '../options.js';
+import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { type Endpoint, nameOf, type RedisAddress } from './address.js';
 import { type Argument, Connection, RedisReplyError } from './connection.js';
 import type { Locator } from './locator.js';
 import { Replicas } from './replicas.js';
 import type { Script } from './script.js';
-import { memoryOf, readInfo, readServerFacts, type ServerFacts, unsafeSettings } from './server-facts.js';
+import { readServerFacts, type ServerFacts, unsafeSettings } from './server-facts.js';
 
-const MEMORY_READING_LIFE_MS = 100;
 const CHECK_REPLICAS_EVERY_MS = 500;
 const CHECK_SETTINGS_EVERY_MS = 1000;
 
@@ -28,8 +25,6 @@ export class Primary {
   private subscriber?: Promise<Connection>;
   private readonly loadedScripts = new Set<Script>();
   private readonly timers: NodeJS.Timeout[] = [];
-  private memory: { usedMemory: number; maxMemory: number };
-  private memoryReadAt = performance.now();
 
   private constructor(
     private readonly commands: Connection,
@@ -43,7 +38,6 @@ export class Primary {
     // A consumer that writes nothing would otherwise stay with a replaced primary until Sentinel demotes it.
     if (address.topology !== 'single') this.repeat(() => replicas.check(), CHECK_REPLICAS_EVERY_MS);
     if (address.durability !== 'none') this.repeat(() => this.checkSettings(), CHECK_SETTINGS_EVERY_MS);
-    this.memory = facts;
     commands.redis.once('end', () => this.close());
   }
 
@@ -121,17 +115,6 @@ export class Primary {
     throw couldLoseMessages('Redis', problems);
   }
 
-  /** Throws when intake has to stop. A push waits for a fresh reading only while memory looks full. */
-  async reserveMemory(bytes: number): Promise<void> {
-    if (performance.now() - this.memoryReadAt > MEMORY_READING_LIFE_MS && !this.looksFull(bytes)) {
-      this.memoryReadAt = performance.now();
-      setImmediate(() => void this.readMemory().catch(() => this.close()));
-    }
-    if (this.looksFull(bytes)) await this.readMemory();
-    if (this.looksFull(bytes)) throw new QueueFullError('Redis is near its memory limit');
-    this.memory.usedMemory += bytes;
-  }
-
   async subscribe(channels: string[]): Promise<void> {
     this.subscriber ??= this.openSubscriber();
     await (await this.subscriber).send('subscribe', channels);
@@ -160,15 +143,6 @@ export class Primary {
 
   private repeat(check: () => Promise<unknown>, everyMs: number): void {
     this.timers.push(setInterval(() => void check().catch(() => undefined), everyMs).unref());
-  }
-
-  private looksFull(bytes: number): boolean {
-    const { usedMemory, maxMemory } = this.memory;
-    return maxMemory > 0 && usedMemory + bytes > maxMemory * INTAKE_SHARE_OF_MEMORY;
-  }
-
-  private async readMemory(): Promise<void> {
-    this.memory = memoryOf(await readInfo(this.commands, 'memory'));
   }
 
   private async openSubscriber(): Promise<Connection> {

@@ -27,7 +27,7 @@ export function onlineReplicas(info: Info): string[] {
   return Object.values(info).flatMap((value) => /^(ip=.*),state=online/.exec(value ?? '')?.[1] ?? []);
 }
 
-export function memoryOf(info: Info): { usedMemory: number; maxMemory: number } {
+function memoryOf(info: Info): { usedMemory: number; maxMemory: number } {
   return {
     usedMemory: Number(info.used_memory) - Number(info.mem_not_counted_for_evict ?? 0),
     maxMemory: Number(info.maxmemory ?? 0),
