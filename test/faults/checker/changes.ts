@@ -25,6 +25,11 @@ function units(amount: string | null | undefined): bigint {
   return BigInt(whole + fraction.padEnd(4, '0'));
 }
 
+/** The column is null unless a capture named an amount. */
+function captured({ status, amount, amount_captured }: PaymentRow): bigint {
+  return ['succeeded', 'recorded'].includes(status) ? units(amount_captured ?? amount) : 0n;
+}
+
 const fromCents = (cents: number) => BigInt(cents) * 100n;
 const sum = (amounts: bigint[]) => amounts.reduce((total, amount) => total + amount, 0n);
 
@@ -90,7 +95,7 @@ export class ChangeChecker {
       fail('still holds money at the provider');
     const received = sum(intents.map(({ amount_received }) => fromCents(amount_received)));
     const expected = payment.status === 'succeeded' ? units(capture?.amount ?? payment.amount) : 0n;
-    if (received !== expected || units(payment.amount_captured) !== expected)
+    if (received !== expected || captured(payment) !== expected)
       fail(`shows ${payment.amount_captured} as captured, and the provider ${received} ten-thousandths`);
   }
 
@@ -98,7 +103,7 @@ export class ChangeChecker {
     const fail = (problem: string) => this.findings.add('refunds', `${payment.id} ${problem}`);
     const total = sum(refunds.map(({ amount }) => units(amount)));
     if (total !== units(payment.amount_refunded)) fail(`shows ${payment.amount_refunded} as refunded`);
-    if (total > units(payment.provider ? payment.amount_captured : payment.amount)) fail('is over-refunded');
+    if (total > captured(payment)) fail('is over-refunded');
     if (!payment.provider) return;
     const ours = refunds.map(({ id, amount }) => `${id} ${units(amount)}`);
     const theirs = this.evidence.provider
