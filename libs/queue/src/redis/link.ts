@@ -160,6 +160,8 @@ export class RedisLink extends EventEmitter<LinkEvents> {
   private async recoverFrom(error: unknown, primary: Primary): Promise<void> {
     if (!(error instanceof RedisReplyError)) throw error;
     if (error.code === 'OOM') throw new QueueFullError('Redis is at its memory limit');
+    // Someone else's key has one of our names. Nothing is wrong with the call, which works once that key is gone.
+    if (error.code === 'WRONGTYPE') throw new QueueUnavailableError(error.message);
     if (DEMOTED.includes(error.code)) primary.close();
     else if (error.code === 'MOVED') {
       await this.locator.refresh().catch(() => this.pool.pause());
