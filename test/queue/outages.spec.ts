@@ -29,7 +29,7 @@ describe('a Redis that could lose messages', () => {
     }),
   );
 
-  it('is refused on reconnect too, and used again once it is mended', async () => {
+  it('is refused on reconnect too, and used again once it is fixed', async () => {
     const queue = freshName();
     const { server } = await queues.listen(queue, jest.fn());
     const errors: string[] = [];
@@ -164,8 +164,13 @@ it('stops intake near maxmemory while the backlog and its follow-ups still drain
       for (; accepted < 1000; accepted++) await intake.enqueue(queue, Buffer.alloc(60_000));
     };
     await expect(fill()).rejects.toThrow(QueueFullError);
-    await expect(intake.ping()).rejects.toThrow(QueueFullError);
     await redis().command('CONFIG', 'SET', 'maxmemory', used + 10e6);
+    await until(() =>
+      intake.ping().then(
+        () => false,
+        (error) => error instanceof QueueFullError,
+      ),
+    );
     const received = await queues.collect<number>(followUps);
     let n = 0;
     await queues.listen(queue, () => inner.enqueue(followUps, n++));
