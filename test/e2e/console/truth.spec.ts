@@ -53,7 +53,7 @@ it('shows no filter that it does not apply', async () => {
   await visit('/webhooks?source=shop&event_type=order.paid');
   await see('Nothing fits these filters');
   await field('source').selectOption('');
-  await see('Nothing received');
+  await see('stripe', region('Received').locator('tbody'));
   expect([await field('event_type').inputValue(), day.page.url()]).toEqual([
     '',
     expect.stringMatching(/webhooks$/),

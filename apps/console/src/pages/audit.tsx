@@ -18,7 +18,7 @@ export function AuditPage(): JSX.Element {
             ['When', ({ at }) => time(at), 'time'],
             ['Client', ({ client }) => client],
             ['Key', ({ operator }) => <code>{operator}</code>, 'time'],
-            ['Request', Request, 'mono'],
+            ['Request', Request, 'wide'],
             ['Outcome', Outcome],
           ]}
           empty={['No changes yet']}
@@ -30,10 +30,10 @@ export function AuditPage(): JSX.Element {
 
 function Request({ method, path, body }: AuditEntry): JSX.Element {
   return (
-    <>
+    <div class="mono">
       {method} {path}
       {body && body !== '{}' && <p class="muted">{body}</p>}
-    </>
+    </div>
   );
 }
 

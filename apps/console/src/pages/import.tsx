@@ -119,7 +119,7 @@ async function send(
 }
 
 function Options({ onChange }: { onChange: (options: FormValues) => void }): JSX.Element {
-  const asInFile = <option value="">As the file shows</option>;
+  const asInFile = <option value="">From the file</option>;
   return (
     <form class="filters" onChange={(event) => onChange(submitted(event))} onSubmit={submitted}>
       <Field label="Time zone">
@@ -150,10 +150,10 @@ function Options({ onChange }: { onChange: (options: FormValues) => void }): JSX
         <option value="windows-1252" />
         <option value="utf-16le" />
       </datalist>
-      <Field label="Currency, if a row has none">
+      <Field label="Default currency">
         <input name="currency" maxLength={3} />
       </Field>
-      <Field label="Date, if a row has none">
+      <Field label="Default date">
         <input name="date" type="date" />
       </Field>
     </form>

@@ -5,7 +5,7 @@ import { type Tone, toneOf } from '../ui/page.js';
 import { explain } from '../ui/reasons.js';
 
 export interface Step {
-  at: string;
+  at: string | null;
   tone: Tone;
   title: ComponentChildren;
   notes: (string | null | undefined)[];

@@ -48,14 +48,14 @@ function Steps({ steps }: { steps: Step[] }): JSX.Element {
   return (
     <ol class="timeline">
       {steps
-        .toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at))
+        .toSorted((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"))
         .map(({ at, tone, title, notes }, index) => (
           <li key={index} class={tone}>
             <div>
               <strong>{title}</strong>
               <p class="muted">{joinNotes(notes)}</p>
             </div>
-            <time dateTime={at}>{time(at)}</time>
+            <time dateTime={at ?? undefined}>{time(at)}</time>
           </li>
         ))}
     </ol>

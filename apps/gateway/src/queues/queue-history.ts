@@ -23,7 +23,9 @@ export class QueueHistory implements OnApplicationBootstrap, OnModuleDestroy {
 
   onApplicationBootstrap(): void {
     // A sample that fails leaves a gap, and the outage is reported elsewhere.
-    this.timer = setInterval(() => this.record().catch(() => undefined), RINGS.hour.stepMs).unref();
+    const record = (): void => void this.record().catch(() => undefined);
+    this.timer = setInterval(record, RINGS.hour.stepMs).unref();
+    record();
   }
 
   onModuleDestroy(): void {
