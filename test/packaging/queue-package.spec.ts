@@ -1,13 +1,22 @@
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+// The packed transport in new Nest 11 and Nest 12 projects, installed and used as its README says.
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { RedisQueueClient } from '#queue';
 import { example } from '../support/examples.js';
+import { PaybeltProcess, spawnNode } from '../support/paybelt-process.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
+import { until } from '../support/until.js';
 import { useRedis } from '../support/use-servers.js';
+import { brokenLinks } from './links.js';
+import { nestProjectFiles } from './queue-package-project.js';
 import { copySource, shell } from './shell.js';
 
+const README = 'libs/queue/README.md';
 const servers = useRedis();
 const folder = makeTempFolder('queue-package');
-const project = join(folder, 'project');
+const projectOf = (version: number) => join(folder, `nest-${version}`);
+const run = (line: string, version = 12) =>
+  shell(line, projectOf(version), { REDIS_URL: servers.redis.url, NODE_ENV: 'test' });
 afterAll(() => removeFolder(folder));
 
 /** Packing builds in place, so it happens in a copy, which borrows the packages that are installed here. */
@@ -20,62 +29,124 @@ async function pack() {
     symlinkSync(join(packages, name), join(clone, 'node_modules', name));
   }
   writeFileSync(join(clone, 'node_modules/.package-lock.json'), '{}');
-  const name = await shell(`npm pack --silent --pack-destination '${folder}'`, join(clone, 'libs/queue'));
-  return join(folder, name.trim());
+  await shell(example(README, 'npm pack').replace('~/my-app', `'${projectOf(12)}'`), clone);
+  await shell(`cp *.tgz '${projectOf(11)}'`, projectOf(12));
 }
-
-function writeNestProject() {
-  const { dependencies, devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-  const versions = { ...dependencies, ...devDependencies };
-  const names = [
-    '@nestjs/common',
-    '@nestjs/core',
-    '@nestjs/testing',
-    'reflect-metadata',
-    'rxjs',
-    'typescript',
-    '@types/node',
-  ];
-  const files = {
-    'package.json': {
-      private: true,
-      dependencies: Object.fromEntries(names.map((name) => [name, versions[name]])),
-    },
-    'tsconfig.json': {
-      compilerOptions: {
-        target: 'ES2023',
-        module: 'NodeNext',
-        types: ['node'],
-        strict: true,
-        skipLibCheck: true,
-        experimentalDecorators: true,
-        emitDecoratorMetadata: true,
-      },
-    },
-  };
-  mkdirSync(project);
-  for (const [name, json] of Object.entries(files)) writeFileSync(join(project, name), JSON.stringify(json));
-}
-
-const run = (line: string) => shell(line, project, { REDIS_URL: servers.redis.url });
 
 beforeAll(async () => {
-  writeNestProject();
-  const firstExample = example('libs/queue/README.md', 'RedisQueueServer');
-  for (const file of ['main.mts', 'main.cts']) writeFileSync(join(project, file), firstExample);
-  writeFileSync(join(project, 'receipts.test.mts'), example('docs/testing.md', 'createTestingModule'));
-  await run(`npm install '${await pack()}' @nestjs/microservices@12 && npx tsc`);
+  for (const version of [11, 12]) {
+    mkdirSync(projectOf(version));
+    for (const [name, text] of Object.entries(nestProjectFiles(version)))
+      writeFileSync(join(projectOf(version), name), text);
+  }
+  await pack();
+  const install = example(README, 'npm install');
+  await Promise.all([
+    run(`${install.replace('microservices@12', 'microservices@11')}npx tsc`, 11),
+    run(`${install}npx tsc\n${example('libs/queue/examples/README.md', 'cp -r')}`, 12),
+  ]);
 }, 400_000);
 
-it.each(['main.mjs', 'main.cjs'])(
-  "runs its README's first example in a new Nest project, as %s",
-  async (file) => {
-    expect(await run(`node ${file}`)).toMatch(
+describe.each([11, 12])('on Nest %i', (version) => {
+  it.each(['main.mjs', 'main.cjs'])("runs its README's first example as %s", async (file) => {
+    expect(await run(`node dist/${file}`, version)).toMatch(
       /Sending to now@example.com\n.*Sending to later@example.com\n/s,
     );
-  },
-);
+  });
 
-it("is tested there through Nest's testing module, as the manual shows", async () => {
-  expect(await run('node --test-reporter=tap receipts.test.mjs')).toMatch(/# pass 1\n# fail 0/);
+  it("is tested through Nest's testing module, as the manual shows", async () => {
+    expect(await run('node --test-reporter=tap dist/receipts.test.mjs', version)).toMatch(
+      /# pass 1\n# fail 0/,
+    );
+  });
+});
+
+// Jest loads Nest 12 itself only from Node 24.9, so the project with Jest is the one on Nest 11.
+it('runs under the stock ts-jest set-up, with fake timers', async () => {
+  expect(JSON.parse(await run('npx jest --json', 11))).toMatchObject({ success: true, numPassedTests: 1 });
+});
+
+it('is one copy for import and require, with its optional parts', async () => {
+  const names = ['', '/bull-board', '/opentelemetry'].map((path) => `@paybelt/queue${path}`);
+  const script = `for (const name of ${JSON.stringify(names)})
+    import(name).then((loaded) => console.log(Object.keys(loaded).every((key) => loaded[key] === require(name)[key])))`;
+  expect(await run(`node -e '${script}'`)).toBe('true\n'.repeat(names.length));
+});
+
+it('has no link that leads out of the tarball or to a missing heading', () => {
+  expect(brokenLinks(join(projectOf(12), 'node_modules/@paybelt/queue'))).toEqual([]);
+});
+
+describe('the shipped examples', () => {
+  const running: PaybeltProcess[] = [];
+  afterEach(() => Promise.all(running.splice(0).map((each) => each.kill())));
+
+  function start(file: string, ...args: string[]) {
+    const [examples, env] = [
+      join(projectOf(12), 'queue-examples'),
+      { REDIS_URL: servers.redis.url, PORT: '0' },
+    ];
+    running.push(
+      file.endsWith('.py')
+        ? new PaybeltProcess('python3', [join(examples, file), ...args], env)
+        : spawnNode(join(examples, 'dist', file), args, env),
+    );
+    return running.at(-1)!;
+  }
+
+  async function afterDelay(queue: string, milliseconds: number) {
+    const client = new RedisQueueClient({ url: servers.redis.url });
+    await until(async () => {
+      const { waiting, active, delayed } = await client.inspector.stats(queue);
+      return waiting + active === 0 && delayed === 1;
+    });
+    await client.inspector.advanceClock(milliseconds + 1);
+    await client.close();
+  }
+
+  it('print ten greetings in order, and end', async () => {
+    const greetings = start('greetings.js');
+    expect((await greetings.exited).code).toBe(0);
+    expect(greetings.output).toBe(Array.from({ length: 10 }, (_, n) => `Hello, world ${n + 1}\n`).join(''));
+  });
+
+  it('take a reminder with an id and a delay from Python, once', async () => {
+    for (const _ of [1, 2]) expect((await start('reminders.py', '1001', '3600').exited).code).toBe(0);
+    const listener = start('reminders.js');
+    await afterDelay('reminders', 3_600_000);
+    await listener.untilOutput(/unpaid/);
+    expect(listener.output).toBe('Waiting for reminders\nOrder 1001 is still unpaid (reminder-1001)\n');
+  });
+
+  it('have four consumers judge a prime', async () => {
+    const api = start('is-prime/api.js');
+    const consumers = ['every-divisor', 'square-root', 'miller-rabin'].map((method) =>
+      start('is-prime/consumer.js', method),
+    );
+    const python = start('is-prime/worker.py');
+    const [, url] = await api.untilOutput(/Listening on (\S+)/);
+    await Promise.all(consumers.map((consumer) => consumer.untilOutput(/Waiting/)));
+    const ask = (x: unknown) =>
+      fetch(`${url}/isprime`, {
+        method: 'PUT',
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify({ x }),
+      });
+
+    expect((await (await ask(7)).json()).queues).toHaveLength(4);
+    expect([(await ask(49)).status, (await ask('seven')).status]).toEqual([202, 400]);
+    for (const consumer of [...consumers, python]) {
+      await consumer.untilOutput(/: 7 is prime \([\d.]+ ms\)\n\S+: 49 is not prime \([\d.]+ ms\)/);
+    }
+  });
+
+  it('check a status again after 5 s until the API answers', async () => {
+    const check = start('status-check.js');
+    for (const ask of [1, 2]) {
+      await check.untilOutput(new RegExp(`Ask ${ask}`));
+      await afterDelay('status-checks', 5000);
+    }
+    expect((await check.exited).code).toBe(0);
+    expect(check.output).toMatch(/^Ask 1: no answer.*\nAsk 2: no answer.*\nAsk 3: shipped\n$/);
+  });
 });

@@ -2,7 +2,7 @@
 import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { EventPattern } from '@nestjs/microservices';
-import { RedisQueueClient, RedisQueueServer } from '../src/index.js';
+import { RedisQueueClient, RedisQueueServer } from '@paybelt/queue';
 
 const url = process.env.REDIS_URL ?? 'redis://127.0.0.1:6379';
 

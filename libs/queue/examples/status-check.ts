@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
-import { QueueContext, RedisQueueClient, RedisQueueServer } from '../src/index.js';
+import { QueueContext, RedisQueueClient, RedisQueueServer } from '@paybelt/queue';
 
 const url = process.env.REDIS_URL ?? 'redis://127.0.0.1:6379';
 const CHECK_EVERY_MS = 5000;

@@ -3,7 +3,7 @@ import { BadRequestException, Body, Controller, HttpCode, Inject, Module, Put } 
 import { NestFactory } from '@nestjs/core';
 import { ClientsModule } from '@nestjs/microservices';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
-import { type BroadcastReceipt, RedisQueueClient } from '../../src/index.js';
+import { type BroadcastReceipt, RedisQueueClient } from '@paybelt/queue';
 
 const url = process.env.REDIS_URL ?? 'redis://127.0.0.1:6379';
 /** The slowest consumer tries every divisor. */

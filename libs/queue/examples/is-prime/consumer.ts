@@ -3,7 +3,7 @@ import { checkPrimeSync } from 'node:crypto';
 import { Controller, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { EventPattern } from '@nestjs/microservices';
-import { RedisQueueServer } from '../../src/index.js';
+import { RedisQueueServer } from '@paybelt/queue';
 
 const url = process.env.REDIS_URL ?? 'redis://127.0.0.1:6379';
 

@@ -1,0 +1,112 @@
+import { createBullBoard } from '@bull-board/api';
+import { FastifyAdapter } from '@bull-board/fastify';
+import Fastify from 'fastify';
+import type { Browser } from 'playwright-core';
+import { PermanentError, QueueRecord } from '#queue';
+import { PaybeltAdapter } from '#queue/bull-board';
+import { launchChromium } from '../support/browser.js';
+import { until } from '../support/until.js';
+import { freshName, gate, range, useQueues } from './support/use-queues.js';
+
+const HOUR = 3_600_000;
+const queues = useQueues();
+const servers: { close(): Promise<unknown> }[] = [];
+let browser: Browser;
+
+beforeAll(async () => void (browser = await launchChromium()));
+afterEach(() => Promise.all(servers.splice(0).map((server) => server.close())));
+afterAll(() => browser.close());
+
+async function serveBoard(queue: string, options = {}) {
+  const [serverAdapter, server] = [new FastifyAdapter(), Fastify({ forceCloseConnections: true })];
+  createBullBoard({ queues: [new PaybeltAdapter(queues.client, queue, options)], serverAdapter });
+  servers.push(server.register(serverAdapter.registerPlugin()));
+  const url = await server.listen({ host: '127.0.0.1', port: 0 });
+  const call = (method: string, path: string, payload?: object) =>
+    server.inject({ method: method as 'GET', url: `/api/queues/${queue}${path}`, payload });
+  return { url, server, call };
+}
+
+it('shows each state in a browser, and retries and promotes from there', async () => {
+  const [queue, finished, done] = [freshName(), gate(), [] as string[]];
+  let isMended = false;
+  await queues.listen(queue, async ({ kind }: { kind: string }, context) => {
+    if (kind === 'broken' && !isMended) throw new PermanentError('The <b>printer</b> is on fire');
+    if (kind === 'slow') await context.progress(42).then(() => finished.opened);
+    done.push(kind);
+  });
+  const job = (kind: string, delay?: number) => new QueueRecord({ kind }, { id: `id-${kind}`, delay });
+  await queues.client.enqueueAll(queue, [
+    job('broken'),
+    job('slow'),
+    job('later', HOUR),
+    job('never', 2 * HOUR),
+  ]);
+  await queues.client.schedule(queue, 'nightly-report', { cron: '0 3 1 1 *' }, { kind: 'report' });
+  await until(
+    async () =>
+      (await queues.stats(queue)).dead === 1 && (await queues.client.job(queue, 'id-slow'))?.progress,
+  );
+
+  const { url, call } = await serveBoard(queue);
+  const page = await browser.newPage({ locale: 'en-US' });
+  const errors: unknown[] = [];
+  page.on('pageerror', (error) => errors.push(error));
+  page.on('response', (response) => response.status() >= 400 && errors.push(response.url()));
+  await page.route(
+    (address) => address.origin !== url,
+    (route) => route.abort(),
+  );
+  const show = async (path: string, text: string) => {
+    await page.goto(`${url}/${path}`);
+    await page.getByText(text).first().waitFor();
+  };
+  const press = async (name: string) => {
+    await page.getByRole('button', { name }).first().click();
+    await page.getByRole('button', { name: 'Confirm' }).click();
+  };
+
+  await show(`queue/${queue}?status=active`, '42%');
+  await show(`queue/${queue}/id-never`, '"never"');
+  expect((await call('PUT', '/id-never/clean')).statusCode).toBe(204);
+  await show(`queue/${queue}?status=delayed`, 'id-later');
+  await press('Promote all');
+  await show(`queue/${queue}?status=failed`, 'The <b>printer</b> is on fire');
+  isMended = true;
+  await press('Retry all');
+  await until(() => done.length === 2);
+  await show('job-schedulers', 'nightly-report');
+  finished.open();
+  await queues.idle(queue, true);
+  expect(done.sort()).toEqual(['broken', 'later', 'slow']);
+  expect(errors).toEqual([]);
+});
+
+it('pages, adds, pauses and empties through its API, and says what it cannot do', async () => {
+  const queue = freshName();
+  const { server, call } = await serveBoard(queue);
+  const receipts = await queues.client.enqueueAll(queue, range(25));
+  const listed = await server.inject(`/api/queues?activeQueue=${queue}&status=waiting&page=3&jobsPerPage=10`);
+  expect(listed.json().queues).toMatchObject([
+    { counts: { waiting: 25 }, jobs: [20, 21, 22, 23, 24].map((data) => ({ data })), hasWorkers: false },
+  ]);
+  expect((await call('GET', `/${receipts[7].id}`)).json()).toMatchObject({
+    status: 'waiting',
+    job: { data: 7 },
+  });
+  expect((await call('GET', '/unknown')).statusCode).toBe(404);
+  expect((await call('PATCH', `/${receipts[7].id}/update-data`, { jobData: {} })).json().message).toContain(
+    'cannot be edited',
+  );
+  expect((await server.inject('/api/redis/stats')).json().version).toMatch(/^\d/);
+
+  await call('POST', '/add', { name: '', data: { a: 1 }, options: { jobId: 'added', delay: HOUR } });
+  await call('PUT', '/pause');
+  await call('PUT', '/empty');
+  expect(await queues.stats(queue)).toMatchObject({ paused: true, waiting: 0, delayed: 1 });
+  await call('PUT', '/added/promote');
+  expect(await queues.client.job(queue, 'added')).toMatchObject({ state: 'waiting' });
+
+  const readOnly = await serveBoard(queue, { readOnlyMode: true });
+  expect((await readOnly.call('PUT', '/empty')).statusCode).toBe(405);
+});
