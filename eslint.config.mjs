@@ -11,6 +11,7 @@ const MAY_IMPORT = {
   'apps/gateway': LIBS,
   'apps/processor': LIBS,
   'apps/cli': [...LIBS, 'apps/gateway', 'apps/processor'],
+  'apps/library': [...LIBS, 'apps/gateway', 'apps/processor', 'apps/cli'],
   'apps/console': [],
   'libs/queue': [],
   'libs/topology': ['libs/queue'],

@@ -8,6 +8,8 @@ groups:
         labels: { severity: page }
         annotations:
           summary: '{{ $labels.instance }} cannot use {{ $labels.check }}'
+          action: >-
+            Run "paybelt status" and "paybelt doctor". The log of that instance names the cause. Do not restart it, as it recovers by itself.
 
       - alert: PaybeltNoProcessor
         expr: max(paybelt_queue_consumers{queue="payments"}) == 0
@@ -15,6 +17,8 @@ groups:
         labels: { severity: page }
         annotations:
           summary: No processor is storing payments
+          action: >-
+            Start a processor, and read the log of the one that ended. Accepted payments wait in Redis meanwhile.
 
       - alert: PaybeltFallingBehind
         expr: max by (queue) (paybelt_queue_oldest_age_seconds) > 60
@@ -22,6 +26,8 @@ groups:
         labels: { severity: page }
         annotations:
           summary: 'A message of {{ $labels.queue }} has waited for {{ $value | humanizeDuration }}'
+          action: >-
+            Run "paybelt status". Bring back the server or provider that is down, resume a paused queue, or add processors.
 
       - alert: PaybeltRedisFillingUp
         expr: max by (server) (paybelt_redis_memory_ratio) > 0.75
@@ -29,6 +35,8 @@ groups:
         labels: { severity: page }
         annotations:
           summary: 'Redis {{ $labels.server }} is at {{ $value | humanizePercentage }}; intake stops at 90%'
+          action: >-
+            Find the largest queue with "paybelt status". Get it drained, purge an abandoned subscription, or raise maxmemory.
 
       - alert: PaybeltIntakeFailing
         expr: |
@@ -38,6 +46,8 @@ groups:
         labels: { severity: page }
         annotations:
           summary: '{{ $value | humanizePercentage }} of payments get a server error'
+          action: >-
+            Run "paybelt status", which says why Redis takes no payments. For answers of 500, search the log for level error.
 
       - alert: PaybeltIntakeSlow
         expr: |
@@ -47,18 +57,24 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: One payment in a hundred waits over half a second for its answer
+          action: >-
+            Look at the gateways' CPU, the fsync time of Redis's disk, and any missing Redis replica. Add gateways, or send batches.
 
       - alert: PaybeltDeadLetters
         expr: max by (queue) (paybelt_queue_dead_letters) > 0
         labels: { severity: ticket }
         annotations:
           summary: '{{ $labels.queue }} has {{ $value }} dead letters to replay or discard'
+          action: >-
+            Read the causes with "paybelt dead-letters", remove them, and run "paybelt dead-letters replay QUEUE --all".
 
       - alert: PaybeltPaymentsNeedReview
         expr: max(paybelt_payments_awaiting_outcome{status="needs_review"}) > 0
         labels: { severity: ticket }
         annotations:
           summary: '{{ $value }} payments have an unknown outcome'
+          action: >-
+            Open Needs review in the console. Re-check each, or look it up at the provider and resolve it.
 
       - alert: PaybeltWebhooksOverdue
         expr: max(paybelt_outbound_overdue_seconds) > 300
@@ -66,3 +82,29 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: 'An outbound webhook is {{ $value | humanizeDuration }} late'
+          action: >-
+            See that a processor is running and has SECRETS_KEY, and whether the receiver is slow. Webhooks out in the console shows its answers.
+
+      - alert: PaybeltMysqlWentBack
+        expr: max(paybelt_mysql_went_back) > 0
+        labels: { severity: page }
+        annotations:
+          summary: MySQL has lost commits, by a restore or a failover
+          action: >-
+            Follow "Restoring" in backups.md from the reconciliation on, then run "paybelt status --dismiss-restore".
+
+      - alert: PaybeltListenerHangs
+        expr: paybelt_listener_overdue_seconds > 300
+        labels: { severity: page }
+        annotations:
+          summary: 'A call on {{ $labels.instance }} is {{ $value | humanizeDuration }} past its timeout'
+          action: >-
+            Restart that processor. The call keeps its message until then, so that it never runs twice at once.
+
+      - alert: PaybeltRefundsNeedReview
+        expr: max(paybelt_refunds_awaiting_outcome{status="needs_review"}) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: '{{ $value }} refunds have an unknown outcome'
+          action: >-
+            Open Needs review in the console. Re-check each, or look it up at the provider and resolve it.

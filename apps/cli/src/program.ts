@@ -6,7 +6,7 @@ import { httpUrl, positiveInteger } from './terminal/arguments.js';
 const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
 
 const EPILOGUE = `
-Settings come from the environment and from .env. The operator's commands use the first of ADMIN_KEYS.
+Settings come from the environment and from .env. The operator's commands use the first admin's key there.
 
 Exit codes: 0 done, 1 failed or found a problem, 2 wrong usage, 3 no answer from the gateway.`;
 

@@ -136,6 +136,7 @@ describe('after a stored payment, an unknown outcome and a row that MySQL refuse
         /(?<=by \(|\$labels\.)(?!instance)\w+|\w+(?==~)/g,
       );
       expect(selectors).not.toEqual([]);
+      expect([alert, annotations.action]).toEqual([alert, expect.any(String)]);
       for (const [, name, matchers = ''] of selectors) {
         const parts = [
           ...(matchers.match(/\w+=".*?"/g) ?? []),

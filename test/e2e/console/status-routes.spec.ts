@@ -1,0 +1,66 @@
+import { providerEventsQueue, WEBHOOKS_EXCHANGE } from '#topology';
+import { RedisQueueClient } from '#queue';
+import { useApps } from '../../support/apps.js';
+import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
+import { NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
+import { aPayment } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+
+const servers = useServers();
+const apps = useApps(servers, {
+  env: { ...NAMED_CLIENTS, STRIPE_SECRET_KEY: 'sk_test_unused', STRIPE_API_URL: 'http://127.0.0.1:1' },
+  processor: { controllers: [RefusingListener] },
+});
+const client = () => apps.processor.get(RedisQueueClient);
+const post = (path: string, body?: object) => apps.gateway.request('POST', path, { body });
+const problems = async () => (await apps.gateway.request('GET', '/admin/status')).body.problems;
+const untilProblems = (...kinds: string[]) =>
+  until(async () => {
+    const found = await problems();
+    expect(found.map(({ kind }: any) => kind)).toEqual(kinds);
+    return found;
+  });
+
+it('names a paused queue, and one that nobody consumes', async () => {
+  await untilProblems();
+  await post('/admin/queues/payments/pause');
+  await post('/payments', aPayment());
+  await client().enqueue('orphan', {});
+  expect((await untilProblems('no_consumer', 'paused')).map(({ detail }: any) => detail)).toEqual([
+    expect.stringContaining('orphan has 1 unfinished'),
+    expect.stringContaining('payments has 1 unfinished'),
+  ]);
+  await client().inspector.purge('orphan');
+  await post('/admin/queues/payments/resume');
+  await untilProblems();
+});
+
+it('says that Redis takes no payments while it is not durable', async () => {
+  await servers.redis.command('CONFIG', 'SET', 'appendfsync', 'no');
+  await until(async () => (await problems())[0].kind.startsWith('redis'));
+  await servers.redis.command('CONFIG', 'SET', 'appendfsync', 'always');
+  await untilProblems();
+});
+
+it("purges no more than was seen, and nothing of Paybelt's own", async () => {
+  await client().bind('news', 'readers');
+  for (const topic of ['a', 'b']) await client().broadcast('news', topic, {});
+  expect((await post('/admin/subscriptions/news/readers/purge', { at_most: 1 })).status).toBe(409);
+  expect((await post('/admin/subscriptions/news/readers/purge', { at_most: 2 })).body).toEqual({ count: 2 });
+  const own = `/admin/subscriptions/${WEBHOOKS_EXCHANGE}/${providerEventsQueue('stripe')}`;
+  expect((await post(`${own}/purge`, {})).status).toBe(409);
+  expect((await apps.gateway.request('DELETE', own)).status).toBe(409);
+  expect((await apps.gateway.request('DELETE', '/admin/subscriptions/news/payments?purge=true')).status).toBe(
+    404,
+  );
+});
+
+it("hides a client secret in a dead letter from a viewer, and refuses another queue's as_of", async () => {
+  await client().enqueue(REFUSING_QUEUE, { error: 'Refused', client_secret: 'pi_1_secret_hush' });
+  await deadLetter(client(), {});
+  const path = `/admin/queues/${REFUSING_QUEUE}/dead-letters`;
+  expect((await apps.gateway.request('GET', path)).text).toContain('hush');
+  expect((await apps.gateway.request('GET', path, { key: SUPPORT_KEY })).text).not.toContain('hush');
+  expect((await post(`${path}/discard`, { all: true, as_of: '1.2' })).status).toBe(400);
+});
