@@ -16,12 +16,16 @@ export function queueProblems(queues: QueueStats[], hasProcessor: boolean): Syst
     if (troubled.length === 0 || (problem.kind === 'no_consumer' && !hasProcessor)) return [];
     return { ...problem, detail: troubled.map(describeBacklog).join(' ') };
   });
-  const dead = queues.filter(({ dead }) => dead > 0).map(({ queue, dead }) => `${queue} has ${count(dead)}.`);
+  const dead = queues.filter(({ dead }) => dead > 0).map(describeDeadLetters);
   if (dead.length > 0) {
     const detail = `${dead.join(' ')} Replay or discard them.`;
     problems.push({ kind: 'dead_letters', severity: 'warning', summary: 'There are dead letters.', detail });
   }
   return problems;
+}
+
+function describeDeadLetters({ queue, dead, droppedDeadLetters: dropped }: QueueStats): string {
+  return `${queue} has ${count(dead)}${dropped > 0 ? `, and has dropped ${count(dropped)} for lack of room` : ''}.`;
 }
 
 function describeBacklog({ queue, waiting, active, oldestAgeMs }: QueueStats): string {
