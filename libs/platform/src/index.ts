@@ -36,4 +36,3 @@ export * from './time/parse-time.js';
 export * from './time/period.js';
 export { Tracing } from './tracing/tracing.js';
 export * from './database/index.js';
-export { logLevel } from './logging/json-logger.js';

@@ -150,22 +150,19 @@ describe("both modules, booted in Nest's usual way under a global prefix", () =>
     await until(async () => (await call('GET', headers.location)).body.status === 'recorded');
   });
 
-  it.failing(
-    "log no payer's name through the application's own logger when MySQL refuses a row",
-    async () => {
-      await servers.database.query(`ALTER TABLE payments ADD CHECK (payment_mode <> 'REFUSED')`);
-      const logged: string[] = [];
-      const write = (...parts: unknown[]) => void logged.push(inspect(parts, { depth: 10 }));
-      gateway.useLogger({ log: write, warn: write, error: write });
-      const payments = [aPayment({ last_name: 'Hidalgo', payment_mode: 'REFUSED' })];
-      await call('POST', '/api/payments/batch', { body: { payments } });
-      expect((await call('POST', '/api/orders/broken', { body: payments[0] })).status).toBe(500);
-      await until(() => logged.some((line) => line.includes('dead letter')));
-      gateway.useLogger(false);
-      expect(logged.join()).toContain('A request failed');
-      expect(logged.join()).not.toContain('Hidalgo');
-    },
-  );
+  it("log no payer's name through the application's own logger when MySQL refuses a row", async () => {
+    await servers.database.query(`ALTER TABLE payments ADD CHECK (payment_mode <> 'REFUSED')`);
+    const logged: string[] = [];
+    const write = (...parts: unknown[]) => void logged.push(inspect(parts, { depth: 10 }));
+    gateway.useLogger({ log: write, warn: write, error: write });
+    const payments = [aPayment({ last_name: 'Hidalgo', payment_mode: 'REFUSED' })];
+    await call('POST', '/api/payments/batch', { body: { payments } });
+    expect((await call('POST', '/api/orders/broken', { body: payments[0] })).status).toBe(500);
+    await until(() => logged.some((line) => line.includes('dead letter')));
+    gateway.useLogger(false);
+    expect(logged.join()).toContain('A request failed');
+    expect(logged.join()).not.toContain('Hidalgo');
+  });
 
   it("validate Paybelt's routes and the application's own", async () => {
     const refusal = await call('POST', '/api/payments', { body: aPayment({ amount: '-1' }) });

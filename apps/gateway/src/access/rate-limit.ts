@@ -1,14 +1,14 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { ClientSettings, Problem, RedisQueueClient } from '#platform';
+import { Batcher, ClientSettings, Problem, RedisQueueClient } from '#platform';
 import { sendProblem } from '../http/problems.js';
 import type { Hook } from '../http/hook.js';
 
-/** Short, since a client is owed its 503 within 3 s and the push may wait 2.5 s. */
-const PATIENCE_MS = 250;
+/** A request can wait for two calls, and then 2.5 s for its push, and is owed its answer within 3 s. */
+const TIMEOUT_MS = 200;
 
 // A bucket of one second's requests, refilled on Redis's clock. Answers how many of those asked for may pass.
-const TAKE = `
+const TAKE_TOKENS = `
 local rate, wanted = tonumber(ARGV[1]), tonumber(ARGV[2])
 local time = redis.call('TIME')
 local now = time[1] + time[2] / 1e6
@@ -26,7 +26,6 @@ return granted`;
 export class RateLimit {
   /** Absent while there is no limit. */
   readonly hook?: Hook;
-  private readonly turns = new Map<string, { wanted: number; granted: Promise<number> }>();
 
   constructor(
     { rateLimit: rate }: ClientSettings,
@@ -36,28 +35,25 @@ export class RateLimit {
     const refusal = new Problem(429, `This key may make ${rate} requests a second`, {
       headers: { 'retry-after': '1' },
     });
-    this.hook = (request, reply, done) => {
-      void this.admit(request.client.keyName, rate).then((may) =>
-        may ? done() : sendProblem(reply, refusal),
-      );
+    // The requests of one key that arrive together share one call to Redis.
+    const admissions = new Batcher<string, boolean>((keyNames) => this.admit(keyNames, rate), {
+      maxItems: Infinity,
+    });
+    this.hook = ({ client: { keyName } }, reply, done) => {
+      void admissions
+        .add(keyName, keyName)
+        .then((isAdmitted) => (isAdmitted ? done() : sendProblem(reply, refusal)));
     };
   }
 
-  /** The requests of one event-loop turn share one call to Redis. */
-  private async admit(key: string, rate: number): Promise<boolean> {
-    let turn = this.turns.get(key);
-    if (!turn) this.turns.set(key, (turn = { wanted: 0, granted: this.take(key, rate) }));
-    const place = turn.wanted++;
-    return place < (await turn.granted);
-  }
-
-  // Without Redis everything passes: the limit guards against load, and must not be an outage of its own.
-  private async take(key: string, rate: number): Promise<number> {
-    await nextTurn();
-    const { wanted } = this.turns.get(key)!;
-    this.turns.delete(key);
-    const bucket = `paybelt:rate-limit:${key}`;
-    const granted = this.queue.command<number>(bucket, 'EVAL', TAKE, 1, bucket, rate, wanted);
-    return Promise.race([granted, sleep(PATIENCE_MS, wanted, { ref: false })]).catch(() => wanted);
+  /** Without Redis everything passes: the limit guards against load, and must not be an outage of its own. */
+  private async admit(keyNames: string[], rate: number): Promise<boolean[]> {
+    const wanted = keyNames.length;
+    const bucket = this.queue.key(`paybelt:rate-limit:${keyNames[0]}`);
+    const taking = this.queue.command<number>(bucket, 'EVAL', TAKE_TOKENS, 1, bucket, rate, wanted);
+    const granted = await Promise.race([taking, sleep(TIMEOUT_MS, wanted, { ref: false })]).catch(
+      () => wanted,
+    );
+    return keyNames.map((_, place) => place < granted);
   }
 }

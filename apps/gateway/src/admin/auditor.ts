@@ -19,14 +19,14 @@ const SHOWN_PARAMETERS = new Set([
 ]);
 
 /**
- * Records each admin change before it runs, so none is made unrecorded. The record goes through the queue
- * like all else, which lets an operator act while MySQL is down.
+ * Records each admin change and export before it runs, so that none goes unrecorded. The record travels through
+ * the queue, which lets an operator act while MySQL is down.
  */
 @Injectable()
 export class Auditor implements OnApplicationShutdown {
   private readonly logger = new Logger('Audit');
   private readonly attempts = new WeakMap<FastifyRequest, AuditMessage>();
-  // A client of its own, since discarding dead letters has to work on a full Redis.
+  // This needs its own client, because an operator must be able to discard dead letters when Redis is full.
   private readonly queue: RedisQueueClient;
 
   constructor(settings: Settings) {

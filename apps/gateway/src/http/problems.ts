@@ -9,6 +9,7 @@ import {
   type Type,
 } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
+import { type Observable, throwError } from 'rxjs';
 import {
   DependencyDownError,
   BodyError,
@@ -47,7 +48,9 @@ const FASTIFY_DETAILS: Record<string, string> = {
 
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  catch(error: unknown, host: ArgumentsHost): void {
+  catch(error: unknown, host: ArgumentsHost): Observable<never> | void {
+    // A hybrid application can pass its global filters on to a microservice, which must see the failure.
+    if (host.getType() !== 'http') return throwError(() => error);
     sendProblem(host.switchToHttp().getResponse<FastifyReply>(), error);
   }
 }

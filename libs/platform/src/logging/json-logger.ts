@@ -80,7 +80,3 @@ function withoutPrivateData(this: Record<string, unknown>, key: string, value: u
   if (typeof value === 'bigint') return String(value);
   return typeof value === 'string' ? value.replace(URL_CREDENTIALS, '') : value;
 }
-
-export function logLevel(settings: Settings): LogLevel {
-  return readSettings(MonitoringSettings, settings).logLevel;
-}

@@ -44,6 +44,10 @@ it.each(['01/02/2027', '2027-02-30', '2027-01-31T25:00', '2027-01-31T09:30 CET',
   },
 );
 
+it('refuses a period that ends before it starts', () => {
+  expect(() => parsePeriod({ from: '2027-06-02', to: '2027-06-01' })).toThrow(/^to is before from/);
+});
+
 it.each(['Mars/Olympus', 'local', 'system', '+25:00'])('knows no zone %s', (zone) => {
   expect(parseZone(zone)).toBeUndefined();
 });
@@ -59,8 +63,9 @@ it('ends each day where the next begins, in any zone', () => {
   const day = (number: number) => new Date(number * 86_400_000).toISOString().slice(0, 10);
   fc.assert(
     fc.property(zones, fc.integer({ min: 20_000, max: 20_400 }), (tz, number) => {
-      const { start, end } = parsePeriod({ from: day(number + 1), to: day(number), tz });
-      expect(end).toEqual(start);
+      expect(parsePeriod({ to: day(number), tz }).end).toEqual(
+        parsePeriod({ from: day(number + 1), tz }).start,
+      );
     }),
     { seed: 7, numRuns: 1000 },
   );

@@ -1,6 +1,6 @@
 import { ApiPropertyOptional } from '@nestjs/swagger';
 import { IsOptional } from 'class-validator';
-import type { Zone } from 'luxon';
+import type { DateTime, Zone } from 'luxon';
 import { InvalidInputError } from '../errors.js';
 import { Satisfies } from '../input/satisfies.js';
 import { type ParsedTime, parseTime, parseZone, UTC } from './parse-time.js';
@@ -44,21 +44,24 @@ export interface Period {
 /** `to` is inclusive: the period ends with the day or the second that it names. */
 export function parsePeriod({ from, to, tz }: PeriodQuery): Period {
   const zone = tz ? (parseZone(tz) ?? refuse('tz', BAD_ZONE)) : UTC;
-  return {
-    start: from ? startOf(parseTime(from, zone) ?? refuse('from', BAD_TIME)) : undefined,
-    end: to ? endOf(parseTime(to, zone) ?? refuse('to', BAD_TIME)) : undefined,
-    zone,
-  };
+  const start = from ? startOf(parseTime(from, zone) ?? refuse('from', BAD_TIME)) : undefined;
+  const end = to ? endOf(parseTime(to, zone) ?? refuse('to', BAD_TIME)) : undefined;
+  if (start && end && end <= start) refuse('to', 'is before from, so the period is empty');
+  return { start, end, zone };
 }
 
-// When the clock is set back, a time of day happens twice, and a period takes in both.
 function startOf({ time }: ParsedTime): Date {
-  return new Date(Math.min(...time.startOf('second').getPossibleOffsets().map(Number)));
+  return new Date(Math.min(...occurrencesOf(time)));
 }
 
 function endOf({ time, hasClock }: ParsedTime): Date {
-  if (!hasClock) return startOf({ time: time.plus({ days: 1 }).startOf('day'), hasClock, hasZone: false });
-  return new Date(Math.max(...time.startOf('second').getPossibleOffsets().map(Number)) + 1000);
+  if (hasClock) return new Date(Math.max(...occurrencesOf(time)) + 1000);
+  return new Date(Math.min(...occurrencesOf(time.plus({ days: 1 }).startOf('day'))));
+}
+
+/** When the clock is set back, a time of day happens twice, and a period takes in both. */
+function occurrencesOf(time: DateTime): number[] {
+  return time.startOf('second').getPossibleOffsets().map(Number);
 }
 
 function refuse(field: string, problem: string): never {
