@@ -1,6 +1,7 @@
 export * from './engine/index.js';
 export type { FlowReceipt } from './engine/flow-plan.js';
-export { RedisQueueClient, type RedisQueueClientOptions } from './nest/client.js';
+export type { RedisQueueClientOptions } from './nest/client-proxy.js';
+export { RedisQueueClient } from './nest/client.js';
 export { QueueContext } from './nest/context.js';
 export {
   type DataOf,

@@ -7,7 +7,8 @@ import {
   type OnApplicationShutdown,
 } from '@nestjs/common';
 import { QueueInspector } from '../engine/inspector.js';
-import { RedisQueueClient, type RedisQueueClientOptions } from './client.js';
+import type { RedisQueueClientOptions } from './client-proxy.js';
+import { RedisQueueClient } from './client.js';
 import { nameOf, type QueueName } from './definition.js';
 import { QueueHealthIndicator } from './health.js';
 import { Queue } from './queue.js';
