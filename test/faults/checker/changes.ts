@@ -69,6 +69,12 @@ export class ChangeChecker {
     for (const row of rows) if (row.kind === 'refund') this.checkEvents(row);
   }
 
+  private describe({ id, payment_method }: PaymentRow): string {
+    const asked = this.requests.get(id)?.map(({ kind, outcome }) => `${kind} ${outcome}`);
+    const stored = this.rows.get(id)?.map(({ kind, status }) => `${kind} ${status}`);
+    return `${id} (${payment_method}; asked: ${asked?.join(', ')}; stored: ${stored?.join(', ')})`;
+  }
+
   private checkRequest(request: Change, rows: ChangeRow[]) {
     const { kind, key, outcome, amount, id } = request;
     const own = rows.filter((row) => belongsTo(row, request));
@@ -85,7 +91,7 @@ export class ChangeChecker {
   }
 
   private checkCapture(payment: PaymentRow, done: ChangeRow[]) {
-    const fail = (problem: string) => this.findings.add('captures', `${payment.id} ${problem}`);
+    const fail = (problem: string) => this.findings.add('captures', `${this.describe(payment)} ${problem}`);
     const [capture, cancel] = ['capture', 'cancel'].map((kind) => done.find((row) => row.kind === kind));
     if ((payment.status === 'canceled') !== Boolean(cancel)) fail(`is ${payment.status}, against its cancel`);
     if (capture && cancel) fail('was both captured and canceled');
@@ -100,7 +106,7 @@ export class ChangeChecker {
   }
 
   private checkRefunds(payment: PaymentRow, refunds: ChangeRow[]) {
-    const fail = (problem: string) => this.findings.add('refunds', `${payment.id} ${problem}`);
+    const fail = (problem: string) => this.findings.add('refunds', `${this.describe(payment)} ${problem}`);
     const total = sum(refunds.map(({ amount }) => units(amount)));
     if (total !== units(payment.amount_refunded)) fail(`shows ${payment.amount_refunded} as refunded`);
     if (total > captured(payment)) fail('is over-refunded');

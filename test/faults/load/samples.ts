@@ -33,7 +33,6 @@ const METHODS = [
   'pm_card_pendingRefund',
   'pm_then_lost_request',
   'pm_then_lost_answer',
-  'pm_then_error_before',
   'pm_then_error_after',
 ];
 
