@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TOTALS_DIFFERENCES } from '#payments';
-import { PAYMENTS_QUEUE } from '#topology';
+import { chargesQueue, DELIVERY_RUNS_QUEUE, PAYMENTS_QUEUE, WEBHOOK_CHORES_QUEUE } from '#topology';
 import type { TestDatabase } from '../../support/database.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
@@ -17,26 +17,30 @@ export async function drain(
 ): Promise<string[]> {
   const deadline = Date.now() + deadlineMs;
   const inMysql = async () => {
-    const pending = await database.count('payments', "status = 'pending'");
+    const pending = await database.count('payments', "status IN ('pending', 'authorized')");
     const open = await database.count('payment_operations', "status IN ('queued', 'pending')");
     const unsent = await database.count('outbound_deliveries', "status = 'pending'");
     const behind = await database.count(
       'outbound_endpoints',
       "status <> 'deleted' AND event_cursor < (SELECT position FROM event_log_head)",
     );
+    const unpublished = await database.count(
+      'event_subscriptions',
+      "queue <> '' AND position < (SELECT position FROM event_log_head)",
+    );
     return [
+      ...(unpublished ? [`${unpublished} subscriptions are behind the event log`] : []),
       ...(behind ? [`${behind} endpoints are behind the event log`] : []),
-      ...(pending ? [`${pending} payments are pending`] : []),
+      ...(pending ? [`${pending} payments have no outcome`] : []),
       ...(open ? [`${open} operations are open`] : []),
       ...(unsent ? [`${unsent} deliveries are unsent`] : []),
     ];
   };
   const inRedis = async () => {
     const names = await inspector.queues();
-    // The outbound queues keep timers even when all is sent. Elsewhere a delayed message is unfinished work.
-    const withoutTimers = names.filter(
-      (name) => !name.startsWith('outbound-turns') && name !== 'webhook-chores',
-    );
+    // These keep timers even when MySQL shows that all is done. Elsewhere a delayed message is unfinished work.
+    const withTimers = [DELIVERY_RUNS_QUEUE, WEBHOOK_CHORES_QUEUE, chargesQueue('stripe')];
+    const withoutTimers = names.filter((name) => !withTimers.some((each) => name.startsWith(each)));
     await inspector.untilIdle(withoutTimers, { includeDelayed: true, timeout: 500 });
     await inspector.untilIdle([PAYMENTS_QUEUE, ...names], { timeout: 500 });
     return [];
