@@ -81,7 +81,7 @@ async function upload(body: Readable, flags: ImportFlags): Promise<http.Incoming
     for (const value of [flags[flag as keyof typeof PARAMETERS] ?? []].flat())
       query.append(parameter, String(value));
   }
-  const [key] = gateway.settings.list('ADMIN_KEYS');
+  const key = gateway.keyFor(PATH);
   const headers = {
     'content-type': 'text/csv',
     accept: 'application/x-ndjson',

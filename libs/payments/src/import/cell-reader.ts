@@ -43,7 +43,7 @@ export class CellReader {
   date(cell: string, line: number): number | undefined | ImportProblem {
     const text = cell || this.options.date?.trim();
     if (!text) return undefined;
-    const written = parseWrittenDate(text);
+    const written = parseWrittenDate(text) ?? parseWrittenDate(text.normalize('NFKC'));
     if (!written) return new ImportProblem(unreadableDate(text));
     const day = this.dateOrder.choose<number>(written.day, text, line, written.day.isUnsure);
     if (day instanceof ImportProblem) return day;
@@ -61,8 +61,8 @@ export class CellReader {
 
   money(amountText: string, currencyText: string, line: number): Money | ImportProblem {
     if (amountText === '') return new ImportProblem('amount is missing');
-    const written = parseWrittenAmount(amountText);
-    if (!written) return new ImportProblem(`${quoted(amountText)} is no amount, such as 1234.50 or 1.234,50`);
+    const written = parseWrittenAmount(amountText) ?? parseWrittenAmount(amountText.normalize('NFKC'));
+    if (!written) return new ImportProblem(unreadableAmount(amountText));
     const decimal = this.decimal.choose<string>(written, amountText, line);
     if (decimal instanceof ImportProblem) return decimal;
     const problem = amountProblem(decimal);
@@ -81,6 +81,12 @@ export class CellReader {
       ? currencyOfSign(signOfAmount, currency)
       : currency;
   }
+}
+
+function unreadableAmount(text: string): string {
+  return /^[\d.,]+E[-+]?\d+$/i.test(text)
+    ? `${quoted(text)} may have been rounded by a spreadsheet: format the column as a number, and save it again`
+    : `${quoted(text)} is no amount, such as 1234.50 or 1.234,50`;
 }
 
 function unreadableDate(text: string): string {

@@ -85,6 +85,10 @@ export class Columns {
     return this.all.filter(({ field }) => field !== null).length;
   }
 
+  get missing(): Field[] {
+    return REQUIRED_FIELDS.filter((field) => !(field in this.indexOf));
+  }
+
   /** Why no row under this header could be imported. */
   problems(hasDefaultDate: boolean): ImportProblem[] {
     const problems: ImportProblem[] = [];
@@ -101,7 +105,7 @@ export class Columns {
         new ImportProblem(`${both}. Rename one, or choose one with --map COLUMN=${field}`, 'map'),
       );
     }
-    const missing = REQUIRED_FIELDS.filter((field) => !(field in this.indexOf));
+    const { missing } = this;
     if (missing.length > 0) {
       const detail = `No column holds ${missing.join(', ')}. Name each with --map COLUMN=${missing[0]}. ${names}`;
       problems.push(new ImportProblem(detail, 'map'));

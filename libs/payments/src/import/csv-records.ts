@@ -51,7 +51,8 @@ async function* decode(bytes: AsyncIterable<Buffer>, encoding = 'utf-8'): AsyncG
     line += countLineBreaks(bad < 0 ? text : text.slice(0, bad));
     if (bad < 0) return text;
     const detail =
-      `The file is not text in ${decoder.encoding}. Save it as "CSV UTF-8", or name its encoding with --encoding, ` +
+      `The file is not text in ${decoder.encoding}, or has a NUL or a damaged character. ` +
+      `Save it as "CSV UTF-8", or name its encoding with --encoding, ` +
       'such as windows-1252 or utf-16le';
     throw new UnreadableFile(line, [new ImportProblem(detail, 'encoding')]);
   };
@@ -65,7 +66,7 @@ async function* decode(bytes: AsyncIterable<Buffer>, encoding = 'utf-8'): AsyncG
   yield checked(carried + decoder.decode());
 }
 
-/** The header is the first row that names the most fields, under the separator that lets it. */
+/** The header is the first row that names all required fields, under the separator that lets it. */
 function findHeader(
   start: string,
   map?: string[],
@@ -87,10 +88,11 @@ function findHeader(
       };
     });
   });
-  // Where no name is known, the row with the most words is the best one to show in the message.
-  const [best] = candidates.sort(
-    (a, b) => b.columns.recognized - a.columns.recognized || (a.columns.recognized ? 0 : b.width - a.width),
-  );
+  const complete = candidates.filter(({ columns }) => columns.missing.length === 0);
+  complete.sort((a, b) => a.header.line - b.header.line);
+  // Without one, the row with the most known names, or else with the most words, is the one to show in the message.
+  candidates.sort((a, b) => b.columns.recognized - a.columns.recognized || b.width - a.width);
+  const best = complete.at(0) ?? candidates.at(0);
   if (!best) throw new UnreadableFile(1, [new ImportProblem('The file has no header and no rows')]);
   return best;
 }

@@ -9,7 +9,7 @@ import { contentOf, encodeRow, toAcceptedPayment } from './imported-payment.js';
 import { KEY_TAKEN, RowIds } from './row-ids.js';
 import { type ImportRow, RowReader } from './row-reader.js';
 
-export const MOST_ROWS = 10_000_000;
+const MOST_ROWS = 10_000_000;
 const PREVIEW_ROWS = 20;
 
 interface IdentifiedRow {
@@ -23,7 +23,7 @@ export class FileCheck {
   readonly report = new ImportReport();
   rowsRead = 0;
   private rowsWithRefunds = 0;
-  private readonly ids = new RowIds();
+  private ids = new RowIds(0);
 
   constructor(
     private readonly database: Database,
@@ -31,14 +31,18 @@ export class FileCheck {
     private readonly client: string,
   ) {}
 
-  /** Yields the payments that are not stored yet, encoded. They count only if the report has no errors at the end. */
-  async *newPayments(open: () => Promise<CsvTable>): AsyncGenerator<string[]> {
+  /**
+   * Yields the payments that are not stored yet, encoded. They count only if the report has no errors at the end.
+   * `chunks` is the number of pieces in which the file is read.
+   */
+  async *newPayments(open: () => Promise<CsvTable>, chunks = 1): AsyncGenerator<string[]> {
     let lookUp: Promise<string[]> = Promise.resolve([]);
     try {
       const table = await open();
       this.report.columns = table.columns.all;
       const reader = new RowReader(table, this.values, this.client);
       for await (const records of table.rows) {
+        if (this.rowsRead === 0) this.ids = new RowIds(Math.min(records.length * chunks, MOST_ROWS));
         if ((this.rowsRead += records.length) > MOST_ROWS) {
           const detail = `A file can have ${MOST_ROWS.toLocaleString('en-US')} rows: split this one by date`;
           throw new UnreadableFile(records.at(-1)!.line, [new ImportProblem(detail)]);
@@ -124,7 +128,10 @@ export class FileCheck {
   private finishReport(): void {
     const { columns, errors, notes } = this.report;
     errors.sort((a, b) => a.line - b.line);
-    if (errors.length > 0) this.report.imported = 0;
+    if (errors.length > 0) {
+      this.report.imported = 0;
+      return;
+    }
     const ignored = columns
       .filter(({ name, field }) => name !== '' && field === null)
       .map(({ name }) => name);

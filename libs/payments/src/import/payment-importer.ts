@@ -3,16 +3,18 @@ import { lastValueFrom } from 'rxjs';
 import { Database, RedisQueueClient, ReplyTimeoutError, TooLargeError, UnavailableError } from '#platform';
 import { CellReader } from './cell-reader.js';
 import { ConventionSettled } from './convention.js';
-import { openCsv } from './csv-records.js';
+import { type CsvTable, openCsv } from './csv-records.js';
 import { FileCheck } from './file-check.js';
 import type { ImportOptions } from './import-options.js';
 import { IMPORTS_QUEUE } from './import-queue.js';
 import type { ImportProgress, ImportReport } from './import-report.js';
 import { Spool } from './spool.js';
 
-export const LARGEST_FILE_BYTES = 2 ** 30;
-/** A chunk of the file becomes one batch, of about a thousand usual rows. */
+const LARGEST_FILE_BYTES = 2 ** 30;
+/** The gateway answers other requests between two chunks of a file. */
 const CHUNK_BYTES = 65_536;
+/** A batch is closed once it has this size, which is about 2,000 usual rows. */
+const BATCH_BYTES = 200_000;
 /** A live payment waits behind no more than these, and Redis never holds more of a file. */
 const BATCHES_UNDER_WAY = 3;
 
@@ -73,13 +75,18 @@ export class PaymentImporter {
   private async check(job: ImportJob, values: CellReader): Promise<Prepared> {
     const { file, options, client, signal, onProgress } = job;
     const check = new FileCheck(this.database, values, client);
+    const open = (): Promise<CsvTable> => openCsv(file.chunks(CHUNK_BYTES), options);
     const prepared: Prepared = { report: check.report, spool: await Spool.create(), batches: [] };
     try {
-      for await (const batch of check.newPayments(() => openCsv(file.chunks(CHUNK_BYTES), options))) {
+      for await (const batch of check.newPayments(open, file.size / CHUNK_BYTES)) {
         signal.throwIfAborted();
         onProgress?.({ phase: 'checking', done: check.rowsRead, total: null });
         if (batch.length === 0 || options.dry_run || check.report.errors.length > 0) continue;
-        prepared.batches.push({ bytes: await prepared.spool.append(batch.join('')), rows: batch.length });
+        const bytes = await prepared.spool.append(batch.join(''));
+        const { batches } = prepared;
+        if ((batches.at(-1)?.bytes ?? Infinity) >= BATCH_BYTES) batches.push({ bytes: 0, rows: 0 });
+        batches.at(-1)!.bytes += bytes;
+        batches.at(-1)!.rows += batch.length;
       }
       return prepared;
     } catch (error) {
@@ -116,6 +123,7 @@ export class PaymentImporter {
       }
       await Promise.all(underWay);
     } catch (error) {
+      await Promise.allSettled(underWay);
       throw interruption(error, progress);
     }
     const rejected = expected - report.imported - report.already_there;

@@ -68,6 +68,7 @@ it.each([
   ['1.234.567', '1234567.0000', null],
   ['0,250', '0.2500', null],
   ['80,-', '80.0000', null],
+  ['１２３４．５０', '1234.5000', null],
   ['.5', '0.5000', null],
 ])('reads the amount %p', async (text, amount, currency) => {
   expect((await read(sheet({ amount: text }))).preview).toMatchObject([{ amount, currency }]);
@@ -90,6 +91,7 @@ it.each([
   [{ amount: '(5.00)' }, /above zero/],
   [{ amount: '5.00-' }, /above zero/],
   [{ amount: '1,23,4' }, /is no amount/],
+  [{ amount: '1.23450E+03' }, /rounded by a spreadsheet/],
   [{ amount: '0.00001' }, /at most 4 decimals/],
   [{ currency: 'XYZ' }, /no ISO 4217 code/],
   [{ reference: '1.23457E+15' }, /rounded by a spreadsheet/],
@@ -124,17 +126,18 @@ it.each([',', ';', '\t', '|'])('finds the header below a title, with the separat
     ['', '', '', ''],
     ['2026-01-13', 'Bo', '', 'CASH', "'-", '5'],
   ];
-  const { preview, errors, notes } = await read(
+  const { preview, errors, columns } = await read(
     `\ufeff${rows.map((row) => row.join(separator)).join('\r\n')}`,
   );
   expect(preview).toMatchObject([{ line: 5, first_name: 'A,;\t|\nnn', payment_ref_no: '0042' }]);
   expect(errors).toEqual([{ line: 8, detail: 'last_name is missing' }]);
-  expect(notes[0]).toContain('Till');
+  expect(columns.at(-1)).toEqual({ name: 'Till', field: null });
 });
 
 it.each([
   ['', 1, /no header/],
   ['Kasse\nDatum;Name;Betrag\n1.1.2026;Lee;5', 2, /--map COLUMN=first_name.*"Datum", "Name", "Betrag"/],
+  [`${sheet({})}\nTotal,,,,,5`, 3, /If it is a sum/],
   [`${HEADER},Date`, 1, /Both "payment_date" and "Date"/],
   [`${sheet({})}\n2026-01-13,"Ann,Lee\n,,`, 3, /never closed/],
   [Buffer.from(`${sheet({}, {})}\n2026-01-13,Jörg,Lee,CASH,-,5`, 'latin1'), 4, /--encoding/],

@@ -1,13 +1,18 @@
-const FIRST_SLOTS = 1024;
+const FULLEST = 0.8;
 
 /**
  * Counts how often each hash has occurred. A Map would take about 100 bytes for each row of a file. This takes
  * 8 bytes a slot, in a table with open addressing, and uses a Map only for the hashes that do repeat.
  */
 export class RepeatCounter {
-  private slots = new Uint32Array(2 * FIRST_SLOTS);
+  private slots: Uint32Array;
   private size = 0;
   private readonly repeats = new Map<number, number>();
+
+  /** Growing takes more memory than starting large enough. */
+  constructor(expectedHashes = 0) {
+    this.slots = new Uint32Array(2 * Math.ceil((1000 + 1.1 * expectedHashes) / FULLEST));
+  }
 
   /** Notes a hash, of which the first 16 hex digits count, and returns how often it has occurred before. */
   count(hex: string): number {
@@ -15,7 +20,7 @@ export class RepeatCounter {
     const high = parseInt(hex.slice(0, 8), 16) || 1;
     const low = parseInt(hex.slice(8, 16), 16);
     if (this.add(high, low)) {
-      if (++this.size > this.slots.length * 0.4) this.grow();
+      if (++this.size > (this.slots.length / 2) * FULLEST) this.grow();
       return 0;
     }
     const key = high * 2 ** 21 + (low >>> 11);
@@ -27,8 +32,7 @@ export class RepeatCounter {
   /** False if it was there already. */
   private add(high: number, low: number): boolean {
     const { slots } = this;
-    const mask = slots.length - 1;
-    for (let at = (low << 1) & mask; ; at = (at + 2) & mask) {
+    for (let at = (low % (slots.length / 2)) * 2; ; at = (at + 2) % slots.length) {
       if (slots[at] === high && slots[at + 1] === low) return false;
       if (slots[at] !== 0) continue;
       slots[at] = high;

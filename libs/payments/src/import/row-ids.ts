@@ -20,7 +20,11 @@ export interface RowId {
  * second import finds what the first has stored. Ids are stored, so none of this can change.
  */
 export class RowIds {
-  private readonly seen = new RepeatCounter();
+  private readonly seen: RepeatCounter;
+
+  constructor(expectedRows: number) {
+    this.seen = new RepeatCounter(expectedRows);
+  }
 
   /** `content` is the `contentOf` the row's payment. */
   of({ payment, id, key }: ImportRow, content: string): RowId | ImportProblem {

@@ -71,7 +71,7 @@ export class RowReader {
       key: key || undefined,
       isPaid,
       hasRefunds,
-      problems: this.misalignment() ?? this.problems,
+      problems: this.misalignment() ?? this.sumRow(payment) ?? this.problems,
     };
   }
 
@@ -82,6 +82,15 @@ export class RowReader {
       return undefined;
     const counts = `The row has ${this.cells.length} cells and the header ${length}`;
     return [new ImportProblem(`${counts}. A cell that holds the separator needs quotation marks around it`)];
+  }
+
+  private sumRow({ last_name, payment_mode }: ImportedPayment): ImportProblem[] | undefined {
+    if (last_name !== '' || payment_mode !== '') return undefined;
+    return [
+      new ImportProblem(
+        'The row has no last_name and no payment_mode. If it is a sum or a remark, delete it',
+      ),
+    ];
   }
 
   private cell(field: Field): string {

@@ -1,34 +1,36 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Database } from '#platform';
-import { BackgroundTask, type StepResult } from '../reading/background-task.js';
+import { BackgroundLoop, type PassResult } from '../background-loop.js';
 import { PaymentHooks } from '../storage/payment-hooks.js';
 import { forgetOldChange, readOldChanges } from './old-totals.js';
 import { DAY_SECONDS } from './payment-total.entity.js';
 import { TotalsCheck } from './totals-check.js';
 
-const DELAY_MS = 10_000;
+const DELAY_MS = 3000;
 
 /** Counts again the days that a processor of release 0.1 has changed. Until then, readers count them from the rows. */
 @Injectable()
 export class OldTotalsWatcher implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly task = new BackgroundTask(OldTotalsWatcher.name, DELAY_MS, () => this.recount());
+  private readonly loop = new BackgroundLoop(OldTotalsWatcher.name, () => this.recount(), {
+    delayMs: DELAY_MS,
+  });
 
   constructor(
     private readonly database: Database,
     hooks: PaymentHooks,
   ) {
-    hooks.register({ afterCommit: () => this.task.wake() });
+    hooks.register({ afterCommit: () => void this.loop.wake() });
   }
 
   onApplicationBootstrap(): void {
-    this.task.wake(0);
+    this.loop.start();
   }
 
   onModuleDestroy(): void {
-    this.task.stop();
+    this.loop.stop();
   }
 
-  private async recount(): Promise<StepResult> {
+  private async recount(): Promise<PassResult> {
     const changes = await this.database.run(readOldChanges);
     for (const day of new Set(changes.map((change) => change.day))) {
       await new TotalsCheck(this.database).rebuild({
@@ -38,7 +40,7 @@ export class OldTotalsWatcher implements OnApplicationBootstrap, OnModuleDestroy
     }
     for (const change of changes) await this.database.run((manager) => forgetOldChange(manager, change));
     // While an old processor is at work, it is worth looking again.
-    if (changes.length > 0) this.task.wake();
+    if (changes.length > 0) void this.loop.wake();
     return 'done';
   }
 }

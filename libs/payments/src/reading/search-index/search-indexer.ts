@@ -2,7 +2,8 @@ import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@
 import { type EntityManager, IsNull, Not } from 'typeorm';
 import { Database } from '#platform';
 import { PaymentHooks } from '../../storage/payment-hooks.js';
-import { BackgroundTask, exclusively, type StepResult } from '../background-task.js';
+import { BackgroundLoop, type PassResult } from '../../background-loop.js';
+import { exclusively } from '../exclusively.js';
 import { SearchSegment } from './entities.js';
 import { idsOfSegment } from './search-index.js';
 import { markForReindex, segmentOf, writeSegment } from './segment-writer.js';
@@ -17,8 +18,10 @@ const SEGMENT_TIMEOUT_MS = 60_000;
  */
 @Injectable()
 export class SearchIndexer implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly task = new BackgroundTask(SearchIndexer.name, DELAY_MS, () =>
-    this.database.run(indexNextSegment, { timeout: SEGMENT_TIMEOUT_MS }),
+  private readonly loop = new BackgroundLoop(
+    SearchIndexer.name,
+    () => this.database.run(indexNextSegment, { timeout: SEGMENT_TIMEOUT_MS }),
+    { delayMs: DELAY_MS },
   );
 
   constructor(
@@ -27,25 +30,25 @@ export class SearchIndexer implements OnApplicationBootstrap, OnModuleDestroy {
   ) {
     hooks.register({
       statementsBefore: ['SELECT id FROM payment_search_barrier LOCK IN SHARE MODE'],
-      afterCommit: () => this.task.wake(),
+      afterCommit: () => void this.loop.wake(),
       redact: async (manager, { payment_id }) => {
         await markForReindex(manager, payment_id);
-        this.task.wake();
+        void this.loop.wake();
       },
     });
   }
 
   onApplicationBootstrap(): void {
-    this.task.wake();
+    this.loop.start();
   }
 
   onModuleDestroy(): void {
-    this.task.stop();
+    this.loop.stop();
   }
 }
 
 /** One replica indexes at a time. */
-async function indexNextSegment(manager: EntityManager): Promise<StepResult> {
+async function indexNextSegment(manager: EntityManager): Promise<PassResult> {
   if ((await nextSegment(manager)) === undefined) return 'done';
   const hasRun = await exclusively(manager, { name: 'search' }, async () => {
     const segment = await nextSegment(manager);
