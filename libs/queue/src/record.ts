@@ -37,7 +37,7 @@ export class QueueRecord<Data = unknown> {
   ) {}
 }
 
-const NO_OPTIONS = Object.freeze({});
+export const NO_OPTIONS = Object.freeze({});
 
 export function asRecord(dataOrRecord: unknown): QueueRecord {
   return dataOrRecord instanceof QueueRecord ? dataOrRecord : new QueueRecord(dataOrRecord, NO_OPTIONS);

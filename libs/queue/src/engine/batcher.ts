@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import { setImmediate } from 'node:timers';
+import { clearImmediate, setImmediate } from 'node:timers';
 
 export interface BatcherOptions<Item> {
   /** A batch is closed once it has reached either limit, so its last item may take it past them. */
@@ -8,6 +8,11 @@ export interface BatcherOptions<Item> {
   bytesOf?(item: Item): number;
   /** For items that stand for several things. Each counts as one by default. */
   countOf?(item: Item): number;
+  /**
+   * While flushes are quick, a batch of this many goes without waiting for the end of the pass. The callers then fill
+   * the next batch while this one is away, where otherwise each side would wait for the other.
+   */
+  eagerFrom?: number;
 }
 
 export interface BatchFacts {
@@ -20,6 +25,9 @@ export interface BatchFacts {
 /** Resolves to one result for each item, in order. If it rejects, all the items do. */
 export type Flush<Item, Result> = (items: Item[], facts: BatchFacts) => Promise<Result[]>;
 
+/** Behind a slow disk, fewer and larger batches are worth more than overlapping them. */
+const QUICK_FLUSH_MS = 1.5;
+
 interface Batch<Item, Result> {
   items: Item[];
   resolvers: ((result: Result | Promise<Result>) => void)[];
@@ -28,12 +36,23 @@ interface Batch<Item, Result> {
   addedAt: number;
 }
 
+interface Backlog<Item, Result> {
+  key: string;
+  batches: Batch<Item, Result>[];
+  isFlushing: boolean;
+  followsFailure: boolean;
+  timer: NodeJS.Immediate | undefined;
+  onEmpty: (() => void)[];
+}
+
 /**
  * Gathers the items that are added within one pass of the event loop, or while the previous batch is being flushed.
  * Each key has one flush under way at a time, which keeps its items in order.
  */
 export class Batcher<Item, Result = void> {
-  private readonly backlogs = new Map<string, { batches: Batch<Item, Result>[]; done: Promise<void> }>();
+  private readonly backlogs = new Map<string, Backlog<Item, Result>>();
+  /** The quickest of the recent flushes. */
+  private flushMs = Infinity;
 
   constructor(
     private readonly flush: Flush<Item, Result>,
@@ -41,47 +60,75 @@ export class Batcher<Item, Result = void> {
   ) {}
 
   add(item: Item, key = ''): Promise<Result> {
-    const batch = this.openBatch(key);
+    const backlog = this.backlogs.get(key) ?? this.openBacklog(key);
+    const batch = this.openBatch(backlog);
     batch.items.push(item);
     batch.count += this.options.countOf?.(item) ?? 1;
     batch.bytes += this.options.bytesOf?.(item) ?? 0;
-    return new Promise((resolve) => batch.resolvers.push(resolve));
+    const result = new Promise<Result>((resolve) => batch.resolvers.push(resolve));
+    if (!backlog.isFlushing && this.isEager(backlog)) void this.flushNext(backlog);
+    return result;
   }
 
   /** Resolves once everything that was added so far has been flushed. */
   async drained(): Promise<void> {
-    await Promise.all([...this.backlogs.values()].map(({ done }) => done));
+    await Promise.all(
+      [...this.backlogs.values()].map(({ onEmpty }) => new Promise<void>((resolve) => onEmpty.push(resolve))),
+    );
   }
 
-  private openBatch(key: string): Batch<Item, Result> {
-    let backlog = this.backlogs.get(key);
-    if (!backlog) {
-      const batches: Batch<Item, Result>[] = [];
-      backlog = { batches, done: this.flushAll(key, batches) };
-      this.backlogs.set(key, backlog);
-    }
+  private openBacklog(key: string): Backlog<Item, Result> {
+    const backlog = {
+      key,
+      batches: [],
+      isFlushing: false,
+      followsFailure: false,
+      timer: undefined,
+      onEmpty: [],
+    };
+    this.backlogs.set(key, backlog);
+    this.flushSoon(backlog);
+    return backlog;
+  }
+
+  private openBatch({ batches }: Backlog<Item, Result>): Batch<Item, Result> {
     const { maxItems, maxBytes = Infinity } = this.options;
-    const last = backlog.batches.at(-1);
+    const last = batches.length > 0 ? batches[batches.length - 1] : undefined;
     if (last && last.count < maxItems && last.bytes < maxBytes) return last;
     const batch = { items: [], resolvers: [], count: 0, bytes: 0, addedAt: performance.now() };
-    backlog.batches.push(batch);
+    batches.push(batch);
     return batch;
   }
 
-  private async flushAll(key: string, batches: Batch<Item, Result>[]): Promise<void> {
-    for (let followsFailure = false; ;) {
-      await new Promise((resolve) => setImmediate(resolve));
-      const batch = batches.shift();
-      if (!batch) break;
-      try {
-        const results = await this.flush(batch.items, { addedAt: batch.addedAt, followsFailure });
-        batch.resolvers.forEach((resolve, index) => resolve(results[index]));
-        followsFailure = false;
-      } catch (error) {
-        for (const resolve of batch.resolvers) resolve(Promise.reject(error));
-        followsFailure = true;
-      }
+  private isEager({ batches }: Backlog<Item, Result>): boolean {
+    const { eagerFrom = Infinity } = this.options;
+    return batches.length > 0 && batches[0].items.length >= eagerFrom && this.flushMs < QUICK_FLUSH_MS;
+  }
+
+  private flushSoon(backlog: Backlog<Item, Result>): void {
+    backlog.timer = setImmediate(() => {
+      if (backlog.batches.length > 0) return void this.flushNext(backlog);
+      this.backlogs.delete(backlog.key);
+      for (const resolve of backlog.onEmpty) resolve();
+    });
+  }
+
+  private async flushNext(backlog: Backlog<Item, Result>): Promise<void> {
+    const { items, resolvers, addedAt } = backlog.batches.shift() as Batch<Item, Result>;
+    const startedAt = performance.now();
+    clearImmediate(backlog.timer);
+    backlog.isFlushing = true;
+    try {
+      const results = await this.flush(items, { addedAt, followsFailure: backlog.followsFailure });
+      resolvers.forEach((resolve, index) => resolve(results[index]));
+      backlog.followsFailure = false;
+    } catch (error) {
+      for (const resolve of resolvers) resolve(Promise.reject(error));
+      backlog.followsFailure = true;
     }
-    this.backlogs.delete(key);
+    this.flushMs = Math.min(performance.now() - startedAt, this.flushMs * 1.2 + 0.01);
+    backlog.isFlushing = false;
+    if (this.isEager(backlog)) void this.flushNext(backlog);
+    else this.flushSoon(backlog);
   }
 }

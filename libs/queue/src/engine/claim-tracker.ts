@@ -42,7 +42,10 @@ export class ClaimTracker {
   private strays: number[] = [];
   private waitingForReport: (() => void)[] = [];
 
-  constructor(private readonly onNote: () => void) {}
+  constructor(
+    private readonly limitsGroups: boolean,
+    private readonly onNote: () => void,
+  ) {}
 
   get size(): number {
     return this.claims.size;
@@ -90,7 +93,7 @@ export class ClaimTracker {
   report(): Report {
     const reported = [...this.withNews].map((claim) => ({
       claim,
-      settlement: settlementOf(claim),
+      settlement: settlementOf(claim, this.limitsGroups),
       isLast: claim.open === 0,
     }));
     const [strays, waiting] = [this.strays, this.waitingForReport];
@@ -140,7 +143,7 @@ export class ClaimTracker {
   }
 }
 
-function settlementOf({ id, outcomes, envelopes, notes }: Claim): Settlement {
+function settlementOf({ id, outcomes, envelopes, notes }: Claim, withGroups: boolean): Settlement {
   const settlement: Settlement = { claim: id, outcomes: '' };
   const letters = outcomes.map((outcome = Code.outcome.none, place) => {
     if (outcome === Code.outcome.remembered) {
@@ -152,6 +155,13 @@ function settlementOf({ id, outcomes, envelopes, notes }: Claim): Settlement {
     return Code.outcome.detailed;
   });
   settlement.outcomes = letters.join('');
+  if (withGroups) {
+    const isPlain = (letter: string): boolean =>
+      letter === Code.outcome.acked || letter === Code.outcome.remembered;
+    settlement.groups = letters.map(
+      (letter, place) => (isPlain(letter) && (envelopes[place] as Envelope).group) || '',
+    );
+  }
   if (notes.size > 0) settlement.notes = [...notes.values()];
   return settlement;
 }

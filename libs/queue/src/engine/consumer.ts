@@ -25,7 +25,7 @@ export class Consumer implements Occupant {
   ended: Promise<void> = Promise.resolve();
   readonly runner: Runner;
   private readonly sleeper = new Sleeper();
-  private readonly tracker = new ClaimTracker(() => this.nudge());
+  private readonly tracker: ClaimTracker;
   private readonly claimer: Claimer;
   private state: 'consuming' | 'draining' | 'stopped' = 'consuming';
   private isClaiming = false;
@@ -46,6 +46,7 @@ export class Consumer implements Occupant {
     private readonly context: ConsumerContext,
   ) {
     const { link, holder, maxMessageBytes, application } = context;
+    this.tracker = new ClaimTracker(listener.settings.group !== undefined, () => this.nudge());
     this.claimer = new Claimer(link, shard, holder, rulesOf(listener, application), maxMessageBytes);
     this.runner = new Runner(listener, this.tracker, context, () => this.nudge());
   }

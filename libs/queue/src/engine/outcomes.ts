@@ -52,11 +52,9 @@ export class Outcomes {
 
   /** Redis is spared from reading the message again unless something hangs on it. */
   ofDone({ envelope }: Delivery): Outcome {
-    const { fingerprint, orderKey, bodyField, attempts, group, extras } = envelope;
+    const { fingerprint, orderKey, bodyField, attempts, extras } = envelope;
     if (extras?.reply) return Code.outcome.discarded;
-    const hasGroupSlot = group !== undefined && this.listener.settings.group !== undefined;
-    if (orderKey !== undefined || bodyField !== undefined || attempts > 0 || hasGroupSlot)
-      return Code.outcome.finished;
+    if (orderKey !== undefined || bodyField !== undefined || attempts > 0) return Code.outcome.finished;
     if (fingerprint === undefined) return Code.outcome.acked;
     // Another client's id need not be UTF-8, and then would not survive the way back.
     return envelope.isForeign ? Code.outcome.finished : Code.outcome.remembered;

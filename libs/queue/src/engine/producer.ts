@@ -23,6 +23,9 @@ export interface Receipt {
   duplicate: boolean;
 }
 
+/** From this many emits on, a call to Redis costs little beside them. */
+const EAGER_FROM = 48;
+
 type ShardGroup = PushGroup & { queue: string; shard: Shard };
 
 /** Puts messages on queues, and asks what has become of them. */
@@ -47,12 +50,16 @@ export class Producer {
       (queue, id) => this.lookup(queue, id),
       options.confirmByListener,
     );
-    this.batcher = pushBatcher(link.timeout, async (groups, deadline) => {
-      const [{ queue, shard }] = groups;
-      const verdicts = await push(link, shard, groups, { share: this.shareOf(queue), deadline });
-      let end = 0;
-      return groups.map(({ messages }) => verdicts.slice(end, (end += messages.length)));
-    });
+    this.batcher = pushBatcher(
+      link.timeout,
+      async (groups, deadline) => {
+        const [{ queue, shard }] = groups;
+        const verdicts = await push(link, shard, groups, { share: this.shareOf(queue), deadline });
+        let end = 0;
+        return groups.map(({ messages }) => verdicts.slice(end, (end += messages.length)));
+      },
+      EAGER_FROM,
+    );
   }
 
   async enqueue(queue: string, dataOrRecord: unknown): Promise<Receipt> {

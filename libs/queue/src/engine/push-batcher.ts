@@ -11,6 +11,7 @@ const LEAST_TIME_MS = 1000;
 export function pushBatcher<Item extends { messages: { bytes: number }[] }, Result>(
   timeout: number,
   push: (items: Item[], deadline: number) => Promise<Result[]>,
+  eagerFrom?: number,
 ): Batcher<Item, Result> {
   return new Batcher<Item, Result>(
     (items, { addedAt, followsFailure }) => {
@@ -23,6 +24,7 @@ export function pushBatcher<Item extends { messages: { bytes: number }[] }, Resu
     {
       maxItems: BATCH_MESSAGES,
       maxBytes: BATCH_BYTES,
+      eagerFrom,
       countOf: ({ messages }) => messages.length,
       bytesOf: ({ messages }) => messages.reduce((sum, { bytes }) => sum + bytes, 0),
     },

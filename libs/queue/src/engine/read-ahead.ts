@@ -2,7 +2,7 @@ import { performance } from 'node:perf_hooks';
 
 /** Claim ahead no more than the listener can finish in this time, so that other replicas lose nothing by it. */
 const HORIZON_MS = 5;
-const MOST_AHEAD = 400;
+const MOST_AHEAD = 900;
 /** What has waited this long for a slot goes back to the queue. */
 const PATIENCE_MS = 100;
 

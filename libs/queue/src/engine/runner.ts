@@ -69,8 +69,11 @@ export class Runner {
   /** How many more messages to claim now. */
   get room(): number {
     const { concurrency, batch = 1 } = this.listener.settings;
-    if (this.waiting.length > 0 || this.byteRoom <= 0) return 0;
-    const wanted = (concurrency - this.running.size) * batch + (this.readAhead?.count ?? 0);
+    const ahead = this.readAhead?.count ?? 0;
+    if (this.byteRoom <= 0 || this.waiting.length > ahead / 2) return 0;
+    const free = (concurrency - this.running.size) * batch;
+    // What is read ahead comes in two halves, so that Redis prepares one while the listener works on the other.
+    const wanted = Math.min(free + ahead - this.waiting.length, concurrency * batch + Math.ceil(ahead / 2));
     return Math.min(wanted, Math.max(batch, MOST_IN_ONE_CLAIM));
   }
 

@@ -1,12 +1,20 @@
 import { randomBytes } from 'node:crypto';
 import { MessageTooLargeError } from '../errors.js';
 import { LARGE_MESSAGE_BYTES, PREVIEW_BYTES } from '../options.js';
-import { type CheckedOptions, checkRecordOptions, type QueueRecord, type RecordOptions } from '../record.js';
+import {
+  type CheckedOptions,
+  checkRecordOptions,
+  NO_OPTIONS,
+  type QueueRecord,
+  type RecordOptions,
+} from '../record.js';
 import { Code } from './codes.js';
+import { toJson } from './json.js';
 import type { FlowExtras } from './flow-children.js';
 
 // A list element, as docs/wire-format.md describes it. lua/header.ts is the same format for the scripts.
 const MAGIC = '\x01PB';
+const FORMAT_1 = `${MAGIC}1`;
 const SEPARATOR = 0x1f;
 const LINE_FEED = 0x0a;
 const ZERO = 0x30;
@@ -54,7 +62,7 @@ export function encode(record: QueueRecord, maxBytes: number, extras?: Extras, d
   const { data } = record;
   const options = checkRecordOptions(record.options);
   const { headers, attempts, backoff } = options;
-  let payload = data instanceof Uint8Array ? data : (JSON.stringify(data) as string | undefined);
+  let payload = data instanceof Uint8Array ? data : toJson(data);
   if (payload === undefined) throw new TypeError('A message needs data that JSON can hold, or a Buffer');
   const hasExtras = extras || headers || attempts !== undefined || backoff !== undefined;
   const extrasText = hasExtras ? JSON.stringify({ ...extras, headers, attempts, backoff }) : '';
@@ -73,7 +81,10 @@ export function encode(record: QueueRecord, maxBytes: number, extras?: Extras, d
   if (bytes > maxBytes) throw new MessageTooLargeError(bytes, maxBytes);
 
   const { id = newId(), orderKey, group, due } = options;
-  const header = `${formatFields(id, options, body?.field)}${kind}${extrasText}\n`;
+  const isUsual = options === NO_OPTIONS && kind === Code.kind.json && !extras && !body;
+  const header = isUsual
+    ? usualHeader(id)
+    : `${formatFields(id, options, body?.field)}${kind}${extrasText}\n`;
   const inline = body ? body.bytes.subarray(0, PREVIEW_BYTES) : payload;
   return {
     id,
@@ -89,13 +100,24 @@ export function encode(record: QueueRecord, maxBytes: number, extras?: Extras, d
   };
 }
 
+let usualEnd = { at: 0, text: '' };
+
+/** Most messages are JSON without options, and all that follows the id is then the same for a millisecond. */
+function usualHeader(id: string): string {
+  if (usualEnd.at !== Date.now()) {
+    const fields = formatFields('', NO_OPTIONS).slice(FORMAT_1.length);
+    usualEnd = { at: Date.now(), text: [fields, Code.kind.json, '\n'].join('') };
+  }
+  return FORMAT_1 + id + usualEnd.text;
+}
+
 /** Format 1 is written whenever it will do, so that the previous release can run the message during a deploy. */
 function formatFields(id: string, options: CheckedOptions, bodyField?: string): string {
   const { fingerprint = '', orderKey = '', due = '', priority, group, ttl, debounceKey } = options;
   const mark = options.id === undefined ? '' : `#${fingerprint}`;
   const common = `${id}\x1f${mark}\x1f${orderKey}\x1f${Date.now()}\x1f${due}\x1f\x1f\x1f\x1f`;
   const newer = priority ?? group ?? ttl ?? debounceKey ?? bodyField ?? options.attempts ?? options.backoff;
-  if (newer === undefined) return `${MAGIC}1${common}`;
+  if (newer === undefined) return FORMAT_1 + common;
   const expires = ttl === undefined ? '' : `+${ttl}`;
   return `${MAGIC}2${common}${priority ?? ''}\x1f${group ?? ''}\x1f${expires}\x1f${debounceKey ?? ''}\x1f${bodyField ?? ''}\x1f\x1f`;
 }

@@ -129,7 +129,8 @@ function describe(groups: PushGroup[]): {
   bodies: Body[];
   bytes: number;
 } {
-  const messages = groups.length === 1 ? groups[0].messages : groups.flatMap((group) => group.messages);
+  const messages: Outgoing[] = [];
+  for (const group of groups) for (const message of group.messages) messages.push(message);
   const bodies: Body[] = [];
   const places: [place: number, field: string][] = [];
   let [bytes, largest, isText, anyRouted, anyChosen, inspect] = [0, 0, true, false, false, false];

@@ -31,7 +31,7 @@ local function put_back(message, claim)
 end
 
 for _, entry in ipairs(Claims.unsettled(shard, held)) do
-  if entry.claim.charged then Groups.release(shard, entry.message) end
+  if entry.claim.charged then Groups.release(shard, entry.message.group) end
   if entry.letter == Code.place.canceled then Settle.canceled(shard, entry.message) else put_back(entry.message, entry.claim) end
 end
 call('UNLINK', held)

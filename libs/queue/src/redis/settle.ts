@@ -21,6 +21,8 @@ export interface Settlement {
   outcomes: string;
   /** An id and its marker for each `remembered` outcome, in order. */
   ids?: string[];
+  /** If the listener limits groups, the group of each message that is acked or remembered, and otherwise ''. */
+  groups?: string[];
   /** By place, for each `detailed` outcome. */
   details?: Record<number, Detail>;
   notes?: Note[];

@@ -11,15 +11,21 @@ export const GROUPS = luaModule(
   String.raw`
 local Groups = {}
 
+local ONE_RUNNING = cmsgpack.pack(1, false, false)
+
 local function write_groups(shard, groups)
-  local states, idle, resting = {}, {}, {}
-  for _, group in ipairs(groups) do
-    if group.running <= 0 and #group.spent == 0 and #group.parked == 0 then append(idle, group.name)
+  local states, idle, resting, count = {}, {}, {}, 0
+  for i = 1, #groups do
+    local group = groups[i]
+    if group.spent and not group.spent[1] then group.spent = false end
+    if group.running <= 0 and not group.spent and not group.parked then idle[#idle + 1] = group.name
     else
-      append(states, group.name)
-      append(states, cmsgpack.pack(math.max(0, group.running), group.spent, group.parked))
+      local is_usual = group.running == 1 and not group.spent and not group.parked
+      states[count + 1] = group.name
+      states[count + 2] = is_usual and ONE_RUNNING or cmsgpack.pack(math.max(0, group.running), group.spent, group.parked)
+      count = count + 2
     end
-    if group.spent[1] then
+    if group.spent then
       append(resting, group.spent[1][1])
       append(resting, group.name)
     end
@@ -35,9 +41,10 @@ function Groups.load(shard, names)
   loaded.by_name = loaded.by_name or {}
   for i, packed in ipairs(Bulk.read(shard.keys.groups, names)) do
     if not loaded.by_name[names[i]] then
-      local group = { name = names[i], running = 0, spent = {}, parked = {} }
-      if packed then group.running, group.spent, group.parked = cmsgpack.unpack(packed) end
-      while group.spent[1] and group.spent[1][1] <= shard.now do table.remove(group.spent, 1) end
+      local group = { name = names[i], running = 0, spent = false, parked = false }
+      if packed == ONE_RUNNING then group.running = 1
+      elseif packed then group.running, group.spent, group.parked = cmsgpack.unpack(packed) end
+      while group.spent and group.spent[1] and group.spent[1][1] <= shard.now do table.remove(group.spent, 1) end
       loaded.by_name[group.name] = group
       append(loaded, group)
     end
@@ -50,7 +57,7 @@ function Groups.allowance(group, limits)
   local allowed = (limits.concurrency or math.huge) - group.running
   if not limits.rateLimit then return allowed end
   local left = limits.rateLimit.max
-  for _, entry in ipairs(group.spent) do left = left - entry[2] end
+  for _, entry in ipairs(group.spent or {}) do left = left - entry[2] end
   return math.min(allowed, left)
 end
 
@@ -59,14 +66,22 @@ function Groups.charge(group, limits, now)
   if not limits.rateLimit then return end
   -- Claims that are close together share an entry with the latest time, which keeps the log short and errs on
   -- the safe side. An entry is: when it lapses, how many messages, when it began.
+  group.spent = group.spent or {}
   local per, last = limits.rateLimit.per, group.spent[#group.spent]
   if last and now - last[3] <= per / 32 then last[1], last[2] = now + per + 1, last[2] + 1
   else append(group.spent, { now + per + 1, 1, now }) end
 end
 
+-- Notes that the line is parked until the group has room again.
+function Groups.park(group, line_name)
+  group.parked = group.parked or {}
+  append(group.parked, line_name)
+end
+
 local function unpark_lines(shard, group)
+  if not group.parked then return end
   for _, name in ipairs(group.parked) do Lines.unpark(shard, name) end
-  group.parked = {}
+  group.parked = false
 end
 
 local function write_releases(shard, names)
@@ -77,9 +92,9 @@ local function write_releases(shard, names)
   end
 end
 
--- Frees the slot of a message that was charged to its group.
-function Groups.release(shard, message)
-  if message.group ~= '' then append(Shard.pending(shard, write_releases), message.group) end
+-- Frees the slot of a message that was charged to this group.
+function Groups.release(shard, name)
+  if name ~= '' then append(Shard.pending(shard, write_releases), name) end
 end
 
 -- Unparks the groups whose rate limit has lifted.

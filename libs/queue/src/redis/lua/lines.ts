@@ -19,7 +19,15 @@ end
 
 function Lines.priority_and_group(name) return name:match('^([^\31]*)\31(.*)$') end
 
-function Lines.field(name, place) return name .. '\31' .. place end
+-- Lua turns a number into text through a float format, which is slow, and lines ask for the same few numbers.
+local digits = setmetatable({}, {
+  __index = function(known, number)
+    known[number] = ('%d'):format(number)
+    return known[number]
+  end,
+})
+
+function Lines.field(name, place) return name .. '\31' .. digits[place] end
 
 function Lines.bounds(state)
   local space = state:find(' ', 1, true)
@@ -51,7 +59,7 @@ local function write_lines(shard, entries)
       append(fields, element)
     end
     append(fields, name)
-    append(fields, first .. ' ' .. (free + #back))
+    append(fields, digits[first] .. ' ' .. digits[free + #back])
     if not state then
       append(opened, (Lines.priority_and_group(name)))
       append(opened, Shard.ticket(shard) .. name)
@@ -83,7 +91,8 @@ function Lines.read(shard, members)
   for i, member in ipairs(members) do names[i] = member:sub(13) end
   for i, state in ipairs(Bulk.read(shard.keys.lines, names)) do
     local first, free = Lines.bounds(state)
-    lines[i] = { member = members[i], name = names[i], first = first, free = free, removed = 0, parks = false }
+    lines[i] = { member = members[i], name = names[i], first = first, free = free, removed = 0, parks = false,
+      quota = 0, priority = false }
   end
   return lines
 end
@@ -116,8 +125,8 @@ function Lines.serve(shard, lines, accept)
       if line.first + line.removed == line.free then append(deleted, line.name)
       else
         local at = #states
-        states[at + 1], states[at + 2] = line.name, (line.first + line.removed) .. ' ' .. line.free
-        joined[at + 1] = line.parks and 'inf' or Lines.priority_and_group(line.name)
+        states[at + 1], states[at + 2] = line.name, digits[line.first + line.removed] .. ' ' .. digits[line.free]
+        joined[at + 1] = line.parks and 'inf' or line.priority or Lines.priority_and_group(line.name)
         joined[at + 2] = (line.parks and Lines.parked_ticket or ticket) .. line.name
       end
     end

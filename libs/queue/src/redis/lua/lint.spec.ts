@@ -9,7 +9,19 @@ jest.mock('../script.js', () => ({ script: jest.fn(jest.requireActual('../script
 
 const GLOBALS = new Set([
   ...['redis', 'KEYS', 'ARGV', 'cjson', 'cmsgpack', 'math', 'string', 'table'],
-  ...['ipairs', 'next', 'pairs', 'pcall', 'select', 'tonumber', 'tostring', 'type', 'unpack'],
+  ...[
+    'ipairs',
+    'next',
+    'pairs',
+    'pcall',
+    'rawget',
+    'select',
+    'setmetatable',
+    'tonumber',
+    'tostring',
+    'type',
+    'unpack',
+  ],
 ]);
 
 function visit(node: any, onNode: (node: any, parent: any) => void, parent?: any) {
@@ -50,7 +62,9 @@ function faultsIn(source: string) {
     if (node.arguments?.length > (arities.get(called) ?? Infinity))
       faults.push(`too many arguments for ${called}`);
   });
-  const unused = locals.filter((name) => mentions.get(name) === 1 && !['_', 'Code', 'append'].includes(name));
+  const unused = locals.filter(
+    (name) => mentions.get(name) === 1 && !['_', 'Code', 'append', 'lazy'].includes(name),
+  );
   return [...faults, ...unused.map((name) => `unused ${name}`)];
 }
 

@@ -2,12 +2,14 @@ import { Code } from '../codes.js';
 
 /** Lua that defines one table of functions, and the modules whose functions it calls. */
 export interface LuaModule {
+  name: string;
   uses: LuaModule[];
   source: string;
 }
 
+/** The source starts by declaring its table, as in `local Header = {}`. */
 export function luaModule(uses: LuaModule[], source: string): LuaModule {
-  return { uses, source };
+  return { name: /^local ([A-Z]\w*) = \{/m.exec(source)![1], uses, source };
 }
 
 const CODES = Object.entries(Code).map(([name, codes]) => {
@@ -22,6 +24,15 @@ ${CODES.join('\n')}
 }
 
 local function append(list, value) list[#list + 1] = value end
+
+-- A script runs from its first line at every call, so a module is defined only once it is used.
+local LAZY = {
+  __index = function(module, name)
+    for key, value in pairs(module[1]()) do module[key] = value end
+    return rawget(module, name)
+  end,
+}
+local function lazy(define) return setmetatable({ define }, LAZY) end
 
 local Bulk = {}
 
@@ -48,5 +59,8 @@ export function bundle(modules: LuaModule[], main: string): string {
     ordered.add(module);
   };
   modules.forEach(add);
-  return [BASICS, ...[...ordered].map(({ source }) => source), main].join('');
+  const definitions = [...ordered].map(
+    ({ name, source }) => `\nlocal ${name} = lazy(function()${source}return ${name}\nend)\n`,
+  );
+  return [BASICS, ...definitions, main].join('');
 }

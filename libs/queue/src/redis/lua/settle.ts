@@ -70,6 +70,7 @@ function Settle.claim(shard, request, held, settlement)
   if settlement.notes then store_notes(shard, request, settlement, letters) end
   if is_plainly_done(outcomes, letters) then
     for i = 1, #ids, 2 do Ids.remember(shard, ids[i], ids[i + 1]) end
+    for _, name in ipairs(settlement.groups or {}) do Groups.release(shard, name) end
     Claims.delete(held, id)
     return #outcomes
   end
@@ -80,12 +81,14 @@ function Settle.claim(shard, request, held, settlement)
     local is_open = letter == Code.place.open
     if letter ~= Code.place.settled and outcome ~= Code.outcome.none then
       if is_open and COMPLETING[outcome] then completed = completed + 1 end
-      if is_open and outcome == Code.outcome.remembered then Ids.remember(shard, ids[next_id], ids[next_id + 1])
-      elseif not is_open or outcome ~= Code.outcome.acked then
+      local is_plain = is_open and (outcome == Code.outcome.acked or outcome == Code.outcome.remembered)
+      if is_open and outcome == Code.outcome.remembered then Ids.remember(shard, ids[next_id], ids[next_id + 1]) end
+      if is_plain and settlement.groups then Groups.release(shard, settlement.groups[place])
+      elseif not is_plain then
         claim = claim or Claims.read(held, id)
         local element = claim.elements[place]
         local message = Header.parse(element) or Header.parse_or_wrap(element, request.idPrefix .. id .. '.' .. place, shard.real_now)
-        if claim.charged then Groups.release(shard, message) end
+        if claim.charged then Groups.release(shard, message.group) end
         if is_open then apply_outcome(shard, request, message, outcome, settlement.details and settlement.details[tostring(place)])
         else Settle.canceled(shard, message) end
       end

@@ -111,28 +111,24 @@ local function take_from_list(shard, claim, count)
   return #popped == count
 end
 
-local function limit_quotas(shard, claim, lines)
+local function limit_quotas(shard, claim, lines, priority)
   local names = {}
-  for _, line in ipairs(lines) do
-    local _, name = Lines.priority_and_group(line.name)
-    line.group_name = name
-    if name ~= '' then append(names, name) end
-  end
+  for i = 1, #lines do names[i] = lines[i].name:sub(#priority + 2) end
   local groups = Groups.load(shard, names)
-  for _, line in ipairs(lines) do
-    line.group = groups[line.group_name]
+  for i, line in ipairs(lines) do
+    line.group = names[i] ~= '' and groups[names[i]]
     if line.group then line.quota = math.min(line.quota, Groups.allowance(line.group, claim.limits)) end
     if line.quota <= 0 then
       line.parks, claim.skipped = true, claim.skipped + 1
-      append(line.group.parked, line.name)
+      Groups.park(line.group, line.name)
     end
   end
 end
 
-local function take_from_lines(shard, claim, members, quota)
+local function take_from_lines(shard, claim, members, priority, quota)
   local lines = Lines.read(shard, members)
-  for _, line in ipairs(lines) do line.quota = quota end
-  if claim.limits then limit_quotas(shard, claim, lines) end
+  for _, line in ipairs(lines) do line.quota, line.priority = quota, priority end
+  if claim.limits then limit_quotas(shard, claim, lines, priority) end
   Lines.serve(shard, lines, function(element, line)
     if claim.wanted <= 0 or claim.room <= 0 then return false end
     if add(shard, claim, element) and line.group then Groups.charge(line.group, claim.limits, shard.now) end
@@ -160,7 +156,7 @@ function Take.fill(shard, claim)
         list_has_more = take_from_list(shard, claim, quota)
         Shard.set(shard, 'listTicket', Shard.ticket(shard))
       end
-      if not is_full(claim) then take_from_lines(shard, claim, members, quota) end
+      if not is_full(claim) then take_from_lines(shard, claim, members, priority, quota) end
     end
   end
   Shard.count(shard, 'enqueued', claim.adopted)

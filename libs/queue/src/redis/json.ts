@@ -1,0 +1,41 @@
+import { randomUUID } from 'node:crypto';
+
+const LONG_TEXT = 16_384;
+const MOST_VALUES_SEEN = 64;
+const PLACEHOLDER = randomUUID();
+// eslint-disable-next-line no-control-regex -- These are the characters that JSON escapes.
+const NEEDS_ESCAPE = /["\\\x00-\x1f\ud800-\udfff]/;
+
+let lastWasLarge = false;
+
+/**
+ * The same as `JSON.stringify`. That copies text one character at a time, which is most of the cost of a message that
+ * carries a file in base64, so long texts that need no escapes are spliced in whole. Small messages are not searched.
+ */
+export function toJson(data: unknown): string | undefined {
+  const json = lastWasLarge && hasLongText(data) ? stringifyAroundLongTexts(data) : JSON.stringify(data);
+  lastWasLarge = json?.length > LONG_TEXT;
+  return json;
+}
+
+/** It looks only at the first values, because a large structure of small ones gains nothing. */
+function hasLongText(data: unknown): boolean {
+  const values = [data];
+  for (const value of values) {
+    if (typeof value === 'string' && value.length > LONG_TEXT) return true;
+    if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) continue;
+    const room = MOST_VALUES_SEEN - values.length;
+    if (room > 0) values.push(...(Array.isArray(value) ? value : Object.values(value)).slice(0, room));
+  }
+  return false;
+}
+
+function stringifyAroundLongTexts(data: unknown): string {
+  const texts: string[] = [];
+  const outline = JSON.stringify(data, (_, value: unknown) => {
+    if (typeof value !== 'string' || value.length <= LONG_TEXT || NEEDS_ESCAPE.test(value)) return value;
+    texts.push(value);
+    return PLACEHOLDER;
+  });
+  return outline?.split(PLACEHOLDER).reduce((json, part, index) => json + texts[index - 1] + part);
+}
