@@ -77,7 +77,7 @@ it.each([
 
 it('allows a group the lesser of what its concurrency and its rate leave', async () => {
   const lua = `
-    local group, limits, allowed = { running = 0, spent = {} }, { concurrency = 2, rateLimit = { max = 3, per = 1000 } }, {}
+    local group, limits, allowed = { running = 0 }, { concurrency = 2, rateLimit = { max = 3, per = 1000 } }, {}
     for now = 1, 3 do
       append(allowed, Groups.allowance(group, limits))
       Groups.charge(group, limits, now)
