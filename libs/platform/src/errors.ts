@@ -35,8 +35,8 @@ export class InvalidInputError extends PaybeltError {
   /** Takes its message from the first of the errors. */
   static forFields(errors: FieldError[]): InvalidInputError {
     const [{ pointer, detail }] = errors;
-    const isNested = pointer.includes('/', 1);
-    const first = pointer === '' ? `The body ${detail}` : isNested ? `${pointer}: ${detail}` : detail;
+    const namesItsField = !pointer.includes('/', 1) && !detail.startsWith('must ');
+    const first = pointer === '' ? `The body ${detail}` : namesItsField ? detail : `${pointer}: ${detail}`;
     return new InvalidInputError(errors.length > 1 ? `${first} (and ${errors.length - 1} more)` : first, {
       errors,
     });

@@ -57,3 +57,10 @@ it.each([
     errors: [{ pointer, detail }],
   });
 });
+
+it('refuses an object with more fields than can be transformed quickly', async () => {
+  const metadata = Object.fromEntries(Array.from({ length: 200_000 }, (_, n) => [`key${n}`, '']));
+  await expect(run({ metadata })).rejects.toMatchObject({
+    errors: [{ pointer: '/metadata', detail: 'must have at most 500 fields' }],
+  });
+});

@@ -11,6 +11,7 @@ import {
   validateDto,
 } from './validate-dto.js';
 
+const MAX_FIELDS = 500;
 const BRACKETED = /^(\w+)\[(.*)\]$/s;
 
 /** Nest's ValidationPipe for bodies and queries, with unknown fields refused and errors as JSON Pointers. */
@@ -39,7 +40,7 @@ export class DtoPipe implements PipeTransform {
     const input = type === 'query' ? fromQueryString(metatype, value as object) : body;
     if (!isJsonObject(input))
       throw InvalidInputError.forFields([{ pointer: '', detail: 'must be a JSON object' }]);
-    refuseReservedNames(input, '');
+    refuseUntransformable(input, '');
     return this.validation.transform(input, metadata);
   }
 }
@@ -63,15 +64,22 @@ function fromQueryString(dto: Type, query: object): object {
   return { ...fields };
 }
 
-/** Nest and class-transformer would drop a field with a name such as `constructor`, without a word. */
-function refuseReservedNames(value: unknown, pointer: string): void {
+/**
+ * Nest and class-transformer would silently drop a field with a name such as `constructor`, and class-transformer's
+ * time grows with the square of an object's fields.
+ */
+function refuseUntransformable(value: unknown, pointer: string): void {
   if (typeof value !== 'object' || value === null) return;
-  for (const [name, inner] of Object.entries(value)) {
+  const entries = Object.entries(value);
+  if (entries.length > MAX_FIELDS && !Array.isArray(value)) {
+    throw InvalidInputError.forFields([{ pointer, detail: `must have at most ${MAX_FIELDS} fields` }]);
+  }
+  for (const [name, inner] of entries) {
     if (name in Object.prototype || name === 'prototype') {
       const detail = `${name} cannot be the name of a field`;
       throw InvalidInputError.forFields([{ pointer: pointerTo(pointer, name), detail }]);
     }
-    if (typeof inner === 'object') refuseReservedNames(inner, pointerTo(pointer, name));
+    if (typeof inner === 'object') refuseUntransformable(inner, pointerTo(pointer, name));
   }
 }
 

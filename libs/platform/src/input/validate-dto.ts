@@ -36,8 +36,8 @@ export function NestedArray(items: () => Type): PropertyDecorator {
 }
 
 /**
- * Has the gateway check this body with `validateDto` in place of Nest's ValidationPipe, which costs more than
- * all the rest of accepting a payment. The handler gets the parsed JSON itself, and nothing is transformed.
+ * Has the gateway check this body with `validateDto` in place of Nest's ValidationPipe, which takes twenty
+ * times as long. The handler gets the parsed JSON itself, and nothing is transformed.
  * A rule that `validateDto` cannot enforce throws here, when the class is loaded.
  */
 export function FastValidation(): ClassDecorator {
@@ -81,18 +81,17 @@ function collectErrors(dto: Type, value: unknown, pointer: string, errors: Field
     errors.push({ pointer, detail: 'must be a JSON object' });
     return;
   }
-  const object = value;
   const { fields, names } = planOf(dto);
-  for (const name in object) {
+  for (const name in value) {
     if (names.has(name)) continue;
     if (errors.length >= MAX_ERRORS) return;
     errors.push(unknownField(pointer, name));
   }
   for (const field of fields) {
-    const detail = complaintAbout(field, object);
+    const detail = complaintAbout(field, value);
     if (detail !== undefined) errors.push({ pointer: `${pointer}/${field.name}`, detail });
     else if (field.items) {
-      const items = (object[field.name] ?? []) as unknown[];
+      const items = (value[field.name] ?? []) as unknown[];
       for (let index = 0; index < items.length && errors.length < MAX_ERRORS; index++) {
         collectErrors(field.items, items[index], `${pointer}/${field.name}/${index}`, errors);
       }
