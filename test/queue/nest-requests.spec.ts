@@ -2,16 +2,18 @@ import { Controller, UseInterceptors } from '@nestjs/common';
 import { Ctx, MessagePattern, Payload } from '@nestjs/microservices';
 import { concat, EMPTY, finalize, firstValueFrom, lastValueFrom, NEVER, of, throwError, toArray } from 'rxjs';
 import { type ListenerOptions, type QueueContext, QueueRecord, ReplyTimeoutError } from '#queue';
+import { startProxy } from '../support/tcp-proxy.js';
 import { until } from '../support/until.js';
 import { freshName, gate, QUICK_RETRIES, useQueues } from './support/use-queues.js';
 
-const queues = useQueues();
+const queues = useQueues('single');
 
 function serve(
   queue: string,
   answer: (data: any, context: QueueContext) => unknown,
   options: ListenerOptions = {},
   intercepted = false,
+  serverOptions = {},
 ) {
   @Controller()
   class Responder {
@@ -21,7 +23,7 @@ function serve(
       return answer(data, context as QueueContext);
     }
   }
-  return queues.boot({ controllers: [Responder] });
+  return queues.boot({ controllers: [Responder] }, serverOptions);
 }
 
 describe.each([false, true])(
@@ -54,6 +56,27 @@ describe.each([false, true])(
     });
   },
 );
+
+it('does not start a request again beside a silent process that may still be running it', async () => {
+  const [queue, finished, started] = [freshName(), gate(), jest.fn()];
+  const proxy = await startProxy(queues.topology.url);
+  let id = '';
+  const answer = (_: unknown, { message }: QueueContext) => started((id = message.id)) ?? finished.opened;
+  const { app } = await serve(queue, answer, {}, false, { url: proxy.url, lease: 1000, timeout: 30_000 });
+  const sender = queues.client.send(queue, 0).subscribe();
+  await until(() => started.mock.calls.length === 1);
+  // The first process renews its lease once more, so it is known to have taken the request.
+  await new Promise<void>((resolve) => proxy.after(/"holding":1/, resolve));
+  proxy.silence();
+  await serve(queue, answer);
+  await until(async () => started.mock.calls.length > 1 || (await queues.client.job(queue, id)) === null);
+  expect(started).toHaveBeenCalledTimes(1);
+  sender.unsubscribe();
+  finished.open();
+  proxy.heal();
+  await app.close();
+  await proxy.close();
+});
 
 describe('a request that its sender gave up', () => {
   it('leaves Redis although nobody serves its queue', async () => {

@@ -16,10 +16,12 @@ const RECOVER = shardScript(
 local held, dead_ids = shard.extra_keys[1], {}
 local lease = call('HGET', shard.keys.holders, request.gone)
 if not lease then return dead_ids end
-local is_gone, is_blamed = Leases.judge(shard, request, request.gone, lease)
+local is_gone, is_blamed, may_be_running = Leases.judge(shard, request, request.gone, lease)
 if not is_gone then return dead_ids end
 
 local function put_back(message, claim)
+  -- A request never runs twice at once. Its sender hears from the silent holder, or times out.
+  if may_be_running and Header.rest(message):find('^.{"reply":') then return Endings.discard(shard, message) end
   if is_blamed then Header.increment(message, 'crashes') end
   Header.format(message)
   local crashes, ran_alone = tonumber(message.crashes) or 0, claim.suspect_crashes >= request.maxCrashes - 1

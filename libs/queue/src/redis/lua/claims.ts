@@ -113,7 +113,7 @@ function Leases.renew(shard, asker)
   call('HSET', shard.keys.holders, asker.consumer, Leases.format(shard.real_now + asker.lease, asker.server, evidence))
 end
 
--- Returns whether the holder is gone, and whether that counts against its messages.
+-- Returns whether the holder is gone, whether that counts against its messages, and whether it may still be running them.
 function Leases.judge(shard, asker, holder, lease)
   local deadline, server, evidence, doubted_since = lease:match('^(%d+) (%S*) (%S+) (%d+)$')
   -- A restart or a failover dropped every subscription, and may have outlasted every lease.
@@ -127,7 +127,8 @@ function Leases.judge(shard, asker, holder, lease)
     return false
   end
   local is_gone = silent and shard.real_now - doubted_since >= ${LEASE_GRACE_MS}
-  return is_gone, evidence == 'watched' or evidence == 'unwatched'
+  local is_blamed = evidence == 'watched' or evidence == 'unwatched'
+  return is_gone, is_blamed, is_gone and (is_blamed or evidence == 'new-server') and (evidence ~= 'watched' or is_present(asker, holder))
 end
 `,
 );
