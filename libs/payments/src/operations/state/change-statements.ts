@@ -62,23 +62,30 @@ function updatePayments(changes: PaymentChange[]): string {
   return `UPDATE payments FORCE INDEX (PRIMARY) SET ${assignments.join()} WHERE payment_id IN (${ids.join()})`;
 }
 
-/** Payments that get the same value share a branch, which keeps the statement short. */
+/** The commonest value goes without a branch of its own, since MySQL tries the branches one by one for each row. */
 function assignment(changes: PaymentChange[], column: keyof Payment): string | undefined {
-  const idsByValue = new Map<Payment[keyof Payment], string[]>();
+  const unchanged = Symbol();
+  const groups = new Map<unknown, { sql: string; ids: string[] }>();
   for (const { before, payment } of changes) {
-    if (payment[column] === before.payment[column]) continue;
-    const ids = idsByValue.get(payment[column]);
-    if (ids) ids.push(payment.payment_id);
-    else idsByValue.set(payment[column], [payment.payment_id]);
+    const value = payment[column];
+    const key =
+      value === before.payment[column] ? unchanged : value instanceof Date ? value.getTime() : value;
+    const group = groups.get(key);
+    if (group) group.ids.push(payment.payment_id);
+    else
+      groups.set(key, {
+        sql: key === unchanged ? column : columnSql(Payment, column, value),
+        ids: [payment.payment_id],
+      });
   }
-  if (idsByValue.size === 0) return undefined;
-  let branches = '';
-  for (const [value, ids] of idsByValue) {
-    const sql = columnSql(Payment, column, value);
-    if (ids.length === changes.length) return `${column} = ${sql}`;
-    branches += ` WHEN payment_id IN (${ids.join()}) THEN ${sql}`;
-  }
-  return `${column} = CASE${branches} ELSE ${column} END`;
+  const [commonest, ...others] = [...groups.values()].sort((a, b) => b.ids.length - a.ids.length);
+  if (others.length === 0) return groups.has(unchanged) ? undefined : `${column} = ${commonest.sql}`;
+  const branches = others.map(({ sql, ids }) =>
+    ids.length === 1
+      ? `WHEN payment_id = ${ids[0]} THEN ${sql}`
+      : `WHEN payment_id IN (${ids.join()}) THEN ${sql}`,
+  );
+  return `${column} = CASE ${branches.join(' ')} ELSE ${commonest.sql} END`;
 }
 
 function totalsOf(changes: PaymentChange[]): TotalsChange {

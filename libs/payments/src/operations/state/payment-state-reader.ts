@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
-import { In } from 'typeorm';
-import { Batcher, columnSql, Database } from '#platform';
-import { Payment } from '../../storage/payment.entity.js';
-import { selectPayments } from '../../storage/select-payments.js';
-import { Operation } from './operation.entity.js';
+import type { EntityManager } from 'typeorm';
+import { Batcher, Database } from '#platform';
+import { selectPaymentsById } from '../../storage/select-payments.js';
+import { AS_JSON, AS_TEXT } from '../../storage/transformers.js';
+import type { Operation } from './operation.entity.js';
 import type { PaymentState } from './payment-state.js';
 
 export const LARGEST_BATCH = 250;
@@ -28,24 +28,30 @@ export class PaymentStateReader {
 
   /** The operations are read second, so if a change comes in between, the revision is stale and a write is refused. */
   readAll(paymentIds: readonly string[], timeout?: number): Promise<Map<string, PaymentState>> {
-    const list = [...new Set(paymentIds)].map((id) => columnSql(Payment, 'id', id)).join();
-    return this.database.run(
-      async (manager) => {
-        const payments = await selectPayments(manager, `WHERE id IN (${list})`);
-        const byRow = new Map(
-          payments.map((payment) => [payment.payment_id, { payment, operations: [] as Operation[] }]),
-        );
-        // Each operation has an entry on the timeline, so a payment without entries has none.
-        const changed = payments.filter(({ revision }) => revision > 0).map(({ payment_id }) => payment_id);
-        if (changed.length > 0) {
-          const where = { payment_id: In(changed) };
-          for (const operation of await manager.find(Operation, { where, order: { created_at: 'ASC' } })) {
-            byRow.get(operation.payment_id)!.operations.push(operation);
-          }
-        }
-        return new Map([...byRow.values()].map((state) => [state.payment.id, state]));
-      },
-      { timeout },
-    );
+    const read = async (manager: EntityManager): Promise<Map<string, PaymentState>> => {
+      const payments = await selectPaymentsById(manager, [...new Set(paymentIds)]);
+      const states = payments.map((payment) => ({ payment, operations: [] as Operation[] }));
+      // Each operation has an entry on the timeline, so a payment without entries has none.
+      const changed = states.filter(({ payment }) => payment.revision > 0);
+      const byRow = new Map(changed.map(({ payment, operations }) => [payment.payment_id, operations]));
+      for (const operation of await selectOperations(manager, [...byRow.keys()])) {
+        byRow.get(operation.payment_id)!.push(operation);
+      }
+      return new Map(states.map((state) => [state.payment.id, state]));
+    };
+    return this.database.run(read, { timeout });
   }
+}
+
+/** Oldest first. It is on the path of every refund, where `find()` costs more than MySQL does. */
+async function selectOperations(manager: EntityManager, paymentRows: string[]): Promise<Operation[]> {
+  if (paymentRows.length === 0) return [];
+  const rows = await manager.query<Operation[]>(
+    `SELECT * FROM payment_operations FORCE INDEX (PRIMARY) WHERE payment_id IN (${paymentRows.join()})`,
+  );
+  for (const row of rows) {
+    row.metadata = AS_JSON.from(row.metadata) as Operation['metadata'];
+    row.provider_id = AS_TEXT.from(row.provider_id) as string | null;
+  }
+  return rows.sort((a, b) => +a.created_at - +b.created_at);
 }

@@ -37,17 +37,25 @@ export function findOperation(state: PaymentState, id: string): Operation | unde
   const row = state.operations.find((operation) => operation.id === id);
   if (id !== state.payment.id) return row;
   const { payment_id, amount, provider_id, charge_started_at } = state.payment;
-  return newOperation({
+  const created_at = acceptedAt(state.payment)!;
+  // The runner asks several times for each charge, and a literal costs far less than `newOperation`.
+  return {
     payment_id,
     id,
     kind: 'charge',
     status: chargeStatus(state.payment),
+    status_reason: null,
     amount,
+    reason: null,
+    metadata: null,
+    client: null,
+    operator: null,
     provider_id,
-    created_at: acceptedAt(state.payment)!,
+    created_at,
+    updated_at: created_at,
     started_at: charge_started_at,
     acknowledged_at: row?.acknowledged_at ?? null,
-  });
+  };
 }
 
 export function chargeStatus({ status }: Payment): RefundStatus {
