@@ -69,11 +69,12 @@ export function applyAnswer(
   id: string,
   entry: CallEntry,
   outcome: Outcome,
-  now: Date,
+  now: number,
 ): void {
   change.addEntry(entry);
-  const { kind } = findOperation(change, id)!;
-  if (kind === 'refund') applyRefundOutcome(change, findOperation(change, id)!, outcome);
+  const before = findOperation(change, id)!;
+  const { kind } = before;
+  if (kind === 'refund') applyRefundOutcome(change, before, outcome);
   else applyChargeOutcome(change, outcome, 'provider');
 
   const operation = findOperation(change, id)!;
@@ -83,10 +84,10 @@ export function applyAnswer(
     change.setOperationStatus(operation, 'failed', reason ?? 'refused');
   } else if (kind === 'cancel') {
     // One that is only checked has no mark, and its deadline must be on the queue's clock too.
-    const started = change.save(operation, { started_at: operation.started_at ?? now });
+    const started = change.save(operation, { started_at: operation.started_at ?? new Date(now) });
     afterUnconfirmedCancellation(change, started, entry);
   } else if (status === 'processing' || (kind === 'charge' && status === 'requires_action')) {
-    change.save(operation, { acknowledged_at: now });
+    change.save(operation, { acknowledged_at: new Date(now) });
   }
 }
 

@@ -122,19 +122,19 @@ export class OperationRun {
     return this.operation.status === 'pending' ? timing.reviewAfterMs : undefined;
   }
 
-  private async record(action: 'send' | 'check', result: CallResult, andThen: Decision): Promise<void> {
+  private record(action: 'send' | 'check', result: CallResult, andThen: Decision): Promise<void> {
     const { entry, outcome, wasLimited } = result;
     const { kind } = this.operation;
     if (kind !== 'charge') entry.operation = this.id;
-    const now = new Date(this.now());
-    await this.commit((change) => {
-      applyAnswer(change, this.id, entry, outcome, now);
-      andThen(change);
-    });
     this.wasLimited ||= wasLimited;
     // A charge that is still only authorized has not received its capture.
     const isUncaptured = kind === 'capture' && outcome.status === 'authorized';
     this.last = { action, outcome: isUncaptured ? 'never_received' : outcome.status, reason: outcome.reason };
+    const now = this.now();
+    return this.commit((change) => {
+      applyAnswer(change, this.id, entry, outcome, now);
+      andThen(change);
+    });
   }
 
   private plan(state: PaymentState): Step | undefined {
@@ -156,9 +156,10 @@ export class OperationRun {
     return nextStep(progress, timing, now);
   }
 
-  private async commit<Result>(decide: Decision<Result>): Promise<Result> {
-    const { state, result } = await this.context.store.change(this.state, decide);
-    this.state = state;
-    return result;
+  private commit<Result>(decide: Decision<Result>): Promise<Result> {
+    return this.context.store.change(this.state, decide).then(({ state, result }) => {
+      this.state = state;
+      return result;
+    });
   }
 }

@@ -40,10 +40,12 @@ export class OperationRunner {
     const { claimedAt, snoozes, attempt } = delivery.message;
     const startedAt = performance.now();
     const now = (): number => Math.round(claimedAt + performance.now() - startedAt);
-    await this.calls.waitForPace(provider.name, delivery);
+    const paced = this.calls.waitForPace(provider.name, delivery);
+    if (paced) await paced;
 
     const { id, payment: paymentId = id } = message;
-    const [state, isAfterRestore] = await Promise.all([this.reader.read(paymentId), this.isAfterRestore()]);
+    const isAfterRestore = await this.isAfterRestore();
+    const state = await this.reader.read(paymentId);
     if (state?.payment.provider !== provider.name || !findOperation(state, id)) {
       throw new NotFoundError(`No operation ${id} of ${provider.name} is stored`);
     }
@@ -52,9 +54,11 @@ export class OperationRunner {
     const run = new OperationRun(this.contextOf(provider), state, id, origin, now);
     const delay = message.recheck ? await run.check() : await run.advance();
     this.calls.recordStep(provider.name, run.wasLimited);
-    // A refund's outcome starts and ends no other operation.
-    if (run.operation.kind !== 'refund')
+    // A refund's outcome starts and ends no other operation, and most charges have none beside them.
+    const affectsOthers = message.recheck || run.state.operations.length > 0;
+    if (affectsOthers && run.operation.kind !== 'refund') {
       await this.queue.follow(state, run.state, message.recheck ? undefined : id);
+    }
     if (delay !== undefined) delivery.snooze(Math.ceil(delay * (1 + Math.random() * JITTER)));
   }
 

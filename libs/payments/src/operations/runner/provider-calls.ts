@@ -32,6 +32,21 @@ interface Traffic {
   warnedAt: number;
 }
 
+/** A signal is costly, so it is made only if the provider uses it. */
+class LimitedCall implements ProviderCall {
+  readonly #controller = new AbortController();
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  abort(): ProviderError {
+    const timeout = new ProviderError('timeout');
+    this.#controller.abort(timeout);
+    return timeout;
+  }
+}
+
 /** Makes calls within the time limit. Whatever goes wrong, the outcome is `unknown` and never `failed`. */
 @Injectable()
 export class ProviderCalls {
@@ -105,27 +120,13 @@ export class ProviderCalls {
     return { entry, outcome, wasLimited: status === 'rate_limited' || details.statusCode === 429 };
   }
 
-  async withinLimit<Result>(send: (call: ProviderCall) => Result | Promise<Result>): Promise<Result> {
-    const limit = new AbortController();
-    const call = {
-      // A signal is costly, so it is made only if the provider uses it.
-      get signal() {
-        return limit.signal;
-      },
-    };
-    let timer: NodeJS.Timeout | undefined;
-    try {
-      return await new Promise((resolve, reject) => {
-        timer = setTimeout(() => {
-          const timeout = new ProviderError('timeout');
-          reject(timeout);
-          limit.abort(timeout);
-        }, this.settings.timeoutMs);
-        Promise.resolve(send(call)).then(resolve, reject);
-      });
-    } finally {
-      clearTimeout(timer);
-    }
+  withinLimit<Result>(send: (call: ProviderCall) => Result | Promise<Result>): Promise<Result> {
+    const call = new LimitedCall();
+    let timer: NodeJS.Timeout;
+    return new Promise<Result>((resolve, reject) => {
+      timer = setTimeout(() => reject(call.abort()), this.settings.timeoutMs);
+      Promise.resolve(send(call)).then(resolve, reject);
+    }).finally(() => clearTimeout(timer));
   }
 
   private warn(provider: string, reason: string | undefined): void {

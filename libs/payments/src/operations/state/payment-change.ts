@@ -74,7 +74,8 @@ export class PaymentChange implements PaymentState {
 
   /** For a capture, a cancellation or a refund. */
   setOperationStatus(operation: Operation, status: RefundStatus, reason?: string): Operation {
-    const wasPaid = this.save(operation).status === 'succeeded';
+    const wasPaid =
+      (this.operations.find(({ id }) => id === operation.id) ?? operation).status === 'succeeded';
     const saved = this.save(operation, { status, status_reason: reason ?? null, updated_at: this.at });
     const { id, kind, amount, operator } = saved;
     this.addEntry({

@@ -44,10 +44,8 @@ export class PaymentStateStore {
   ) {}
 
   /** Resolves after the commit. Concurrent callers share a transaction. */
-  async change<Result>(known: PaymentState, decide: Decision<Result>): Promise<Committed<Result>> {
-    const committed = await this.writes.add({ known, decide });
-    if (!('state' in committed)) throw committed;
-    return committed as Committed<Result>;
+  change<Result>(known: PaymentState, decide: Decision<Result>): Promise<Committed<Result>> {
+    return this.writes.add({ known, decide }).then(throwIfFailed) as Promise<Committed<Result>>;
   }
 
   /** A change that MySQL refuses must not use up the attempts of those that shared its transaction. */
@@ -110,4 +108,9 @@ function newestStates(requests: Request[]): Map<string, PaymentState> {
     if (revision > (states.get(id)?.payment.revision ?? -1)) states.set(id, known);
   }
   return states;
+}
+
+function throwIfFailed(committed: Committed | Error): Committed {
+  if ('state' in committed) return committed;
+  throw committed;
 }
