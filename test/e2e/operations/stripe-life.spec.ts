@@ -31,6 +31,7 @@ const apps = useApps(servers, {
     LOG_LEVEL: 'debug',
   }),
   gateway: { log: (line) => log.push(line) },
+  processor: { log: (line) => log.push(line) },
 });
 
 const sendEvents = (thin = false) =>
