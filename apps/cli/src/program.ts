@@ -53,6 +53,16 @@ function addOperatorCommands(program: Command): void {
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async (query, options) => (await import('./commands/payment.js')).payment(query, options));
   addFinanceCommands(program, withGateway, withJson);
+  withJson(program.command('reconcile'))
+    .description("compare a period with the provider's own list; fails on a difference")
+    .argument('<provider>', 'such as stripe')
+    .requiredOption('--from <time>', 'a date or a time, such as 2027-01-31')
+    .requiredOption('--to <time>', 'the last day or second of the period')
+    .option('--timezone <zone>', 'for times that name none (default: UTC)')
+    .option('--repair', "take the provider's word where Paybelt lacks it, as after a restore")
+    .action(async (provider, options) =>
+      (await import('./commands/reconcile.js')).reconcile(provider, options),
+    );
   addPaymentChangeCommands(program);
   withGateway(program.command('redact <id>'))
     .description("erase the payer's name and the metadata from a payment and its copies")

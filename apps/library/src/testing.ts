@@ -2,4 +2,10 @@
 
 export { signTestWebhook } from '#webhooks/test-webhook';
 export { Simulator, type SimulatorOptions, startSimulator } from '../../cli/src/simulator/simulator.js';
+export {
+  type ProviderTest,
+  ProviderTestError,
+  type ScenarioResult,
+  testProvider,
+} from './provider-kit/test-provider.js';
 export * from './test-servers.js';

@@ -7,6 +7,7 @@ import { AuditListener } from './audit.listener.js';
 import { FinanceListenersModule } from './finance/finance-listeners.module.js';
 import { OperationsListenersModule } from './operations/operations-listeners.module.js';
 import { PaymentsListenersModule } from './payments/payments-listeners.module.js';
+import { ReconcileListenersModule } from './reconcile/reconcile-listeners.module.js';
 import { TransportModule } from './transport.module.js';
 import { WebhooksListenersModule } from './webhooks/webhooks-listeners.module.js';
 
@@ -17,6 +18,7 @@ import { WebhooksListenersModule } from './webhooks/webhooks-listeners.module.js
     FinanceListenersModule,
     PaymentsListenersModule,
     OperationsListenersModule,
+    ReconcileListenersModule,
     WebhooksListenersModule,
   ],
   controllers: [AuditListener],

@@ -19,5 +19,6 @@ export { Payment } from './storage/payment.entity.js';
 export { parseEventId, toView, toViewWithSecret } from './payment-view.js';
 export { PaymentsGatewayModule, PaymentsProcessorModule } from './payments.module.js';
 export * from './reading/index.js';
+export * from './reconcile/index.js';
 export { type FoundPayment, PaymentFinder, type TimelineItem } from './reading/payment-finder.js';
 export { paymentsSchema } from './storage/schema.js';

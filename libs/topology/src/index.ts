@@ -11,6 +11,7 @@ import { MAX_WEBHOOK_BYTES } from './webhooks.js';
 export * from './audit.js';
 export * from './operations.js';
 export * from './payments.js';
+export * from './reconcile.js';
 export * from './webhooks.js';
 
 /** What every connection to the queues has to agree on. */

@@ -1,0 +1,48 @@
+import { Injectable } from '@nestjs/common';
+import { ClientSettings, DEFAULT_CLIENT, RedisQueueClient } from '#platform';
+import { OPERATION_REQUESTS_QUEUE, type ProviderReport } from '#topology';
+import { mayBelongTo } from '../payment-id.js';
+import type { ChargeRecord } from '../providers/provider.js';
+import type { NewPayment } from '../storage/new-payment.js';
+import { PaymentStore } from '../storage/payment-store.js';
+import type { ListedRecord } from './differences.js';
+
+/** Brings back the payments that a restored database lacks, and has the provider's records applied as a webhook's are. */
+@Injectable()
+export class PaymentRepairs {
+  constructor(
+    private readonly store: PaymentStore,
+    private readonly queue: RedisQueueClient,
+    private readonly clients: ClientSettings,
+  ) {}
+
+  async repair(reports: ProviderReport<ListedRecord>[]): Promise<void> {
+    const rows = reports.flatMap(({ provider, record }) =>
+      record.kind === 'charge' && record.paymentId ? this.rowOf(provider, record) : [],
+    );
+    const stored = new Set((await this.store.findAll(rows.map(({ id }) => id))).map(({ id }) => id));
+    await this.store.insert(rows.filter(({ id }) => !stored.has(id)));
+    await this.queue.enqueueAll(OPERATION_REQUESTS_QUEUE, reports);
+  }
+
+  /** The row says that the charge was sent, so it is only ever checked. The provider does not know the payer. */
+  private rowOf(provider: string, record: ChargeRecord): NewPayment {
+    const id = record.paymentId!;
+    const createdAt = new Date(record.createdAt ?? Date.now());
+    const isPartial = (record.amountCaptured ?? record.amount) !== record.amount;
+    const row = {
+      id,
+      status: 'pending',
+      client: this.clients.names.find((name) => mayBelongTo(id, name)) ?? DEFAULT_CLIENT,
+      payment_date: new Date(Math.floor(createdAt.getTime() / 1000) * 1000),
+      amount: record.amount,
+      currency: record.currency.toUpperCase(),
+      provider,
+      provider_id: record.providerId,
+      capture: record.status === 'authorized' || isPartial ? 'manual' : undefined,
+      charge_started_at: new Date(createdAt),
+      notes: { resent: true },
+    } satisfies Partial<NewPayment> & Record<string, unknown>;
+    return row as unknown as NewPayment;
+  }
+}

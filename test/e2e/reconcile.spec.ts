@@ -1,0 +1,149 @@
+import { randomUUID } from 'node:crypto';
+import { RedisQueueClient } from '#queue';
+import { chargesQueue } from '#topology';
+import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
+import { bootGateway, bootProcessor, useApps } from '../support/apps.js';
+import { NAMED_CLIENTS, SHOP_KEY } from '../support/keys.js';
+import { runPaybelt } from '../support/paybelt-process.js';
+import { aCharge, whereId, WRONG_TOTALS } from '../support/payments.js';
+import { useServers } from '../support/use-servers.js';
+import { lifeThrough } from './operations/life.js';
+
+let simulator: Simulator;
+beforeAll(async () => (simulator = await startSimulator()));
+afterAll(() => simulator.close());
+
+const servers = useServers();
+const apps = useApps(servers, {
+  env: () => ({ ...simulator.env, ...NAMED_CLIENTS, STATUS_CHECK_DELAY_MS: '100' }),
+});
+const { paid, refund, post, get } = lifeThrough(() => apps.gateway);
+const day = (offset: number) => new Date(Date.now() + offset * 86_400_000).toISOString().slice(0, 10);
+const run = (args: string[], env = {}) =>
+  runPaybelt(['reconcile', ...args], { ...apps.env, ...env } as Record<string, string>);
+
+async function reconcile(...flags: string[]) {
+  const { code, stdout } = await run(['Stripe', '--from', day(-1), '--to', day(1), '--json', ...flags]);
+  const report = JSON.parse(stdout);
+  const found = report.differences.map((each: any) =>
+    [each.problem, each.kind, each.payment_id, each.repairable].join(),
+  );
+  return { code, ...report, found: found.sort() };
+}
+
+function chargeAtStripe(metadata: Record<string, string>) {
+  const body = new URLSearchParams({
+    amount: '7840',
+    currency: 'usd',
+    payment_method: 'pm_card_visa',
+    ...metadata,
+  });
+  body.set('automatic_payment_methods[enabled]', 'true');
+  body.set('automatic_payment_methods[allow_redirects]', 'never');
+  const call = async (path: string, form?: URLSearchParams) => {
+    const headers = { authorization: `Bearer ${simulator.secretKey}` };
+    return (
+      await fetch(`${simulator.url}/v1/payment_intents${path}`, { method: 'POST', headers, body: form })
+    ).json() as any;
+  };
+  return call('', body).then(({ id }) => call(`/${id}/confirm`));
+}
+
+/** Resolves to the function that puts every table back as it is now, and empties Redis. */
+async function backUp() {
+  const { database } = servers;
+  await apps.processor.close();
+  const tables = (await database.query('SHOW TABLES')).map((row) => Object.values(row)[0]);
+  for (const table of tables) await database.query(`CREATE TABLE backup_${table} AS SELECT * FROM ${table}`);
+  apps.processor = await bootProcessor(apps.env);
+  return async () => {
+    await Promise.all([apps.processor.close(), apps.gateway.close()]);
+    for (const table of tables) {
+      await database.query(`DELETE FROM ${table}`);
+      await database.query(`INSERT INTO ${table} SELECT * FROM backup_${table}`);
+    }
+    await servers.redis.command('FLUSHALL');
+    apps.processor = await bootProcessor(apps.env);
+    apps.gateway = await bootGateway(apps.env);
+  };
+}
+
+it('finds and repairs what a restored database lacks, and charges nobody again', async () => {
+  const [refunded, held] = [
+    await paid('pm_card_visa'),
+    await paid('pm_card_visa', { capture: 'manual' }, 'authorized'),
+  ];
+  await paid('pm_card_chargeDeclined', {}, 'failed');
+  await paid('pm_server_error');
+  await refund(refunded, { amount: '1.00' });
+  expect(await reconcile()).toMatchObject({ code: 0, refunds: 1, differences: [] });
+
+  const restore = await backUp();
+  await refund(refunded, { amount: '2.00' });
+  await post(`/payments/${held}/capture`, { amount: '50.00' });
+  const [charge, headers] = [aCharge('pm_card_visa'), { 'idempotency-key': randomUUID(), prefer: 'wait=20' }];
+  const lost = (await post('/payments', charge, { headers, key: SHOP_KEY })).body.id;
+  simulator.refundInDashboard(lost, 300);
+  await restore();
+
+  const before = await reconcile();
+  expect(before.code).toBe(1);
+  expect(before.found).toEqual(
+    expect.arrayContaining([
+      `missing_in_paybelt,charge,${lost},true`,
+      `missing_in_paybelt,refund,${lost},true`,
+      `missing_in_paybelt,refund,${refunded},true`,
+    ]),
+  );
+  expect(await reconcile('--repair')).toMatchObject({ code: 0, differences: [] });
+  expect(await Promise.all([refunded, held, lost].map((id) => get(`/payments/${id}`)))).toMatchObject([
+    { amount_refunded: '3.0000' },
+    { status: 'succeeded', amount_captured: '50.0000' },
+    { status: 'succeeded', amount: '78.4000', amount_refunded: '3.0000', client: 'shop', last_name: null },
+  ]);
+
+  simulator.forgetKeys();
+  expect((await post('/payments', charge, { headers, key: SHOP_KEY })).body).toMatchObject({
+    id: lost,
+    status: 'succeeded',
+  });
+  await apps.gateway.get(RedisQueueClient).inspector.untilIdle(['payments', chargesQueue('stripe')]);
+  expect([simulator.chargesOf(lost), simulator.refundsOf(refunded).length]).toEqual([1, 2]);
+  expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
+}, 120_000);
+
+it('reports what no repair can settle, in the period only', async () => {
+  const [twice, unknown, changed, failed] = await Promise.all([1, 2, 3, 4].map(() => paid('pm_card_visa')));
+  await chargeAtStripe({ 'metadata[paybelt_id]': twice });
+  await chargeAtStripe({});
+  await servers.database.query(`UPDATE payments SET provider_id = 'pi_other' WHERE ${whereId(unknown)}`);
+  await servers.database.query(`UPDATE payments SET amount = 5000 WHERE ${whereId(changed)}`);
+  await servers.database.query(`UPDATE payments SET status = 'failed' WHERE ${whereId(failed)}`);
+  expect(await reconcile('--repair')).toMatchObject({
+    code: 1,
+    repaired: 1,
+    found: [
+      `differs,charge,${changed},false`,
+      `missing_at_provider,charge,${unknown},false`,
+      'missing_in_paybelt,charge,,false',
+      ...[twice, unknown].sort().map((id) => `twice,charge,${id},false`),
+    ],
+  });
+  expect(await run(['stripe', '--from', day(-3), '--to', day(-1)])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('Differences: 0'),
+  });
+}, 120_000);
+
+it.each([
+  [['bank', '--from', '2027-01-01', '--to', '2027-01-01'], {}, 2, 'give: stripe'],
+  [['stripe', '--from', '01/02/2027', '--to', '2027-01-01'], {}, 2, '--from must be a date'],
+  [
+    ['stripe', '--from', '2027-01-01', '--to', '2027-01-01'],
+    { STRIPE_SECRET_KEY: 'sk_test_wrong' },
+    3,
+    'did not give its list',
+  ],
+])('refuses %j with a reason', async (args, env, code, reason) => {
+  expect(await run(args, env)).toMatchObject({ code, stderr: expect.stringContaining(reason) });
+});
