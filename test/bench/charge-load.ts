@@ -31,8 +31,28 @@ function request()
     'Idempotency-Key: ${randomUUID()}-' .. n ..
     '\\r\\nContent-Type: application/json\\r\\nContent-Length: ${body.length}\\r\\n\\r\\n${body}'
 end`;
-  const result = await wrk({ ...load, url, script });
+  const result = await sendAll({ ...load, url, script });
+  return { ...result, payments: result.requests * (batch ?? 1) };
+}
+
+/** Asks for a cent of each payment in turn. */
+export function sendRefunds(url: string, ids: string[], load: Pick<Load, 'connections' | 'seconds'>) {
+  const body = '{"amount":"0.01"}';
+  const script = `
+local ids, n = '${ids.join('')}', 0
+function request()
+  n = n + 1
+  local at = (n % ${ids.length}) * ${ids[0].length}
+  return 'POST /payments/' .. ids:sub(at + 1, at + ${ids[0].length}) .. '/refunds HTTP/1.1\\r\\nHost: localhost\\r\\n' ..
+    'Authorization: Bearer ${API_KEY}\\r\\nIdempotency-Key: ${randomUUID()}-' .. n ..
+    '\\r\\nContent-Type: application/json\\r\\nContent-Length: ${body.length}\\r\\n\\r\\n${body}'
+end`;
+  return sendAll({ ...load, url, script });
+}
+
+async function sendAll(load: Load) {
+  const result = await wrk(load);
   if (result.non2xx || result.socketErrors)
     throw new Error(`Not all were accepted: ${JSON.stringify(result)}`);
-  return { ...result, payments: result.requests * (batch ?? 1) };
+  return result;
 }

@@ -1,35 +1,44 @@
-// From HTTP to a charged and settled row, beside the same flow on the expert BullMQ stack.
+// From HTTP to a settled charge and to a settled refund, beside the same flows on the expert BullMQ stack.
 import { until } from '../support/until.js';
-import { sendCharges, startChargingStack } from './charge-load.js';
+import { sendCharges, sendRefunds, startChargingStack } from './charge-load.js';
 import { watchCpu } from './cpu-watch.js';
 import type { Bench } from './harness.js';
-import { type Stack, startPeerStack } from './payment-stacks.js';
+import { type Stack, startPeerStack, tunePeer } from './payment-stacks.js';
+
+const TABLES = ['payments', 'payment_events', 'payment_operations', 'payment_search_segments', 'event_log'];
+
+const FLOWS = [
+  { name: 'Charges', ratio: 2.5, round: chargeRound },
+  { name: 'Refunds', ratio: 2, round: refundRound },
+];
 
 export default async function (bench: Bench) {
   const servers = { redis: await bench.redis(), mysql: await bench.mysql() };
-  const stacks = {
-    paybelt: await startChargingStack(bench, servers),
-    bullmq: await startPeerStack(bench, servers, {}, 'charges'),
-  };
-  for (const stack of Object.values(stacks)) await runRound(stack, Math.min(3, bench.duration));
+  const ours = await startChargingStack(bench, servers);
+  const peer = await startPeerStack(bench, servers, {}, 'charges');
 
-  const { paybelt, bullmq } = await bench.compare({
-    paybelt: () => runRound(stacks.paybelt, bench.duration),
-    bullmq: () => runRound(stacks.bullmq, bench.duration),
-  });
-  bench.report({
-    name: 'Charges, one a request, provider answers at once',
-    unit: 'settled/s',
-    value: paybelt.perSecond,
-    peer: { name: 'BullMQ', value: bullmq.perSecond },
-    target: '2x',
-    met: paybelt.perSecond >= 2 * bullmq.perSecond,
-  });
+  for (const { name, ratio, round } of FLOWS) {
+    const short = Math.min(2, bench.duration);
+    await tunePeer(bench, peer, async () => (await round(peer, short / 2)).perSecond, 'charges');
+    for (const stack of [ours, peer]) await round(stack, short);
+    const { paybelt, bullmq } = await bench.compare({
+      paybelt: () => round(ours, bench.duration),
+      bullmq: () => round(peer, bench.duration),
+    });
+    bench.report({
+      name: `${name}, one a request, provider answers at once`,
+      unit: 'settled/s',
+      value: paybelt.perSecond,
+      peer: { name: 'BullMQ', value: bullmq.perSecond },
+      target: `${ratio}x`,
+      met: paybelt.perSecond >= ratio * bullmq.perSecond,
+    });
+  }
 }
 
-async function runRound(stack: Stack, seconds: number) {
+async function chargeRound(stack: Stack, seconds: number) {
   const { database, gateway, processor, redis, mysql } = stack;
-  for (const table of ['payments', 'payment_events']) await database.query(`TRUNCATE ${table}`);
+  for (const table of TABLES) await database.query(`TRUNCATE ${table}`);
   const cpuFor = watchCpu({ gateway, processor, redis, mysql });
   const { payments, startedAt } = await sendCharges(stack.url, 'succeeded', { connections: 64, seconds });
   const isDone = async () => (await database.count('payments', `status = 'succeeded'`)) >= payments;
@@ -41,4 +50,29 @@ async function runRound(stack: Stack, seconds: number) {
   );
   if (Number(sent) !== payments) throw new Error(`${sent} charges were sent for ${payments} payments.`);
   return { perSecond: payments / (Number(last) - startedAt / 1000), ...cpu };
+}
+
+/** Refunds a cent of each payment of the last round of charges in turn. */
+async function refundRound(stack: Stack, seconds: number) {
+  const { database, gateway, processor, redis, mysql } = stack;
+  await database.query('TRUNCATE payment_operations');
+  await database.query('UPDATE payments SET amount_refunded = 0');
+  const ids = (
+    await database.query(`SELECT CONCAT('pay_', LOWER(HEX(id))) AS id FROM payments ORDER BY payment_id`)
+  ).map(({ id }) => id);
+  const cpuFor = watchCpu({ gateway, processor, redis, mysql });
+  const { requests, startedAt } = await sendRefunds(stack.url, ids, { connections: 64, seconds });
+  const settled = `kind = 'refund' AND status = 'succeeded'`;
+  await until(async () => (await database.count('payment_operations', settled)) >= requests, {
+    timeout: 120_000,
+    interval: 250,
+  });
+  const cpu = cpuFor(requests);
+
+  const [{ cents }] = await database.query('SELECT SUM(amount_refunded) * 100 AS cents FROM payments');
+  if (Number(cents) !== requests) throw new Error(`${requests} refunds of a cent came to ${cents}.`);
+  const [{ last }] = await database.query(
+    'SELECT UNIX_TIMESTAMP(MAX(updated_at)) AS last FROM payment_operations',
+  );
+  return { perSecond: requests / (Number(last) - startedAt / 1000), ...cpu };
 }

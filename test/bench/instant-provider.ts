@@ -7,6 +7,8 @@ const provider: PaymentProvider = {
   keyLifetimeMs: 86_400_000,
   charge: async ({ id, paymentMethod }) => ({ status: paymentMethod as 'succeeded', providerId: `tx_${id}` }),
   check: async ({ paymentMethod }) => ({ status: paymentMethod as 'succeeded' }),
+  refund: async ({ id }) => ({ status: 'succeeded', providerId: `tx_${id}` }),
+  checkRefund: async ({ id }) => ({ status: 'succeeded', providerId: `tx_${id}` }),
 };
 
 export default provider;

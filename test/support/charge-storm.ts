@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { QueueInspector } from '#queue';
-import { chargesQueue, PAYMENTS_QUEUE } from '#topology';
-import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
+import { chargesQueue, OPERATION_REQUESTS_QUEUE, PAYMENTS_QUEUE } from '#topology';
+import { startSimulator } from '../../apps/cli/src/simulator/simulator.js';
 import type { TestDatabase } from './database.js';
 import { API_KEY } from './keys.js';
 import { type PaybeltProcess, runPaybelt, startGateway, startProcessor } from './paybelt-process.js';
-import { aCharge, WRONG_TOTALS } from './payments.js';
+import { aCharge } from './payments.js';
+import { compareBooks } from './storm-books.js';
 import { until } from './until.js';
 
 const LEASE_MS = 1000;
@@ -33,8 +34,32 @@ const METHODS = fc.oneof(
       'pm_server_error_after_charge',
     ),
   },
-  { weight: 50, arbitrary: fc.constant('pm_card_visa') },
+  {
+    weight: 25,
+    arbitrary: fc.constantFrom(
+      'pm_then_lost_request',
+      'pm_then_lost_answer',
+      'pm_then_error_before',
+      'pm_then_error_after',
+    ),
+  },
+  { weight: 25, arbitrary: fc.constant('pm_card_visa') },
 );
+
+const REFUND = ['refunds', { amount: '30.00' }] as const;
+
+/** What is asked of a payment of 78.40 while it is still on its way. The third refund is always one too many. */
+const LIVES = fc.constantFrom<readonly (readonly [action: string, body: object])[]>(
+  [],
+  [REFUND],
+  [REFUND, REFUND, REFUND],
+  [['capture', {}]],
+  [['capture', { amount: '50.00' }], REFUND, REFUND],
+  [['cancel', { reason: 'storm' }]],
+);
+
+const PLANS = fc.record({ method: METHODS, requests: LIVES });
+type Plan = typeof PLANS extends fc.Arbitrary<infer Value> ? Value : never;
 
 interface Servers {
   env: Record<string, string>;
@@ -42,8 +67,8 @@ interface Servers {
 }
 
 /**
- * Charges payments, 30% of which time out, in waves. In each wave one of two processors is killed, or frozen
- * past its lease, while it is charging. Then each row is compared with what the simulator did.
+ * Charges, captures, cancels and refunds payments in waves, and many of the calls time out. In each wave one of two
+ * processors is killed, or frozen past its lease, while it is at work. Then each row is compared with what the simulator did.
  */
 export async function runChargeStorm(
   { env: serversEnv, database }: Servers,
@@ -72,11 +97,13 @@ export async function runChargeStorm(
       track(startProcessor(env)),
       track(startProcessor(env)),
     ]);
-    const methods = fc.sample(METHODS, { seed, numRuns: size, unbiased: true });
+    const plans = fc.sample(PLANS, { seed, numRuns: size, unbiased: true });
     const waveSize = Math.min(PAYMENTS_PER_FAULT, Math.ceil(size / 2));
     const faults = { kills: 0, freezes: 0 };
+    const followUps: Promise<unknown>[] = [];
     for (let sent = 0, wave = 0; sent < size; sent += waveSize, wave++) {
-      const ids = await sendWave(gateway.url, methods.slice(sent, sent + waveSize), `storm-${wave}`);
+      const ids = await sendWave(gateway.url, plans.slice(sent, sent + waveSize), `storm-${wave}`);
+      followUps.push(Promise.all(ids.map((id, place) => sendRequests(gateway.url, id, plans[sent + place]))));
       await until(() => ids.filter((id) => simulator.intentsOf(id).length > 0).length >= ids.length / 3, {
         interval: 2,
         timeout: 60_000,
@@ -94,44 +121,62 @@ export async function runChargeStorm(
       }
       onWave?.(Math.min(size, sent + waveSize));
     }
-    const queues = [PAYMENTS_QUEUE, chargesQueue('stripe')];
-    for (const queue of queues) await inspector.untilIdle(queue, { includeDelayed: true, timeout: 120_000 });
+    await Promise.all(followUps);
+    const queues = [PAYMENTS_QUEUE, OPERATION_REQUESTS_QUEUE, chargesQueue('stripe')];
+    for (const queue of queues.slice(0, 2))
+      await inspector.untilIdle(queue, { includeDelayed: true, timeout: 120_000 });
+    const isSettled = async () =>
+      (await database.count('payments', `status IN ('pending', 'authorized')`)) === 0 &&
+      (await database.count('payment_operations', `kind <> 'charge' AND status IN ('queued', 'pending')`)) ===
+        0;
+    // What never settles shows in the comparison.
+    await until(isSettled, { timeout: 120_000, interval: 200 }).catch(() => {});
+    await inspector.untilIdle(queues, { timeout: 120_000 });
+
     const stats = await Promise.all(queues.map((queue) => inspector.stats(queue)));
+    const { counts, wrongs } = await compareBooks(database, simulator);
     return {
-      ...faults,
-      timeouts: methods.filter((method) => method.includes('timeout')).length,
-      deadLetters: stats[0].dead + stats[1].dead,
-      ...(await compare(database, simulator)),
+      counts: {
+        ...faults,
+        withTimeouts: plans.filter(({ method }) => /timeout|lost/.test(method)).length,
+        ...counts,
+      },
+      wrongs: {
+        lostOrDoubled: Math.abs(counts.payments - size),
+        deadLetters: stats.reduce((sum, { dead }) => sum + dead, 0),
+        ...wrongs,
+      },
     };
   } finally {
     await Promise.all([...started.map((app) => app.kill()), inspector.close(), simulator.close()]);
   }
 }
 
-async function sendWave(url: string, methods: string[], key: string) {
-  const response = await fetch(`${url}/payments/batch`, {
-    method: 'POST',
-    headers: {
-      authorization: `Bearer ${API_KEY}`,
-      'content-type': 'application/json',
-      'idempotency-key': key,
-    },
-    body: JSON.stringify({ payments: methods.map((method) => aCharge(method)) }),
-  });
-  if (response.status !== 202) throw new Error(await response.text());
-  return ((await response.json()) as { payments: { id: string }[] }).payments.map(({ id }) => id);
+async function post(url: string, key: string, body: object) {
+  const headers = {
+    authorization: `Bearer ${API_KEY}`,
+    'content-type': 'application/json',
+    'idempotency-key': key,
+  };
+  const response = await fetch(url, { method: 'POST', headers, body: JSON.stringify(body) });
+  return { status: response.status, body: (await response.json()) as any };
 }
 
-async function compare(database: TestDatabase, simulator: Simulator) {
-  const rows = await database.query(`SELECT CONCAT('pay_', LOWER(HEX(id))) AS id, status FROM payments`);
-  const agreeing: Record<string, string> = { succeeded: 'succeeded', failed: 'requires_payment_method' };
-  return {
-    payments: rows.length,
-    charges: rows.reduce((sum, { id }) => sum + simulator.chargesOf(id), 0),
-    chargedTwice: rows.filter(({ id }) => simulator.chargesOf(id) > 1).length,
-    disagreeing: rows.filter(
-      ({ id, status }) => !agreeing[status] || agreeing[status] !== simulator.statusOf(id),
-    ).length,
-    wrongTotals: (await database.query(WRONG_TOTALS)).length,
-  };
+async function sendWave(url: string, plans: Plan[], key: string): Promise<string[]> {
+  const payments = plans.map(({ method, requests }) =>
+    aCharge(method, requests.some(([action]) => action !== 'refunds') ? { capture: 'manual' } : {}),
+  );
+  const { status, body } = await post(`${url}/payments/batch`, key, { payments });
+  if (status !== 202) throw new Error(JSON.stringify(body));
+  return body.payments.map(({ id }: { id: string }) => id);
+}
+
+/** A request may be refused because of what has become of its payment, such as a decline, and for no other reason. */
+async function sendRequests(url: string, id: string, { requests }: Plan) {
+  for (const [place, [action, body]] of requests.entries()) {
+    const send = () => post(`${url}/payments/${id}/${action}`, `${place}`, body);
+    let answer = await send();
+    for (let tries = 0; answer.status === 503 && tries < 50; tries++) answer = await sleep(200).then(send);
+    if (![202, 409, 422].includes(answer.status)) throw new Error(JSON.stringify(answer));
+  }
 }

@@ -5,19 +5,14 @@ import { BullModule, InjectQueue, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { Job, Queue } from 'bullmq';
-import { createPool, escape, type RowDataPacket } from 'mysql2/promise';
+import { escape, type RowDataPacket } from 'mysql2/promise';
 import provider from '../instant-provider.js';
+import { pool } from './charges-pool.js';
+import { RefundWorker } from './charges-refunds.js';
 import { InsertBatcher } from './insert-batcher.js';
 import { queueOptions, workerOptions } from './tuning.js';
 
-const { REDIS_URL, DATABASE_URL } = process.env;
-const pool = createPool({
-  uri: DATABASE_URL,
-  timezone: 'Z',
-  charset: 'utf8mb4',
-  allowPublicKeyRetrieval: true,
-  multipleStatements: true,
-});
+const { REDIS_URL } = process.env;
 
 const INSERT = `INSERT INTO payments (id, payment_date, first_name, last_name, payment_mode, payment_ref_no,
   amount, currency, provider, payment_method, status) VALUES ? ON DUPLICATE KEY UPDATE id = id`;
@@ -63,7 +58,7 @@ class StoreWorker extends WorkerHost {
   }
 }
 
-@Processor('charges', workerOptions(REDIS_URL!, 1000))
+@Processor('charges', workerOptions(REDIS_URL!))
 class ChargeWorker extends WorkerHost {
   private readonly starts = new InsertBatcher<string>(async (ids) => {
     const [payments] = await pool.query<RowDataPacket[]>(
@@ -81,7 +76,11 @@ class ChargeWorker extends WorkerHost {
   private readonly successes = new InsertBatcher<{ row: number; providerId?: string; entries: object[] }>(
     (rows) => {
       const branches = rows.map(({ row, providerId }) => `WHEN ${row} THEN ${escape(providerId)}`).join(' ');
-      return commitStep(`status = 'succeeded', provider_id = CASE payment_id ${branches} END`, rows, 2);
+      return commitStep(
+        `status = 'succeeded', revision = 4, provider_id = CASE payment_id ${branches} END`,
+        rows,
+        2,
+      );
     },
   );
 
@@ -90,7 +89,7 @@ class ChargeWorker extends WorkerHost {
     if (!payment) return;
     const { amount, currency, payment_method: paymentMethod } = payment;
     const charge = { id: id!, amount, currency, paymentMethod, providerId: null };
-    const { status, providerId } = await provider.charge(charge, undefined as never);
+    const { status, providerId } = await provider.charge(charge as never, undefined as never);
     const entries = [
       { type: 'provider_call', call: 'charge', outcome: status },
       { type: 'provider_id', provider_id: providerId },
@@ -103,9 +102,9 @@ class ChargeWorker extends WorkerHost {
 @Module({
   imports: [
     BullModule.forRoot(queueOptions(REDIS_URL!)),
-    BullModule.registerQueue({ name: 'payments' }, { name: 'charges' }),
+    BullModule.registerQueue({ name: 'payments' }, { name: 'charges' }, { name: 'refunds' }),
   ],
-  providers: [StoreWorker, ChargeWorker],
+  providers: [StoreWorker, ChargeWorker, RefundWorker],
 })
 class PeerWorkerModule {}
 

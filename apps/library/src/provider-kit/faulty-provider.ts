@@ -8,6 +8,8 @@ export const TIMEOUT_FAULTS = ['no fault', 'a lost request', 'a lost answer', 'a
 export const CRASH_FAULTS = ['a crash before the request', 'a crash after the request'] as const;
 export type Fault = (typeof TIMEOUT_FAULTS)[number] | (typeof CRASH_FAULTS)[number];
 
+const LONGEST_LATENESS_MS = 10_000;
+
 /** One payment, and the fault that the first call of one of its operations meets. */
 export interface Scenario {
   operation: OperationKind;
@@ -17,6 +19,7 @@ export interface Scenario {
   paymentId?: string;
   /** `injected` once a crash may come, and `over` once the first call can have no more effect. */
   stage?: 'started' | 'injected' | 'over';
+  wasResent?: boolean;
   /** The checks that were answered after the fault. */
   checks: number;
 }
@@ -37,7 +40,8 @@ export function withFaults(
     request: (call: Call) => Promise<ProviderAnswer>,
   ): Promise<ProviderAnswer> {
     const scenario = scenarioOf(reference);
-    if (scenario?.operation !== operation || scenario.stage) return request(call);
+    if (scenario?.operation !== operation) return request(call);
+    if (scenario.stage) return request(call).finally(() => (scenario.wasResent = true));
     scenario.stage = 'started';
     return inject(scenario, call, request, crashed).finally(() => (scenario.stage = 'over'));
   }
@@ -89,8 +93,8 @@ async function inject<Call extends ProviderCall>(
 
   if (fault === 'a late request') {
     // The request arrives after a check has found nothing, and after whatever was sent because of that.
-    for (let waits = 0; scenario.checks === 0 && waits < 20; waits++) await sleep(100);
-    await sleep(500);
+    const isTime = (): boolean => scenario.wasResent || scenario.checks > 1;
+    for (let waits = 0; !isTime() && waits < LONGEST_LATENESS_MS / 50; waits++) await sleep(50);
     await request({ ...call, signal: new AbortController().signal });
   }
   throw new Error(`The provider test kit injected ${fault}`);

@@ -33,7 +33,7 @@ export class PaymentRepairs {
     const row = {
       id,
       status: 'pending',
-      client: this.clients.names.find((name) => mayBelongTo(id, name)) ?? DEFAULT_CLIENT,
+      client: [...this.clients.named.keys()].find((name) => mayBelongTo(id, name)) ?? DEFAULT_CLIENT,
       payment_date: new Date(Math.floor(createdAt.getTime() / 1000) * 1000),
       amount: record.amount,
       currency: record.currency.toUpperCase(),
