@@ -130,7 +130,7 @@ export async function runChargeStorm(
       (await database.count('payment_operations', `kind <> 'charge' AND status IN ('queued', 'pending')`)) ===
         0;
     // What never settles shows in the comparison.
-    await until(isSettled, { timeout: 120_000, interval: 200 }).catch(() => {});
+    await until(isSettled, { timeout: 60_000, interval: 200 }).catch(() => {});
     await inspector.untilIdle(queues, { timeout: 120_000 });
 
     const stats = await Promise.all(queues.map((queue) => inspector.stats(queue)));
@@ -171,9 +171,22 @@ async function sendWave(url: string, plans: Plan[], key: string): Promise<string
   return body.payments.map(({ id }: { id: string }) => id);
 }
 
+/** A payment cannot be canceled while its charge has no outcome. */
+async function untilAnswered(url: string, id: string) {
+  const headers = { authorization: `Bearer ${API_KEY}`, prefer: 'wait=30' };
+  await until(
+    async () => {
+      const { status } = (await (await fetch(`${url}/payments/${id}`, { headers })).json()) as any;
+      return ['authorized', 'failed'].includes(status);
+    },
+    { timeout: 120_000, interval: 200 },
+  );
+}
+
 /** A request may be refused because of what has become of its payment, such as a decline, and for no other reason. */
 async function sendRequests(url: string, id: string, { requests }: Plan) {
   for (const [place, [action, body]] of requests.entries()) {
+    if (action === 'cancel') await untilAnswered(url, id);
     const send = () => post(`${url}/payments/${id}/${action}`, `${place}`, body);
     let answer = await send();
     for (let tries = 0; answer.status === 503 && tries < 50; tries++) answer = await sleep(200).then(send);

@@ -1,16 +1,19 @@
 import { Injectable } from '@nestjs/common';
-import { ClientSettings, DEFAULT_CLIENT, RedisQueueClient } from '#platform';
+import { In } from 'typeorm';
+import { ClientSettings, Database, DEFAULT_CLIENT, RedisQueueClient } from '#platform';
 import { OPERATION_REQUESTS_QUEUE, type ProviderReport } from '#topology';
 import { mayBelongTo } from '../payment-id.js';
 import type { ChargeRecord } from '../providers/provider.js';
 import type { NewPayment } from '../storage/new-payment.js';
 import { PaymentStore } from '../storage/payment-store.js';
+import { Payment } from '../storage/payment.entity.js';
 import type { ListedRecord } from './differences.js';
 
 /** Brings back the payments that a restored database lacks, and has the provider's records applied as a webhook's are. */
 @Injectable()
 export class PaymentRepairs {
   constructor(
+    private readonly database: Database,
     private readonly store: PaymentStore,
     private readonly queue: RedisQueueClient,
     private readonly clients: ClientSettings,
@@ -20,7 +23,9 @@ export class PaymentRepairs {
     const rows = reports.flatMap(({ provider, record }) =>
       record.kind === 'charge' && record.paymentId ? this.rowOf(provider, record) : [],
     );
-    const stored = new Set((await this.store.findAll(rows.map(({ id }) => id))).map(({ id }) => id));
+    const where = { id: In(rows.map(({ id }) => id)) };
+    const found = await this.database.run((manager) => manager.findBy(Payment, where));
+    const stored = new Set(found.map(({ id }) => id));
     await this.store.insert(rows.filter(({ id }) => !stored.has(id)));
     await this.queue.enqueueAll(OPERATION_REQUESTS_QUEUE, reports);
   }

@@ -1,7 +1,7 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
-import { buildConnector } from 'undici';
+import type { buildConnector } from 'undici';
 import { type AddressRange, mayConnect } from '../endpoints/addresses.js';
 import { skipInterimResponses } from './interim-responses.js';
 
@@ -10,7 +10,11 @@ class AddressNotAllowedError extends Error {
 }
 
 /** Opens sockets only to allowed addresses. The check sits in the socket's own look-up, so DNS cannot change its answer after it. */
-export function guardedConnector(allowed: AddressRange[], timeout: number): buildConnector.connector {
+export function guardedConnector(
+  build: typeof buildConnector,
+  allowed: AddressRange[],
+  timeout: number,
+): buildConnector.connector {
   // Look-ups run on a few threads. Sharing them keeps one slow name from taking all of those.
   const underWay = new Map<string, Promise<LookupAddress[]>>();
   const resolve = (host: string): Promise<LookupAddress[]> => {
@@ -30,7 +34,7 @@ export function guardedConnector(allowed: AddressRange[], timeout: number): buil
   };
 
   // With autoSelectFamily, a socket always asks for the list of addresses.
-  const connect = buildConnector({ lookup: guardedLookup, autoSelectFamily: true, timeout });
+  const connect = build({ lookup: guardedLookup, autoSelectFamily: true, timeout });
   return (options, done) => {
     const { hostname } = options;
     if (isIP(hostname) && !mayConnect(hostname, allowed)) {

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { type Dispatcher, Pool } from 'undici';
+import type { Dispatcher, Pool } from 'undici';
 import { standard } from '../schemes/standard.js';
 import { guardedConnector } from './connector.js';
 import { OutboundSettings } from '../webhook-settings.js';
@@ -35,13 +35,12 @@ export function isSuccess(statusCode: number | null | undefined): boolean {
 @Injectable()
 export class WebhookHttpClient implements OnApplicationShutdown {
   private readonly pools = new Map<number, { origin: string; pool: Pool }>();
-  private readonly connect;
+  private newPool?: (origin: string) => Pool;
 
-  constructor(private readonly settings: OutboundSettings) {
-    this.connect = guardedConnector(settings.allowedRanges, settings.timeoutMs);
-  }
+  constructor(private readonly settings: OutboundSettings) {}
 
-  send(target: Target, id: string, text: string): Promise<Outcome> {
+  async send(target: Target, id: string, text: string): Promise<Outcome> {
+    this.newPool ??= await this.loadUndici();
     const webhook = {
       id,
       type: '',
@@ -68,12 +67,23 @@ export class WebhookHttpClient implements OnApplicationShutdown {
     await Promise.all([...this.pools.values()].map(({ pool }) => pool.destroy()));
   }
 
+  /** It takes several megabytes, so only a process that sends loads it. */
+  private async loadUndici(): Promise<(origin: string) => Pool> {
+    const undici = await import('undici');
+    const connect = guardedConnector(
+      undici.buildConnector,
+      this.settings.allowedRanges,
+      this.settings.timeoutMs,
+    );
+    // A call has one deadline of its own, which an answer that trickles cannot extend.
+    return (origin) => new undici.Pool(origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
+  }
+
   private poolOf({ endpoint, url: { origin } }: Target): Pool {
     const known = this.pools.get(endpoint);
     if (known?.origin === origin) return known.pool;
     void known?.pool.close();
-    // A call has one deadline of its own, which an answer that trickles cannot extend.
-    const pool = new Pool(origin, { connect: this.connect, headersTimeout: 0, bodyTimeout: 0 });
+    const pool = this.newPool!(origin);
     this.pools.set(endpoint, { origin, pool });
     return pool;
   }
