@@ -53,6 +53,7 @@ export {
   PaymentAdapter,
   type PaymentHook,
   PaymentHooks,
+  Reconciliation,
 } from '#payments';
 export * from '../../../libs/payments/src/providers/provider.js';
 export { hmacScheme, WebhookRejection } from '#webhooks';
