@@ -7,7 +7,7 @@ import type { TestDatabase } from './database.js';
 import { API_KEY } from './keys.js';
 import { type PaybeltProcess, runPaybelt, startGateway, startProcessor } from './paybelt-process.js';
 import { aCharge } from './payments.js';
-import { compareBooks } from './storm-books.js';
+import { compareBooks, LEFT_OPEN } from './storm-books.js';
 import { until } from './until.js';
 
 const LEASE_MS = 1000;
@@ -127,8 +127,7 @@ export async function runChargeStorm(
       await inspector.untilIdle(queue, { includeDelayed: true, timeout: 120_000 });
     const isSettled = async () =>
       (await database.count('payments', `status IN ('pending', 'authorized')`)) === 0 &&
-      (await database.count('payment_operations', `kind <> 'charge' AND status IN ('queued', 'pending')`)) ===
-        0;
+      (await database.count('payment_operations', LEFT_OPEN)) === 0;
     // What never settles shows in the comparison.
     await until(isSettled, { timeout: 60_000, interval: 200 }).catch(() => {});
     await inspector.untilIdle(queues, { timeout: 120_000 });
