@@ -30,7 +30,7 @@ class RefusingModule {}
 
 export default async function (bench: Bench) {
   const redis = await bench.redis({ maxMemory: '4gb' });
-  await buryAll(redis.url);
+  await fillDeadLetters(redis.url);
   const { url } = await startPaybeltStack(bench, { redis, mysql: await bench.mysql() });
   const report = (name: string, value: number) =>
     bench.report({
@@ -43,8 +43,8 @@ export default async function (bench: Bench) {
 
   const queue = `${url}/admin/queues/${REFUSING_QUEUE}`;
   const causes: { cause: string; count: number }[] = (await call(`${queue}/causes`)).data;
-  const buried = causes.reduce((sum, { count }) => sum + count, 0);
-  if (buried !== LETTERS) throw new Error(`There are ${buried} dead letters.`);
+  const made = causes.reduce((sum, { count }) => sum + count, 0);
+  if (made !== LETTERS) throw new Error(`There are ${made} dead letters.`);
   let { data: letters, next_cursor: cursor } = await call(`${queue}/dead-letters`);
   await call(`${queue}/resume`, {});
   const lookUps = {
@@ -110,7 +110,7 @@ async function timed(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - start;
 }
 
-async function buryAll(url: string) {
+async function fillDeadLetters(url: string) {
   // A million whole stacks would take longer to make than all the rest.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 1;
@@ -119,7 +119,7 @@ async function buryAll(url: string) {
   await app.listen();
   const client = new RedisQueueClient({ url, timeout: 30_000 });
   const step = Object.fromEntries(ERRORS.map((error) => [error, 5000]));
-  for (let buried = 0; buried < LETTERS; buried += 5000 * ERRORS.length) await deadLetter(client, step);
+  for (let made = 0; made < LETTERS; made += 5000 * ERRORS.length) await deadLetter(client, step);
   await Promise.all([app.close(), client.close()]);
   Error.stackTraceLimit = stackTraceLimit;
 }
