@@ -1,9 +1,9 @@
 // Every queue and exchange. Each feature's names and payload types lie in a file beside this one.
 //
-//   payments ─┬─> charges.<provider> ─────────────┐
-//             └───────────────────────────────────┤
-//   payment-resolutions ──────────────────────────┼─> (payment-events) ─> outbound-events ─> outbound-turns
-//   webhook_queue ─> (webhooks) ─> stripe-events ─┘
+//   payments, payment-imports ───────────────┬─> MySQL ─> event log ─┬─> (payment-events)
+//   operation-requests, payment-resolutions ─┤                       └─> outbound-turns
+//   charges.<provider>, <provider>-events ───┘
+//   webhook_queue ─> MySQL ─> (webhooks) ─> <provider>-events
 
 import { PAYMENTS_QUEUE, PAYMENTS_SHARDS } from './payments.js';
 import { MAX_WEBHOOK_BYTES } from './webhooks.js';
