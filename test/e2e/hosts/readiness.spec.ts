@@ -1,4 +1,3 @@
-import { PAYMENTS_QUEUE } from '#topology';
 import { bootGateway, bootProcessor, migrateDatabase } from '../../support/apps.js';
 import type { TestGateway, TestProcessor } from '../../support/apps.js';
 import { openDatabase } from '../../support/database.js';
@@ -26,13 +25,13 @@ async function doctor(settings = env) {
   return { code, text: findings.map(({ level, message }) => `${level}: ${message}`).join('\n') };
 }
 
-// Everything here runs on accounts that have only the documented grants.
+// Everything here runs on accounts that have only the documented grants, and under a prefix.
 beforeAll(async () => {
   mysql = await startTestMysql({ args: ['--log-bin=binlog', '--sync-binlog=1'] });
   await asAdmin(`CREATE USER paybelt_migrate IDENTIFIED BY 'pw', paybelt_app IDENTIFIED BY 'pw'`);
   for (const grant of example('docs/deployment.md', 'GRANT').trim().split('\n')) await asAdmin(grant);
   await migrateDatabase({ DATABASE_URL: urlOf('paybelt_migrate') });
-  env = { REDIS_URL: servers.redis.url, DATABASE_URL: urlOf('paybelt_app') };
+  env = { REDIS_URL: `${servers.redis.url}?prefix=shop`, DATABASE_URL: urlOf('paybelt_app') };
   processor = await bootProcessor(env);
   gateway = await bootGateway(env);
 }, 180_000);
@@ -51,9 +50,17 @@ it('stores and shows a payment with the documented grants, and doctor agrees', a
   expect(await doctor()).toEqual({ code: 0, text: expect.stringMatching(/^ok: .*\nok: .*$/) });
 });
 
+it('keeps every key and channel of both apps under the prefix', async () => {
+  for (const command of ['KEYS *', 'PUBSUB CHANNELS']) {
+    const names = (await servers.redis.command(...command.split(' '))).split('\n');
+    expect(names.length).toBeGreaterThan(3);
+    expect(names.filter((name) => !/^\{?shop:/.test(name))).toEqual([]);
+  }
+});
+
 it.each([
   ['appendonly is switched off', 'CONFIG SET appendonly no', 'CONFIG SET appendonly yes', 'appendonly yes'],
-  ['the payments key has another type', `SET ${PAYMENTS_QUEUE} x`, `DEL ${PAYMENTS_QUEUE}`, PAYMENTS_QUEUE],
+  ['the payments key has another type', 'SET shop:payments x', 'DEL shop:payments', 'payments'],
 ])('is not ready while %s', async (_, breakIt, repair, cause) => {
   await until(async () => (await readiness()) === 200);
   await servers.redis.command(...breakIt.split(' '));
