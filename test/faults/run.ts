@@ -10,7 +10,6 @@ import { type MemoryTrend, MemoryWatch } from './memory-watch.js';
 import { Random } from './random.js';
 import { faultsOn, schedule } from './schedule.js';
 
-const DRAIN_DEADLINE_MS = 60_000;
 const FASTEST_RATE = 20_000;
 /** A run that keeps failing has nothing more to show. */
 const MOST_FAILED_FAULTS = 5;
@@ -27,6 +26,8 @@ export interface RunPlan extends DeploymentPlan {
   rate: number;
   /** The longest that a fault is held, in milliseconds. */
   hold: number;
+  /** Seconds within which the queues must be empty after the last fault. */
+  drain: number;
   only?: string[];
 }
 
@@ -87,7 +88,7 @@ export class Run {
     );
     await load.close();
     const { seconds } = this;
-    const undrained = await drain(deployment, DRAIN_DEADLINE_MS);
+    const undrained = await drain(deployment, plan.drain * 1000);
     const drainSeconds = this.seconds - seconds;
     const memory = watch.stop();
     const { broken } = await check(

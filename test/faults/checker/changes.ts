@@ -70,7 +70,7 @@ export class ChangeChecker {
   }
 
   private describe({ id, payment_method }: PaymentRow): string {
-    const asked = this.requests.get(id)?.map(({ kind, outcome }) => `${kind} ${outcome}`);
+    const asked = this.requests.get(id)?.map(({ kind, outcome, refusal }) => `${kind} ${refusal ?? outcome}`);
     const stored = this.rows.get(id)?.map(({ kind, status }) => `${kind} ${status}`);
     return `${id} (${payment_method}; asked: ${asked?.join(', ')}; stored: ${stored?.join(', ')})`;
   }

@@ -15,14 +15,15 @@ function percentOf(amount: string, percent: number): string {
  */
 export async function changePayment(payment: Operation, client: Client, history: History, random: Random) {
   const { amount } = samplePayment(payment.first, payment.charged > 0);
-  const send = (kind: Change['kind'], percent?: number) => {
+  const send = async (kind: Change['kind'], percent?: number) => {
     const change = history.beginChange(
       kind,
       payment.ids![0],
       percent ? percentOf(amount, percent) : undefined,
     );
     const times = kind === 'refund' && random.percent(15) ? 2 : 1;
-    return Promise.all(Array.from({ length: times }, () => client.change(change)));
+    await Promise.all(Array.from({ length: times }, () => client.change(change)));
+    return change.outcome;
   };
 
   const draw = random.between(1, 100);
@@ -30,8 +31,9 @@ export async function changePayment(payment: Operation, client: Client, history:
     if (payment.charged === 0 && draw <= 20) await send('cancel');
   } else if (draw <= 40) await send('capture');
   else if (draw <= 65) await send('capture', 60);
-  else if (draw <= 80) await send('cancel');
-  else await Promise.all([send('capture'), send('cancel')]);
+  else if (draw <= 80) await Promise.all([send('capture'), send('cancel')]);
+  // A cancel is refused while the charge is under way, and no payment may be left authorized.
+  else if ((await send('cancel')) === 'refused') await send('capture');
 
   await Promise.all(Array.from({ length: random.between(0, 3) }, () => send('refund', 40)));
   if (random.percent(25)) await send('refund');

@@ -97,7 +97,8 @@ export class Client {
     if (answer.status === 202) this.history.acknowledgeChange(change, JSON.parse(answer.text).id);
     else if (![409, 422].includes(answer.status))
       this.history.wrongAnswers.push(`the ${kind} of ${payment} got ${answer.status}: ${answer.text}`);
-    else if (change.outcome === 'unknown') change.outcome = 'refused';
+    else if (change.outcome === 'unknown')
+      Object.assign(change, { outcome: 'refused', refusal: JSON.parse(answer.text).detail });
   }
 
   /** Ends the retries that are under way, whose outcomes stay unknown. */

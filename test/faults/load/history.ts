@@ -25,6 +25,8 @@ export interface Change {
   outcome: Outcome;
   /** A refund's, once it is acknowledged. */
   id?: string;
+  /** What a refusal said. */
+  refusal?: string;
 }
 
 /** Everything that the clients sent and heard. */
