@@ -1,18 +1,13 @@
 import { ApiExtraModels, ApiProperty, getSchemaPath } from '@nestjs/swagger';
 import type { FoundPayment } from '#payments';
 import type { Page } from '#platform';
-import { StoredPayment } from '../payments/responses.js';
+import { StoredPayment, WaitingPayment } from '../payments/responses.js';
 
-class UnstoredPayment {
-  @ApiProperty() id!: string;
-  @ApiProperty({ enum: ['queued', 'parked'] }) status!: string;
-}
-
-@ApiExtraModels(StoredPayment, UnstoredPayment)
+@ApiExtraModels(StoredPayment, WaitingPayment)
 export class FoundPaymentPage implements Page<FoundPayment> {
   @ApiProperty({
     type: 'array',
-    items: { oneOf: [StoredPayment, UnstoredPayment].map((model) => ({ $ref: getSchemaPath(model) })) },
+    items: { oneOf: [StoredPayment, WaitingPayment].map((model) => ({ $ref: getSchemaPath(model) })) },
   })
   data!: FoundPayment[];
 

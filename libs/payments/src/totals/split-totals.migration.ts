@@ -55,9 +55,10 @@ async function countQuarterHours(runner: QueryRunner): Promise<void> {
     )) as ({ bound: string } | undefined)[];
     await runner.query(`INSERT INTO payment_totals_by_period
       SELECT * FROM (
-        SELECT 900, 0 AS shift, CAST(TO_SECONDS(payment_date) DIV 900 AS SIGNED) - ${SECONDS_BEFORE_1970 / 900},
-          COALESCE(currency, ''), CAST(status AS CHAR), COALESCE(payment_mode, ''),
-          COUNT(*) AS more_payments, COALESCE(SUM(amount), 0) AS more_amount, 0
+        SELECT 900 AS span, 0 AS shift,
+          CAST(TO_SECONDS(payment_date) DIV 900 AS SIGNED) - ${SECONDS_BEFORE_1970 / 900} AS period,
+          COALESCE(currency, '') AS code, CAST(status AS CHAR) AS state, COALESCE(payment_mode, '') AS mode,
+          COUNT(*) AS more_payments, COALESCE(SUM(amount), 0) AS more_amount, 0 AS no_refunds
         FROM payments FORCE INDEX (PRIMARY)
         WHERE payment_id >= ${from} ${next ? `AND payment_id < ${next.bound}` : ''}
           AND payment_date >= '1000-01-01' AND MONTH(payment_date) > 0 AND DAYOFMONTH(payment_date) > 0

@@ -55,12 +55,8 @@ export class TotalsChange {
     this.countPayment(payment, 1);
   }
 
-  remove(payment: CountedPayment): void {
-    this.countPayment(payment, -1);
-  }
-
   replace(before: CountedPayment, after: CountedPayment): void {
-    this.remove(before);
+    this.countPayment(before, -1);
     this.add(after);
   }
 
