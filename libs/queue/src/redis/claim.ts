@@ -9,7 +9,7 @@ import { IDS_SHARE, JUNK_SHARE, MemoryGauge } from './memory.js';
 import type { Primary } from './primary.js';
 import { TEXT_SEPARATOR } from './push.js';
 import type { Settlement } from './settle.js';
-import { shardScript } from './shard-script.js';
+import { leastKeys, shardScript } from './shard-script.js';
 
 /** What a remembered id takes in Redis, roughly. */
 const BYTES_FOR_AN_ID = 160;
@@ -164,7 +164,7 @@ export class Claimer {
     private readonly rules: QueueRules,
     private readonly maxMessageBytes: number,
   ) {
-    this.keys = [...shard.keys, shard.heldBy(holder.consumer)];
+    this.keys = [...leastKeys(link, shard), shard.heldBy(holder.consumer)];
     this.wakeChannel = link.channel(shard.wakeChannel);
   }
 

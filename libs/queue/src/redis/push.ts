@@ -7,7 +7,7 @@ import { HAND_OFF } from './lua/claims.js';
 import { INTAKE } from './lua/intake.js';
 import { MemoryGauge } from './memory.js';
 import type { Primary } from './primary.js';
-import { shardArguments, shardScript } from './shard-script.js';
+import { leastKeys, shardArguments, shardScript } from './shard-script.js';
 
 /** Messages that are pushed all or none. */
 export interface PushGroup {
@@ -56,7 +56,7 @@ if pushed > 0 or call('EXISTS', shard.keys.meta) == 1 then
 end
 
 local arrivals = Ready.arrivals(shard)
-local handed_off = request.joined and not request.bodies and HandOff.try(shard, arrivals, #ARGV[3])
+local handed_off = shard.meta.offer and request.joined and not request.bodies and HandOff.try(shard, arrivals, #ARGV[3])
 if handed_off then
   for i = #arrivals, 1, -1 do arrivals[i] = nil end
 end
@@ -80,17 +80,18 @@ export function push(
 ): Promise<string> {
   const { request, elements, bodies, bytes } = describe(groups);
   const args = shardArguments(link, shard, request).concat(elements);
+  const keys = leastKeys(link, shard);
   const send = async (primary: Primary): Promise<string> => {
     if (share === undefined) {
       const all = args.concat(bodies.map(({ bytes }) => bytes));
-      return primary.evaluate(overflowingPush, shard.keys, all, { replicateBy: deadline });
+      return primary.evaluate(overflowingPush, keys, all, { replicateBy: deadline });
     }
     const memory = MemoryGauge.of(primary);
     const reading = memory.refresh();
     if (reading) await reading;
     if (!memory.tryReserve(bytes, share)) await memory.reserve(bytes, share);
     if (bodies.length > 0) return pushWithBodies(primary, shard, args, bodies, deadline);
-    return primary.evaluate(refusingPush, shard.keys, args, { replicateBy: deadline });
+    return primary.evaluate(refusingPush, keys, args, { replicateBy: deadline });
   };
   return link.run(shard.list, send, deadline);
 }

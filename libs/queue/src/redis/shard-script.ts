@@ -20,6 +20,11 @@ return main(Shard.open(KEYS), cjson.decode(ARGV[1]), ARGV[2])
   return script(flags, bundle([SHARD, ...modules], main));
 }
 
+/** For the scripts that run for every message. Only a Cluster needs all keys declared, and each one costs time. */
+export function leastKeys({ address }: RedisLink, shard: Shard): string[] {
+  return address.topology === 'cluster' ? shard.keys : shard.keys.slice(0, 2);
+}
+
 export function shardArguments(link: RedisLink, shard: Shard, request: object): Argument[] {
   return [JSON.stringify(request), link.channel(shard.wakeChannel)];
 }

@@ -13,11 +13,11 @@ export const INTAKE = luaModule(
 local Intake = {}
 
 function Intake.split(joined)
-  local elements, count, start = {}, 0, 1
-  while start <= #joined do
-    local stop = joined:find('\30', start, true) or #joined + 1
+  local elements, count, start, length, find, sub = {}, 0, 1, #joined, string.find, string.sub
+  while start <= length do
+    local stop = find(joined, '\30', start, true) or length + 1
     count = count + 1
-    elements[count], start = joined:sub(start, stop - 1), stop + 1
+    elements[count], start = sub(joined, start, stop - 1), stop + 1
   end
   return elements
 end
@@ -111,6 +111,10 @@ function Intake.accept(shard, request, elements)
   local verdicts, bare, pushed = {}, {}, 0
   if request.groups then verdicts, bare = Intake.judge(shard, request) end
   local arrivals, routes, is_pushed = Ready.arrivals(shard), request.routes, Code.verdict.pushed
+  if not (request.groups or routes or shard.meta.canceled > 0) then
+    for i = 1, #elements do arrivals[i] = elements[i] end
+    return verdicts, #elements
+  end
   for i = 1, #elements do
     if (verdicts[i] or is_pushed) == is_pushed then
       pushed = pushed + 1

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'luaparse';
 import { Code } from '../codes.js';
+import { SHARD_PARTS } from '../keys.js';
 import { script } from '../script.js';
 import { bundle, type LuaModule } from './module.js';
 
@@ -37,7 +38,7 @@ function pathOf(node: any): string | undefined {
   return base ? `${base}.${node.identifier.name}` : undefined;
 }
 
-/** Finds syntax errors, globals, unknown codes, calls of unknown functions or with too many arguments, and unused locals. */
+/** Finds syntax errors, globals, unknown codes and keys, calls of unknown functions or with too many arguments, and unused locals. */
 function faultsIn(source: string) {
   const tree: any = parse(source.replace(/^#!.*/, ''), { luaVersion: '5.1', scope: true, comments: false });
   const faults: string[] = tree.globals.flatMap(({ name }: any) =>
@@ -57,6 +58,8 @@ function faultsIn(source: string) {
   visit(tree, (node) => {
     const [table, kind, name] = pathOf(node)?.split('.') ?? [];
     if (table === 'Code' && name && !(Code as any)[kind]?.[name]) faults.push(`unknown code ${kind}.${name}`);
+    const part = /(?:^|\.)keys\.(\w+)$/.exec(pathOf(node) ?? '')?.[1];
+    if (part && !['list', ...SHARD_PARTS].includes(part)) faults.push(`unknown key ${part}`);
     const called = node.type === 'CallExpression' ? (pathOf(node.base) ?? '') : '';
     if (/^[A-Z]\w+\.\w+$/.test(called) && !arities.has(called)) faults.push(`unknown function ${called}`);
     if (node.arguments?.length > (arities.get(called) ?? Infinity))

@@ -2,13 +2,22 @@ import { DEFAULT_DEDUPE_LIMIT, DEFAULT_DEDUPE_WINDOW_MS, LARGE_MESSAGE_BYTES } f
 import { SHARD_PARTS } from '../keys.js';
 import { luaModule } from './module.js';
 
-const KEY_FIELDS = ['list', ...SHARD_PARTS].map((name, index) => `${name} = keys[${index + 1}]`);
+/** A script gets the list and `meta`, or the list and all its parts. Any keys of its own follow. */
+const ALL_KEYS = SHARD_PARTS.length + 1;
 
 /** The `shard` table that the other modules take: the keys, the `meta` hash, the clock and the writes to come. */
 export const SHARD = luaModule(
   [],
   String.raw`
 local Shard = {}
+
+-- The other keys are named like meta.
+local KEY_NAMES = {
+  __index = function(keys, part)
+    keys[part] = keys.meta:sub(1, -#'meta' - 1) .. part
+    return keys[part]
+  end,
+}
 
 function Shard.open(keys)
   -- A script has no rollback, so a list of the wrong type has to fail before the first write.
@@ -18,8 +27,8 @@ function Shard.open(keys)
   local clock = call('TIME')
   local real_now = clock[1] * 1000 + math.floor(clock[2] / 1000)
   return {
-    keys = { ${KEY_FIELDS.join(', ')} },
-    extra_keys = { unpack(keys, ${KEY_FIELDS.length + 1}) },
+    keys = setmetatable({ list = keys[1], meta = keys[2] }, KEY_NAMES),
+    extra_keys = { unpack(keys, #keys < ${ALL_KEYS} and 3 or ${ALL_KEYS + 1}) },
     meta = {
       paused = meta[1], newestLeft = meta[2], window = tonumber(meta[4]), limit = tonumber(meta[5]),
       largest = tonumber(meta[6]), restUntil = tonumber(meta[7]), owner = meta[8], canceled = tonumber(meta[9]) or 0,
