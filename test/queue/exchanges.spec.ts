@@ -150,3 +150,12 @@ describe('a private subscription', () => {
     expect((await queues.keysLike(name)).filter((key) => !key.includes(receipt.queues[0]))).toEqual([]);
   });
 });
+
+it('gives bare payloads to a plain list that has an idle listener of ours', async () => {
+  const [exchange, list] = [freshName(), freshName()];
+  const received = await queues.collect(list);
+  await queues.client.bind(exchange, list, { plain: true });
+  await queues.client.broadcast(exchange, '', { n: 1 });
+  await queues.idle(list);
+  expect(received).toEqual([{ n: 1 }]);
+});

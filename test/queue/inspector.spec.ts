@@ -244,3 +244,12 @@ it('moves the clock outside a test only by force', async () => {
     { status: 'fulfilled' },
   ]);
 });
+
+it('forgets the old ids of a queue whose listeners are gone, when its stats are read', async () => {
+  const queue = freshName();
+  const { app } = await queues.listen(queue, jest.fn(), { dedupeWindow: 300 });
+  await queues.client.enqueue(queue, new QueueRecord(1, { id: 'a' }));
+  await queues.idle(queue);
+  await app.close();
+  await until(async () => (await queues.stats(queue)) && !(await queues.client.lookup(queue, 'a')));
+});

@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { asError, QueueUnavailableError } from '../errors.js';
-import { Claimer, type ClaimReply, type HandOff } from '../redis/claim.js';
+import type { ClaimReply } from '../redis/claim.js';
+import { Claimer, type HandOff } from '../redis/claimer.js';
 import { ownedByAnother } from '../redis/controls.js';
 import type { Shard } from '../redis/keys.js';
 import { Claim, ClaimTracker } from './claim-tracker.js';
@@ -184,7 +185,7 @@ export class Consumer implements Occupant {
   }
 
   private takeReply(id: number, reply: ClaimReply): void {
-    const { envelopes, more, wakeIn, suspectCrashes, now, rare } = reply;
+    const { envelopes, more, wakeAt, suspectCrashes, now, rare } = reply;
     const claim = new Claim(id, envelopes, now);
     if (envelopes.length > 0) {
       this.tracker.add(claim);
@@ -193,7 +194,7 @@ export class Consumer implements Occupant {
     this.lastRoundAt = performance.now();
     this.mayHaveWork ||= more;
     this.suspectCrashes = suspectCrashes;
-    this.wakeAt = wakeIn < 0 ? Infinity : this.lastRoundAt + wakeIn;
+    this.wakeAt = wakeAt;
     this.notBefore = more || suspectCrashes > 0 ? 0 : lingerAfter(this.listener, envelopes.length);
     if (rare.owner) this.noteFailure(ownedByAnother(this.listener.name, rare.owner));
     else this.failure = undefined;

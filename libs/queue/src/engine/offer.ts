@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
-import type { ClaimReply, HandOff } from '../redis/claim.js';
+import type { ClaimReply } from '../redis/claim.js';
+import type { HandOff } from '../redis/claimer.js';
 import { LEASE_GRACE_MS } from '../redis/lua/claims.js';
 
 /** The rest of the grace period is left for the confirmation to reach Redis. */

@@ -72,10 +72,7 @@ export class Subscriptions {
   /** Whether a subscription is past its share: Redis is short of memory, and the subscription holds more than a little. */
   async isFull(shards: Shard[]): Promise<boolean> {
     const areFull = shards.map(async (shard) => {
-      const memory = await this.link.run(shard.list, async (primary) => {
-        await MemoryGauge.of(primary).refresh();
-        return MemoryGauge.of(primary);
-      });
+      const memory = await MemoryGauge.forKey(this.link, shard.list);
       return memory.isShort && (await readSize(this.link, shard)) > memory.limit * SUBSCRIPTION_SHARE;
     });
     return (await Promise.all(areFull)).includes(true);

@@ -156,9 +156,8 @@ export class Worker extends WorkerEmitter {
   /** An idle consumer would not notice that memory is short, and would keep all its queue's remembered ids. */
   private async wakeIfMemoryIsShort(consumer: Consumer): Promise<void> {
     const primary = this.context.link.primaryOf(consumer.shard.list);
-    if (!primary) return;
-    await MemoryGauge.of(primary).refresh();
-    if (MemoryGauge.of(primary).isShort) consumer.wake();
+    await (primary && MemoryGauge.of(primary).refresh());
+    if (primary && MemoryGauge.of(primary).isShort) consumer.wake();
   }
 
   private async setUp(listeners: Listener[]): Promise<void> {

@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { QueueFullError } from '../errors.js';
+import type { RedisLink } from './link.js';
 import type { Primary } from './primary.js';
 
 const READING_LIFE_MS = 100;
@@ -9,10 +10,15 @@ const READING_USELESS_MS = 2500;
 /** From this share of `maxmemory` on, whatever can be made again or done without has to leave room. */
 const SHORT_FROM_SHARE = 0.4;
 /** What each queue's remembered ids, and each subscription, may still take of `maxmemory` then. */
-export const IDS_SHARE = 0.02;
+const IDS_SHARE = 0.02;
 export const SUBSCRIPTION_SHARE = 0.01;
 /** What each queue may keep of other clients' invalid pushes, at any time. */
 export const JUNK_SHARE = 0.05;
+
+/** What a remembered id takes in Redis, roughly. */
+const BYTES_FOR_AN_ID = 160;
+/** While a replica is missing, a producer learns from the marker that its message is done, and needs this long. */
+const LEAST_MARKER_AGE_MS = 3000;
 
 /** How full one primary is. It is read again in the background, so that a push does not wait for it. */
 export class MemoryGauge {
@@ -32,8 +38,25 @@ export class MemoryGauge {
     return gauge;
   }
 
+  /** The gauge of the key's primary, with a reading to go by. */
+  static async forKey(link: RedisLink, key: string): Promise<MemoryGauge> {
+    return link.run(key, async (primary) => {
+      await this.of(primary).refresh();
+      return this.of(primary);
+    });
+  }
+
   get isShort(): boolean {
     return this.exceeds(SHORT_FROM_SHARE, 0);
+  }
+
+  /** While memory is short: how many finished ids a shard may keep, and the age from which the others go. */
+  squeeze({ waitsForReplicas }: { waitsForReplicas: boolean }): { limit: number; age: number } | undefined {
+    if (!this.isShort) return undefined;
+    return {
+      limit: Math.floor((this.limit * IDS_SHARE) / BYTES_FOR_AN_ID),
+      age: waitsForReplicas ? LEAST_MARKER_AGE_MS : 0,
+    };
   }
 
   /** Gives a promise only if there is no reading to go by meanwhile. */

@@ -42,7 +42,7 @@ for i = 1, #ARGV - 2 - (request.joined and 1 or request.count) do
   call('HSET', shard.keys.bodies, bodies[i][2], ARGV[#ARGV - #bodies + i])
 end
 
-local verdicts, pushed = Intake.accept(shard, request, elements)
+local verdicts, pushed, any_bare = Intake.accept(shard, request, elements)
 for _, body in ipairs(bodies) do
   if (verdicts[body[1]] or Code.verdict.pushed) ~= Code.verdict.pushed then call('HDEL', shard.keys.bodies, body[2]) end
 end
@@ -56,8 +56,8 @@ if pushed > 0 or call('EXISTS', shard.keys.meta) == 1 then
 end
 
 local arrivals = Ready.arrivals(shard)
-local handed_off = shard.meta.offer and request.joined and not request.bodies and HandOff.try(shard, arrivals, #ARGV[3])
-if handed_off then
+local are_text_envelopes = request.joined and not request.bodies and not any_bare
+if shard.meta.offer and are_text_envelopes and HandOff.try(shard, arrivals, #ARGV[3]) then
   for i = #arrivals, 1, -1 do arrivals[i] = nil end
 end
 local remembered = shard.meta.remembered

@@ -4,6 +4,7 @@ import { DELAYS } from './lua/delays.js';
 import { DEAD_LETTERS, ENDINGS } from './lua/endings.js';
 import { luaModule } from './lua/module.js';
 import { SHARD } from './lua/shard.js';
+import { MemoryGauge } from './memory.js';
 import { holdersScript, runOnShard, runWithHolders, shardScript } from './shard-script.js';
 
 /** The oldest age is looked for among this many lines, from each end of the rotation, and this many lanes. */
@@ -50,7 +51,9 @@ const STATS = holdersScript(
   [COUNTS, DELAYS, DEAD_LETTERS],
   String.raw`
 local keys, skew = shard.keys, shard.now - shard.real_now
+-- No consumer may be left to do these two.
 Endings.sweep(shard)
+Ids.expire(shard, request.squeeze)
 local oldest = math.min(Delays.next_due(shard) or shard.now, shard.now)
 
 local function note_age(message)
@@ -109,8 +112,9 @@ return cjson.encode({
 export async function readStats(link: RedisLink, shard: Shard): Promise<ShardStats> {
   const presence = link.channel(shard.presenceChannel(''));
   const pattern = `${presence.replace(/[*?[\]\\]/g, '\\$&')}*`;
+  const squeeze = (await MemoryGauge.forKey(link, shard.list)).squeeze(link.address);
   const [json, channels] = await Promise.all([
-    runWithHolders<string>(link, shard, STATS, {}),
+    runWithHolders<string>(link, shard, STATS, { squeeze }),
     link.run(shard.list, (primary) => primary.send<string[]>('pubsub', ['channels', pattern])),
   ]);
   const stats = JSON.parse(json) as ShardStats;

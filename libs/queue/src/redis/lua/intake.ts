@@ -106,7 +106,8 @@ function Intake.judge(shard, request)
   return verdicts, bare
 end
 
--- Returns the verdicts, which are empty if nothing had to be checked, and how many messages were taken.
+-- Returns the verdicts, which are empty if nothing had to be checked, how many messages were taken, and whether
+-- any of them went as bare payloads.
 function Intake.accept(shard, request, elements)
   local verdicts, bare, pushed = {}, {}, 0
   if request.groups then verdicts, bare = Intake.judge(shard, request) end
@@ -127,7 +128,7 @@ function Intake.accept(shard, request, elements)
       else arrivals[#arrivals + 1] = elements[i] end
     end
   end
-  return verdicts, pushed
+  return verdicts, pushed, next(bare) ~= nil
 end
 `,
 );

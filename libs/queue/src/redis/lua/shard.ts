@@ -38,6 +38,7 @@ function Shard.open(keys)
     },
     length_at_start = length,
     real_now = real_now,
+    microseconds = clock[2] % 1000,
     -- Tests can move this clock. Leases keep to the real one.
     now = real_now + (meta[3] or 0),
     pending = {},
