@@ -37,6 +37,7 @@ describe('an owned queue', () => {
   it('gets its owner back after a wipe', async () => {
     const queue = freshName();
     await queues.collect(queue, {}, { application: 'billing' });
+    await queues.idle(queue);
     await wipe();
     await until(async () => (await queues.stats(queue)).owner === 'billing');
   });

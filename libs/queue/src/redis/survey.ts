@@ -15,7 +15,9 @@ for place, shard in ipairs(cjson.decode(ARGV[2])) do
   local list, prefix = shard[1], shard[2]
   local suspects, rotation, holders = prefix .. 'suspects', prefix .. 'rotation', prefix .. 'holders'
   local found = redis.pcall('EXISTS', list, suspects, rotation, holders)
-  if type(found) ~= 'number' then findings[#findings + 1] = { place - 1, true, false, false }
+  -- After a wipe, the consumer's next call restores the queue's owner and settings.
+  if type(found) ~= 'number' or (found == 0 and redis.pcall('HEXISTS', prefix .. 'meta', 'window') ~= 1) then
+    findings[#findings + 1] = { place - 1, true, false, false }
   elseif found > 0 then
     local own = redis.call('HEXISTS', holders, ARGV[1])
     local has_work = redis.call('EXISTS', list, suspects, rotation) > 0
