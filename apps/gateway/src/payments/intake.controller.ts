@@ -1,4 +1,4 @@
-import { Body, Controller, HttpCode, Post, Res } from '@nestjs/common';
+import { Body, Controller, HttpCode, Logger, Post, Res } from '@nestjs/common';
 import {
   ApiAcceptedResponse,
   ApiHeader,
@@ -46,16 +46,8 @@ export class IntakeController {
     const { id, replayed } = await this.intake.accept(payment, idempotencyKey(request), request.client.name);
     reply.header('location', publicPath(request, `/payments/${id}`));
     const waitMs = preferredWaitMs(request);
-    if (waitMs > 0) {
-      const read = (): Promise<PaymentView | undefined> => this.finder.findStored(id, request.client);
-      const outcome = await this.waiter.until(id, waitMs, read, hasOutcome);
-      if (outcome) return send(reply.status(200), replayed, JSON.stringify(outcome));
-    }
-    send(
-      reply,
-      replayed,
-      `{"id":"${id}","status":"queued","message":"Payment details accepted successfully"}`,
-    );
+    if (waitMs > 0) this.answerWithOutcome(reply, id, replayed, waitMs);
+    else send(reply, replayed, receiptOf(id));
   }
 
   @Post('batch')
@@ -71,9 +63,28 @@ export class IntakeController {
     );
     send(reply, replayed, `{"payments":[${ids.map((id) => `{"id":"${id}","status":"queued"}`).join()}]}`);
   }
+
+  /** The handler does not await this, so that a waiting request holds neither Nest's call chain nor its body. */
+  private answerWithOutcome(reply: FastifyReply, id: string, replayed: boolean, waitMs: number): void {
+    reply.request.body = undefined;
+    const read = (): Promise<PaymentView | undefined> => this.finder.findStored(id, reply.request.client);
+    this.waiter.until(id, waitMs, read, hasOutcome).then(
+      (outcome) =>
+        send(reply.status(outcome ? 200 : 202), replayed, outcome ? JSON.stringify(outcome) : receiptOf(id)),
+      (error: unknown) => {
+        // The payment is accepted, whatever went wrong in reading it.
+        new Logger(IntakeController.name).error('A payment could not be read', { error });
+        send(reply, replayed, receiptOf(id));
+      },
+    );
+  }
 }
 
 /** Ids need no escaping, so the JSON is written directly. */
+function receiptOf(id: string): string {
+  return `{"id":"${id}","status":"queued","message":"Payment details accepted successfully"}`;
+}
+
 function send(reply: FastifyReply, replayed: boolean, json: string): void {
   if (replayed) reply.header('idempotent-replayed', 'true');
   reply.header('content-type', 'application/json; charset=utf-8').send(json);

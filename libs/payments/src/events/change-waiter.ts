@@ -5,10 +5,23 @@ import { CHANGES_CHANNEL } from './change-notifier.js';
 /** Past this many waiting requests, a further one gets the usual answer at once. */
 const MOST_WAITERS = 20_000;
 
+/** A plain record, because thousands wait at once and a suspended async function takes several times the memory. */
+interface Waiter<Value = unknown> {
+  id: string;
+  read(): Promise<Value | undefined>;
+  isDone(value: Value): boolean;
+  resolve(value: Value | undefined): void;
+  reject(error: unknown): void;
+  timer?: NodeJS.Timeout;
+  /** `stale` means that a change came while it was reading. */
+  state: 'idle' | 'reading' | 'stale';
+  isLate: boolean;
+}
+
 /** The gateway's side of `Prefer: wait`: it reads an object again whenever a processor says that it has changed. */
 @Injectable()
 export class ChangeWaiter implements BeforeApplicationShutdown {
-  private readonly wakers = new Map<string, Set<() => void>>();
+  private readonly waiters = new Map<string, Waiter[]>();
   private watching?: Promise<unknown>;
   private count = 0;
   private isStopping = false;
@@ -19,77 +32,77 @@ export class ChangeWaiter implements BeforeApplicationShutdown {
    * Resolves to what `read` gives as soon as `isDone` holds for it, or to undefined once `waitMs` have passed.
    * `id` is that of the payment or refund whose changes matter. While a server is down, it goes on waiting.
    */
-  async until<Value>(
+  until<Value>(
     id: string,
     waitMs: number,
     read: () => Promise<Value | undefined>,
     isDone: (value: Value) => boolean,
   ): Promise<Value | undefined> {
-    if (waitMs <= 0 || this.count >= MOST_WAITERS) return undefined;
-    let hasChanged: boolean;
-    let isLate = false;
-    let resume: (() => void) | undefined;
-    const wake = (): void => {
-      hasChanged = true;
-      resume?.();
-    };
-    const timer = setTimeout(() => {
-      isLate = true;
-      wake();
-    }, waitMs);
-    this.add(id, wake);
-    try {
-      await this.watch();
-      for (;;) {
-        hasChanged = false;
-        const value = await read().catch(ignoreOutage);
-        if (value !== undefined && isDone(value)) return value;
-        if (isLate || this.isStopping) return undefined;
-        if (!hasChanged) await new Promise<void>((resolve) => (resume = resolve));
-      }
-    } finally {
-      clearTimeout(timer);
-      this.remove(id, wake);
-    }
+    if (waitMs <= 0 || this.count >= MOST_WAITERS || this.isStopping) return Promise.resolve(undefined);
+    return new Promise((resolve, reject) => {
+      const waiter: Waiter<Value> = { id, read, isDone, resolve, reject, state: 'idle', isLate: false };
+      waiter.timer = setTimeout(this.expire, waitMs, waiter);
+      this.count++;
+      if (this.waiters.has(id)) this.waiters.get(id)!.push(waiter);
+      else this.waiters.set(id, [waiter]);
+      this.wake(waiter);
+    });
   }
 
   /** Waiting requests get their usual answer, so that they do not hold up the shutdown. */
   beforeApplicationShutdown(): void {
     this.isStopping = true;
-    this.wakeAll();
+    for (const waiters of this.waiters.values()) waiters.forEach(this.expire);
+  }
+
+  /** A notification may have been lost, so the waiter looks once more. */
+  private readonly expire = (waiter: Waiter): void => {
+    waiter.isLate = true;
+    if (waiter.state === 'idle') void this.look(waiter);
+  };
+
+  private readonly wake = (waiter: Waiter): void => {
+    if (waiter.state === 'idle') void this.look(waiter);
+    else waiter.state = 'stale';
+  };
+
+  private async look(waiter: Waiter): Promise<void> {
+    try {
+      do {
+        waiter.state = 'reading';
+        await this.watch();
+        const value = await waiter.read().catch(ignoreOutage);
+        if (value !== undefined && waiter.isDone(value)) return this.remove(waiter).resolve(value);
+        if (waiter.isLate) return this.remove(waiter).resolve(undefined);
+      } while ((waiter.state as Waiter['state']) === 'stale');
+      waiter.state = 'idle';
+    } catch (error) {
+      this.remove(waiter).reject(error);
+    }
   }
 
   /** A gateway on which nobody ever waits is spared the notifications. */
   private watch(): Promise<unknown> {
+    const wakeFor = (ids: Iterable<string>): void => {
+      for (const id of ids) this.waiters.get(id)?.forEach(this.wake);
+    };
     this.watching ??= this.queue
       .watch(
         CHANGES_CHANNEL,
-        (ids) => this.wakeFor(ids),
-        () => this.wakeAll(),
+        (ids) => this.count > 0 && wakeFor(ids.split(',')),
+        () => wakeFor(this.waiters.keys()),
       )
       .catch(() => (this.watching = undefined));
     return this.watching;
   }
 
-  private wakeFor(ids: string): void {
-    if (this.count === 0) return;
-    for (const id of ids.split(',')) this.wakers.get(id)?.forEach((wake) => wake());
-  }
-
-  private wakeAll(): void {
-    for (const wakers of this.wakers.values()) wakers.forEach((wake) => wake());
-  }
-
-  private add(id: string, wake: () => void): void {
-    this.count++;
-    this.wakers.set(id, (this.wakers.get(id) ?? new Set()).add(wake));
-  }
-
-  private remove(id: string, wake: () => void): void {
+  private remove(waiter: Waiter): Waiter {
+    clearTimeout(waiter.timer);
     this.count--;
-    const wakers = this.wakers.get(id)!;
-    wakers.delete(wake);
-    if (wakers.size === 0) this.wakers.delete(id);
+    const waiters = this.waiters.get(waiter.id)!;
+    if (waiters.length === 1) this.waiters.delete(waiter.id);
+    else waiters.splice(waiters.indexOf(waiter), 1);
+    return waiter;
   }
 }
 
