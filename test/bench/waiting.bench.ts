@@ -1,5 +1,7 @@
 // `Prefer: wait`: how soon a checkout has its answer, and what many waiting requests cost the gateway.
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'node:http';
 import { QueueInspector } from '#queue';
 import { PAYMENTS_QUEUE, QUEUE_LAYOUT } from '#topology';
@@ -12,6 +14,7 @@ import type { Bench } from './harness.js';
 
 const CHECKOUTS = 200;
 const WAITERS = 5000;
+const SETTLE_MS = 1000;
 
 export default async function (bench: Bench) {
   const servers = { redis: await bench.redis(), mysql: await bench.mysql() };
@@ -37,6 +40,16 @@ export default async function (bench: Bench) {
     timeout: 25_000,
   });
   await Promise.race([answers, allWaiting]);
+  await sleep(SETTLE_MS);
+  const resident =
+    Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${gateway.pid}/status`, 'utf8'))![1]) / 1024;
+  bench.report({
+    name: 'Memory of the gateway while 5,000 requests wait',
+    unit: 'MB',
+    value: resident,
+    target: 'under 200',
+    met: resident < 200,
+  });
   const resumedAt = performance.now();
   await inspector.resume(PAYMENTS_QUEUE);
   await answers;
@@ -47,7 +60,7 @@ export default async function (bench: Bench) {
   });
   const value = peakMemoryMb(gateway.pid);
   bench.report({
-    name: 'Peak memory of the gateway, 5,000 waiting requests',
+    name: 'Peak memory of the gateway when 5,000 arrive and are answered at once',
     unit: 'MB',
     value,
     target: 'under 200',

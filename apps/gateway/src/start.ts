@@ -3,6 +3,7 @@ import { Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyInstance } from 'fastify';
+import { ChangeWaiter } from '#payments';
 import {
   explainBindError,
   HttpSettings,
@@ -14,6 +15,7 @@ import {
 } from '#platform';
 import { GatewayModule } from './gateway.module.js';
 import { createGatewayAdapter } from './http/adapter.js';
+import { saveMemoryWhileManyWait } from './payments/save-memory.js';
 
 export interface RunningGateway extends RunningApp {
   url: string;
@@ -27,7 +29,12 @@ export async function startGateway({
 }: { settings?: Settings; keyless?: boolean } = {}): Promise<RunningGateway> {
   const logger = new JsonLogger(settings);
   const module = GatewayModule.forRoot({ settings: settings.env, ignoreEnvironment: true, keyless });
-  return serve(await NestFactory.create(module, createGatewayAdapter(), { ...GATEWAY_OPTIONS, logger }));
+  const app = await NestFactory.create<NestFastifyApplication>(module, createGatewayAdapter(), {
+    ...GATEWAY_OPTIONS,
+    logger,
+  });
+  saveMemoryWhileManyWait(app.get(ChangeWaiter));
+  return serve(app);
 }
 
 /** Takes an application made from GatewayModule, with createGatewayAdapter() and GATEWAY_OPTIONS, and starts it. */

@@ -3,7 +3,7 @@ import { Database } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE } from '#topology';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
-import { bootProcessor, useApps } from '../../support/apps.js';
+import { bootGateway, bootProcessor, useApps } from '../../support/apps.js';
 import { COUNTER_KEY, NAMED_CLIENTS, SHOP_KEY } from '../../support/keys.js';
 import {
   acceptPayment,
@@ -133,6 +133,32 @@ describe('a subscription', () => {
     await untilHolding('paid', [charge]);
   });
 
+  it('gets nothing while it is past its share of Redis, holds up nobody, and then catches up', async () => {
+    const redis = (...[name, ...args]: string[]) => queue().command<any>('slow', name, ...args);
+    await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'slow', { plain: true });
+    const used = Number(/used_memory:(\d+)/.exec(await redis('INFO', 'memory'))![1]);
+    await redis('CONFIG', 'SET', 'maxmemory', String(2 * used + 2 ** 22));
+    const sent: string[] = [];
+    const isFull = async () => (await queue().inspector.subscriptions()).some(({ full }) => full);
+    while (!(await isFull())) {
+      sent.push(...(await sendMany(500)));
+      await drained();
+    }
+    const waiting = await redis('LLEN', 'slow');
+    sent.push(...(await sendMany(500)));
+    await untilStatus(apps.gateway, sent.at(-1)!, 'recorded');
+    await drained();
+    expect(await redis('LLEN', 'slow')).toBeLessThanOrEqual(Math.min(waiting + 500, sent.length - 500));
+
+    const consumed: string[] = [];
+    await until(async () => {
+      const texts: string[] = (await redis('LPOP', 'slow', '1000')) ?? [];
+      return consumed.push(...paymentIds(texts.map((text) => JSON.parse(text)))) >= sent.length;
+    });
+    await redis('CONFIG', 'SET', 'maxmemory', '0');
+    expect(consumed).toEqual(sent);
+  });
+
   it('is bound again after Redis is wiped, and gets what it had not consumed', async () => {
     await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'mirror', { plain: true });
     await untilHolding('mirror', await sendMany(2));
@@ -162,6 +188,17 @@ describe('Prefer: wait', () => {
       aCharge('pm_card_visa'),
     );
     expect([status, body.status, headers.location]).toEqual([200, 'succeeded', `/payments/${body.id}`]);
+  });
+
+  it('gives the usual answer at once when the gateway stops', async () => {
+    await queue().inspector.pause(PAYMENTS_QUEUE);
+    const gateway = await bootGateway(apps.env);
+    const answer = gateway.request('POST', '/payments', { body: aPayment(), headers: { prefer: 'wait=30' } });
+    await until(async () => (await queue().inspector.stats(PAYMENTS_QUEUE)).waiting === 1);
+    const startedAt = Date.now();
+    await gateway.close();
+    await queue().inspector.resume(PAYMENTS_QUEUE);
+    expect([(await answer).status, Date.now() - startedAt < 15_000]).toEqual([202, true]);
   });
 
   it('gives the usual answer when the time is up, and is otherwise woken with no polling', async () => {
