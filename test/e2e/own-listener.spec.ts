@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { EventPattern } from '@nestjs/microservices';
-import type { PaymentEvent } from '#topology';
+import type { PaymentEvent } from '#payments';
 import { useApps } from '../support/apps.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';

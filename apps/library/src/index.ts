@@ -6,10 +6,7 @@ export {
   EVENT_TYPES,
   type NextAction,
   PAYMENT_EVENTS_EXCHANGE,
-  type PaymentEvent,
-  type PaymentEventType,
-  type PaymentView,
-  type RefundEventType,
+  type EventType,
   type RefundView,
   type StoredStatus,
   type StoredWebhook,
@@ -51,9 +48,11 @@ export {
   type NewPayment,
   Payment,
   PaymentAdapter,
+  type PaymentEvent,
   type PaymentHook,
   PaymentHooks,
   Reconciliation,
+  type PaymentView,
 } from '#payments';
 export * from '../../../libs/payments/src/providers/provider.js';
 export { hmacScheme, WebhookRejection } from '#webhooks';

@@ -1,8 +1,17 @@
 import { DECORATORS } from '@nestjs/swagger';
-import type { PaymentView } from '#topology';
+import type { Dispute } from '#topology';
 import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
 import { idDigits } from './payment-id.js';
 import { capturedAmount, Payment } from './storage/payment.entity.js';
+
+type ShownColumns = Omit<Payment, 'accepted_at' | 'key_conflict' | 'charge_started_at' | 'revision'>;
+
+/** A stored payment as the API shows it. The required fields can be null only in adopted or redacted rows. */
+export type PaymentView = {
+  [Column in Exclude<keyof ShownColumns, 'payment_id' | 'dispute'>]: Payment[Column] extends Date | null
+    ? string | null
+    : Payment[Column];
+} & { payment_id: number; dispute: Dispute | null };
 
 /** The columns that have an `@ApiProperty`. Swagger lists them with a colon in front. */
 const SHOWN_COLUMNS = (

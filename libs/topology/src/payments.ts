@@ -8,7 +8,7 @@ export const PAYMENTS_SHARDS = 8;
 /** A `RedactionRequest` for each payment whose payer is to be erased. */
 export const REDACTIONS_QUEUE = 'payment-redactions';
 
-/** Carries a `PaymentEvent` under its type as topic. */
+/** Carries each event of the event log, as a `PaymentEvent`, under its type as topic. */
 export const PAYMENT_EVENTS_EXCHANGE = 'payment-events';
 
 /** The client of `API_KEYS` and `ADMIN_KEYS`, and of payments that are pushed straight to Redis. */
@@ -63,10 +63,10 @@ export interface NextAction {
   redirect_url?: string;
 }
 
-export type PaymentEventType = `payment.${StoredStatus | 'disputed'}`;
-export type RefundEventType = `refund.${Exclude<RefundView['status'], 'queued'>}`;
+export type EventType =
+  `payment.${StoredStatus | 'disputed'}` | `refund.${Exclude<RefundView['status'], 'queued'>}`;
 
-export const EVENT_TYPES: readonly PaymentEvent['type'][] = [
+export const EVENT_TYPES: readonly EventType[] = [
   ...STORED_STATUSES.map((status) => `payment.${status}` as const),
   'payment.disputed',
   'refund.pending',
@@ -75,42 +75,3 @@ export const EVENT_TYPES: readonly PaymentEvent['type'][] = [
   'refund.needs_review',
   'refund.rejected',
 ];
-
-export interface PaymentEvent<Data = PaymentView> {
-  /** The same on every repeat of this event. */
-  id: string;
-  type: PaymentEventType | RefundEventType;
-  timestamp: string;
-  /** Rises with each change of the payment, its refunds included. */
-  sequence: number;
-  /** The payment, or for `refund.*` the refund, as it was at that moment. */
-  data: Data;
-}
-
-/** A stored payment as the API shows it. The required fields can be null only in adopted or redacted rows. */
-export interface PaymentView {
-  id: string;
-  payment_id: number;
-  status: StoredStatus;
-  status_reason: string | null;
-  payment_date: string | null;
-  first_name: string | null;
-  last_name: string | null;
-  payment_mode: string | null;
-  payment_ref_no: string | null;
-  amount: string | null;
-  currency: string | null;
-  metadata: Record<string, string> | null;
-  provider: string | null;
-  payment_method: string | null;
-  provider_id: string | null;
-  client: string;
-  capture: 'automatic' | 'manual';
-  return_url: string | null;
-  next_action: NextAction | null;
-  amount_captured: string | null;
-  amount_refunded: string;
-  dispute: Dispute | null;
-  updated_at: string | null;
-  redacted_at: string | null;
-}

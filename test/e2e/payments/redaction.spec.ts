@@ -1,7 +1,8 @@
 import { Controller } from '@nestjs/common';
 import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
 import { PermanentError, QueueContext, RedisQueueClient } from '#queue';
-import { PAYMENT_EVENTS_EXCHANGE, type PaymentEvent, PAYMENTS_QUEUE, REDACTIONS_QUEUE } from '#topology';
+import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE, REDACTIONS_QUEUE } from '#topology';
+import type { PaymentEvent } from '#payments';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { useApps } from '../../support/apps.js';
 import { NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';

@@ -1,4 +1,5 @@
-import type { PaymentView, RefundView } from '#topology';
+import type { RefundView } from '#topology';
+import type { PaymentView } from '#payments';
 import { CommandError, EXIT, print } from '../terminal/output.js';
 import { printable } from '../terminal/table.js';
 import { GatewayClient, type GatewayOptions } from './gateway-client.js';

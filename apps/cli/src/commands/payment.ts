@@ -1,5 +1,5 @@
 import type { Page } from '#platform';
-import type { PaymentView } from '#topology';
+import type { PaymentView } from '#payments';
 import { EXIT, print } from '../terminal/output.js';
 import { table } from '../terminal/table.js';
 import { GatewayClient, type GatewayOptions } from './gateway-client.js';

@@ -1,4 +1,4 @@
-import type { PaymentView } from '#topology';
+import type { PaymentView } from '#payments';
 import { CommandError, EXIT, print } from '../terminal/output.js';
 import { GatewayClient, type GatewayOptions } from './gateway-client.js';
 

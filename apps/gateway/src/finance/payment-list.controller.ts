@@ -1,8 +1,7 @@
 import { Controller, Get, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
-import { PaymentLists, toSelection, toView } from '#payments';
+import { PaymentLists, type PaymentView, toSelection, toView } from '#payments';
 import { Access, type ApiClient, CurrentClient, type Page, PageOf, readPage } from '#platform';
-import type { PaymentView } from '#topology';
 import { StoredPayment } from '../payments/responses.js';
 import { ApiMetadataFilter, PaymentListQuery } from './queries.dto.js';
 

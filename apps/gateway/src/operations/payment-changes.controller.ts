@@ -16,12 +16,12 @@ import {
   findOperation,
   type PaymentState,
   PaymentStateReader,
+  type PaymentView,
   repeatedOperation,
   RequestIntake,
   toViewWithSecret,
 } from '#payments';
 import { Access, ConflictError } from '#platform';
-import type { PaymentView } from '#topology';
 import { ApiPreferWait, hasOutcome, preferredWaitMs } from '../payments/prefer-wait.js';
 import { StoredPayment } from '../payments/responses.js';
 import { AcceptedChange } from './responses.js';

@@ -8,9 +8,15 @@ import {
   ApiTags,
 } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import { ChangeWaiter, CreateBatchDto, CreatePaymentDto, PaymentFinder, PaymentIntake } from '#payments';
+import {
+  ChangeWaiter,
+  CreateBatchDto,
+  CreatePaymentDto,
+  PaymentFinder,
+  PaymentIntake,
+  type PaymentView,
+} from '#payments';
 import { Access, publicPath } from '#platform';
-import type { PaymentView } from '#topology';
 import { idempotencyKey } from './idempotency-key.js';
 import { ApiPreferWait, hasOutcome, preferredWaitMs } from './prefer-wait.js';
 import { AcceptedBatch, AcceptedPayment, StoredPayment } from './responses.js';

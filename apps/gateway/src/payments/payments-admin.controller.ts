@@ -7,9 +7,8 @@ import {
   ApiResponse,
 } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import { PaymentFinder, RedactionRequests, RestoreWatch } from '#payments';
+import { PaymentFinder, type PaymentView, RedactionRequests, RestoreWatch } from '#payments';
 import { AdminController } from '#platform';
-import type { PaymentView } from '#topology';
 import { ApiPreferWait, preferredWaitMs } from './prefer-wait.js';
 import { PendingRedaction, RestoreStatus, StoredPayment } from './responses.js';
 

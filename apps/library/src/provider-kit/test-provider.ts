@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type PaymentProvider, providerProblem } from '#payments';
-import type { PaymentView, RefundView } from '#topology';
+import type { PaymentView } from '#payments';
+import type { RefundView } from '#topology';
 import { startTestServers } from '../test-servers.js';
 import {
   CRASH_FAULTS,

@@ -1,12 +1,8 @@
 import { Controller } from '@nestjs/common';
 import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
 import { QueueContext, RedisQueueServer } from '#platform';
-import {
-  DELIVERY_RUNS_QUEUE,
-  type DeliveryRunRequest,
-  OUTBOUND_EVENTS_QUEUE,
-  type PaymentEvent,
-} from '#topology';
+import { DELIVERY_RUNS_QUEUE, type DeliveryRunRequest, OUTBOUND_EVENTS_QUEUE } from '#topology';
+import type { PaymentEvent } from '#payments';
 import {
   FirstReleaseEvents,
   LONGEST_RUN_MS,

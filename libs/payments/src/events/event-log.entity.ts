@@ -1,6 +1,6 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import type { Binding } from '#queue';
-import type { PaymentEvent } from '#topology';
+import type { EventType } from '#topology';
 import { AS_JSON, AS_TEXT } from '../storage/transformers.js';
 
 const ASCII = { charset: 'ascii', collation: 'ascii_general_ci' };
@@ -29,7 +29,7 @@ export class EventLogEntry {
 
   /** Null for a batch, in which each payment's event is named after its first status. */
   @Column('varchar', { length: 64, ...ASCII, nullable: true })
-  type!: PaymentEvent['type'] | null;
+  type!: EventType | null;
 
   @Column('int', { unsigned: true, default: 0 })
   sequence!: number;

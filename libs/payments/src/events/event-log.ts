@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database, insertSql } from '#platform';
-import type { PaymentEvent } from '#topology';
+import type { PaymentEvent } from './payment-event.js';
 import type { NewPayment } from '../storage/new-payment.js';
 import { FIRST_PAYMENT_ID } from '../storage/payment-hooks.js';
 import type { Payment } from '../storage/payment.entity.js';

@@ -12,7 +12,7 @@ import {
   Or,
 } from 'typeorm';
 import { Database, sqlValue } from '#platform';
-import type { PaymentEvent } from '#topology';
+import type { PaymentEvent } from './payment-event.js';
 import { parseEventId } from '../payment-view.js';
 import type { Payment } from '../storage/payment.entity.js';
 import { selectPayments, selectPaymentsById } from '../storage/select-payments.js';

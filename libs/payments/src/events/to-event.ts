@@ -1,4 +1,4 @@
-import type { PaymentEvent } from '#topology';
+import type { PaymentEvent } from './payment-event.js';
 import { eventId, toView } from '../payment-view.js';
 import { acceptedAt, type Payment } from '../storage/payment.entity.js';
 import { asItWas, asItWasStored } from './changeable-fields.js';

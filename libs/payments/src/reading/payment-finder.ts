@@ -7,9 +7,9 @@ import {
   NotFoundError,
   RedisQueueClient,
 } from '#platform';
-import { PAYMENTS_QUEUE, type PaymentView } from '#topology';
+import { PAYMENTS_QUEUE } from '#topology';
 import { joinId, mayBelongTo, parseId, splitId } from '../payment-id.js';
-import { eventId, toView, toViewWithSecret } from '../payment-view.js';
+import { eventId, type PaymentView, toView, toViewWithSecret } from '../payment-view.js';
 import { acceptedAt, type Payment } from '../storage/payment.entity.js';
 import { selectPaymentsById } from '../storage/select-payments.js';
 import { TimelineRow } from '../storage/timeline-row.entity.js';

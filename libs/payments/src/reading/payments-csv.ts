@@ -1,6 +1,5 @@
 import { stringify } from 'csv-stringify/sync';
-import type { PaymentView } from '#topology';
-import { toView } from '../payment-view.js';
+import { type PaymentView, toView } from '../payment-view.js';
 import type { Payment } from '../storage/payment.entity.js';
 
 const COLUMNS: (keyof PaymentView)[] = [

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { ConflictError, RedisQueueClient } from '#platform';
-import { type PaymentView, type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
+import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
+import type { PaymentView } from '../payment-view.js';
 import { ChangeWaiter } from '../events/change-waiter.js';
 import { type FoundPayment, PaymentFinder } from '../reading/payment-finder.js';
 

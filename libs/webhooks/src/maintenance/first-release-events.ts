@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { parseEventId } from '#payments';
+import { parseEventId, type PaymentEvent } from '#payments';
 import { Database } from '#platform';
 import { RedisQueueClient } from '#queue';
-import { OUTBOUND_EVENTS_QUEUE, PAYMENT_EVENTS_EXCHANGE, type PaymentEvent } from '#topology';
+import { OUTBOUND_EVENTS_QUEUE, PAYMENT_EVENTS_EXCHANGE } from '#topology';
 import { EndpointReader } from '../endpoints/endpoint-reader.js';
 import { typesMatching } from '../endpoints/event-types.js';
 import { DeliveryScheduler } from '../outbound/delivery-scheduler.js';

@@ -1,5 +1,5 @@
 import { Between, type FindOperator } from 'typeorm';
-import type { PaymentEvent } from '#topology';
+import type { PaymentEvent } from '#payments';
 
 export function eventBody({ type, timestamp, sequence, data }: PaymentEvent): string {
   return JSON.stringify({ type, timestamp, sequence, data });
