@@ -11,7 +11,7 @@ export function startChargingStack(bench: Bench, servers: Servers, settings = {}
   return startPaybeltStack(bench, servers, {
     ...settings,
     PROVIDER_MODULES: resolve('dist/test/bench/instant-provider.js'),
-    PROVIDER_CONCURRENCY_INSTANT: '1000',
+    PROVIDER_CONCURRENCY_INSTANT: '300',
   });
 }
 

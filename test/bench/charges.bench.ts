@@ -5,8 +5,6 @@ import { watchCpu } from './cpu-watch.js';
 import type { Bench } from './harness.js';
 import { type Stack, startPeerStack, tunePeer } from './payment-stacks.js';
 
-const TABLES = ['payments', 'payment_events', 'payment_operations', 'payment_search_segments', 'event_log'];
-
 const FLOWS = [
   { name: 'Charges', ratio: 2.5, round: chargeRound },
   { name: 'Refunds', ratio: 2, round: refundRound },
@@ -38,27 +36,33 @@ export default async function (bench: Bench) {
 
 async function chargeRound(stack: Stack, seconds: number) {
   const { database, gateway, processor, redis, mysql } = stack;
-  for (const table of TABLES) await database.query(`TRUNCATE ${table}`);
+  // The tables are not emptied between rounds, because Paybelt would take that for a restore.
+  const [{ highest }] = await database.query('SELECT COALESCE(MAX(payment_id), 0) AS highest FROM payments');
+  const isNew = `payment_id > ${highest}`;
   const cpuFor = watchCpu({ gateway, processor, redis, mysql });
   const { payments, startedAt } = await sendCharges(stack.url, 'succeeded', { connections: 64, seconds });
-  const isDone = async () => (await database.count('payments', `status = 'succeeded'`)) >= payments;
+  const isDone = async () =>
+    (await database.count('payments', `${isNew} AND status = 'succeeded'`)) >= payments;
   await until(isDone, { timeout: 120_000, interval: 250 });
   const cpu = cpuFor(payments);
 
   const [{ sent, last }] = await database.query(
-    `SELECT SUM(entry LIKE '%charge_started%') AS sent, UNIX_TIMESTAMP(MAX(happened_at)) AS last FROM payment_events`,
+    `SELECT SUM(entry LIKE '%charge_started%') AS sent, UNIX_TIMESTAMP(MAX(happened_at)) AS last
+     FROM payment_events WHERE ${isNew}`,
   );
   if (Number(sent) !== payments) throw new Error(`${sent} charges were sent for ${payments} payments.`);
   return { perSecond: payments / (Number(last) - startedAt / 1000), ...cpu };
 }
 
-/** Refunds a cent of each payment of the last round of charges in turn. */
+/** Refunds a cent of each payment in turn. Earlier refunds are removed, so that every round does the same work. */
 async function refundRound(stack: Stack, seconds: number) {
   const { database, gateway, processor, redis, mysql } = stack;
   await database.query('TRUNCATE payment_operations');
-  await database.query('UPDATE payments SET amount_refunded = 0');
+  await database.query('UPDATE payments SET amount_refunded = 0 WHERE amount_refunded > 0');
   const ids = (
-    await database.query(`SELECT CONCAT('pay_', LOWER(HEX(id))) AS id FROM payments ORDER BY payment_id`)
+    await database.query(
+      `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id FROM payments ORDER BY payment_id LIMIT 20000`,
+    )
   ).map(({ id }) => id);
   const cpuFor = watchCpu({ gateway, processor, redis, mysql });
   const { requests, startedAt } = await sendRefunds(stack.url, ids, { connections: 64, seconds });

@@ -12,7 +12,7 @@ const SAVE_EVERY_MS = 100;
 /** An idle run stays this long, so that the next event needs no trip through the queue. */
 const LINGER_MS = 500;
 const MAX_BUFFERED = 1000;
-const MAX_UNSAVED = 4 * PAGE_SIZE;
+const MAX_UNSAVED = 3000;
 
 export interface RunContext {
   store: DeliveryStore;

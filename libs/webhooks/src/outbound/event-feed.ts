@@ -6,7 +6,7 @@ import { Batcher } from '#queue';
 import { Endpoint } from '../storage/entities.js';
 import { eventBody } from './event-body.js';
 
-export const PAGE_SIZE = 500;
+export const PAGE_SIZE = 250;
 const CACHE_MS = 1000;
 const MAX_CACHED_PAGES = 40;
 /** The connections that a catch-up may take from the pool, which payments need too. */
