@@ -193,7 +193,7 @@ describe('the admin routes', () => {
 
   it('cut an export off if MySQL fails midway', async () => {
     const rows = apps.gateway.get(PaymentRows);
-    const firstPage = await rows.newest({ selection: { statuses: ['recorded'] }, limit: 1000 });
+    const firstPage = await rows.newest({ selection: { statuses: ['recorded'] }, limit: 500 });
     let fail!: (error: Error) => void;
     const secondPage = new Promise<never>((_, reject) => (fail = reject));
     const page = jest.spyOn(rows, 'newest').mockResolvedValueOnce(firstPage).mockReturnValueOnce(secondPage);

@@ -8,9 +8,9 @@ import { type PageRequest, PaymentRows } from './payment-rows.js';
 import { SearchIndex } from './search-index/search-index.js';
 import type { Position, Selection } from './selection.js';
 
-const ROWS_PER_READ = 1000;
-/** How many of the newest payments are tried before the search index is. */
-const NEWEST_TRIED = 2000;
+const ROWS_PER_READ = 500;
+/** If twice a page of the newest payments does not fill it, this many more are tried before the search index. */
+const NEWEST_TRIED = 1500;
 
 /** Reads many payments, newest first, without reading the table through. */
 @Injectable()
@@ -42,10 +42,14 @@ export class PaymentLists {
    */
   private async positions(request: PageRequest): Promise<Position[]> {
     if (!request.selection.alternatives) return this.rows.newest(request);
-    const newest = await this.rows.newest({ ...request, limit: NEWEST_TRIED });
-    const found = await this.rows.matching({ ids: newest.map(({ payment_id }) => payment_id) }, request);
-    if (found.length === request.limit || newest.length < NEWEST_TRIED) return found;
-    const rest = { ...request, limit: request.limit - found.length, after: newest.at(-1) };
+    const found: Position[] = [];
+    let rest = request;
+    for (const count of [2 * request.limit, NEWEST_TRIED]) {
+      const newest = await this.rows.newest({ ...rest, limit: count });
+      found.push(...(await this.rows.matching({ ids: newest.map(({ payment_id }) => payment_id) }, rest)));
+      if (found.length === request.limit || newest.length < count) return found;
+      rest = { ...request, limit: request.limit - found.length, after: newest.at(-1) };
+    }
     return [...found, ...(await new IndexWalk(this.index, this.rows, rest).run())];
   }
 

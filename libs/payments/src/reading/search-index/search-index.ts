@@ -6,8 +6,8 @@ import { findRows } from './postings.js';
 import { RowSet } from './row-set.js';
 import type { TermLookup } from './terms.js';
 
-/** Checking this many rows of a segment costs about as much as reading another of its buckets. */
-const FEW_ROWS = 4;
+/** Checking this many rows costs about as much as looking up another term. */
+const FEW_ROWS = 16;
 
 export interface IndexedSegment {
   segment: string;
@@ -49,19 +49,18 @@ export class SearchIndex {
     });
   }
 
-  /** Each further term is read only for segments that still have many rows, so the rarest should come first. */
+  /** Each further term is read only for segments that still have rows, so the rarest should come first. */
   private async rowsWithAll(
     segments: string[],
     [first, ...others]: TermLookup[],
   ): Promise<Map<string, RowSet>> {
     const found = await this.rowsWith(segments, first);
     for (const term of others) {
-      const crowded = [...found].filter(([, rows]) => rows.offsets(FEW_ROWS + 1).length > FEW_ROWS);
-      const withTerm = await this.rowsWith(
-        crowded.map(([segment]) => segment),
-        term,
-      );
-      for (const [segment, rows] of crowded) {
+      const sets = [...found.values()];
+      if (sets.length <= FEW_ROWS && sets.flatMap((rows) => rows.offsets(FEW_ROWS + 1)).length <= FEW_ROWS)
+        break;
+      const withTerm = await this.rowsWith([...found.keys()], term);
+      for (const [segment, rows] of found) {
         if (withTerm.has(segment)) rows.keepOnly(withTerm.get(segment)!);
         else found.delete(segment);
       }
