@@ -65,8 +65,8 @@ describe('installed from its tarball', () => {
   it('runs the main job and serves the console', expectMainJobAndConsole, 120_000);
 
   it('compiles the example against its declarations, and passes its tests', async () => {
-    const report = await shell('npm run build && node --test-reporter=tap dist/shop.test.js', project);
-    expect(report).toMatch(/# pass 3\n# fail 0/);
+    const report = await shell('npm run build && npm test', project);
+    expect(report).toMatch(/pass 4\n. fail 0/);
   }, 200_000);
 
   it("serves the example's route, and ends it on a signal", async () => {
