@@ -17,6 +17,8 @@ function importedIn(...folders: string[]) {
 }
 
 it('depends in production on what the apps import, and on nothing more', () => {
+  // Only the transport's adapter for Bull Board imports it, and the apps do not load that.
+  const optionalPeer = '@bull-board/api';
   const loadedByNest = ['@fastify/static', 'reflect-metadata'];
   const imported = importedIn(
     ...['apps', 'libs'].flatMap((top) =>
@@ -26,7 +28,9 @@ it('depends in production on what the apps import, and on nothing more', () => {
     ),
   );
   const { dependencies } = JSON.parse(read('package.json'));
-  expect(Object.keys(dependencies)).toEqual([...new Set([...imported, ...loadedByNest])].sort());
+  expect(Object.keys(dependencies)).toEqual(
+    [...new Set([...imported, ...loadedByNest])].filter((name) => name !== optionalPeer).sort(),
+  );
 });
 
 it('declares what the transport imports, at the versions that are tested', () => {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { migrateDatabase, request } from '../../support/apps.js';
@@ -43,13 +44,17 @@ it('accepts forty batches of 7.8 MiB at once within 400 MB, and a single payment
   expect((await Promise.all(batches)).map(({ status }) => status)).toEqual(Array(40).fill(202));
   const [, peakKiB] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${gateway.pid}/status`, 'utf8'))!;
   expect((Number(peakKiB) * 1024) / 1e6).toBeLessThan(400);
-}, 120_000);
+}, 180_000);
 
-it('lets a batch pass uploads that have stalled or were given up', async () => {
-  const stalled = await Promise.all(Array.from({ length: 8 }, () => startUpload(MIB)));
+it('ends stalled uploads that keep a batch waiting', async () => {
+  const stalled: Socket[] = [];
   try {
-    for (const socket of stalled.slice(0, 3)) socket.destroy();
+    // These use up the memory for arriving bodies, and then that for finishing ones. The first is given up.
+    for (const mebibytes of [1, 4, 1, 1]) stalled.push(await startUpload(mebibytes * MIB));
+    stalled[0].destroy();
+    const firstAnswer = Promise.any(stalled.map((socket) => once(socket, 'data')));
     expect((await post(batchOf(1000))).status).toBe(202);
+    expect(String(await firstAnswer)).toMatch(/^HTTP\/1.1 408 /);
   } finally {
     for (const socket of stalled) socket.destroy();
   }

@@ -7,8 +7,10 @@ export const JSON_BODY_LIMITS: BodyLimits = {
   maxBodyBytes: 8 * MIB,
   sharedBytes: 4 * MIB,
   finishingBytes: 16 * MIB,
-  longestWaitMs: 60_000,
+  longestWaitMs: 100_000,
   slowSeconds: Infinity,
+  // These senders have keys, and an honest one can pause for seconds after it has been made to wait.
+  slowSecondsWhileOthersWait: 10,
 };
 /** For a request to arrive whole: enough for the largest webhook at 2 Mbit/s. */
 export const REQUEST_TIMEOUT_MS = 120_000;

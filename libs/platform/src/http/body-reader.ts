@@ -24,6 +24,8 @@ export interface BodyLimits {
   longestWaitMs: number;
   /** How long an upload may be slow while nobody waits for its memory. */
   slowSeconds: number;
+  /** The same while others wait. The default is one second. */
+  slowSecondsWhileOthersWait?: number;
 }
 
 /** The memory that the large bodies of some routes share. What an upload only declares keeps nobody out. */
@@ -119,13 +121,16 @@ export class BodyReader {
     }, this.fail);
   }
 
-  /** The pace is judged after each second while others are waiting for memory, and otherwise after `slowSeconds`. */
+  /** Fails an upload whose average pace has been too slow for longer than the limits allow. */
   private watchPace(since = this.length, seconds = 1): void {
     const judge = (): void => {
       if (timer !== this.timer) return;
       const { limits, finishing } = this.memory;
+      const allowedSeconds = finishing.hasWaiters
+        ? (limits.slowSecondsWhileOthersWait ?? 1)
+        : limits.slowSeconds;
       if (this.length - since >= seconds * MIN_BYTES_PER_SECOND) this.watchPace();
-      else if (seconds < limits.slowSeconds && !finishing.hasWaiters) this.watchPace(since, seconds + 1);
+      else if (seconds < allowedSeconds) this.watchPace(since, seconds + 1);
       else this.fail(new BodyError('too_slow', 'A large body must arrive at 100 kB a second or more'));
     };
     // Sockets are read before the judgment, so that a busy event loop is not blamed on the sender.
