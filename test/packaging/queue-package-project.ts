@@ -1,6 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { example } from '../support/examples.js';
 
+const [major, minor] = process.versions.node.split('.').map(Number);
+/** Jest can load Nest 12 from a CommonJS project only from Node 24.9. */
+export const JEST_VERSIONS = major > 24 || (major === 24 && minor >= 9) ? [11, 12] : [11];
+
 /** As `nest new` writes them. */
 const COMPILER_OPTIONS = {
   target: 'ES2023',
@@ -61,10 +65,13 @@ export function nestProjectFiles(version: number): Record<string, string> {
   const nest = Object.fromEntries(
     ['common', 'core', 'testing'].map((name) => [`@nestjs/${name}`, `^${version}`]),
   );
-  const withJest = version === 11;
-  const tools = withJest
-    ? { typescript: '^5.7', 'ts-jest': '^29', ...ours('jest', '@types/jest') }
-    : ours('typescript', '@nestjs/platform-fastify', '@bull-board/api', '@opentelemetry/api');
+  const withJest = JEST_VERSIONS.includes(version);
+  const tools = {
+    ...(version === 11
+      ? { typescript: '^5.7' }
+      : ours('typescript', '@nestjs/platform-fastify', '@bull-board/api', '@opentelemetry/api')),
+    ...(withJest && { 'ts-jest': '^29', ...ours('jest', '@types/jest') }),
+  };
   const firstExample = example('libs/queue/README.md', 'RedisQueueServer');
   return {
     'package.json': JSON.stringify({

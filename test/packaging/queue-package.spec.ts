@@ -8,7 +8,7 @@ import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { useRedis } from '../support/use-servers.js';
 import { brokenLinks } from './links.js';
-import { nestProjectFiles } from './queue-package-project.js';
+import { JEST_VERSIONS, nestProjectFiles } from './queue-package-project.js';
 import { copySource, shell } from './shell.js';
 
 const README = 'libs/queue/README.md';
@@ -61,10 +61,13 @@ describe.each([11, 12])('on Nest %i', (version) => {
   });
 });
 
-// Jest loads Nest 12 itself only from Node 24.9, so the project with Jest is the one on Nest 11.
-it('runs under the stock ts-jest set-up, with fake timers', async () => {
-  expect(JSON.parse(await run('npx jest --json', 11))).toMatchObject({ success: true, numPassedTests: 1 });
-});
+it.each(JEST_VERSIONS)(
+  'runs under the stock ts-jest set-up of Nest %i, with fake timers',
+  async (version) => {
+    const jest = `${process.execPath} ${version === 11 ? '' : '--experimental-vm-modules '}node_modules/jest/bin/jest.js --json`;
+    expect(JSON.parse(await run(jest, version))).toMatchObject({ success: true, numPassedTests: 1 });
+  },
+);
 
 it('is one copy for import and require, with its optional parts', async () => {
   const names = ['', '/bull-board', '/opentelemetry'].map((path) => `@paybelt/queue${path}`);
