@@ -97,7 +97,8 @@ export class Client {
     if (answer.status === 202) this.history.acknowledgeChange(change, JSON.parse(answer.text).id);
     else if (![409, 422].includes(answer.status))
       this.history.wrongAnswers.push(`the ${kind} of ${payment} got ${answer.status}: ${answer.text}`);
-    else if (change.outcome === 'unknown')
+    // An earlier attempt that got no answer may still take effect, whatever the last one was told.
+    else if (change.outcome === 'unknown' && !answer.isRetry)
       Object.assign(change, { outcome: 'refused', refusal: JSON.parse(answer.text).detail });
   }
 
@@ -124,10 +125,11 @@ export class Client {
 
   /** Resolves to the first answer that is not a 503, or to nothing if the client gives up. */
   private async untilAnswered(post: Post, impatient = false) {
-    for (let gateway = this.attempts++; !this.dispatcher.destroyed; gateway++) {
+    const first = this.attempts++;
+    for (let gateway = first; !this.dispatcher.destroyed; gateway++) {
       const answer = await this.attempt(this.gateways[gateway % this.gateways.length], post);
       this.history.countStatus(answer.status);
-      if (answer.status !== 0 && answer.status !== 503) return answer;
+      if (answer.status !== 0 && answer.status !== 503) return { ...answer, isRetry: gateway > first };
       if (impatient) break;
       await sleep(RETRY_PAUSE_MS);
     }
