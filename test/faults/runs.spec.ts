@@ -47,7 +47,7 @@ describe('npm run faults', () => {
 
   it('fails a processor that pops before it stores', async () => {
     const run = await runFaults(
-      '--topology single --processors 1 --faults 1 --only processor-kill-before-commit --break pop-first',
+      '--topology single --processors 1 --faults 1 --only processor-kill-before-commit --break pop-first --drain 5',
     );
     expect(run.broken).toHaveProperty('lost');
     expect(run.broken).not.toHaveProperty('fired');
@@ -60,7 +60,7 @@ describe('npm run faults', () => {
       '--topology sentinel --processors 1 --faults 2 --only failover-replicas-behind partition-two-steps';
     const [careful, hasty] = await Promise.all([
       runFaults(failover),
-      runFaults(`${failover} --break no-wait`),
+      runFaults(`${failover} --break no-wait --drain 5`),
     ]);
     expect(careful.broken).toEqual({});
     expect(hasty.broken).toHaveProperty('lost');
