@@ -190,8 +190,17 @@ export class RedisTopology {
       'sentinel failover-timeout main 3000',
     ];
     const sentinel = await this.launcher.start({ sentinel: true, config });
-    // By default a Sentinel takes over 10 s to bring an old primary back as a replica.
-    await sentinel.command('SENTINEL', 'DEBUG', 'INFO-PERIOD', 1000, 'PUBLISH-PERIOD', 300);
+    // By default a Sentinel takes over 10 s to bring an old primary back as a replica, and rests for 30 s after a stall.
+    await sentinel.command(
+      'SENTINEL',
+      'DEBUG',
+      'INFO-PERIOD',
+      1000,
+      'PUBLISH-PERIOD',
+      300,
+      'TILT-PERIOD',
+      1000,
+    );
     return sentinel;
   }
 
