@@ -1,8 +1,8 @@
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import { dataSourceOptions, Settings } from '#platform';
-import { SCHEMAS } from '../../apps/cli/src/commands/migrate.js';
-import { migrateDatabase } from '../support/apps.js';
-import { createDatabase } from '../support/database.js';
+import { SCHEMAS } from '../../../apps/cli/src/commands/migrate.js';
+import { migrateDatabase } from '../../support/apps.js';
+import { createDatabase } from '../../support/database.js';
 
 it('has entities that describe exactly the schema that the migrations make', async () => {
   const database = await createDatabase();
