@@ -252,7 +252,7 @@ it('exits with 2 on wrong usage', async () => {
 
 it('has help for each command, and each is in the manual', async () => {
   const commands = (await paybelt('--help')).stdout.match(/(?<=^ {2})(?!help)[a-z][\w-]+/gm)!;
-  expect(commands).toHaveLength(11);
+  expect(commands).toHaveLength(19);
   for (const command of commands) {
     expect(await paybelt(`${command} --help`)).toMatchObject({
       code: 0,

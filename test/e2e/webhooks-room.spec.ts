@@ -54,3 +54,19 @@ it('lets a subscription that nobody reads catch up from MySQL later', async () =
   expect(heard.sort()).toEqual(ids.sort());
   await until(async () => (await servers.database.count('webhook_backlog')) === 0);
 }, 120_000);
+
+it('publishes recent webhooks again when Redis comes back without them, and repeats none that it kept', async () => {
+  await servers.redis.command('CONFIG', 'SET', 'maxmemory', '1gb');
+  const waiting = async (name: string) => (await queue().inspector.stats(name)).waiting;
+  const bind = (name: string) => queue().bind(WEBHOOKS_EXCHANGE, name, { topics: ['default.order.*'] });
+  await bind('kept');
+  for (const type of ['order.paid', 'order.sent', 'other']) await post(JSON.stringify({ type }));
+  await until(async () => (await waiting('kept')) === 2);
+  // This queue is as it would be on a replica that never got the two.
+  await bind('lost');
+
+  await servers.redis.restart();
+  await until(async () => (await waiting('lost')) === 2);
+  await until(async () => (await servers.database.count('webhook_backlog')) === 0);
+  expect(await waiting('kept')).toBe(2);
+});

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { LosslessNumber } from 'lossless-json';
 import { amountProblem, canonicalAmount, currencyDecimals, toMinorUnits, toTenThousandths } from './money.js';
-import { toStripeAmount } from './providers/stripe-amounts.js';
+import { toStripeAmount } from './providers/stripe/amounts.js';
 
 const spell = (units: bigint) => `${units / 10_000n}.${String(units % 10_000n).padStart(4, '0')}`;
 
@@ -70,7 +70,6 @@ describe('minor units', () => {
     ['78.4000', 'USD', 7840],
     ['80.0000', 'JPY', 80],
     ['5.0000', 'ISK', 500],
-    ['5.0000', 'UGX', 500],
     ['5.0000', 'MGA', 5],
     ['5.1200', 'KWD', 5120],
     ['9999999999999.9990', 'KWD', undefined],

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { Injectable } from '@nestjs/common';
-import { In } from 'typeorm';
+import { In, LessThan } from 'typeorm';
 import { Database } from '#platform';
 import {
   type Binding,
@@ -26,6 +26,7 @@ const INLINE_BODY_BYTES = 2 ** 20;
 const CATCH_UP_ROWS = 200;
 const CATCH_UP_BYTES = 2 ** 20;
 const FULL_PAUSE_MS = 1000;
+const RECENT = { ms: 15 * 60_000, pages: 100, rowsPerPage: 1000 };
 
 /** A webhook on its way from the queue into its row. */
 export interface Arrival {
@@ -75,6 +76,38 @@ export class WebhookPublisher {
     return (await this.queue.broadcast(WEBHOOKS_EXCHANGE, topic, webhook)).queues;
   }
 
+  /**
+   * After a failover or a restart, Redis may lack what was published last. So the recent webhooks are noted for
+   * each named subscription again, and its queue drops by their ids those that it has seen.
+   */
+  async noteRecent(): Promise<void> {
+    const bindings = (await this.queue.inspector.bindings(WEBHOOKS_EXCHANGE)).filter(
+      ({ plain, owner }) => !plain && !owner,
+    );
+    const since = Date.now() - RECENT.ms;
+    let last: string | undefined;
+    for (let page = 0; page < RECENT.pages && bindings.length > 0; page++) {
+      const rows = await this.database.run((manager) =>
+        manager.find(WebhookEvent, {
+          select: { seq: true, source: true, event_type: true, received_at: true },
+          where: last ? { seq: LessThan(last) } : {},
+          order: { seq: 'DESC' },
+          take: RECENT.rowsPerPage,
+        }),
+      );
+      const recent = rows.filter(({ received_at }) => received_at.getTime() >= since);
+      if (recent.length === 0) return;
+      for (const { queue, topics } of bindings) {
+        const matches = topicMatcher(topics);
+        await this.note(
+          queue,
+          recent.filter(({ source, event_type }) => matches(topicOf(source, event_type))),
+        );
+      }
+      last = rows.at(-1)!.seq;
+    }
+  }
+
   async requestCatchUp(): Promise<void> {
     const chore: WebhookChore = { chore: 'catch-up' };
     await this.queue.enqueue(WEBHOOK_CHORES_QUEUE, new QueueRecord(chore, { id: chore.chore }));
@@ -108,9 +141,14 @@ export class WebhookPublisher {
     const matches = topicMatcher(binding.topics);
     const own = all.filter(({ topic }) => matches(topic));
     if (own.length === 0 || (await this.queue.publishTo(WEBHOOKS_EXCHANGE, binding, own))) return;
-    const notes = own.map(({ seq }) => ({ queue: binding.queue, webhook: seq }));
-    await this.database.run((manager) => manager.upsert(UnpublishedWebhook, notes, ['queue', 'webhook']));
+    await this.note(binding.queue, own);
     await this.requestCatchUp();
+  }
+
+  private async note(queue: string, webhooks: { seq: string }[]): Promise<void> {
+    if (webhooks.length === 0) return;
+    const notes = webhooks.map(({ seq }) => ({ queue, webhook: seq }));
+    await this.database.run((manager) => manager.upsert(UnpublishedWebhook, notes, ['queue', 'webhook']));
   }
 
   private async publishNoted(binding: Binding, noted: string[]): Promise<boolean> {

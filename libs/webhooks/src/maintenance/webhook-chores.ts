@@ -104,6 +104,7 @@ export class WebhookChores implements OnApplicationBootstrap, OnModuleDestroy {
     for (const [chore, every] of Object.entries(SCHEDULES)) {
       await this.queue.schedule(WEBHOOK_CHORES_QUEUE, chore, { every }, { chore });
     }
+    await this.publisher.noteRecent();
     await this.sweep();
   }
 }

@@ -29,7 +29,7 @@ export class WebhookEvent {
   @Column('datetime', OPTIONAL_TIME) redacted_at!: Date | null;
 }
 
-/** A received webhook that one subscription has yet to get, because it had no room in Redis. */
+/** A received webhook that one subscription may have yet to get, because Redis had no room or went back. */
 @Entity('webhook_backlog')
 export class UnpublishedWebhook {
   @PrimaryColumn('varchar', { length: 512 }) queue!: string;
