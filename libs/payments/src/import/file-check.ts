@@ -9,6 +9,9 @@ import { contentOf, encodeRow, toAcceptedPayment } from './imported-payment.js';
 import { KEY_TAKEN, RowIds } from './row-ids.js';
 import { type ImportRow, RowReader } from './row-reader.js';
 
+// MariaDB turns a list of 1,000 values into a join, for which it may scan the whole table.
+const IDS_PER_QUERY = 500;
+
 const MOST_ROWS = 10_000_000;
 const PREVIEW_ROWS = 20;
 
@@ -105,12 +108,15 @@ export class FileCheck {
   private async lookUp(rows: IdentifiedRow[]): Promise<{ stored: Set<string>; takenKeys: Set<string> }> {
     if (rows.length === 0) return { stored: new Set(), takenKeys: new Set() };
     return this.database.run(async (manager) => {
-      const ids = rows.map(({ id }) => `x'${idDigits(id)}'`).join();
-      const found = await manager.query<{ id: string }[]>(
-        `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id FROM payments FORCE INDEX (by_key)
-         WHERE id IN (${ids}) AND status <> 'rejected'`,
-      );
-      const stored = new Set(found.map(({ id }) => id));
+      const stored = new Set<string>();
+      for (let start = 0; start < rows.length; start += IDS_PER_QUERY) {
+        const ids = rows.slice(start, start + IDS_PER_QUERY).map(({ id }) => `x'${idDigits(id)}'`);
+        const found = await manager.query<{ id: string }[]>(
+          `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id FROM payments FORCE INDEX (by_key)
+           WHERE id IN (${ids.join()}) AND status <> 'rejected'`,
+        );
+        for (const { id } of found) stored.add(id);
+      }
       const keyed = rows.filter(({ row, id }) => (row.id ?? row.key) !== undefined && !stored.has(id));
       const { owners } = await readKeys(
         manager,
