@@ -108,5 +108,6 @@ class ChargeWorker extends WorkerHost {
 })
 class PeerWorkerModule {}
 
-await NestFactory.createApplicationContext(PeerWorkerModule, { logger: ['error'] });
+// A sweep restarts the worker, and a job that it left active would come back in a later round.
+(await NestFactory.createApplicationContext(PeerWorkerModule, { logger: ['error'] })).enableShutdownHooks();
 console.log('ready');

@@ -29,5 +29,6 @@ class PaymentsWorker extends WorkerHost {
 })
 class PeerWorkerModule {}
 
-await NestFactory.createApplicationContext(PeerWorkerModule, { logger: ['error'] });
+// A sweep restarts the worker, and a job that it left active would come back in a later round.
+(await NestFactory.createApplicationContext(PeerWorkerModule, { logger: ['error'] })).enableShutdownHooks();
 console.log('ready');

@@ -118,5 +118,9 @@ const workers = [
     ? new Worker('payments', recorder(queues), options)
     : new Worker('webhooks', store, options),
 ];
+// A sweep restarts the worker, and a job that it left active would come back in a later round.
+process.once('SIGTERM', () =>
+  Promise.all(workers.map((worker) => worker.close())).then(() => process.exit()),
+);
 await Promise.all(workers.map((worker) => worker.waitUntilReady()));
 console.log('ready');
