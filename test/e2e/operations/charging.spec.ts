@@ -364,6 +364,9 @@ it('asks before each new charge while a restore is being dealt with, since it ma
   await servers.database.query('UPDATE event_log_head SET position = 0');
   await until(async () => (await get('/admin/payments/restore-notice')).notice);
   await until(async () => (await firstCall()) === 'check');
-  await gateway.request('DELETE', '/admin/payments/restore-notice');
-  await until(async () => (await firstCall()) === 'charge');
+  // A processor that is noticing the loss at this very moment raises the notice again.
+  await until(async () => {
+    await gateway.request('DELETE', '/admin/payments/restore-notice');
+    return (await firstCall()) === 'charge';
+  });
 });
