@@ -1,10 +1,13 @@
+import { basename } from 'node:path';
 import js from '@eslint/js';
 import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-const LIBS = ['queue', 'topology', 'platform', 'payments', 'webhooks'].map((name) => `libs/${name}`);
+const LIBS = ['queue', 'topology', 'platform', 'payments', 'providers', 'webhooks'].map(
+  (name) => `libs/${name}`,
+);
 
 // What each folder may import, besides itself and packages.
 const MAY_IMPORT = {
@@ -16,6 +19,7 @@ const MAY_IMPORT = {
   'libs/queue': [],
   'libs/topology': ['libs/queue'],
   'libs/payments': ['libs/queue', 'libs/topology', 'libs/platform'],
+  'libs/providers': ['libs/queue', 'libs/topology', 'libs/platform', 'libs/payments'],
   'libs/webhooks': ['libs/queue', 'libs/topology', 'libs/platform', 'libs/payments'],
   'libs/platform': ['libs/queue'],
 };
@@ -24,6 +28,33 @@ const zones = Object.entries(MAY_IMPORT).flatMap(([folder, allowed]) =>
   [...Object.keys(MAY_IMPORT), 'test']
     .filter((other) => other !== folder && !allowed.includes(other))
     .map((other) => ({ target: folder, from: other, message: `${folder} may not import ${other}.` })),
+);
+
+// The folders of libs/payments, from the bottom up. Each may import only those before it, and no module of the top.
+const PAYMENT_LAYERS = [
+  'model',
+  'providers',
+  'totals',
+  'events',
+  'storage',
+  'recovery',
+  'reading',
+  'books',
+  'operations',
+  'intake',
+  'redaction',
+  'reconcile',
+  'import',
+  'migrations',
+].map((name) => `libs/payments/src/${name}`);
+
+zones.push(
+  ...PAYMENT_LAYERS.map((folder, index) => ({
+    target: folder,
+    from: 'libs/payments/src',
+    except: PAYMENT_LAYERS.slice(0, index + 1).map((lower) => `./${basename(lower)}`),
+    message: `${folder} may import only the folders below it.`,
+  })),
 );
 
 export default defineConfig(

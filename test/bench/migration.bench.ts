@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
 import { createConnection } from 'mysql2/promise';
-import { CreatePayments1798761600000 } from '../../libs/payments/src/storage/create-payments.migration.js';
+import { CreatePayments1798761600000 } from '../../libs/payments/src/migrations/create-payments.migration.js';
 import { createDatabase, type TestDatabase } from '../support/database.js';
 import { runPaybelt } from '../support/paybelt-process.js';
 import { type Bench, formatNumber } from './harness.js';

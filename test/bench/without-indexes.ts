@@ -1,5 +1,5 @@
 // Loaded into the apps with --import, so that they keep no search index, and totals only by UTC days as 0.1 did.
-import { PaymentHooks, SearchIndexer } from '#payments';
+import { PaymentHooks } from '#payments';
 import { type Grid, GRIDS } from '../../libs/payments/src/totals/payment-total.entity.js';
 
 const { register } = PaymentHooks.prototype;
@@ -8,5 +8,4 @@ const { register } = PaymentHooks.prototype;
 PaymentHooks.prototype.register = function (hook) {
   if (!hook.statementsBefore) register.call(this, hook);
 };
-SearchIndexer.prototype.onApplicationBootstrap = () => undefined;
 (GRIDS as Grid[]).splice(1);

@@ -27,3 +27,11 @@ it('the linter holds the import table, keeps ioredis in one folder, and refuses 
     ]),
   );
 });
+
+it('the linter lets a folder of libs/payments import downwards only', () => {
+  const file = 'libs/payments/src/events/event-reader.ts';
+  expect(brokenRules(file, `export * from '../model/money.js';`)).toEqual([]);
+  expect(brokenRules(file, `export * from '../import/columns.js';`)).toContain(
+    'import-x/no-restricted-paths',
+  );
+});

@@ -2,7 +2,7 @@
 // MySQL can deadlock over that, and MariaDB can give two rows one number, in about one round of twenty.
 import { createHash } from 'node:crypto';
 import { Database, type QueueMessage } from '#platform';
-import type { NewPayment } from '../../libs/payments/src/storage/new-payment.js';
+import type { NewPayment } from '../../libs/payments/src/model/new-payment.js';
 import { PaymentStore } from '../../libs/payments/src/storage/payment-store.js';
 import { WebhookStore } from '../../libs/webhooks/src/inbound/webhook-store.js';
 import { skipRepeats } from '../../libs/webhooks/src/storage/sql.js';

@@ -2,6 +2,7 @@ import { type DynamicModule, Module, type NestModule } from '@nestjs/common';
 import { APP_FILTER, APP_PIPE } from '@nestjs/core';
 import { paymentsSchema } from '#payments';
 import { type AsyncOptions, DtoPipe, PlatformModule } from '#platform';
+import { PAYMENTS_QUEUE } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AccessModule } from './access/access.module.js';
 import { AuditController } from './admin/audit.controller.js';
@@ -53,6 +54,7 @@ export class GatewayModule implements NestModule {
       // A client must have its answer within 3 s.
       database: { schemas: [paymentsSchema, webhooksSchema], timeoutMs: 2500, multipleStatements: false },
       queue: GATEWAY_QUEUES,
+      clockQueue: PAYMENTS_QUEUE,
     });
     return { module: GatewayModule, imports: [platform] };
   }

@@ -54,7 +54,7 @@ export {
   Reconciliation,
   type PaymentView,
 } from '#payments';
-export * from '../../../libs/payments/src/providers/provider.js';
+export * from '../../../libs/payments/src/model/provider.js';
 export { hmacScheme, WebhookRejection } from '#webhooks';
 export type * from '../../../libs/webhooks/src/schemes/scheme.js';
 export type { GatewayOptions } from '../../gateway/src/gateway-options.js';

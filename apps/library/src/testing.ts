@@ -1,5 +1,6 @@
 // The entry point `paybelt/testing`. docs/testing.md describes it.
 
+export { settle, type SettleOptions } from '#platform';
 export { signTestWebhook } from '#webhooks/test-webhook';
 export { Simulator, type SimulatorOptions, startSimulator } from '../../cli/src/simulator/simulator.js';
 export {

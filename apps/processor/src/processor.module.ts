@@ -1,7 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { paymentsSchema } from '#payments';
 import { type AsyncOptions, type PaybeltOptions, PlatformModule } from '#platform';
-import { QUEUE_LAYOUT } from '#topology';
+import { PAYMENTS_QUEUE, QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AuditListener } from './audit.listener.js';
 import { FinanceListenersModule } from './finance/finance-listeners.module.js';
@@ -35,6 +35,7 @@ export class ProcessorModule {
       database: { schemas: [paymentsSchema, webhooksSchema], timeoutMs: 20_000, multipleStatements: true },
       // Follow-up messages must get through for a backlog to drain.
       queue: { ...QUEUE_LAYOUT, whenFull: 'overflow' },
+      clockQueue: PAYMENTS_QUEUE,
     });
     return { module: ProcessorModule, imports: [platform] };
   }

@@ -4,14 +4,14 @@ import { EventReader } from './events/event-reader.js';
 import { PaymentIntake } from './intake/payment-intake.js';
 import { PaymentRecorder } from './intake/payment-recorder.js';
 import { StoredKeysReader } from './intake/stored-keys-reader.js';
-import { OperationsGatewayModule, OperationsProcessorModule } from './operations/operations.module.js';
+import { OperationsGatewayModule, OperationsProcessorModule } from './operations.module.js';
 import { ReadingModule } from './reading/reading.module.js';
 import { PaymentRedactor } from './redaction/payment-redactor.js';
 import { QueuedEventEraser } from './redaction/queued-event-eraser.js';
 import { RedactionRequests } from './redaction/redaction-requests.js';
-import { RestoreWatch } from './restore-watch.js';
-import { StorageStatus } from './storage-status.js';
-import { PaymentStorageModule } from './storage/storage.module.js';
+import { RestoreWatch } from './recovery/restore-watch.js';
+import { StorageStatus } from './storage/storage-status.js';
+import { PaymentStorageModule } from './storage.module.js';
 
 const FOR_CONTROLLERS = [
   PaymentIntake,

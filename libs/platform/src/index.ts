@@ -1,5 +1,11 @@
 export * from '#queue';
 export { AuditEntry, auditIdPrefix } from './audit/audit-schema.js';
+export type { BackgroundTask, PassResult } from './background/background-task.js';
+export { BackgroundTasks } from './background/background-tasks.js';
+export { Clock } from './background/clock.js';
+export { FailingTasks } from './background/failing-tasks.js';
+export { settle, type SettleOptions } from './background/settle.js';
+export { StatusChecks, type SystemProblem } from './monitoring/status-checks.js';
 export { freeBuffers } from './buffers.js';
 export { collectAllGarbage, collectYoungGarbage } from './garbage.js';
 export { explainBindError } from './http/binding.js';

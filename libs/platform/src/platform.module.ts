@@ -4,12 +4,16 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
 import { QueueModule, type QueueModuleOptions, RedisQueueClient } from '#queue';
 import { OpenTelemetry } from '#queue/opentelemetry';
+import { BackgroundTasks } from './background/background-tasks.js';
+import { Clock } from './background/clock.js';
+import { FailingTasks } from './background/failing-tasks.js';
 import { dataSourceOptions, type Schema } from './database/data-source.js';
 import { Database } from './database/database.js';
 import { PaybeltError } from './errors.js';
 import { Metrics } from './monitoring/metrics.js';
 import { MonitoringServer } from './monitoring/monitoring-server.js';
 import { Readiness } from './monitoring/readiness.js';
+import { StatusChecks } from './monitoring/status-checks.js';
 import { queueConnection, QueueSettings, stopIfRefused } from './queue/connection.js';
 import { addQueueGauges } from './queue/queue-gauges.js';
 import { Settings } from './settings.js';
@@ -29,13 +33,15 @@ export interface PlatformOptions {
   options: AsyncOptions<PaybeltOptions>;
   database: { schemas: Schema[]; timeoutMs: number; multipleStatements: boolean };
   queue: Omit<QueueModuleOptions, 'url'>;
+  /** The queue whose clock the app follows. */
+  clockQueue: string;
 }
 
-/** What both apps stand on: settings, Redis, MySQL, metrics, readiness and traces. */
+/** What both apps stand on: settings, Redis, MySQL, the clock, background tasks, metrics, readiness and traces. */
 @Global()
 @Module({})
 export class PlatformModule implements OnModuleInit {
-  static forRoot({ service, options, database, queue }: PlatformOptions): DynamicModule {
+  static forRoot({ service, options, database, queue, clockQueue }: PlatformOptions): DynamicModule {
     const providers = [
       {
         provide: Database,
@@ -47,6 +53,14 @@ export class PlatformModule implements OnModuleInit {
         inject: [Settings],
         useFactory: (settings: Settings) => Tracing.start(settings, service),
       },
+      {
+        provide: Clock,
+        inject: [RedisQueueClient],
+        useFactory: (client: RedisQueueClient) => new Clock(client, clockQueue),
+      },
+      BackgroundTasks,
+      FailingTasks,
+      StatusChecks,
       Metrics,
       Readiness,
       MonitoringServer,
@@ -81,8 +95,11 @@ export class PlatformModule implements OnModuleInit {
     private readonly queue: RedisQueueClient,
     metrics: Metrics,
     modules: ModulesContainer,
+    tasks: BackgroundTasks,
+    clock: Clock,
   ) {
     refuseSecondConnections(modules);
+    tasks.add('read the time from Redis', async () => void (await clock.sync()), { everyMs: 1000 });
     addQueueGauges(metrics, queue.inspector);
   }
 

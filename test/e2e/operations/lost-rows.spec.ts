@@ -4,7 +4,7 @@ import type { TestingModuleBuilder } from '@nestjs/testing';
 import { Providers } from '#payments';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue, PAYMENTS_QUEUE, providerEventsQueue } from '#topology';
-import { UnreconciledLosses } from '../../../libs/payments/src/reconcile/unreconciled-losses.js';
+import { UnreconciledLosses } from '../../../libs/payments/src/recovery/unreconciled-losses.js';
 import { useApps } from '../../support/apps.js';
 import { gate } from '../../support/gate.js';
 import {

@@ -1,6 +1,6 @@
 import type { QueryRunner } from 'typeorm';
-import { CreatePayments1798761600000 } from '../../../libs/payments/src/storage/create-payments.migration.js';
-import { ExtendPayments1800000000100 } from '../../../libs/payments/src/storage/extend-payments.migration.js';
+import { CreatePayments1798761600000 } from '../../../libs/payments/src/migrations/create-payments.migration.js';
+import { ExtendPayments1800000000100 } from '../../../libs/payments/src/migrations/extend-payments.migration.js';
 import { migrateDatabase } from '../../support/apps.js';
 import { createDatabase, type TestDatabase } from '../../support/database.js';
 import { WRONG_TOTALS } from '../../support/payments.js';

@@ -1,5 +1,5 @@
-import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { statsOfAllQueues } from '#platform';
+import { Injectable } from '@nestjs/common';
+import { BackgroundTasks, statsOfAllQueues } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { type Sample, toPoints, withPeaksOf } from './history-points.js';
 import { HISTORY_PERIODS, type HistoryPeriod, type HistoryPointView } from './status.dto.js';
@@ -15,21 +15,14 @@ const RINGS: Record<HistoryPeriod, { stepMs: number; steps: number }> = {
  * are written in a ring, so it never grows, and gateways that write the same step need no agreement.
  */
 @Injectable()
-export class QueueHistory implements OnApplicationBootstrap, OnModuleDestroy {
+export class QueueHistory {
   private readonly written = new Map<HistoryPeriod, Sample>();
-  private timer?: NodeJS.Timeout;
 
-  constructor(private readonly queue: RedisQueueClient) {}
-
-  onApplicationBootstrap(): void {
-    // A sample that fails leaves a gap, and the outage is reported elsewhere.
-    const record = (): void => void this.record().catch(() => undefined);
-    this.timer = setInterval(record, RINGS.hour.stepMs).unref();
-    record();
-  }
-
-  onModuleDestroy(): void {
-    clearInterval(this.timer);
+  constructor(
+    private readonly queue: RedisQueueClient,
+    tasks: BackgroundTasks,
+  ) {
+    tasks.add("record the queues' history", () => this.record(), { everyMs: RINGS.hour.stepMs });
   }
 
   async record(): Promise<void> {

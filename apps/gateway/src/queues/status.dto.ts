@@ -1,21 +1,8 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsIn, IsOptional, IsString } from 'class-validator';
 
-const PROBLEM_KINDS = [
-  'redis_down',
-  'redis_refuses',
-  'mysql_down',
-  'mysql_refuses',
-  'mysql_went_back',
-  'no_processor',
-  'no_consumer',
-  'behind',
-  'paused',
-  'dead_letters',
-] as const;
-
 export class SystemProblemView {
-  @ApiProperty({ enum: PROBLEM_KINDS }) kind!: (typeof PROBLEM_KINDS)[number];
+  @ApiProperty({ example: 'no_processor', description: 'Stable, for programs.' }) kind!: string;
   @ApiProperty({ enum: ['critical', 'warning'] }) severity!: 'critical' | 'warning';
   @ApiProperty({ example: 'MySQL is down.' }) summary!: string;
   @ApiProperty({ description: 'What it means, and what to do.' }) detail!: string;

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { type RestoreNotice, RestoreWatch, StorageStatus } from '#payments';
-import { Database, statsOfAllQueues } from '#platform';
+import { Database, FailingTasks, StatusChecks, statsOfAllQueues } from '#platform';
 import { type QueueStats, RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { queueProblems } from './queue-problems.js';
@@ -17,7 +17,18 @@ export class SystemStatus {
     private readonly database: Database,
     private readonly storage: StorageStatus,
     private readonly restores: RestoreWatch,
-  ) {}
+    private readonly checks: StatusChecks,
+    failingTasks: FailingTasks,
+  ) {
+    checks.add(async () => {
+      const names = await failingTasks.names();
+      const detail = `Paybelt cannot ${names.join(', or ')}. The log has the error.`;
+      if (names.length === 0) return [];
+      return [
+        { kind: 'task_failing', severity: 'critical', summary: 'Background work keeps failing.', detail },
+      ];
+    });
+  }
 
   async check(): Promise<SystemStatusView> {
     const [redis, intake, mysql] = await Promise.allSettled([
@@ -47,7 +58,26 @@ export class SystemStatus {
     if (processors === 0 && redis.status === 'fulfilled') {
       add('no_processor', 'No processor is running.', `${effect}Start one with "paybelt processor".`);
     }
-    return { problems: [...problems, ...queueProblems(queues, processors > 0)], processors };
+    // A store that does not work would fail the other checks too, and is their one cause.
+    const storesWork =
+      [redis, intake, mysql].every(({ status }) => status === 'fulfilled') && !storageProblem;
+    if (storesWork) problems.push(...(await this.runChecks()));
+    problems.push(...queueProblems(queues, processors > 0));
+    return { problems: problems.sort((a, b) => a.severity.localeCompare(b.severity)), processors };
+  }
+
+  private async runChecks(): Promise<SystemProblemView[]> {
+    const results = await Promise.allSettled(this.checks.all.map((check) => check()));
+    return results.flatMap((result) =>
+      result.status === 'fulfilled'
+        ? result.value
+        : {
+            kind: 'check_failed',
+            severity: 'warning',
+            summary: 'The status is not complete.',
+            detail: reasonOf(result),
+          },
+    );
   }
 }
 

@@ -1,5 +1,5 @@
-import type { Payment } from '../storage/payment.entity.js';
-import { firstStatus } from '../transitions.js';
+import type { Payment } from '../model/payment.entity.js';
+import { firstStatus } from '../model/transitions.js';
 
 /** The fields that can change once a payment is stored, as a new payment has them. */
 const AT_FIRST = {

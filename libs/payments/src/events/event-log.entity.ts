@@ -1,7 +1,7 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import type { Binding } from '#queue';
 import type { EventType } from '#topology';
-import { AS_JSON, AS_TEXT } from '../storage/transformers.js';
+import { AS_JSON, AS_TEXT } from '../model/transformers.js';
 
 const ASCII = { charset: 'ascii', collation: 'ascii_general_ci' };
 

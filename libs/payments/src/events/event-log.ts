@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { Database, insertSql } from '#platform';
 import type { PaymentEvent } from './payment-event.js';
-import type { NewPayment } from '../storage/new-payment.js';
-import { FIRST_PAYMENT_ID } from '../storage/payment-hooks.js';
-import type { Payment } from '../storage/payment.entity.js';
+import type { NewPayment } from '../model/new-payment.js';
+import { FIRST_PAYMENT_ID } from '../model/payment-hooks.js';
+import type { Payment } from '../model/payment.entity.js';
 import { changeableFieldsOf } from './changeable-fields.js';
 import { ChangeNotifier } from './change-notifier.js';
 import { EventLogEntry } from './event-log.entity.js';

@@ -1,8 +1,8 @@
 // These reads lie between a commit and its webhooks, so they are plain SQL and take few round trips.
 import type { EntityManager } from 'typeorm';
 import { hydrate, sqlValue } from '#platform';
-import { Payment } from '../storage/payment.entity.js';
-import { selectPayments } from '../storage/select-payments.js';
+import { Payment } from '../model/payment.entity.js';
+import { selectPayments } from '../model/select-payments.js';
 import type { EventLogEntry } from './event-log.entity.js';
 import type { PaymentEvent } from './payment-event.js';
 import { changeEvent, newPaymentEvent } from './to-event.js';

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database, QueueRecord, RedisQueueClient, topicMatcher } from '#platform';
+import { BackgroundTasks, Database, QueueRecord, RedisQueueClient, topicMatcher } from '#platform';
 import { EVENT_TYPES, PAYMENT_EVENTS_EXCHANGE } from '#topology';
 import { EventSubscription } from './event-log.entity.js';
 import { EventLog } from './event-log.js';
@@ -12,8 +12,14 @@ const PAGE_SIZE = 500;
 /** Feeds the subscriptions of the exchange `payment-events` from the event log. */
 @Injectable()
 export class EventPublisher extends LogPublisher {
-  constructor(queue: RedisQueueClient, database: Database, reader: EventReader, eventLog: EventLog) {
-    super(queue, database, {
+  constructor(
+    queue: RedisQueueClient,
+    database: Database,
+    reader: EventReader,
+    eventLog: EventLog,
+    tasks: BackgroundTasks,
+  ) {
+    super(queue, database, tasks, {
       name: 'event',
       exchange: PAYMENT_EVENTS_EXCHANGE,
       subscriptions: EventSubscription,

@@ -1,7 +1,6 @@
 import { Between, type EntityManager, IsNull } from 'typeorm';
-import { type Database, insertSql, sqlValue } from '#platform';
-import { exclusively } from '../reading/exclusively.js';
-import { COUNTED_STATUSES } from '../reading/selection.js';
+import { type Database, insertSql, sqlValue, exclusively } from '#platform';
+import { COUNTED_STATUSES } from '../model/payment-sql.js';
 import { EventLogEntry } from './event-log.entity.js';
 import { takePositions } from './event-log.js';
 import { statusChangesSql } from './status-changes.js';

@@ -1,7 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OnApplicationBootstrap, OnModuleDestroy } from '@nestjs/common';
-import type { Binding, Database, RedisQueueClient } from '#platform';
-import { BackgroundLoop, type PassResult } from '../background-loop.js';
+import type {
+  BackgroundTask,
+  BackgroundTasks,
+  Binding,
+  Database,
+  PassResult,
+  RedisQueueClient,
+} from '#platform';
 import type { BroadcastPage, PublishedLog } from './published-log.js';
 import { SubscriptionCursors } from './subscription-cursors.js';
 
@@ -16,10 +21,8 @@ const LONGEST_FLUSH_MS = 500;
  * Feeds each subscription of an exchange from a log in MySQL. Each has a cursor of its own, so one that Redis
  * has no room for, or has lost, catches up later and holds up nobody.
  */
-export abstract class LogPublisher implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly loop = new BackgroundLoop(this.constructor.name, () => this.pass(), {
-    everyMs: MAINTAIN_EVERY_MS,
-  });
+export abstract class LogPublisher {
+  private readonly task: BackgroundTask;
   private readonly cursors: SubscriptionCursors;
   private readonly pausedUntil = new Map<string, number>();
   private latestPass = Promise.resolve();
@@ -28,22 +31,18 @@ export abstract class LogPublisher implements OnApplicationBootstrap, OnModuleDe
   constructor(
     private readonly queue: RedisQueueClient,
     database: Database,
+    tasks: BackgroundTasks,
     private readonly log: PublishedLog,
   ) {
+    this.task = tasks.add(`feed the subscriptions of ${log.exchange}`, () => this.pass(), {
+      everyMs: MAINTAIN_EVERY_MS,
+    });
     this.cursors = new SubscriptionCursors(database, queue, log);
-  }
-
-  onApplicationBootstrap(): void {
-    this.loop.start();
-  }
-
-  onModuleDestroy(): void {
-    this.loop.stop();
   }
 
   /** Tells the publisher that the log has grown. */
   wake(): void {
-    this.latestPass = this.loop.wake();
+    this.latestPass = this.task.wake();
   }
 
   /** Waits briefly for what is committed to be published, which keeps subscribers close behind a busy writer. */

@@ -1,5 +1,5 @@
 import type { EventType } from '#topology';
-import type { PaymentView } from '../payment-view.js';
+import type { PaymentView } from '../model/payment-view.js';
 
 export interface PaymentEvent<Data = PaymentView> {
   /** The same on every repeat of this event. */

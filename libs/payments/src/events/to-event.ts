@@ -1,6 +1,6 @@
 import type { PaymentEvent } from './payment-event.js';
-import { eventId, toView } from '../payment-view.js';
-import { acceptedAt, type Payment } from '../storage/payment.entity.js';
+import { eventId, toView } from '../model/payment-view.js';
+import { acceptedAt, type Payment } from '../model/payment.entity.js';
 import { asItWas, asItWasStored } from './changeable-fields.js';
 import type { EventLogEntry } from './event-log.entity.js';
 

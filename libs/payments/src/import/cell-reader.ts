@@ -1,7 +1,7 @@
 import { parseZone, UTC } from '#platform';
-import { amountProblem, canonicalAmount, currencyDecimals } from '../money.js';
-import { WallClock } from '../reading/wall-clock.js';
-import { type DecimalMark, parseWrittenAmount } from '../reading/written-amount.js';
+import { amountProblem, canonicalAmount, currencyDecimals } from '../model/money.js';
+import { WallClock } from '../model/wall-clock.js';
+import { type DecimalMark, parseWrittenAmount } from '../model/written-amount.js';
 import { Convention } from './convention.js';
 import { currencyOfSign } from './currency-signs.js';
 import type { ImportOptions } from './import-options.js';

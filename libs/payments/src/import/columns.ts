@@ -1,5 +1,5 @@
-import { METADATA_LIMITS } from '../field-rules.js';
-import { fold } from '../reading/search-index/words.js';
+import { METADATA_LIMITS } from '../model/field-rules.js';
+import { fold } from '../model/words.js';
 import { ImportProblem, quoted } from './import-problem.js';
 import type { ImportColumn } from './import-report.js';
 

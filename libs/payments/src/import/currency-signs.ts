@@ -1,4 +1,4 @@
-import { currencyDecimals } from '../money.js';
+import { currencyDecimals } from '../model/money.js';
 import { ImportProblem, quoted } from './import-problem.js';
 
 /** Signs that people write and `Intl` does not. */

@@ -1,6 +1,6 @@
 import type { Database } from '#platform';
-import { idDigits, splitId } from '../payment-id.js';
-import { MOST_VALUES_PER_LIST } from '../reading/selection.js';
+import { idDigits, splitId } from '../model/payment-id.js';
+import { MOST_VALUES_PER_LIST } from '../model/payment-sql.js';
 import { readKeys } from '../storage/key-owners.js';
 import type { CellReader } from './cell-reader.js';
 import type { CsvTable } from './csv-records.js';

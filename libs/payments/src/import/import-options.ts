@@ -2,9 +2,9 @@ import { ApiPropertyOptional } from '@nestjs/swagger';
 import { Transform } from 'class-transformer';
 import { IsBoolean, IsIn, IsOptional } from 'class-validator';
 import { Satisfies, timeProblem, zoneProblem } from '#platform';
-import { currencyProblem } from '../field-rules.js';
+import { currencyProblem } from '../model/field-rules.js';
 import { InLowerCase } from '../reading/payment-filter.js';
-import type { DecimalMark } from '../reading/written-amount.js';
+import type { DecimalMark } from '../model/written-amount.js';
 import { mappingsProblem } from './columns.js';
 import type { DateOrder } from './written-date.js';
 

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { PaymentActivity } from '../payment-activity.js';
+import { PaymentActivity } from '../storage/payment-activity.js';
 import { PaymentStore } from '../storage/payment-store.js';
 import type { StoredBatch } from './import-queue.js';
 import { decodeBatch } from './imported-payment.js';

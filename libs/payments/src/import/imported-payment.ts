@@ -1,5 +1,5 @@
-import type { AcceptedPayment } from '../intake/payment-codec.js';
-import type { NewPayment } from '../storage/new-payment.js';
+import type { AcceptedPayment } from '../model/payment-codec.js';
+import type { NewPayment } from '../model/new-payment.js';
 
 /** A file with a NUL in it is refused, and JSON escapes one, so no field holds one. */
 const SEPARATOR = '\0';

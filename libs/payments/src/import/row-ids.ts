@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { DEFAULT_CLIENT } from '#topology';
-import { paymentIdOf } from '../intake/payment-codec.js';
-import { splitId } from '../payment-id.js';
+import { paymentIdOf } from '../model/payment-codec.js';
+import { splitId } from '../model/payment-id.js';
 import { ImportProblem } from './import-problem.js';
 import { toAcceptedPayment } from './imported-payment.js';
 import { RepeatCounter } from './repeat-counter.js';

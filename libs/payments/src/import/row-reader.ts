@@ -1,6 +1,6 @@
 import { DEFAULT_CLIENT, STORED_STATUSES } from '#topology';
-import { keyProblem, metadataProblem, textOfAtMost } from '../field-rules.js';
-import { parseId } from '../payment-id.js';
+import { keyProblem, metadataProblem, textOfAtMost } from '../model/field-rules.js';
+import { parseId } from '../model/payment-id.js';
 import type { CellReader } from './cell-reader.js';
 import type { Field } from './columns.js';
 import type { CsvRecord, CsvTable } from './csv-records.js';

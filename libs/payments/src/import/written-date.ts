@@ -1,5 +1,5 @@
 import { Info } from 'luxon';
-import { fold } from '../reading/search-index/words.js';
+import { fold } from '../model/words.js';
 
 export type DateOrder = 'dmy' | 'mdy';
 

@@ -1,9 +1,9 @@
 import type { EntityManager } from 'typeorm';
-import { fingerprintOf, hashKey, keyAtPosition, keyOfClient, splitId } from '../payment-id.js';
+import { fingerprintOf, hashKey, keyAtPosition, keyOfClient, splitId } from '../model/payment-id.js';
 import { readKeys } from '../storage/key-owners.js';
-import { selectPaymentsById } from '../storage/select-payments.js';
-import { LARGEST_BATCH } from './create-payment.dto.js';
-import { type AcceptedPayment, type BatchNote, canonicalText } from './payment-codec.js';
+import { selectPaymentsById } from '../model/select-payments.js';
+import { LARGEST_BATCH } from '../model/create-payment.dto.js';
+import { type AcceptedPayment, type BatchNote, canonicalText } from '../model/payment-codec.js';
 
 // A batch's header gives each payment a key by its position. If the batch is resent with a line inserted, most
 // payments meet a key that is taken, but the last moves to a free one and would be stored a second time.

@@ -1,7 +1,7 @@
 import type { FieldError } from '#platform';
 import { decimalsProblem } from '../operations/rules/admission.js';
 import type { Providers } from '../providers/providers.js';
-import type { AcceptedPayment } from './payment-codec.js';
+import type { AcceptedPayment } from '../model/payment-codec.js';
 
 /** Why a payment cannot be charged through the provider that it names, or needs one and names none. */
 export function chargeErrors(payment: AcceptedPayment, hasKey: boolean, providers: Providers): FieldError[] {

@@ -10,12 +10,12 @@ import {
   UnprocessableError,
 } from '#platform';
 import { PAYMENTS_QUEUE } from '#topology';
-import { type IdParts, joinId, keyAtPosition } from '../payment-id.js';
+import { type IdParts, joinId, keyAtPosition } from '../model/payment-id.js';
 import { Providers } from '../providers/providers.js';
 import type { StoredKeys } from '../storage/key-owners.js';
 import { afterNextPush } from './after-next-push.js';
 import { batchNotes } from './changed-batches.js';
-import type { CreatePaymentDto, KeyedPaymentDto } from './create-payment.dto.js';
+import type { CreatePaymentDto, KeyedPaymentDto } from '../model/create-payment.dto.js';
 import {
   type AcceptedPayment,
   encodePayment,
@@ -23,7 +23,7 @@ import {
   type IntakeNotes,
   paymentJson,
   toAccepted,
-} from './payment-codec.js';
+} from '../model/payment-codec.js';
 import { paymentErrors } from './payment-rules.js';
 import { StoredKeysReader } from './stored-keys-reader.js';
 

@@ -10,16 +10,16 @@ import {
   validateDto,
 } from '#platform';
 import { type PaymentMessage, PAYMENTS_QUEUE } from '#topology';
-import { removeCardNumbers } from '../card-number.js';
+import { removeCardNumbers } from '../model/card-number.js';
 import { EventPublisher } from '../events/event-publisher.js';
-import { PaymentActivity } from '../payment-activity.js';
-import { areIdParts, joinId, keyOfPlainMessage } from '../payment-id.js';
+import { PaymentActivity } from '../storage/payment-activity.js';
+import { areIdParts, joinId, keyOfPlainMessage } from '../model/payment-id.js';
 import { Providers } from '../providers/providers.js';
-import { asRejected, type NewPayment, toNewPayment } from '../storage/new-payment.js';
+import { asRejected, type NewPayment, toNewPayment } from '../model/new-payment.js';
 import { PaymentStore } from '../storage/payment-store.js';
 import { type BatchPayment, findMovedPayments } from './changed-batches.js';
-import { KeyedPaymentDto } from './create-payment.dto.js';
-import { decodePayment, paymentIdOf, toAccepted } from './payment-codec.js';
+import { KeyedPaymentDto } from '../model/create-payment.dto.js';
+import { decodePayment, paymentIdOf, toAccepted } from '../model/payment-codec.js';
 import { paymentErrors } from './payment-rules.js';
 import { withoutCardNumbers } from './refused-push.js';
 

@@ -1,7 +1,7 @@
 import type { FieldError } from '#platform';
 import type { Providers } from '../providers/providers.js';
 import { chargeErrors } from './charge-rules.js';
-import type { AcceptedPayment } from './payment-codec.js';
+import type { AcceptedPayment } from '../model/payment-codec.js';
 
 /** What is wrong with a payment whose fields are each valid on their own. */
 export function paymentErrors(payment: AcceptedPayment, hasKey: boolean, providers: Providers): FieldError[] {

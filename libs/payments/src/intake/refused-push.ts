@@ -1,6 +1,6 @@
 import { stringify } from 'lossless-json';
 import { isJsonObject, parseJson } from '#platform';
-import { CARD_NUMBER_REMOVED, hasCardNumber, removeCardNumbers } from '../card-number.js';
+import { CARD_NUMBER_REMOVED, hasCardNumber, removeCardNumbers } from '../model/card-number.js';
 
 /** A valid payment may hold any digits in these, and a dead letter that is retried has to store them unchanged. */
 const FREE_FIELDS = ['payment_ref_no', 'amount', 'idempotency_key', 'metadata', 'return_url'];

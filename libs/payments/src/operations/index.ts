@@ -1,12 +1,3 @@
-export * from '../providers/provider.js';
-export {
-  CONCURRENCY_PREFIX,
-  concurrencyOf,
-  ProviderSettings,
-  RATE_LIMIT_PREFIX,
-} from '../providers/provider-settings.js';
-export { loadProviders, PaymentAdapter, providerProblem, Providers } from '../providers/providers.js';
-export { OperationsGatewayModule, OperationsProcessorModule } from './operations.module.js';
 export { ProviderReports } from './requests/provider-reports.js';
 export { type FoundRefund, RefundFinder } from './requests/refund-finder.js';
 export { type AcceptedRequest, RequestIntake } from './requests/request-intake.js';
@@ -20,8 +11,7 @@ export {
   ResolveRefundDto,
 } from './requests/request.dto.js';
 export { type Reviewed, ReviewRequests, type ReviewResult } from './requests/review-requests.js';
+export { repeatedOperation } from './rules/admission.js';
 export { OperationRunner } from './runner/operation-runner.js';
-export { Operation } from './state/operation.entity.js';
 export { PaymentStateReader } from './state/payment-state-reader.js';
 export { findOperation, type PaymentState } from './state/payment-state.js';
-export { repeatedOperation } from './rules/admission.js';

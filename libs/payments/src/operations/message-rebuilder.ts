@@ -2,12 +2,12 @@ import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleDestroy }
 import { Database, RedisQueueClient } from '#platform';
 import { chargesQueue } from '#topology';
 import { Providers } from '../providers/providers.js';
-import { RestoreWatch } from '../restore-watch.js';
-import { Payment } from '../storage/payment.entity.js';
-import { OPEN_STATUSES } from '../transitions.js';
+import { RestoreWatch } from '../recovery/restore-watch.js';
+import { Payment } from '../model/payment.entity.js';
+import { OPEN_STATUSES } from '../model/transitions.js';
 import { messageOf, OperationQueue } from './operation-queue.js';
 import { admitQueued } from './rules/admission.js';
-import { Operation } from './state/operation.entity.js';
+import { Operation } from '../model/operation.entity.js';
 import { PaymentStateReader } from './state/payment-state-reader.js';
 import { PaymentStateStore } from './state/payment-state-store.js';
 

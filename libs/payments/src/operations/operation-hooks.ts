@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import type { NewPayment } from '../storage/new-payment.js';
-import { PaymentHooks } from '../storage/payment-hooks.js';
+import type { NewPayment } from '../model/new-payment.js';
+import { PaymentHooks } from '../model/payment-hooks.js';
 import { type Addressed, OperationQueue } from './operation-queue.js';
-import { Operation } from './state/operation.entity.js';
+import { Operation } from '../model/operation.entity.js';
 
 /** Starts the charge of each stored payment, and erases what a redacted payment's operations say of its payer. */
 @Injectable()

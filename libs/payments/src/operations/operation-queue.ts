@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { QueueRecord, RedisQueueClient } from '#platform';
 import { chargesQueue, type OperationMessage } from '#topology';
-import { OPEN_STATUSES } from '../transitions.js';
+import { OPEN_STATUSES } from '../model/transitions.js';
 import { findOperation, type PaymentState } from './state/payment-state.js';
 
 /** Long enough for a double click to become one check. */

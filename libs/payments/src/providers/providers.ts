@@ -3,7 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { DiscoveryService } from '@nestjs/core';
 import { type Environment, PaybeltError, readSettings, SettingError, type Settings } from '#platform';
 import { ProviderSettings } from './provider-settings.js';
-import type { PaymentProvider } from './provider.js';
+import type { PaymentProvider } from '../model/provider.js';
 import { stripeFromSettings } from './stripe/settings.js';
 
 const NAME = /^[a-z][a-z0-9_]{0,31}$/;

@@ -1,7 +1,7 @@
-import { amountProblem, canonicalAmount } from '../money.js';
+import { amountProblem, canonicalAmount } from '../model/money.js';
 import { lookUpValue, lookUpWord, type TermLookup, type ValueField } from './search-index/terms.js';
-import { wordsOfQuery } from './search-index/words.js';
-import { parseWrittenAmount } from './written-amount.js';
+import { wordsOfQuery } from '../model/words.js';
+import { parseWrittenAmount } from '../model/written-amount.js';
 
 const FULL_NAME = `CONCAT_WS(' ', first_name, last_name)`;
 /** Any but ASCII and the accented letters that MySQL's default collations fold just as the index does. */

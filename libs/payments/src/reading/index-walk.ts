@@ -1,7 +1,8 @@
 import type { PageRequest, PaymentRows, RowChoice } from './payment-rows.js';
 import type { RowSet } from './search-index/row-set.js';
 import { idsOfSegment, type IndexedSegment, type SearchIndex } from './search-index/search-index.js';
-import { newestFirst, type Position, toDateText } from './selection.js';
+import { newestFirst, type Position } from './selection.js';
+import { toDateText } from '../model/payment-sql.js';
 import type { StatusCheck } from './status-check.js';
 
 /** From this many candidates on, reading a segment through costs less than looking each of them up. */

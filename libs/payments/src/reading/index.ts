@@ -1,12 +1,8 @@
-export * from '../import/index.js';
-export * from '../totals/index.js';
 export { InLowerCase, PaymentFilter, toSelection } from './payment-filter.js';
+export { type FoundPayment, PaymentFinder, type TimelineItem } from './payment-finder.js';
 export { PaymentLists } from './payment-lists.js';
 export { PaymentSearch } from './payment-search.js';
 export { csvChunks } from './payments-csv.js';
 export { ReadingModule } from './reading.module.js';
-export { SearchIndexer } from './search-index/search-indexer.js';
 export { SEGMENT_SIZE } from './search-index/entities.js';
-export { idsOfPayment } from '../redaction/ids-of-payment.js';
-export { messagesIn, replaceCopies } from '../redaction/queued-copies.js';
-export { MOST_VALUES_PER_LIST } from './selection.js';
+export { SearchIndexer } from './search-index/search-indexer.js';

@@ -3,9 +3,10 @@ import { Transform } from 'class-transformer';
 import { IsIn, IsOptional, IsString, Matches } from 'class-validator';
 import { type ApiClient, ForbiddenError, parsePeriod, PeriodQuery, Satisfies } from '#platform';
 import { STORED_STATUSES, type StoredStatus } from '#topology';
-import { currencyProblem, metadataProblem, textOfAtMost } from '../field-rules.js';
+import { currencyProblem, metadataProblem, textOfAtMost } from '../model/field-rules.js';
 import { amountsMeantBy, hasExactReference, hasMetadata, hasName, hasValue } from './conditions.js';
-import { COUNTED_STATUSES, type Selection } from './selection.js';
+import { type Selection } from './selection.js';
+import { COUNTED_STATUSES } from '../model/payment-sql.js';
 
 const nameTextProblem = textOfAtMost(101);
 

@@ -8,13 +8,13 @@ import {
   RedisQueueClient,
 } from '#platform';
 import { PAYMENTS_QUEUE } from '#topology';
-import { joinId, mayBelongTo, parseId, splitId } from '../payment-id.js';
-import { eventId, type PaymentView, toView, toViewWithSecret } from '../payment-view.js';
-import { acceptedAt, type Payment } from '../storage/payment.entity.js';
-import { selectPaymentsById } from '../storage/select-payments.js';
-import { TimelineRow } from '../storage/timeline-row.entity.js';
-import type { TimelineEntry } from '../timeline.js';
-import { firstStatus } from '../transitions.js';
+import { joinId, mayBelongTo, parseId, splitId } from '../model/payment-id.js';
+import { eventId, type PaymentView, toView, toViewWithSecret } from '../model/payment-view.js';
+import { acceptedAt, type Payment } from '../model/payment.entity.js';
+import { selectPaymentsById } from '../model/select-payments.js';
+import { TimelineRow } from '../model/timeline-row.entity.js';
+import type { TimelineEntry } from '../model/timeline.js';
+import { firstStatus } from '../model/transitions.js';
 
 /** A payment that has no row yet. */
 export interface WaitingPayment {

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Database, invalidCursor } from '#platform';
-import { parseId } from '../payment-id.js';
-import type { Payment } from '../storage/payment.entity.js';
-import { selectPayments } from '../storage/select-payments.js';
+import { parseId } from '../model/payment-id.js';
+import type { Payment } from '../model/payment.entity.js';
+import { selectPayments } from '../model/select-payments.js';
 import { IndexWalk } from './index-walk.js';
 import { type PageRequest, PaymentRows } from './payment-rows.js';
 import { SearchIndex } from './search-index/search-index.js';

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
 import { Database } from '#platform';
-import { Payment } from '../storage/payment.entity.js';
+import { Payment } from '../model/payment.entity.js';
 import { DATE_TEXT } from './search-index/entities.js';
-import { nameMatches } from './search-index/words.js';
+import { nameMatches } from '../model/words.js';
 import { NamedParameters, type Position, rangeSql, type Selection } from './selection.js';
 
 const NEWEST_FIRST = 'payment_date DESC, payment_id DESC';

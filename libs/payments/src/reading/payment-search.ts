@@ -2,14 +2,14 @@ import { Injectable } from '@nestjs/common';
 import { Between } from 'typeorm';
 import { ClientSettings, Database } from '#platform';
 import { STORED_STATUSES } from '#topology';
-import { currencyDecimals } from '../money.js';
-import { hashKey, idRangeOfKey, keyAtPosition, keyOfClient, parseId } from '../payment-id.js';
-import { toView } from '../payment-view.js';
-import { Payment } from '../storage/payment.entity.js';
+import { currencyDecimals } from '../model/money.js';
+import { hashKey, idRangeOfKey, keyAtPosition, keyOfClient, parseId } from '../model/payment-id.js';
+import { toView } from '../model/payment-view.js';
+import { Payment } from '../model/payment.entity.js';
 import { amountsMeantBy, type Condition, hasMetadataValue, hasName, hasValue } from './conditions.js';
 import { type FoundPayment, PaymentFinder } from './payment-finder.js';
 import { PaymentLists } from './payment-lists.js';
-import { parseWrittenAmount } from './written-amount.js';
+import { parseWrittenAmount } from '../model/written-amount.js';
 
 const ID_DIGITS = 40;
 // Lists print the first ten digits and an ellipsis. Fewer than eight would match strangers among millions.

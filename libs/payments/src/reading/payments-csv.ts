@@ -1,6 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
-import { type PaymentView, toView } from '../payment-view.js';
-import type { Payment } from '../storage/payment.entity.js';
+import { type PaymentView, toView } from '../model/payment-view.js';
+import type { Payment } from '../model/payment.entity.js';
 
 const COLUMNS: (keyof PaymentView)[] = [
   'id',

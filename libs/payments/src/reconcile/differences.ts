@@ -1,8 +1,8 @@
-import { toTenThousandths } from '../money.js';
-import type { Operation } from '../operations/state/operation.entity.js';
-import type { ChargeRecord, RefundRecord } from '../providers/provider.js';
-import { capturedAmount, type Payment } from '../storage/payment.entity.js';
-import { canMove } from '../transitions.js';
+import { toTenThousandths } from '../model/money.js';
+import type { Operation } from '../model/operation.entity.js';
+import type { ChargeRecord, RefundRecord } from '../model/provider.js';
+import { capturedAmount, type Payment } from '../model/payment.entity.js';
+import { canMove } from '../model/transitions.js';
 
 export type ListedRecord = ChargeRecord | RefundRecord;
 

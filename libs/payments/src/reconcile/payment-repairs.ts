@@ -2,12 +2,12 @@ import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
 import { ClientSettings, Database, DEFAULT_CLIENT, RedisQueueClient } from '#platform';
 import { OPERATION_REQUESTS_QUEUE, type ProviderReport } from '#topology';
-import { metadataProblem, paymentMethodProblem, referenceProblem } from '../field-rules.js';
-import { mayBelongTo } from '../payment-id.js';
-import type { ChargeRecord } from '../providers/provider.js';
-import type { NewPayment } from '../storage/new-payment.js';
+import { metadataProblem, paymentMethodProblem, referenceProblem } from '../model/field-rules.js';
+import { mayBelongTo } from '../model/payment-id.js';
+import type { ChargeRecord } from '../model/provider.js';
+import type { NewPayment } from '../model/new-payment.js';
 import { PaymentStore } from '../storage/payment-store.js';
-import { Payment } from '../storage/payment.entity.js';
+import { Payment } from '../model/payment.entity.js';
 import type { ListedRecord } from './differences.js';
 
 /** Brings back the payments that a restored database lacks, and has the provider's records applied as a webhook's are. */

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Database, type RedisQueueClient, UnprocessableError } from '#platform';
 import { PAYMENT_REPAIRS_QUEUE, type ProviderReport } from '#topology';
-import type { PaymentProvider } from '../providers/provider.js';
+import type { PaymentProvider } from '../model/provider.js';
 import type { Difference, ListedRecord } from './differences.js';
 import { RecordComparison, type RecordDifference } from './record-comparison.js';
 import { findUnlisted } from './unlisted-rows.js';
-import { UnreconciledLoss } from './unreconciled-loss.entity.js';
+import { UnreconciledLoss } from '../recovery/unreconciled-loss.entity.js';
 
 const BATCH = 500;
 /** The provider's clock may be a little behind, and a charge may reach it long after Paybelt accepted the payment. */

@@ -1,8 +1,8 @@
 import { type EntityManager, In } from 'typeorm';
-import { canonicalAmount } from '../money.js';
-import { Operation } from '../operations/state/operation.entity.js';
-import { parseId } from '../payment-id.js';
-import { Payment } from '../storage/payment.entity.js';
+import { canonicalAmount } from '../model/money.js';
+import { Operation } from '../model/operation.entity.js';
+import { parseId } from '../model/payment-id.js';
+import { Payment } from '../model/payment.entity.js';
 import {
   compareCharge,
   compareRefund,

@@ -1,6 +1,6 @@
 import type { Database } from '#platform';
-import { Operation } from '../operations/state/operation.entity.js';
-import { Payment } from '../storage/payment.entity.js';
+import { Operation } from '../model/operation.entity.js';
+import { Payment } from '../model/payment.entity.js';
 import type { Difference } from './differences.js';
 
 const PAGE_ROWS = 5000;

@@ -1,6 +1,6 @@
 import { type EntityManager, IsNull, Like, MoreThan, Not } from 'typeorm';
 import { AuditEntry, auditIdPrefix } from '#platform';
-import { acceptedAt, type Payment } from '../storage/payment.entity.js';
+import { acceptedAt, type Payment } from '../model/payment.entity.js';
 
 export const ERASED = '[erased]';
 

@@ -1,15 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, IsNull, Not } from 'typeorm';
 import { Database, RedisQueueClient } from '#platform';
-import { CARD_NUMBER_REMOVED, hasCardNumber } from '../card-number.js';
+import { CARD_NUMBER_REMOVED, hasCardNumber } from '../model/card-number.js';
 import { EventLogEntry } from '../events/event-log.entity.js';
 import { EventLog } from '../events/event-log.js';
 import { PaymentFinder } from '../reading/payment-finder.js';
-import { PaymentHooks } from '../storage/payment-hooks.js';
-import { Payment } from '../storage/payment.entity.js';
-import { TimelineRow } from '../storage/timeline-row.entity.js';
+import { PaymentHooks } from '../model/payment-hooks.js';
+import { Payment } from '../model/payment.entity.js';
+import { TimelineRow } from '../model/timeline-row.entity.js';
 import { redactAuditRecord } from './audit-record.js';
-import { idsOfPayment } from './ids-of-payment.js';
+import { idsOfPayment } from '../model/ids-of-payment.js';
 import { QueuedEventEraser } from './queued-event-eraser.js';
 import { eraseParkedPayment, eraseQueuedRequests } from './queued-requests.js';
 

@@ -3,8 +3,8 @@ import { RedisQueueClient } from '#platform';
 import { PAYMENT_EVENTS_EXCHANGE } from '#topology';
 import { EventPublisher } from '../events/event-publisher.js';
 import { EventReader } from '../events/event-reader.js';
-import { eventId } from '../payment-view.js';
-import type { Payment } from '../storage/payment.entity.js';
+import { eventId } from '../model/payment-view.js';
+import type { Payment } from '../model/payment.entity.js';
 import { replaceCopies } from './queued-copies.js';
 
 /** Replaces a redacted payment's events in the subscriptions' queues with what the event log now holds. */

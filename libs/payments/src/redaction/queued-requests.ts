@@ -6,8 +6,8 @@ import {
   type PaymentMessage,
   PAYMENTS_QUEUE,
 } from '#topology';
-import { decodePayment, encodePayment } from '../intake/payment-codec.js';
-import { splitId } from '../payment-id.js';
+import { decodePayment, encodePayment } from '../model/payment-codec.js';
+import { splitId } from '../model/payment-id.js';
 import { ERASED, withoutText } from './audit-record.js';
 import { messagesIn } from './queued-copies.js';
 

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { RedisQueueClient } from '#platform';
 import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
-import type { PaymentView } from '../payment-view.js';
+import type { PaymentView } from '../model/payment-view.js';
 import { ChangeWaiter } from '../events/change-waiter.js';
 import { type FoundPayment, PaymentFinder } from '../reading/payment-finder.js';
 

@@ -1,7 +1,7 @@
 import type { EntityManager } from 'typeorm';
 import { columnSql } from '#platform';
-import { idFromBytes, idRangeOfKeyHash, splitId } from '../payment-id.js';
-import { Payment } from './payment.entity.js';
+import { idFromBytes, idRangeOfKeyHash, splitId } from '../model/payment-id.js';
+import { Payment } from '../model/payment.entity.js';
 
 // MySQL tests each row that it finds against the ranges one by one, so long lists take quadratic time.
 const KEYS_PER_QUERY = 100;

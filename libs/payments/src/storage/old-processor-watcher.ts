@@ -1,11 +1,10 @@
-import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { Database } from '#platform';
-import { BackgroundLoop, type PassResult } from '../background-loop.js';
+import { Injectable } from '@nestjs/common';
+import { type BackgroundTask, BackgroundTasks, Database, type PassResult } from '#platform';
 import { logMissingEvents } from '../events/log-missing-events.js';
 import { forgetOldChange, readOldChanges } from '../totals/old-totals.js';
 import { DAY_SECONDS } from '../totals/payment-total.entity.js';
 import { TotalsCheck } from '../totals/totals-check.js';
-import { PaymentHooks } from './payment-hooks.js';
+import { PaymentHooks } from '../model/payment-hooks.js';
 
 const DELAY_MS = 3000;
 
@@ -14,24 +13,16 @@ const DELAY_MS = 3000;
  * both up to date for each day that it has changed. Until then, readers count that day's totals from the rows.
  */
 @Injectable()
-export class OldProcessorWatcher implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly loop = new BackgroundLoop(OldProcessorWatcher.name, () => this.catchUp(), {
-    delayMs: DELAY_MS,
-  });
+export class OldProcessorWatcher {
+  private readonly task: BackgroundTask;
 
   constructor(
     private readonly database: Database,
     hooks: PaymentHooks,
+    tasks: BackgroundTasks,
   ) {
-    hooks.register({ afterCommit: () => void this.loop.wake() });
-  }
-
-  onApplicationBootstrap(): void {
-    this.loop.start();
-  }
-
-  onModuleDestroy(): void {
-    this.loop.stop();
+    this.task = tasks.add('count what a 0.1 processor stored', () => this.catchUp(), { delayMs: DELAY_MS });
+    hooks.register({ afterCommit: () => void this.task.wake() });
   }
 
   private async catchUp(): Promise<PassResult> {
@@ -45,7 +36,7 @@ export class OldProcessorWatcher implements OnApplicationBootstrap, OnModuleDest
     }
     for (const change of changes) await this.database.run((manager) => forgetOldChange(manager, change));
     // While an old processor is at work, it is worth looking again.
-    if (changes.length > 0) void this.loop.wake();
+    if (changes.length > 0) void this.task.wake();
     return 'done';
   }
 }

@@ -9,12 +9,12 @@ import {
   PermanentError,
 } from '#platform';
 import { EventLog } from '../events/event-log.js';
-import { splitId } from '../payment-id.js';
+import { splitId } from '../model/payment-id.js';
 import { readKeys } from './key-owners.js';
-import { asRejected, type NewPayment } from './new-payment.js';
-import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from './payment-hooks.js';
-import { Payment } from './payment.entity.js';
-import { selectPayments } from './select-payments.js';
+import { asRejected, type NewPayment } from '../model/new-payment.js';
+import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from '../model/payment-hooks.js';
+import { Payment } from '../model/payment.entity.js';
+import { selectPayments } from '../model/select-payments.js';
 
 /** A payment that was given twice in one call is listed once. */
 export interface InsertResult {

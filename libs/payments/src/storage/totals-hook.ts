@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { TotalsChange } from '../totals/totals-change.js';
-import type { NewPayment } from './new-payment.js';
-import { PaymentHooks } from './payment-hooks.js';
+import type { NewPayment } from '../model/new-payment.js';
+import { PaymentHooks } from '../model/payment-hooks.js';
 
 /** Counts new payments in the totals, in the transaction that stores them. */
 @Injectable()

@@ -1,5 +1,5 @@
 import { sqlValue } from '#platform';
-import { COUNTED_STATUSES, HAS_DATE, toDateText } from '../reading/selection.js';
+import { COUNTED_STATUSES, HAS_DATE, toDateText } from '../model/payment-sql.js';
 
 const SECONDS_BEFORE_1970 = 62_167_219_200;
 

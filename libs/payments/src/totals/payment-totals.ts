@@ -3,7 +3,7 @@ import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { Between } from 'typeorm';
 import { Database, type Period, sqlValue } from '#platform';
 import { STORED_STATUSES } from '#topology';
-import { WallClock } from '../reading/wall-clock.js';
+import { WallClock } from '../model/wall-clock.js';
 import { countedRows, type Interval } from './counted-rows.js';
 import { fromRowsAlone, type IntervalParts, splitInterval } from './interval-parts.js';
 import { readOldChanges } from './old-totals.js';

@@ -1,5 +1,5 @@
 import { sqlValue } from '#platform';
-import { toTenThousandths } from '../money.js';
+import { toTenThousandths } from '../model/money.js';
 import { GRIDS, periodOf, QUARTER_HOUR_SECONDS } from './payment-total.entity.js';
 
 export const INSERT_TOTALS =

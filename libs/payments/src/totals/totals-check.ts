@@ -1,6 +1,5 @@
 import type { EntityManager } from 'typeorm';
-import type { Database } from '#platform';
-import { exclusively } from '../reading/exclusively.js';
+import { type Database, exclusively } from '#platform';
 import { countedRows, type Interval } from './counted-rows.js';
 import { DAY_SECONDS, GRIDS, periodOf, QUARTER_HOUR_SECONDS } from './payment-total.entity.js';
 import { ADD_TO_EXISTING_TOTALS, INSERT_TOTALS } from './totals-change.js';

@@ -8,3 +8,4 @@ export { alterOnline, hasRows, reportProgress, TABLE_OPTIONS } from './migration
 export { mysqlOptions } from './mysql-options.js';
 export { type SqlValue, sqlValue } from './sql-value.js';
 export { storageProblem } from './storage-probe.js';
+export { exclusively } from './exclusively.js';

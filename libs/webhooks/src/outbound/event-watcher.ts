@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { BackgroundLoop, EventLog } from '#payments';
-import { Database } from '#platform';
+import { EventLog } from '#payments';
+import { type BackgroundTask, BackgroundTasks, Database } from '#platform';
 import { RedisQueueClient } from '#queue';
 import type { Endpoint } from '../storage/entities.js';
 import { DeliveryScheduler, NEW_EVENTS, type NextRun, RUNS_CHANNEL } from './delivery-scheduler.js';
@@ -22,10 +22,7 @@ const SELECT_ENDPOINTS = `SELECT seq, next_run, event_cursor < (SELECT position 
 /** When the event log has grown, wakes the runs under way and asks for a run for every other endpoint. */
 @Injectable()
 export class EventWatcher implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly loop = new BackgroundLoop(EventWatcher.name, () => this.look(), {
-    everyMs: POLL_MS,
-    delayMs: DELAY_MS,
-  });
+  private readonly task: BackgroundTask;
   /** The endpoints whose first page is to be read after the commit, while their runs start. */
   private readonly resumed: Endpoint[] = [];
   private isClosing = false;
@@ -39,18 +36,22 @@ export class EventWatcher implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly scheduler: DeliveryScheduler,
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
-  ) {}
+    tasks: BackgroundTasks,
+  ) {
+    this.task = tasks.add('start deliveries to endpoints', () => this.look(), {
+      everyMs: POLL_MS,
+      delayMs: DELAY_MS,
+    });
+  }
 
   onApplicationBootstrap(): void {
     this.log.beforeAppend(() => this.resumeIdleEndpoints());
     this.log.onAppend(() => this.onAppend());
     this.subscribe();
-    this.loop.start();
   }
 
   onModuleDestroy(): void {
     this.isClosing = true;
-    this.loop.stop();
     void this.subscription?.then((stop) => stop?.());
   }
 
@@ -85,7 +86,7 @@ export class EventWatcher implements OnApplicationBootstrap, OnModuleDestroy {
     this.wakeRuns();
     this.hasAppended = true;
     if (this.resumed.length > 0) this.feed.readAhead(this.resumed.splice(0)).catch(() => undefined);
-    void this.loop.wake();
+    void this.task.wake();
   }
 
   private async look(): Promise<void> {

@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { backoffDelay, Database, type QueueMessage } from '#platform';
 import type { StoredWebhook } from '#topology';
-import { parseId } from '../../payment-id.js';
-import type { PaymentProvider, ProviderRecord } from '../../providers/provider.js';
-import { UnreconciledLosses } from '../../reconcile/unreconciled-losses.js';
-import { Payment } from '../../storage/payment.entity.js';
+import { parseId } from '../../model/payment-id.js';
+import type { PaymentProvider, ProviderRecord } from '../../model/provider.js';
+import { UnreconciledLosses } from '../../recovery/unreconciled-losses.js';
+import { Payment } from '../../model/payment.entity.js';
 import { OperationQueue } from '../operation-queue.js';
 import { applyRecord, type RecordSource } from '../rules/records.js';
 import { checkedAmount, checkedProviderId, clip, ProviderCalls } from '../runner/provider-calls.js';

@@ -11,10 +11,10 @@ import {
   RedisQueueClient,
 } from '#platform';
 import { OPERATION_REQUESTS_QUEUE, type RefundView } from '#topology';
-import { splitId } from '../../payment-id.js';
-import { Payment } from '../../storage/payment.entity.js';
+import { splitId } from '../../model/payment-id.js';
+import { Payment } from '../../model/payment.entity.js';
 import { parseRefundId } from '../state/operation-id.js';
-import { Operation } from '../state/operation.entity.js';
+import { Operation } from '../../model/operation.entity.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
 import { refundsOf } from '../state/payment-state.js';
 import { toRefundView } from '../state/refund-view.js';

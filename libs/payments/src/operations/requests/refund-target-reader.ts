@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Batcher, columnSql, Database } from '#platform';
-import { idFromBytes } from '../../payment-id.js';
-import { KEY_REUSED } from '../../storage/new-payment.js';
-import { Payment } from '../../storage/payment.entity.js';
+import { idFromBytes } from '../../model/payment-id.js';
+import { KEY_REUSED } from '../../model/new-payment.js';
+import { Payment } from '../../model/payment.entity.js';
 import { LARGEST_BATCH } from '../state/payment-state-reader.js';
 
 /** What the gateway needs of a payment to answer a request for a refund. */

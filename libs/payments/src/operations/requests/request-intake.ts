@@ -11,8 +11,8 @@ import {
   UnprocessableError,
 } from '#platform';
 import { type ClientRequest, OPERATION_REQUESTS_QUEUE } from '#topology';
-import { canonicalAmount } from '../../money.js';
-import { parseId, splitId } from '../../payment-id.js';
+import { canonicalAmount } from '../../model/money.js';
+import { parseId, splitId } from '../../model/payment-id.js';
 import { Providers } from '../../providers/providers.js';
 import { PaymentFinder } from '../../reading/payment-finder.js';
 import {

@@ -2,8 +2,8 @@ import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsBoolean, IsIn, IsOptional } from 'class-validator';
 import { FastValidation, PageQuery, Satisfies } from '#platform';
 import { REFUND_STATUSES, type RefundStatus } from '#topology';
-import { METADATA_LIMITS, metadataProblem, textOfAtMost } from '../../field-rules.js';
-import { amountProblem } from '../../money.js';
+import { METADATA_LIMITS, metadataProblem, textOfAtMost } from '../../model/field-rules.js';
+import { amountProblem } from '../../model/money.js';
 
 const LONGEST_REASON = 500;
 const OUTCOMES = ['succeeded', 'failed'];

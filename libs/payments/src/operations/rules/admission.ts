@@ -1,11 +1,11 @@
 import type { ClientRequest } from '#topology';
-import { currencyDecimals, toMinorUnits, toTenThousandths } from '../../money.js';
-import type { PaymentProvider } from '../../providers/provider.js';
-import { KEY_REUSED } from '../../storage/new-payment.js';
-import type { Payment } from '../../storage/payment.entity.js';
-import { isUndecided } from '../../transitions.js';
+import { currencyDecimals, toMinorUnits, toTenThousandths } from '../../model/money.js';
+import type { PaymentProvider } from '../../model/provider.js';
+import { KEY_REUSED } from '../../model/new-payment.js';
+import type { Payment } from '../../model/payment.entity.js';
+import { isUndecided } from '../../model/transitions.js';
 import { haveSameKey } from '../state/operation-id.js';
-import type { Operation } from '../state/operation.entity.js';
+import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import {
   fromTenThousandths,

@@ -1,5 +1,6 @@
+import { isKeyAlive } from '../../model/key-lifetime.js';
 import type { OperationMessage } from '#topology';
-import type { CallEntry } from '../../timeline.js';
+import type { CallEntry } from '../../model/timeline.js';
 
 const MINUTE_MS = 60_000;
 const LONGEST_DELAY_MS = 15 * MINUTE_MS;
@@ -7,8 +8,6 @@ const AUTHORIZATION_CHECK_MS = 12 * 60 * MINUTE_MS;
 const RATE_LIMIT_DELAY_MS = 1000;
 /** No backup is taken and restored this quickly, so a younger operation cannot have come from one. */
 const FRESH_MS = 5 * MINUTE_MS;
-/** The rest allows for clocks that differ. */
-const TRUSTED_SHARE_OF_KEY_LIFETIME = 0.9;
 
 export interface Timing {
   timeoutMs: number;
@@ -62,15 +61,6 @@ export function nextStep(progress: Progress, timing: Timing, now: number): Step 
   if (now >= deadlineOf(progress, timing)) return { action: 'review', cause: 'overdue' };
   const mayResend = sending === 'once' && startedAt !== null && isKeyAlive(startedAt, timing, now);
   return mayResend && last.outcome === 'never_received' ? { action: 'send', startedAt } : wait;
-}
-
-/** Whether a request sent now is sure to arrive while the provider still knows a key that it first saw then. */
-export function isKeyAlive(
-  since: number,
-  { timeoutMs, keyLifetimeMs }: Pick<Timing, 'timeoutMs' | 'keyLifetimeMs'>,
-  now: number,
-): boolean {
-  return Math.max(now - since, 0) + timeoutMs < keyLifetimeMs * TRUSTED_SHARE_OF_KEY_LIFETIME;
 }
 
 /**

@@ -1,9 +1,9 @@
-import { toTenThousandths } from '../../money.js';
-import type { ProviderAnswer } from '../../providers/provider.js';
-import type { CallEntry, StatusEntry } from '../../timeline.js';
-import { canMove } from '../../transitions.js';
+import { toTenThousandths } from '../../model/money.js';
+import type { ProviderAnswer } from '../../model/provider.js';
+import type { CallEntry, StatusEntry } from '../../model/timeline.js';
+import { canMove } from '../../model/transitions.js';
 import { newOperationId } from '../state/operation-id.js';
-import type { Operation } from '../state/operation.entity.js';
+import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange, StatusMove } from '../state/payment-change.js';
 import { isLive, newOperation, pendingOperation, refundsOf } from '../state/payment-state.js';
 import { admitQueued } from './admission.js';

@@ -1,8 +1,8 @@
-import { toTenThousandths } from '../../money.js';
-import type { ChargeRecord, DisputeRecord, ProviderRecord, RefundRecord } from '../../providers/provider.js';
-import type { Payment } from '../../storage/payment.entity.js';
-import type { WebhookEntry } from '../../timeline.js';
-import { isUndecided } from '../../transitions.js';
+import { toTenThousandths } from '../../model/money.js';
+import type { ChargeRecord, DisputeRecord, ProviderRecord, RefundRecord } from '../../model/provider.js';
+import type { Payment } from '../../model/payment.entity.js';
+import type { WebhookEntry } from '../../model/timeline.js';
+import { isUndecided } from '../../model/transitions.js';
 import { foreignRefundId, parseRefundId } from '../state/operation-id.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import { newOperation, refundsOf, unrefunded } from '../state/payment-state.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { toTenThousandths } from '../../money.js';
-import type { Payment } from '../../storage/payment.entity.js';
+import { toTenThousandths } from '../../model/money.js';
+import type { Payment } from '../../model/payment.entity.js';
 import { refundId } from '../state/operation-id.js';
 import { PaymentChange } from '../state/payment-change.js';
 import { isLive, type PaymentState, refundsOf } from '../state/payment-state.js';

@@ -1,7 +1,7 @@
 import type { ChargeRetry, PaymentResolution, RefundResolution } from '#topology';
-import { toTenThousandths } from '../../money.js';
-import { canMove, isUndecided } from '../../transitions.js';
-import type { Operation } from '../state/operation.entity.js';
+import { toTenThousandths } from '../../model/money.js';
+import { canMove, isUndecided } from '../../model/transitions.js';
+import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import {
   findOperation,

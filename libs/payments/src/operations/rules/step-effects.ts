@@ -1,8 +1,8 @@
-import { toTenThousandths } from '../../money.js';
-import type { PaymentProvider } from '../../providers/provider.js';
-import type { CallEntry } from '../../timeline.js';
-import { isUndecided } from '../../transitions.js';
-import type { Operation } from '../state/operation.entity.js';
+import { toTenThousandths } from '../../model/money.js';
+import type { PaymentProvider } from '../../model/provider.js';
+import type { CallEntry } from '../../model/timeline.js';
+import { isUndecided } from '../../model/transitions.js';
+import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import {
   findOperation,

@@ -1,5 +1,6 @@
-import { type PaymentProvider, ProviderError } from '../../providers/provider.js';
-import { isKeyAlive, nextStep, type Progress, type Step, type Timing } from '../rules/next-step.js';
+import { type PaymentProvider, ProviderError } from '../../model/provider.js';
+import { nextStep, type Progress, type Step, type Timing } from '../rules/next-step.js';
+import { isKeyAlive } from '../../model/key-lifetime.js';
 import {
   applyAnswer,
   giveUp,
@@ -8,7 +9,7 @@ import {
   sendingOf,
   trustOperator,
 } from '../rules/step-effects.js';
-import type { Operation } from '../state/operation.entity.js';
+import type { Operation } from '../../model/operation.entity.js';
 import type { Decision, PaymentStateStore } from '../state/payment-state-store.js';
 import { findOperation, type PaymentState } from '../state/payment-state.js';
 import { type CallResult, checkedProviderId, type ProviderCalls } from './provider-calls.js';

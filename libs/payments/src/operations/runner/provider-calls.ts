@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, Logger } from '@nestjs/common';
 import { Metrics } from '#platform';
-import { amountProblem, canonicalAmount } from '../../money.js';
+import { amountProblem, canonicalAmount } from '../../model/money.js';
 import { ProviderSettings } from '../../providers/provider-settings.js';
 import {
   ANSWER_STATUSES,
   type ProviderAnswer,
   type ProviderCall,
   ProviderError,
-} from '../../providers/provider.js';
-import type { CallEntry } from '../../timeline.js';
+} from '../../model/provider.js';
+import type { CallEntry } from '../../model/timeline.js';
 import type { Outcome } from '../rules/outcomes.js';
 import { AdaptivePace } from './adaptive-pace.js';
 

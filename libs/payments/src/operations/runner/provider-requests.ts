@@ -1,4 +1,4 @@
-import { currencyDecimals, toMinorUnits } from '../../money.js';
+import { currencyDecimals, toMinorUnits } from '../../model/money.js';
 import type {
   Charge,
   ChargeCall,
@@ -7,9 +7,9 @@ import type {
   PaymentProvider,
   ProviderAnswer,
   Refund,
-} from '../../providers/provider.js';
-import type { Payment } from '../../storage/payment.entity.js';
-import type { Operation } from '../state/operation.entity.js';
+} from '../../model/provider.js';
+import type { Payment } from '../../model/payment.entity.js';
+import type { Operation } from '../../model/operation.entity.js';
 
 // Which member of a provider each kind of operation calls, and with what.
 

@@ -1,8 +1,8 @@
 import { columnSql, insertSql } from '#platform';
-import { Payment } from '../../storage/payment.entity.js';
-import { TimelineRow } from '../../storage/timeline-row.entity.js';
+import { Payment } from '../../model/payment.entity.js';
+import { TimelineRow } from '../../model/timeline-row.entity.js';
 import { TotalsChange } from '../../totals/totals-change.js';
-import { Operation } from './operation.entity.js';
+import { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from './payment-change.js';
 
 const PAYMENT_COLUMNS = [

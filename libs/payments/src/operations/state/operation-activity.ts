@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { Database, Metrics } from '#platform';
-import type { TimelineEntry } from '../../timeline.js';
-import { Operation } from './operation.entity.js';
+import type { TimelineEntry } from '../../model/timeline.js';
+import { Operation } from '../../model/operation.entity.js';
 
 const AWAITING_OUTCOME = ['queued', 'pending', 'needs_review'] as const;
 

@@ -1,5 +1,5 @@
 import { hash, randomBytes } from 'node:crypto';
-import { splitId } from '../../payment-id.js';
+import { splitId } from '../../model/payment-id.js';
 
 // A refund's id is built like a payment's: a hash of its key, then a hash of the key and the request.
 // Ids are stored, so none of this can change.

@@ -1,9 +1,9 @@
 import type { RefundStatus } from '#topology';
 import type { NewEvent } from '../../events/event-log.js';
-import { toTenThousandths } from '../../money.js';
-import type { Payment } from '../../storage/payment.entity.js';
-import type { StatusEntry, TimelineEntry } from '../../timeline.js';
-import type { Operation } from './operation.entity.js';
+import { toTenThousandths } from '../../model/money.js';
+import type { Payment } from '../../model/payment.entity.js';
+import type { StatusEntry, TimelineEntry } from '../../model/timeline.js';
+import type { Operation } from '../../model/operation.entity.js';
 import { chargeStatus, fromTenThousandths, type PaymentState } from './payment-state.js';
 import { toRefundView } from './refund-view.js';
 

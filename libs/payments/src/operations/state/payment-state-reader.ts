@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { Batcher, Database } from '#platform';
-import { selectPaymentsById } from '../../storage/select-payments.js';
-import { AS_JSON, AS_TEXT } from '../../storage/transformers.js';
-import type { Operation } from './operation.entity.js';
+import { selectPaymentsById } from '../../model/select-payments.js';
+import { AS_JSON, AS_TEXT } from '../../model/transformers.js';
+import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentState } from './payment-state.js';
 
 export const LARGEST_BATCH = 250;

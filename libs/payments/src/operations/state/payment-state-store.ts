@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Batcher, Database, DependencyDownError, isDuplicateKey, NotFoundError } from '#platform';
 import { EventLog } from '../../events/event-log.js';
-import { PaymentActivity } from '../../payment-activity.js';
+import { PaymentActivity } from '../../storage/payment-activity.js';
 import { changeStatements } from './change-statements.js';
 import { OperationActivity } from './operation-activity.js';
 import { PaymentChange } from './payment-change.js';

@@ -1,8 +1,8 @@
 import type { RefundStatus } from '#topology';
-import { toTenThousandths } from '../../money.js';
-import { acceptedAt, capturedAmount, type Payment } from '../../storage/payment.entity.js';
-import { OPEN_STATUSES } from '../../transitions.js';
-import type { Operation, OperationKind } from './operation.entity.js';
+import { toTenThousandths } from '../../model/money.js';
+import { acceptedAt, capturedAmount, type Payment } from '../../model/payment.entity.js';
+import { OPEN_STATUSES } from '../../model/transitions.js';
+import type { Operation, OperationKind } from '../../model/operation.entity.js';
 
 /** A payment with the rows of its operations, oldest first. The payment's revision covers them all. */
 export interface PaymentState {

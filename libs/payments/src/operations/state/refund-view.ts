@@ -1,6 +1,6 @@
 import type { RefundView } from '#topology';
-import type { Payment } from '../../storage/payment.entity.js';
-import type { Operation } from './operation.entity.js';
+import type { Payment } from '../../model/payment.entity.js';
+import type { Operation } from '../../model/operation.entity.js';
 
 const [createdText, updatedText] = [isoFormatter(), isoFormatter()];
 

@@ -1,5 +1,5 @@
-import { canonicalAmount, toMinorUnits, toTenThousandths } from '../../money.js';
-import type { PaymentProvider } from '../provider.js';
+import { canonicalAmount, toMinorUnits, toTenThousandths } from '../../model/money.js';
+import type { PaymentProvider } from '../../model/provider.js';
 
 // The facts in this file are from https://docs.stripe.com/currencies.
 

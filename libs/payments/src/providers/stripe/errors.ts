@@ -1,5 +1,5 @@
 import type Stripe from 'stripe';
-import { type ProviderAnswer, ProviderError } from '../provider.js';
+import { type ProviderAnswer, ProviderError } from '../../model/provider.js';
 
 export type StripeError = Stripe.errors.StripeError;
 

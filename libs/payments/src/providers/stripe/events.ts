@@ -1,5 +1,5 @@
 import type Stripe from 'stripe';
-import type { ProviderRecord } from '../provider.js';
+import type { ProviderRecord } from '../../model/provider.js';
 import { recordOfDispute, recordOfIntent, recordOfRefund } from './objects.js';
 
 const SUBJECTS = ['payment_intent.*', 'refund.*', 'charge.refunded', 'charge.refund.*', 'charge.dispute.*'];

@@ -1,5 +1,12 @@
 import type Stripe from 'stripe';
-import type { Cancellation, Capture, Charge, ChargeCall, CheckCall, ProviderAnswer } from '../provider.js';
+import type {
+  Cancellation,
+  Capture,
+  Charge,
+  ChargeCall,
+  CheckCall,
+  ProviderAnswer,
+} from '../../model/provider.js';
 import { toStripeAmount } from './amounts.js';
 import {
   detailsOf,

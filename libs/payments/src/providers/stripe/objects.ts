@@ -1,5 +1,11 @@
 import type Stripe from 'stripe';
-import type { AnswerStatus, ChargeRecord, DisputeRecord, ProviderAnswer, RefundRecord } from '../provider.js';
+import type {
+  AnswerStatus,
+  ChargeRecord,
+  DisputeRecord,
+  ProviderAnswer,
+  RefundRecord,
+} from '../../model/provider.js';
 import { fromStripeAmount } from './amounts.js';
 
 // Translates Stripe's objects into the answers and records of the provider interface.

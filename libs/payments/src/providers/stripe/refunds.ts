@@ -1,5 +1,5 @@
 import type Stripe from 'stripe';
-import type { ProviderAnswer, ProviderCall, Refund } from '../provider.js';
+import type { ProviderAnswer, ProviderCall, Refund } from '../../model/provider.js';
 import { toStripeAmount } from './amounts.js';
 import { detailsOf, isRefusal } from './errors.js';
 import { answerOfRefund, PAYMENT_ID_KEY, REFUND_ID_KEY, stripeMetadata } from './objects.js';

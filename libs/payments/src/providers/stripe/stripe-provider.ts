@@ -11,7 +11,7 @@ import type {
   ProviderCall,
   ProviderRecord,
   Refund,
-} from '../provider.js';
+} from '../../model/provider.js';
 import { stripeDecimals, validateAmount } from './amounts.js';
 import { turnedAway, unknownOutcome } from './errors.js';
 import { EVENT_TOPICS, recordsOfEvent } from './events.js';

@@ -1,7 +1,7 @@
 import { SEGMENT_SIZE } from './entities.js';
 import { MOST_ROW_BYTES, type RowSet, writeRows } from './row-set.js';
 import { bucketOfCode, bucketOfWord, codeOf, writeCode } from './terms.js';
-import { wordsOfName } from './words.js';
+import { wordsOfName } from '../../model/words.js';
 
 // A bucket's postings are lines of text: a line break, a term, a space, and some rows. A term can have several lines.
 

@@ -1,10 +1,8 @@
-import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { Database } from '#platform';
+import { type BackgroundTask, BackgroundTasks, Database, exclusively, type PassResult } from '#platform';
 import { PAYMENTS_PER_TRANSACTION } from '#topology';
-import { PaymentHooks } from '../../storage/payment-hooks.js';
-import { BackgroundLoop, type PassResult } from '../../background-loop.js';
-import { exclusively } from '../exclusively.js';
+import { PaymentHooks } from '../../model/payment-hooks.js';
 import type { SearchSegment } from './entities.js';
 import { idsOfSegment } from './search-index.js';
 import { markForReindex, segmentOf, writeSegment } from './segment-writer.js';
@@ -25,39 +23,33 @@ const MOST_SEGMENTS_DEFERRED = 32;
  * While payments wait to be stored they come first, since no search finds them until they have their rows.
  */
 @Injectable()
-export class SearchIndexer implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly loop = new BackgroundLoop(
-    SearchIndexer.name,
-    () => this.database.run((manager) => this.indexNextSegment(manager), { timeout: SEGMENT_TIMEOUT_MS }),
-    { delayMs: DELAY_MS },
-  );
+export class SearchIndexer {
+  private readonly task: BackgroundTask;
   private busyUntil = 0;
 
   constructor(
     private readonly database: Database,
     hooks: PaymentHooks,
+    tasks: BackgroundTasks,
   ) {
+    this.task = tasks.add(
+      'index payments for search',
+      () => this.database.run((manager) => this.indexNextSegment(manager), { timeout: SEGMENT_TIMEOUT_MS }),
+      { delayMs: DELAY_MS },
+    );
     hooks.register({
       statementsBefore: ['SELECT id FROM payment_search_barrier LOCK IN SHARE MODE'],
       afterCommit: (payments) => {
         // Payments with dates of their own are history, as in an import, which can wait for its index.
         const isBusy = payments.length >= PAYMENTS_PER_TRANSACTION && payments[0].accepted_at === undefined;
         if (isBusy) this.busyUntil = performance.now() + BUSY_AFTER_FULL_BATCH_MS;
-        void this.loop.wake();
+        void this.task.wake();
       },
       redact: async (manager, { payment_id }) => {
         await markForReindex(manager, payment_id);
-        void this.loop.wake();
+        void this.task.wake();
       },
     });
-  }
-
-  onApplicationBootstrap(): void {
-    this.loop.start();
-  }
-
-  onModuleDestroy(): void {
-    this.loop.stop();
   }
 
   /** One replica indexes at a time. */
@@ -65,7 +57,7 @@ export class SearchIndexer implements OnApplicationBootstrap, OnModuleDestroy {
     const next = await nextSegment(manager);
     if (!next) return 'done';
     if (next.canWait && performance.now() < this.busyUntil) {
-      void this.loop.wake();
+      void this.task.wake();
       return 'done';
     }
     const hasRun = await exclusively(manager, { name: 'search' }, async () => {

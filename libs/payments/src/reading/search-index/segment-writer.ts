@@ -1,6 +1,6 @@
 import { type EntityManager, In } from 'typeorm';
 import { PaybeltError } from '#platform';
-import { MOST_VALUES_PER_LIST } from '../selection.js';
+import { MOST_VALUES_PER_LIST } from '../../model/payment-sql.js';
 import { SearchBucket, SearchSegment, SEGMENT_SIZE } from './entities.js';
 import { PACKED_ROWS, PostingsBuilder } from './postings.js';
 import { idsOfSegment } from './search-index.js';

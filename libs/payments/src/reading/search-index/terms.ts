@@ -1,5 +1,5 @@
 import { writeDigits } from './row-set.js';
-import { fold } from './words.js';
+import { fold } from '../../model/words.js';
 
 // What follows decides where a term is stored, so a change needs a migration that empties the index.
 const FIRST_LETTERS = 64;

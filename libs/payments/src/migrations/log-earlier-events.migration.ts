@@ -1,6 +1,6 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { hasRows, reportProgress } from '#platform';
-import { statusChangesSql } from './status-changes.js';
+import { statusChangesSql } from '../events/status-changes.js';
 
 const ROWS_PER_STEP = 10_000;
 

@@ -1,8 +1,8 @@
 import { JsonText } from '#platform';
 import { DEFAULT_CLIENT, type PaymentMessage } from '#topology';
-import { canonicalAmount } from '../money.js';
-import { fingerprintOf, hashKey, type IdParts, joinId, keyOfClient } from '../payment-id.js';
-import { parseInstant } from '../field-rules.js';
+import { canonicalAmount } from './money.js';
+import { fingerprintOf, hashKey, type IdParts, joinId, keyOfClient } from './payment-id.js';
+import { parseInstant } from './field-rules.js';
 import type { CreatePaymentDto } from './create-payment.dto.js';
 
 const SHORT_INTEGER = /^[1-9]\d{0,9}$/;

@@ -1,6 +1,6 @@
-import type { AcceptedPayment, IntakeNotes } from '../intake/payment-codec.js';
-import { splitId } from '../payment-id.js';
-import { firstStatus } from '../transitions.js';
+import type { AcceptedPayment, IntakeNotes } from './payment-codec.js';
+import { splitId } from './payment-id.js';
+import { firstStatus } from './transitions.js';
 
 export const KEY_REUSED = 'idempotency_key_reused';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { LosslessNumber } from 'lossless-json';
 import { amountProblem, canonicalAmount, currencyDecimals, toMinorUnits, toTenThousandths } from './money.js';
-import { toStripeAmount } from './providers/stripe/amounts.js';
+import { toStripeAmount } from '../providers/stripe/amounts.js';
 
 const spell = (units: bigint) => `${units / 10_000n}.${String(units % 10_000n).padStart(4, '0')}`;
 

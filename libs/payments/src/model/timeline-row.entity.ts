@@ -1,5 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { TimelineEntry } from '../timeline.js';
+import type { TimelineEntry } from './timeline.js';
 
 @Entity('payment_events')
 export class TimelineRow {

@@ -1,8 +1,8 @@
 import type { EntityManager } from 'typeorm';
-import { Operation } from '../operations/state/operation.entity.js';
-import type { Payment } from '../storage/payment.entity.js';
-import { TimelineRow } from '../storage/timeline-row.entity.js';
-import type { WebhookEntry } from '../timeline.js';
+import { Operation } from './operation.entity.js';
+import type { Payment } from './payment.entity.js';
+import { TimelineRow } from './timeline-row.entity.js';
+import type { WebhookEntry } from './timeline.js';
 
 export interface PaymentIds {
   /** Paybelt's ids of the payment and of its operations, such as refunds. */

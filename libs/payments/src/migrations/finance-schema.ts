@@ -1,10 +1,10 @@
 import type { Schema } from '#platform';
 import { OldTotal } from '../totals/old-totals.js';
 import { PaymentTotal } from '../totals/payment-total.entity.js';
-import { SplitTotals1800000000300 } from '../totals/split-totals.migration.js';
-import { CreateSearchIndex1800000000310 } from './search-index/create-search-index.migration.js';
-import { EmptySearchIndex1800000001310 } from './search-index/empty-search-index.migration.js';
-import { SearchBarrier, SearchBucket, SearchSegment } from './search-index/entities.js';
+import { SplitTotals1800000000300 } from './split-totals.migration.js';
+import { CreateSearchIndex1800000000310 } from './create-search-index.migration.js';
+import { EmptySearchIndex1800000001310 } from './empty-search-index.migration.js';
+import { SearchBarrier, SearchBucket, SearchSegment } from '../reading/search-index/entities.js';
 
 /** The tables behind totals and search. */
 export const financeSchema: Schema = {

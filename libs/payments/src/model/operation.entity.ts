@@ -1,6 +1,6 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { REFUND_STATUSES, type RefundStatus } from '#topology';
-import { AS_JSON, AS_TEXT } from '../../storage/transformers.js';
+import { AS_JSON, AS_TEXT } from './transformers.js';
 
 export const OPERATION_KINDS = ['charge', 'capture', 'cancel', 'refund'] as const;
 export type OperationKind = (typeof OPERATION_KINDS)[number];

@@ -1,8 +1,8 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { Database } from '#platform';
-import { isKeyAlive } from '../operations/rules/next-step.js';
+import { isKeyAlive } from '../model/key-lifetime.js';
 import { Providers } from '../providers/providers.js';
-import { RestoreWatch } from '../restore-watch.js';
+import { RestoreWatch } from './restore-watch.js';
 import { UnreconciledLoss } from './unreconciled-loss.entity.js';
 
 /** The provider's clock may differ from ours. */

@@ -1,5 +1,5 @@
 import type { RefundStatus, StoredStatus } from '#topology';
-import type { AnswerStatus } from './providers/provider.js';
+import type { AnswerStatus } from './provider.js';
 
 export interface StatusEntry {
   type: 'status';

@@ -2,7 +2,7 @@ import { randomBytes, randomInt } from 'node:crypto';
 import { ApiProperty } from '@nestjs/swagger';
 import { Column, Entity, Index, PrimaryGeneratedColumn } from 'typeorm';
 import { DEFAULT_CLIENT, type Dispute, type NextAction, STORED_STATUSES, type StoredStatus } from '#topology';
-import { idFromBytes } from '../payment-id.js';
+import { idFromBytes } from './payment-id.js';
 import { AS_JSON, AS_PAYMENT_ID, AS_TEXT } from './transformers.js';
 
 const TEXT = { type: String, nullable: true };

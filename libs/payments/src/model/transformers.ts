@@ -1,6 +1,6 @@
 import type { ValueTransformer } from 'typeorm';
 import type { SqlTransformer } from '#platform';
-import { idDigits, idFromBytes, idToBytes } from '../payment-id.js';
+import { idDigits, idFromBytes, idToBytes } from './payment-id.js';
 
 export const AS_PAYMENT_ID: SqlTransformer<string> = {
   to: (id?: string | null) => (id == null ? id : idToBytes(id)),

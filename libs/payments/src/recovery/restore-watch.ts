@@ -1,8 +1,8 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { LessThanOrEqual } from 'typeorm';
 import { Database, RedisQueueClient } from '#platform';
-import { EventLogEntry } from './events/event-log.entity.js';
-import { readHead } from './events/event-reader.js';
+import { EventLogEntry } from '../events/event-log.entity.js';
+import { readHead } from '../events/event-reader.js';
 import { RestoreCheck } from './restore-check.entity.js';
 
 const STATE_KEY = 'paybelt:mysql-state';

@@ -14,8 +14,8 @@ import {
   referenceProblem,
   returnUrlProblem,
   textOfAtMost,
-} from '../field-rules.js';
-import { amountProblem } from '../money.js';
+} from './field-rules.js';
+import { amountProblem } from './money.js';
 
 export const LARGEST_BATCH = 1000;
 

@@ -1,8 +1,8 @@
 import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
 import { asFlag, Database, Metrics, MonitoringSettings, Setting } from '#platform';
-import type { NewPayment } from './storage/new-payment.js';
-import type { TimelineEntry } from './timeline.js';
-import { countByStatus } from './totals/index.js';
+import type { NewPayment } from '../model/new-payment.js';
+import type { TimelineEntry } from '../model/timeline.js';
+import { countByStatus } from '../totals/index.js';
 
 const LINES_PER_SECOND = 50;
 const AWAITING_OUTCOME = ['pending', 'needs_review'];

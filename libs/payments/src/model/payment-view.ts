@@ -2,7 +2,7 @@ import { DECORATORS } from '@nestjs/swagger';
 import type { Dispute } from '#topology';
 import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
 import { idDigits } from './payment-id.js';
-import { capturedAmount, Payment } from './storage/payment.entity.js';
+import { capturedAmount, Payment } from './payment.entity.js';
 
 type ShownColumns = Omit<Payment, 'accepted_at' | 'key_conflict' | 'charge_started_at' | 'revision'>;
 

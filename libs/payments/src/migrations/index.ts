@@ -1,0 +1,1 @@
+export { paymentsSchema } from './schema.js';

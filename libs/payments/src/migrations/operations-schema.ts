@@ -1,0 +1,16 @@
+import type { Schema } from '#platform';
+import { AddPossibleLosses1800000001500 } from './add-possible-losses.migration.js';
+import { CreateUnreconciledLosses1800000001200 } from './create-unreconciled-losses.migration.js';
+import { UnreconciledLoss } from '../recovery/unreconciled-loss.entity.js';
+import { RestoreCheck } from '../recovery/restore-check.entity.js';
+import { CreateOperations1800000000200 } from './create-operations.migration.js';
+import { Operation } from '../model/operation.entity.js';
+
+export const operationsSchema: Schema = {
+  entities: [Operation, UnreconciledLoss, RestoreCheck],
+  migrations: [
+    CreateOperations1800000000200,
+    CreateUnreconciledLosses1800000001200,
+    AddPossibleLosses1800000001500,
+  ],
+};

@@ -1,0 +1,12 @@
+export { CreateBatchDto, CreatePaymentDto } from './create-payment.dto.js';
+export { keyProblem, textOfAtMost } from './field-rules.js';
+export { idsOfPayment } from './ids-of-payment.js';
+export { type NewPayment, toNewPayment } from './new-payment.js';
+export { Operation } from './operation.entity.js';
+export { type AcceptedPayment, paymentIdOf, toAccepted } from './payment-codec.js';
+export { type PaymentHook, PaymentHooks, paymentIdSql } from './payment-hooks.js';
+export { parseId } from './payment-id.js';
+export { MOST_VALUES_PER_LIST } from './payment-sql.js';
+export { parseEventId, type PaymentView, toView, toViewWithSecret } from './payment-view.js';
+export { Payment } from './payment.entity.js';
+export * from './provider.js';

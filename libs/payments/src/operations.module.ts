@@ -1,0 +1,56 @@
+import { type FactoryProvider, Module } from '@nestjs/common';
+import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import { provideSettings, Settings } from '#platform';
+import { ProviderSettings } from './providers/provider-settings.js';
+import { loadProviders, Providers } from './providers/providers.js';
+import { ReadingModule } from './reading/reading.module.js';
+import { UnreconciledLosses } from './recovery/unreconciled-losses.js';
+import { PaymentStorageModule } from './storage.module.js';
+import { MessageRebuilder } from './operations/message-rebuilder.js';
+import { OperationHooks } from './operations/operation-hooks.js';
+import { OperationQueue } from './operations/operation-queue.js';
+import { ProviderReports } from './operations/requests/provider-reports.js';
+import { RefundFinder } from './operations/requests/refund-finder.js';
+import { RefundTargetReader } from './operations/requests/refund-target-reader.js';
+import { RequestIntake } from './operations/requests/request-intake.js';
+import { RequestRecorder } from './operations/requests/request-recorder.js';
+import { ReviewRequests } from './operations/requests/review-requests.js';
+import { OperationRunner } from './operations/runner/operation-runner.js';
+import { ProviderCalls } from './operations/runner/provider-calls.js';
+import { OperationActivity } from './operations/state/operation-activity.js';
+import { PaymentStateReader } from './operations/state/payment-state-reader.js';
+import { PaymentStateStore } from './operations/state/payment-state-store.js';
+
+const providers: FactoryProvider<Providers> = {
+  provide: Providers,
+  inject: [Settings, DiscoveryService],
+  useFactory: loadProviders,
+};
+
+const SHARED = [providers, PaymentStateReader, OperationQueue];
+const FOR_CONTROLLERS = [RequestIntake, RefundFinder, ReviewRequests];
+const FOR_LISTENERS = [OperationRunner, RequestRecorder, ProviderReports];
+
+@Module({
+  imports: [DiscoveryModule, ReadingModule],
+  providers: [...SHARED, ...FOR_CONTROLLERS, RefundTargetReader],
+  exports: [...SHARED, ...FOR_CONTROLLERS],
+})
+export class OperationsGatewayModule {}
+
+@Module({
+  imports: [DiscoveryModule, PaymentStorageModule, ReadingModule],
+  providers: [
+    ...SHARED,
+    ...FOR_LISTENERS,
+    provideSettings(ProviderSettings),
+    PaymentStateStore,
+    ProviderCalls,
+    OperationActivity,
+    OperationHooks,
+    UnreconciledLosses,
+    MessageRebuilder,
+  ],
+  exports: [...SHARED, ...FOR_LISTENERS, ProviderSettings, PaymentStateStore],
+})
+export class OperationsProcessorModule {}

@@ -1,0 +1,1 @@
+export { type RestoreNotice, RestoreWatch } from './restore-watch.js';

@@ -1,0 +1,3 @@
+export { OldProcessorWatcher } from './old-processor-watcher.js';
+export { PaymentStore } from './payment-store.js';
+export { StorageStatus } from './storage-status.js';

@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { INestApplicationContext } from '@nestjs/common';
+import type { QueueStats } from '#queue';
+import { statsOfAllQueues } from '../queue/queue-gauges.js';
+import { BackgroundTasks } from './background-tasks.js';
+
+const LOOK_EVERY_MS = 10;
+
+export interface SettleOptions {
+  /** By default, every gateway and processor that runs in this process. */
+  apps?: Pick<INestApplicationContext, 'get'>[];
+  timeout?: number;
+}
+
+/**
+ * Resolves when no queue and no background task has anything to do now. Work that is due later does not count, nor
+ * does a queue that is paused or has no listener. Rejects with a task's error, or with what is still busy.
+ */
+export async function settle({ apps, timeout = 30_000 }: SettleOptions = {}): Promise<void> {
+  const registries = apps?.map((app) => app.get(BackgroundTasks)) ?? [...BackgroundTasks.running];
+  if (registries.length === 0) throw new Error('settle() found no running gateway or processor');
+  const deadline = performance.now() + timeout;
+
+  // Work hops between queues and tasks, so two rounds in a row must find all at rest, with the same totals.
+  for (let lastTotals: string | undefined; ; await sleep(LOOK_EVERY_MS)) {
+    const blocked = await runEachTask(registries);
+    const queues = (
+      await Promise.all(registries.map(({ queue }) => statsOfAllQueues(queue.inspector)))
+    ).flat();
+    const busy = [...blocked, ...queues.filter(hasWork).map(({ queue }) => `queue ${queue}`)];
+    const totals = queues.map((each) => [each.enqueued, each.completed, each.failedAttempts]).join();
+    if (busy.length === 0 && totals === lastTotals) return;
+    if (performance.now() > deadline) {
+      throw new Error(
+        `Not at rest after ${timeout} ms: ${[...new Set(busy)].join(', ') || 'messages keep coming'}`,
+      );
+    }
+    lastTotals = busy.length === 0 ? totals : undefined;
+  }
+}
+
+/** Resolves to the tasks that could not finish. */
+async function runEachTask(registries: BackgroundTasks[]): Promise<string[]> {
+  const blocked: string[] = [];
+  for (const task of registries.flatMap(({ all }) => all)) {
+    if ((await task.runOnce()) === 'blocked') blocked.push(`task "${task.name}"`);
+  }
+  return blocked;
+}
+
+function hasWork({ active, waiting, consumers, paused, restingMs }: QueueStats): boolean {
+  return active > 0 || (waiting > 0 && consumers.length > 0 && !paused && restingMs === 0);
+}
