@@ -154,6 +154,8 @@ export interface ProviderAnswer {
   savedPaymentMethod?: string;
   /** With `succeeded`: the decimal amount that moved, if it may be less than the charge. */
   amountCaptured?: string;
+  /** With `succeeded`: when the money moved, in ISO 8601. The default is when Paybelt learns of it. */
+  movedAt?: string;
 }
 
 /** An unknown outcome whose message holds no secret, and so may go on the timeline. */
@@ -179,6 +181,8 @@ interface RecordFields {
   reason?: string;
   /** When the provider created it, in ISO 8601. */
   createdAt?: string;
+  /** When the money last moved, in ISO 8601. The default is when Paybelt learns of it. */
+  movedAt?: string;
   /** Why it must not be believed. It then only goes on the timeline. */
   ignored?: string;
 }
