@@ -88,7 +88,7 @@ export async function bootProcessor(env: Environment, options: BootOptions = {})
 
 /** A migrated database, a gateway and a processor for one file or describe block. Call it after useServers(). */
 export function useApps(
-  servers: Pick<TestServers, 'env'>,
+  servers: Pick<TestServers, 'env' | 'each'>,
   options: {
     env?: Environment | (() => Environment);
     gateway?: GatewayBootOptions;
@@ -96,13 +96,13 @@ export function useApps(
   } = {},
 ) {
   const apps = {} as { gateway: TestGateway; processor: TestProcessor; env: Environment };
-  beforeAll(async () => {
+  (servers.each ? beforeEach : beforeAll)(async () => {
     apps.env = { ...servers.env, ...(typeof options.env === 'function' ? options.env() : options.env) };
     await migrateDatabase(apps.env, (options.processor || options.gateway)?.schemas);
     if (options.processor !== false) apps.processor = await bootProcessor(apps.env, options.processor);
     apps.gateway = await bootGateway(apps.env, options.gateway);
   });
-  afterAll(async () => {
+  (servers.each ? afterEach : afterAll)(async () => {
     await apps.gateway?.close();
     await apps.processor?.close();
   });

@@ -1,14 +1,13 @@
 import { TestEnvironment } from 'jest-environment-node';
 
-/** Runs the clean-ups of use-servers.ts after all of a file's own hooks. */
+/** Runs the clean-ups of use-servers.ts after all of a test's or a file's own hooks. */
 export default class extends TestEnvironment {
   async setup() {
     await super.setup();
-    this.global.cleanUps = [];
+    this.global.cleanUps = { test_done: [], run_finish: [] };
   }
 
   async handleTestEvent(event) {
-    if (event.name !== 'run_finish') return;
-    for (const cleanUp of this.global.cleanUps.reverse()) await cleanUp();
+    for (const cleanUp of this.global.cleanUps[event.name]?.splice(0).reverse() ?? []) await cleanUp();
   }
 }

@@ -13,34 +13,45 @@ export interface TestServers {
   /** Only with `ownMysql`, since other test files use the shared one. */
   mysql: PrivateMysql;
   env: { REDIS_URL: string; DATABASE_URL: string };
+  each?: boolean;
 }
 
-// Jest runs afterAll hooks in the order of their definition, and these are defined first. Stopping the
-// servers from there would pull them from under apps that a later hook closes, so they end with the file.
-function afterFile(cleanUp: () => Promise<void>) {
-  (globalThis as unknown as { cleanUps: (() => Promise<void>)[] }).cleanUps.push(cleanUp);
+export interface ServersOptions {
+  ownMysql?: boolean;
+  redis?: TestRedisOptions;
+  /** Each test gets a Redis and a database of its own, and from `useApps` its own apps. */
+  each?: boolean;
 }
 
-export function useRedis(options?: TestRedisOptions): Pick<TestServers, 'redis'> {
+// Jest runs after-hooks in the order of their definition, and these are defined first. Stopping the servers from
+// there would pull them from under apps that a later hook closes, so environment.mjs stops them afterwards.
+function afterHooks(each: boolean | undefined, cleanUp: () => Promise<void>) {
+  const { cleanUps } = globalThis as unknown as { cleanUps: Record<string, (() => Promise<void>)[]> };
+  cleanUps[each ? 'test_done' : 'run_finish'].push(cleanUp);
+}
+
+export function useRedis(options?: TestRedisOptions, each?: boolean): Pick<TestServers, 'redis'> {
   const servers = {} as TestServers;
-  beforeAll(async () => {
-    servers.redis = await startTestRedis(options);
-    afterFile(() => servers.redis.stop());
+  (each ? beforeEach : beforeAll)(async () => {
+    const redis = (servers.redis = await startTestRedis(options));
+    afterHooks(each, () => redis.stop());
   });
   return servers;
 }
 
 /** A Redis and an empty database for the tests of one file or describe block. */
-export function useServers(options: { ownMysql?: boolean; redis?: TestRedisOptions } = {}): TestServers {
-  const servers = useRedis(options.redis) as TestServers;
-  beforeAll(async () => {
-    if (options.ownMysql) {
+export function useServers({ ownMysql, redis, each }: ServersOptions = {}): TestServers {
+  const servers = Object.assign(useRedis(redis, each) as TestServers, { each });
+  if (ownMysql) {
+    beforeAll(async () => {
       servers.mysql = await startTestMysql();
-      afterFile(() => servers.mysql.stop());
-    }
-    servers.database = await createDatabase(servers.mysql?.url);
-    afterFile(() => servers.database.close());
-    servers.env = { REDIS_URL: servers.redis.url, DATABASE_URL: servers.database.url };
+      afterHooks(false, () => servers.mysql.stop());
+    });
+  }
+  (each ? beforeEach : beforeAll)(async () => {
+    const database = (servers.database = await createDatabase(servers.mysql?.url));
+    afterHooks(each, () => database.close());
+    servers.env = { REDIS_URL: servers.redis.url, DATABASE_URL: database.url };
   });
   return servers;
 }

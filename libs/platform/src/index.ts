@@ -1,6 +1,6 @@
 export * from '#queue';
 export { AuditEntry, auditIdPrefix } from './audit/audit-schema.js';
-export type { BackgroundTask, PassResult } from './background/background-task.js';
+export { BackgroundTask, type PassResult } from './background/background-task.js';
 export { BackgroundTasks } from './background/background-tasks.js';
 export { Clock } from './background/clock.js';
 export { FailingTasks } from './background/failing-tasks.js';

@@ -22,8 +22,8 @@ export const DEFAULT_CLIENT = 'default';
  */
 export type PaymentMessage = [
   version: 1 | 2,
-  firstName: string,
-  lastName: string,
+  firstName: string | null,
+  lastName: string | null,
   paymentMode: string,
   /** A number where it is one, since V8's JSON.parse is slow on many short, consecutive digit strings. */
   paymentRefNo: string | number,

@@ -179,7 +179,7 @@ describe('the admin routes', () => {
       { first_name: 'José', payment_date: '2020-03-01T00:00:00.000Z' },
     ]);
     expect((await get('/admin/payments/export?status=failed')).text).toMatch(
-      /^\uFEFF?id,payment_id,.*metadata,amount_captured,amount_refunded,dispute,client,updated_at\r\n$/,
+      /^\uFEFF?id,payment_id,.*metadata,amount_captured,amount_refunded,dispute,client,updated_at,payer_name\r\n$/,
     );
   });
 

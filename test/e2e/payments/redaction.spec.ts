@@ -1,5 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
+import { settle } from '#platform';
 import { PermanentError, QueueContext, RedisQueueClient } from '#queue';
 import {
   PAYMENT_EVENTS_EXCHANGE,
@@ -13,11 +14,13 @@ import { PaymentStateReader } from '../../../libs/payments/src/operations/state/
 import { useApps } from '../../support/apps.js';
 import { NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
 import {
+  acceptPayment,
   aCharge,
   aPayment,
   postPayment,
   readEventLog,
   untilStatus,
+  whereId,
   WRONG_TOTALS,
 } from '../../support/payments.js';
 import { until } from '../../support/until.js';
@@ -25,7 +28,11 @@ import { useServers } from '../../support/use-servers.js';
 
 const PAYER = 'Zebulon';
 const received: PaymentEvent[] = [];
-let isBroken = true;
+let isBroken: boolean;
+beforeEach(() => {
+  isBroken = true;
+  received.length = 0;
+});
 
 /** While it is broken, one event of a charge is a dead letter and the others are delayed. */
 @Controller()
@@ -40,7 +47,7 @@ class Mirror {
 
 let simulator: Simulator;
 beforeAll(async () => (simulator = await startSimulator()));
-const servers = useServers();
+const servers = useServers({ each: true });
 const apps = useApps(servers, {
   env: () => ({ ...simulator.env, ...NAMED_CLIENTS }),
   processor: { controllers: [Mirror] },
@@ -79,7 +86,7 @@ it('erases the payer from MySQL and Redis, and neither a resend nor a replay bri
   await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'plain', { plain: true });
   // This much metadata is stored apart from its message.
   const bulk = Object.fromEntries(Array.from({ length: 45 }, (_, key) => [`k${key}`, '"'.repeat(500)]));
-  const payment = aPayment({ last_name: PAYER, metadata: { ...bulk, who: PAYER } });
+  const payment = aPayment({ payer_name: PAYER, last_name: PAYER, metadata: { ...bulk, who: PAYER } });
   const charge = aCharge('pm_card_visa', {
     first_name: PAYER,
     return_url: `https://shop.example/?name=${PAYER}`,
@@ -114,7 +121,10 @@ it('erases the payer from MySQL and Redis, and neither a resend nor a replay bri
   expect((await redact(ids[0], { key: SUPPORT_KEY })).status).toBe(403);
   for (const id of ids) {
     const { status, body } = await redact(id);
-    expect([status, body]).toMatchObject([200, { first_name: null, last_name: null, metadata: null }]);
+    expect([status, body]).toMatchObject([
+      200,
+      { first_name: null, last_name: null, metadata: null, payment_method: null },
+    ]);
   }
   await queue().inspector.untilIdle(REDACTIONS_QUEUE, { includeDelayed: true });
   await untilNoCopies();
@@ -131,6 +141,32 @@ it('erases the payer from MySQL and Redis, and neither a resend nor a replay bri
   );
   expect(await copies()).toEqual([]);
   expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
+});
+
+it('takes payer_name in place of both names, and erases it', async () => {
+  const company = aPayment({ first_name: undefined, last_name: null, payer_name: `${PAYER} Ltd` });
+  const { id } = (await postPayment(apps.gateway, company)).body;
+  expect(await untilStatus(apps.gateway, id, 'recorded')).toMatchObject({
+    first_name: null,
+    last_name: null,
+    payer_name: `${PAYER} Ltd`,
+  });
+  const { body } = await postPayment(apps.gateway, { ...company, payer_name: null });
+  expect(body.errors.map(({ pointer }: any) => pointer)).toEqual(['/first_name', '/last_name']);
+
+  expect((await redact(id)).body.payer_name).toBeNull();
+  await untilNoCopies();
+});
+
+it('keeps the payment method of a pending charge, and erases it once the charge has ended', async () => {
+  const id = await acceptPayment(apps.gateway, aCharge('pm_processing_forever', { last_name: PAYER }));
+  await settle();
+  expect((await redact(id)).body).toMatchObject({ last_name: null, payment_method: 'pm_processing_forever' });
+
+  await servers.database.query(`UPDATE payments SET status = 'failed' WHERE ${whereId(id)}`);
+  await queue().inspector.advanceClock(3_600_000);
+  await settle();
+  expect((await apps.gateway.request('GET', `/payments/${id}`)).body.payment_method).toBeNull();
 });
 
 it('erases a payment that is still queued as soon as it is stored', async () => {

@@ -21,8 +21,8 @@ export class ImportColumn {
 export class ImportPreviewRow {
   @ApiProperty({ type: 'integer' }) line!: number;
   @ApiProperty({ ...TEXT, format: 'date-time' }) payment_date!: string | null;
-  @ApiProperty() first_name!: string;
-  @ApiProperty() last_name!: string;
+  @ApiProperty({ required: false }) first_name?: string;
+  @ApiProperty({ required: false }) last_name?: string;
   @ApiProperty() payment_mode!: string;
   @ApiProperty() payment_ref_no!: string;
   @ApiProperty() amount!: string;

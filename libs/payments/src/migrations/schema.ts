@@ -4,6 +4,8 @@ import { EventLogEntry, EventLogHead, EventSubscription } from '../events/event-
 import { LogEarlierEvents1800000000310 } from './log-earlier-events.migration.js';
 import { operationsSchema } from './operations-schema.js';
 import { financeSchema } from './finance-schema.js';
+import { AddPayerName1800000002000 } from './add-payer-name.migration.js';
+import { FinishErasures1800000002010 } from './finish-erasures.migration.js';
 import { checkAdoption } from './check-adoption.js';
 import { CreatePayments1798761600000 } from './create-payments.migration.js';
 import { ExtendPayments1800000000100 } from './extend-payments.migration.js';
@@ -27,6 +29,8 @@ export const paymentsSchema: Schema = {
     LogEarlierEvents1800000000310,
     ...operationsSchema.migrations,
     ...financeSchema.migrations,
+    AddPayerName1800000002000,
+    FinishErasures1800000002010,
   ],
   check: checkAdoption,
 };

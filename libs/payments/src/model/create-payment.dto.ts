@@ -1,5 +1,5 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { ArrayMaxSize, ArrayNotEmpty, IsArray, IsOptional } from 'class-validator';
+import { ArrayMaxSize, ArrayNotEmpty, IsArray, IsOptional, ValidateIf } from 'class-validator';
 import { FastValidation, NestedArray, Satisfies } from '#platform';
 import {
   captureProblem,
@@ -19,15 +19,34 @@ import { amountProblem } from './money.js';
 
 export const LARGEST_BATCH = 1000;
 
+const NAME = { type: String, nullable: true, maxLength: 50, description: 'Required without payer_name.' };
+
+function needsName({ payer_name }: CreatePaymentDto, name: unknown): boolean {
+  return name != null || payer_name == null;
+}
+
 @FastValidation()
 export class CreatePaymentDto {
-  @ApiProperty({ maxLength: 50, example: 'JOHN' })
+  @ApiPropertyOptional({ ...NAME, example: 'JOHN' })
+  @ValidateIf(needsName)
   @Satisfies(textOfAtMost(50))
-  first_name!: string;
+  first_name?: string | null;
 
-  @ApiProperty({ maxLength: 50, example: 'DOE' })
+  @ApiPropertyOptional({ ...NAME, example: 'DOE' })
+  @ValidateIf(needsName)
   @Satisfies(textOfAtMost(50))
-  last_name!: string;
+  last_name?: string | null;
+
+  @ApiPropertyOptional({
+    type: String,
+    nullable: true,
+    maxLength: 255,
+    description: 'A company, or a name that is not made of a first and a last one.',
+    example: null,
+  })
+  @IsOptional()
+  @Satisfies(textOfAtMost(255))
+  payer_name?: string | null;
 
   @ApiProperty({ maxLength: 255, example: 'CASH' })
   @Satisfies(textOfAtMost(255))

@@ -8,13 +8,14 @@ import type { CreatePaymentDto } from './create-payment.dto.js';
 const SHORT_INTEGER = /^[1-9]\d{0,9}$/;
 
 /** The optional fields that travel by name. Each is stored in the column of that name. */
-const NAMED_FIELDS = ['capture', 'return_url', 'payment_date'] as const;
+const NAMED_FIELDS = ['capture', 'return_url', 'payment_date', 'payer_name'] as const;
 
 /** A valid payment in its one canonical spelling. A field that is absent, or has its default, is undefined. */
 export interface AcceptedPayment {
   client: string;
-  first_name: string;
-  last_name: string;
+  first_name?: string;
+  last_name?: string;
+  payer_name?: string;
   payment_mode: string;
   payment_ref_no: string;
   amount: string;
@@ -47,8 +48,9 @@ export interface BatchNote {
 export function toAccepted(payment: CreatePaymentDto, client: string = DEFAULT_CLIENT): AcceptedPayment {
   return {
     client,
-    first_name: payment.first_name,
-    last_name: payment.last_name,
+    first_name: payment.first_name ?? undefined,
+    last_name: payment.last_name ?? undefined,
+    payer_name: payment.payer_name ?? undefined,
     payment_mode: payment.payment_mode,
     payment_ref_no: String(payment.payment_ref_no),
     amount: canonicalAmount(payment.amount),
@@ -82,8 +84,8 @@ export function decodePayment(
   if (message[0] !== 1 && message[0] !== 2) return undefined;
   const payment: AcceptedPayment = {
     client: DEFAULT_CLIENT,
-    first_name: message[1],
-    last_name: message[2],
+    first_name: message[1] ?? undefined,
+    last_name: message[2] ?? undefined,
     payment_mode: message[3],
     payment_ref_no: String(message[4]),
     amount: message[5],
@@ -121,8 +123,8 @@ function toTuple(payment: AcceptedPayment, named: object | undefined): PaymentMe
   const reference = payment.payment_ref_no;
   const message: PaymentMessage = [
     named ? 2 : 1,
-    payment.first_name,
-    payment.last_name,
+    payment.first_name ?? null,
+    payment.last_name ?? null,
     payment.payment_mode,
     SHORT_INTEGER.test(reference) ? Number(reference) : reference,
     payment.amount,

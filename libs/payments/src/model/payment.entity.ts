@@ -50,6 +50,10 @@ export class Payment {
 
   @ApiProperty(TEXT)
   @Column('varchar', { nullable: true })
+  payer_name!: string | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { nullable: true })
   payment_mode!: string | null;
 
   @ApiProperty(TEXT)

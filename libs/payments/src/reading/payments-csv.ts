@@ -1,29 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
-import { type PaymentView, toView } from '../model/payment-view.js';
+import { EXPORTED_FIELDS } from '../model/payment-fields.js';
+import { toView } from '../model/payment-view.js';
 import type { Payment } from '../model/payment.entity.js';
-
-const COLUMNS: (keyof PaymentView)[] = [
-  'id',
-  'payment_id',
-  'payment_date',
-  'first_name',
-  'last_name',
-  'payment_mode',
-  'payment_ref_no',
-  'amount',
-  'currency',
-  'status',
-  'status_reason',
-  'provider',
-  'payment_method',
-  'provider_id',
-  'metadata',
-  'amount_captured',
-  'amount_refunded',
-  'dispute',
-  'client',
-  'updated_at',
-];
 
 export async function* csvChunks(pages: AsyncIterable<Payment[]>): AsyncGenerator<string> {
   let isFirstPage = true;
@@ -35,9 +13,9 @@ export async function* csvChunks(pages: AsyncIterable<Payment[]>): AsyncGenerato
 
 /** A text that a spreadsheet would take for a formula gets an apostrophe. The BOM tells Excel that it is UTF-8. */
 function toCsv(payments: Payment[], isFirstPage: boolean): string {
-  const rows = payments.map(toView).map((view) => COLUMNS.map((column) => view[column]));
+  const rows = payments.map(toView).map((view) => EXPORTED_FIELDS.map((column) => view[column]));
   return stringify(rows, {
-    columns: COLUMNS,
+    columns: EXPORTED_FIELDS,
     header: isFirstPage,
     bom: isFirstPage,
     record_delimiter: 'windows',
@@ -46,7 +24,9 @@ function toCsv(payments: Payment[], isFirstPage: boolean): string {
     quoted_match: /[;\t\r\n]/,
     cast: {
       string: (value, { index }) =>
-        value[0] === '-' && COLUMNS[index].startsWith('amount') ? { value, escape_formulas: false } : value,
+        value[0] === '-' && EXPORTED_FIELDS[index].startsWith('amount')
+          ? { value, escape_formulas: false }
+          : value,
     },
   });
 }

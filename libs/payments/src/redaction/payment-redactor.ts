@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, IsNull, Not } from 'typeorm';
-import { Database, RedisQueueClient } from '#platform';
-import { CARD_NUMBER_REMOVED, hasCardNumber } from '../model/card-number.js';
+import { Clock, Database, RedisQueueClient } from '#platform';
 import { EventLogEntry } from '../events/event-log.entity.js';
 import { EventLog } from '../events/event-log.js';
 import { PaymentFinder } from '../reading/payment-finder.js';
+import { isReasonCode, personalFieldsOf } from '../model/payment-fields.js';
 import { PaymentHooks } from '../model/payment-hooks.js';
 import { Payment } from '../model/payment.entity.js';
 import { TimelineRow } from '../model/timeline-row.entity.js';
@@ -13,9 +13,8 @@ import { idsOfPayment } from '../model/ids-of-payment.js';
 import { QueuedEventEraser } from './queued-event-eraser.js';
 import { eraseParkedPayment, eraseQueuedRequests } from './queued-requests.js';
 
-/** A reason such as `card_declined` names nobody. Any other text was written by a person or a provider, and may. */
-const CODE = /^[a-z0-9]+(?:_[a-z0-9]+)+$/;
-const FREE_TEXT_FIELDS = ['reason', 'status_reason', 'message'];
+/** A person or a provider wrote these fields of a timeline's entry or a refund, so they may name the payer. */
+const FREE_TEXT_FIELDS = ['reason', 'message'];
 
 /** Erases a payer from every copy of a payment. Amounts, dates, references and totals stay. */
 @Injectable()
@@ -27,6 +26,7 @@ export class PaymentRedactor {
     private readonly hooks: PaymentHooks,
     private readonly eventLog: EventLog,
     private readonly queuedEvents: QueuedEventEraser,
+    private readonly clock: Clock,
   ) {}
 
   /** False if it is too early or a copy may be left, and the request is to be made again later. It is safe to repeat. */
@@ -45,12 +45,14 @@ export class PaymentRedactor {
     // Redis is asked first, so that a request on its way is seen there or erased in MySQL.
     const areClean = [await eraseQueuedRequests(inspector, own)];
     const payment = await this.database.transaction(async (manager) => {
-      const payment = await redactRow(manager, id);
+      const payment = await redactRow(manager, id, this.clock.date());
       await redactHistory(manager, payment);
       await redactAuditRecord(manager, payment, own);
       for (const hook of this.hooks.all) await hook.redact?.(manager, payment);
       return payment;
     });
+    // While the charge is pending its payment method stays, and a later repeat erases it.
+    areClean.push(personalFieldsOf(payment).length === 0);
     areClean.push(await this.queuedEvents.erase(payment));
     for (const hook of this.hooks.all) areClean.push((await hook.afterRedact?.(payment)) ?? true);
     this.eventLog.announce([id]);
@@ -59,53 +61,43 @@ export class PaymentRedactor {
 }
 
 /** Like any change it adds an entry to the timeline, whose key refuses a change that was decided before it. */
-async function redactRow(manager: EntityManager, id: string): Promise<Payment> {
+async function redactRow(manager: EntityManager, id: string, now: Date): Promise<Payment> {
   const payment = await manager.findOneOrFail(Payment, {
     where: { id },
     lock: { mode: 'pessimistic_write' },
   });
-  const { payment_id, payment_method } = payment;
-  const now = new Date();
+  const { payment_id } = payment;
+  const personal = personalFieldsOf(payment, { mayBeCharged: payment.status === 'pending' });
   const changes = {
-    first_name: null,
-    last_name: null,
-    metadata: null,
-    return_url: null,
-    status_reason: codeOrNull(payment.status_reason),
-    payment_method: payment_method && hasCardNumber(payment_method) ? CARD_NUMBER_REMOVED : payment_method,
+    ...Object.fromEntries(personal.map((name) => [name, null])),
     ...(!payment.redacted_at && { redacted_at: now, updated_at: now, revision: payment.revision + 1 }),
   };
   if (changes.revision) {
     const entry = { type: 'redacted' } as const;
     await manager.insert(TimelineRow, { payment_id, revision: changes.revision, happened_at: now, entry });
   }
-  await manager.update(Payment, { payment_id }, changes);
+  if (Object.keys(changes).length > 0) await manager.update(Payment, { payment_id }, changes);
   return Object.assign(payment, changes);
 }
 
 async function redactHistory(manager: EntityManager, { payment_id }: Payment): Promise<void> {
   for (const { revision, entry } of await manager.findBy(TimelineRow, { payment_id })) {
-    const erased = withoutPayer(entry, undefined);
+    const erased = blanked(entry, undefined);
     if (erased) await manager.update(TimelineRow, { payment_id, revision }, { entry: erased });
   }
   for (const entry of await manager.findBy(EventLogEntry, { payment_id, data: Not(IsNull()) })) {
-    const erased = withoutPayer(entry.data!, null);
+    const erased = blanked(entry.data!, null);
     if (erased)
       await manager.save(EventLogEntry, { position: entry.position, data: erased }, { transaction: false });
   }
 }
 
-/** A copy in which metadata and free text are `blank`, or undefined if there is none to erase. */
-function withoutPayer<Fields extends object>(fields: Fields, blank: null | undefined): Fields | undefined {
-  const personal = Object.entries(fields).filter(
-    ([name, value]) =>
-      value !== null &&
-      (name === 'metadata' || (FREE_TEXT_FIELDS.includes(name) && !codeOrNull(value as string))),
-  );
+/** A copy in which personal fields and free text are `blank`, or undefined if there is none to erase. */
+function blanked<Fields extends object>(fields: Fields, blank: null | undefined): Fields | undefined {
+  const freeText = Object.entries(fields)
+    .filter(([name, value]) => FREE_TEXT_FIELDS.includes(name) && value !== null && !isReasonCode(value))
+    .map(([name]) => name);
+  const personal = [...personalFieldsOf(fields), ...freeText];
   if (personal.length === 0) return undefined;
-  return { ...fields, ...Object.fromEntries(personal.map(([name]) => [name, blank])) };
-}
-
-function codeOrNull(text: string | null): string | null {
-  return text !== null && CODE.test(text) ? text : null;
+  return { ...fields, ...Object.fromEntries(personal.map((name) => [name, blank])) };
 }

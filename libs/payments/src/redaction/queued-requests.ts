@@ -7,6 +7,7 @@ import {
   PAYMENTS_QUEUE,
 } from '#topology';
 import { decodePayment, encodePayment } from '../model/payment-codec.js';
+import { personalFieldsOf } from '../model/payment-fields.js';
 import { splitId } from '../model/payment-id.js';
 import { ERASED, withoutText } from './audit-record.js';
 import { messagesIn } from './queued-copies.js';
@@ -36,8 +37,8 @@ export async function eraseParkedPayment(inspector: QueueInspector, id: string):
     const payment = Array.isArray(message) ? decodePayment(message) : undefined;
     // A payment with notes may have been accepted before, and only its whole content tells.
     if (!payment || payment.notes) return undefined;
-    const erased = { first_name: '', last_name: '', metadata: undefined, return_url: undefined };
-    return encodePayment({ ...payment, ...erased });
+    const personal = personalFieldsOf(payment, { mayBeCharged: payment.provider !== undefined });
+    return encodePayment({ ...payment, ...Object.fromEntries(personal.map((name) => [name, undefined])) });
   });
 }
 

@@ -7,7 +7,7 @@ import { dataSourceOptions, type Schema } from './data-source.js';
 import { DatabaseSettings } from './database-settings.js';
 import { refusalOf } from './failures.js';
 import { findForeignTables } from './foreign-tables.js';
-import { reportProgress } from './migration-steps.js';
+import { type MigrationContext, reportProgress } from './migration-steps.js';
 import { mysqlOptions } from './mysql-options.js';
 import { Session } from './session.js';
 
@@ -25,7 +25,6 @@ export async function migrate(
   const session = new Session(dataSource);
   try {
     await session.open();
-    session.runner.data = { onProgress };
     onProgress?.('Waiting for other migrations to finish');
     // The lock belongs to the connection that migrates, so it lasts exactly as long as the work can.
     const [{ locked }] = (await session.runner.query(
@@ -39,6 +38,8 @@ export async function migrate(
     dataSource.driver.buildTableName = (table) => table;
     const executor = new MigrationExecutor(dataSource, session.runner);
     executor.transaction = 'none';
+    const isUpgrade = (await executor.getExecutedMigrations()).length > 0;
+    session.runner.data = { settings, isUpgrade, onProgress } satisfies MigrationContext;
     return (await executor.executePendingMigrations()).map(({ name }) => name);
   } finally {
     session.release();

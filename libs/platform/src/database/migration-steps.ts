@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
+import { RedisQueueClient } from '#queue';
+import { queueConnection } from '../queue/connection.js';
+import type { Settings } from '../settings.js';
 import { isLockTimeout } from './failures.js';
 
 export const TABLE_OPTIONS =
@@ -8,9 +11,32 @@ export const TABLE_OPTIONS =
 const LOCK_WAIT_SECONDS = 1;
 const PAUSE_MS = 2000;
 
+/** What `migrate` gives its migrations, as `runner.data`. */
+export interface MigrationContext {
+  settings: Settings;
+  /** Whether an earlier release has used this database. */
+  isUpgrade: boolean;
+  onProgress?: (text: string) => void;
+}
+
+/** For what an earlier release left in Redis. A new installation has nothing there, and so needs no REDIS_URL. */
+export async function withQueues(
+  runner: QueryRunner,
+  work: (queue: RedisQueueClient) => Promise<unknown>,
+): Promise<void> {
+  const { settings, isUpgrade } = runner.data as MigrationContext;
+  if (!isUpgrade) return;
+  const queue = new RedisQueueClient({ ...queueConnection(settings, {}), whenFull: 'overflow' });
+  try {
+    await work(queue);
+  } finally {
+    await queue.close();
+  }
+}
+
 /** Says what a long migration is doing. `paybelt migrate` shows the latest text. */
 export function reportProgress(runner: QueryRunner, text: string): void {
-  (runner.data as { onProgress?: (text: string) => void } | undefined)?.onProgress?.(text);
+  (runner.data as MigrationContext | undefined)?.onProgress?.(text);
 }
 
 /**

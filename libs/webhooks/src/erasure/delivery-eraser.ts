@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, In, IsNull, Not } from 'typeorm';
-import { Payment, PaymentHooks } from '#payments';
+import { Payment, PaymentHooks, withoutPayer } from '#payments';
 import { Database } from '#platform';
 import { eventIdsOf } from '../outbound/event-body.js';
 import { Attempt, Delivery } from '../storage/entities.js';
@@ -39,7 +39,7 @@ async function eraseDeliveries(manager: EntityManager, payment: Payment): Promis
   // Only the first release stored the events' bodies.
   for (const { seq, body } of deliveries.filter((delivery) => delivery.body)) {
     const event = JSON.parse(body) as { data: object };
-    event.data = { ...event.data, first_name: null, last_name: null, metadata: null };
+    event.data = withoutPayer(event.data);
     await manager.update(Delivery, { seq }, { body: JSON.stringify(event) });
   }
 }
