@@ -1,0 +1,1 @@
+export { bookingStatements } from './booking-statements.js';
