@@ -1,7 +1,7 @@
-/** An `AuditMessage` for each change or export through the admin API. */
+/** An `AuditMessage` for each change of money, admin change and export. */
 export const AUDIT_QUEUE = 'audit';
 
-/** Sent before an admin change runs, and again with its `status` afterwards. */
+/** Sent before a change runs, and again with its `status` and `details` afterwards. */
 export interface AuditMessage {
   id: string;
   /** ISO 8601. */
@@ -14,4 +14,5 @@ export interface AuditMessage {
   body: string | null;
   request_id: string;
   status: number | null;
+  details?: Record<string, string | number | boolean | null | undefined>;
 }

@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { request as httpRequest } from 'node:http';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import timers from 'node:timers/promises';
 import { Controller, Get } from '@nestjs/common';
 import { Access, type Environment } from '#platform';
 import { bootGateway, type RequestOptions, type TestGateway, useApps } from '../../support/apps.js';
@@ -154,9 +153,10 @@ describe('a gateway without keys', () => {
 describe('RATE_LIMIT', () => {
   const RATE = 10;
   const OTHER_KEY = `${API_KEY}-2`;
+  const OWN_KEY = `${API_KEY}-3`;
   let replicas: TestGateway[];
   beforeAll(async () => {
-    const env = { RATE_LIMIT: String(RATE), API_KEYS: `${API_KEY},${OTHER_KEY}` };
+    const env = { RATE_LIMIT: String(RATE), API_KEYS: `${API_KEY},${OTHER_KEY},${OWN_KEY}` };
     replicas = [await anotherGateway(env), await anotherGateway(env)];
   });
   const burst = (gateways: TestGateway[], method: string, path: string, options?: RequestOptions) =>
@@ -166,34 +166,35 @@ describe('RATE_LIMIT', () => {
       ),
     );
 
-  // The limit admits all that was asked for when Redis takes 200 ms to answer, as it may on a busy machine.
-  // That timer is the only one that resolves to a number.
-  function waitLongerForRedis() {
-    const sleep = timers.setTimeout;
-    return jest
-      .spyOn(timers, 'setTimeout')
-      .mockImplementation((ms, value, options) =>
-        sleep(typeof value === 'number' ? 10_000 : ms, value, options),
-      );
+  // A request passes uncounted if Redis takes 200 ms, as it may on a busy machine. So each pass is set against
+  // the time that its own answer took, and only one that was too quick for that has to fit in the limit.
+  async function timed(gateway: TestGateway, key: string) {
+    const started = performance.now();
+    const answer = await gateway.request('GET', '/client', { key });
+    return { ...answer, wasCounted: performance.now() - started < 190 };
   }
 
   it('is shared by the replicas, separate for each key, and lifts by itself', async () => {
-    const patience = waitLongerForRedis();
     const started = performance.now();
-    const answers = await burst(replicas, 'POST', '/payments', { body: JOHN }).finally(() =>
-      patience.mockRestore(),
-    );
-    const seconds = (performance.now() - started) / 1000;
-    const refused = answers.filter(({ status }) => status !== 202);
-    expect(answers.length - refused.length).toBeGreaterThanOrEqual(RATE);
-    expect(answers.length - refused.length).toBeLessThanOrEqual(RATE * (1 + seconds));
-    expect(refused[0]).toMatchObject({
-      status: 429,
-      headers: { 'retry-after': '1', 'content-type': 'application/problem+json' },
-      body: { detail: 'This key may make 10 requests a second' },
-    });
-    expect((await replicas[0].request('GET', '/payments', { key: OTHER_KEY })).status).toBe(200);
-    await until(async () => (await replicas[1].request('GET', '/payments')).status === 200);
+    let [passed, counted, refusals] = [0, 0, 0];
+    for (let n = 0; refusals < 3 * RATE; n++) {
+      const answer = await timed(replicas[n % 2], OWN_KEY);
+      if (answer.status === 200) {
+        passed++;
+        counted += Number(answer.wasCounted);
+        continue;
+      }
+      refusals++;
+      expect(passed).toBeGreaterThanOrEqual(RATE);
+      expect(answer).toMatchObject({
+        status: 429,
+        headers: { 'retry-after': '1', 'content-type': 'application/problem+json' },
+        body: { detail: 'This key may make 10 requests a second' },
+      });
+    }
+    expect(counted).toBeLessThanOrEqual(RATE * (1 + (performance.now() - started) / 1000));
+    expect((await replicas[0].request('GET', '/client', { key: OTHER_KEY })).status).toBe(200);
+    await until(async () => (await timed(replicas[1], OWN_KEY)).status === 200);
   });
 
   it('spares admin routes and health checks, and is off by default', async () => {
@@ -208,6 +209,9 @@ describe('RATE_LIMIT', () => {
   it('lets reads through while Redis is frozen', async () => {
     servers.redis.freeze();
     const answers = await burst(replicas, 'GET', '/payments').finally(() => servers.redis.thaw());
+    for (const gateway of [apps.gateway, ...others]) {
+      await until(async () => (await gateway.request('GET', '/health/ready')).status === 200);
+    }
     expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
   });
 });
@@ -253,7 +257,6 @@ describe('an error', () => {
   it.each(['application/json; charset=UTF-8', 'Application/JSON'])(
     'does not follow from %s',
     async (type) => {
-      await until(async () => (await call('GET', '/health/ready')).status === 200);
       expect((await call('POST', '/payments', typed(type))).status).toBe(202);
     },
   );

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { AUDIT_QUEUE } from '#topology';
 import { useApps } from '../../support/apps.js';
@@ -21,6 +22,15 @@ const post = (path: string, body?: object) => apps.gateway.request('POST', path,
 const queueNamed = async (name: string) =>
   (await get('/admin/queues')).data.find(({ queue }: any) => queue === name);
 
+/** After an outage, so that the next test meets none of it. */
+const untilWell = () =>
+  until(async () => {
+    await settle();
+    const { problems } = await get('/admin/status');
+    const isReady = (await apps.gateway.request('GET', '/health/ready')).status === 200;
+    return isReady && problems.every(({ kind }: any) => kind === 'dead_letters');
+  });
+
 async function everyPage(path: string) {
   const rows = [];
   for (let cursor = ''; cursor !== null;) {
@@ -33,13 +43,14 @@ async function everyPage(path: string) {
 
 describe('a queue', () => {
   it('accepts while it is paused, shows its backlog, and drains on resume', async () => {
-    expect((await post('/admin/queues/payments/pause')).body.paused).toBe(true);
+    const { body: before } = await post('/admin/queues/payments/pause');
+    expect(before.paused).toBe(true);
     const id = await acceptPayment(apps.gateway, aPayment());
     await until(async () => (await queueNamed('payments')).oldest_age_ms > 100);
     expect(await queueNamed('payments')).toMatchObject({
       waiting: 1,
-      enqueued: 1,
-      completed: 0,
+      enqueued: before.enqueued + 1,
+      completed: before.completed,
       consumers: [{ id: expect.stringContaining(String(process.pid)), active: 0 }],
     });
     expect((await post('/admin/queues/payments/resume')).body.paused).toBe(false);
@@ -47,10 +58,9 @@ describe('a queue', () => {
   });
 
   it.each(['paymnets', '%7Bpayments%7D', '%00'])('named %s is not found, and not made', async (name) => {
-    const before = await client().inspector.queues();
     const { status, body } = await post(`/admin/queues/${name}/pause`);
     expect([status, body.detail]).toEqual([404, expect.stringMatching(/The queues are: .*payments/)]);
-    expect(await client().inspector.queues()).toEqual(before);
+    expect(await client().inspector.queues()).not.toContain(decodeURIComponent(name));
   });
 });
 
@@ -120,6 +130,7 @@ describe('dead letters', () => {
     await servers.redis.command('CONFIG', 'SET', 'maxmemory', '1');
     const answer = await post(`${QUEUE}/dead-letters/discard`, { all: true });
     await servers.redis.command('CONFIG', 'SET', 'maxmemory', '1gb');
+    await untilWell();
     expect(answer.body).toEqual({ count: 9 });
   });
 });
@@ -149,9 +160,19 @@ describe('the audit record', () => {
     expect(await entryOf(await post('/admin/queues/none/pause'))).toMatchObject({ status: 404, body: null });
   });
 
+  it('says how many dead letters were destroyed', async () => {
+    await client().inspector.discard(REFUSING_QUEUE, { all: true });
+    listener().isMended = false;
+    await deadLetter(client(), { 'The bank is closed': 2 });
+    const entry = await entryOf(await post(`${QUEUE}/dead-letters/discard`, { all: true }));
+    expect(entry.details).toEqual({ deleted: 2 });
+  });
+
   it('leaves out reads and refused keys, and pages through the rest', async () => {
     await apps.gateway.request('POST', `${QUEUE}/pause`, { key: API_KEY });
     await get(`${QUEUE}/causes`);
+    await entryOf(await post(`${QUEUE}/resume`));
+    await settle();
     const all = await entries();
     expect(all).toHaveLength(await servers.database.count('audit_entries'));
     expect(all.filter(({ method, status }) => method === 'GET' || status === 403)).toEqual([]);
@@ -176,6 +197,7 @@ describe('the audit record', () => {
     expect([answer.status, (await get('/admin/audit')).status]).toEqual([200, 503]);
     await servers.mysql.start();
     expect(await entryOf(answer)).toMatchObject({ status: 200 });
+    await untilWell();
   });
 
   it('comes first: a change that cannot be recorded is not made', async () => {
@@ -184,6 +206,7 @@ describe('the audit record', () => {
     const { status, body } = await post('/admin/endpoints', { url: receiver.url, event_types: ['*'] });
     receiver.close();
     await servers.redis.start();
+    await untilWell();
     expect([status, body.detail]).toEqual([503, expect.stringContaining('nothing was changed')]);
     expect((await get('/admin/endpoints')).data).toEqual([]);
   });

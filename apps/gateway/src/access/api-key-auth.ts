@@ -4,6 +4,7 @@ import {
   type ApiClient,
   ClientSettings,
   DEFAULT_CLIENT,
+  describeLack,
   HttpSettings,
   isLoopback,
   PAYBELT_OPTIONS,
@@ -13,17 +14,12 @@ import {
 import type { GatewayOptions } from '../gateway-options.js';
 import type { Hook } from '../http/hook.js';
 import { sendProblem } from '../http/problems.js';
-import { ApiKeys } from './api-keys.js';
+import { ApiKeys, toClient } from './api-keys.js';
 
 type AccessMark = NonNullable<FastifyContextConfig['access']>;
 type Check = (request: FastifyRequest) => Problem | undefined;
 
-const KEYLESS_CLIENT: ApiClient = {
-  name: DEFAULT_CLIENT,
-  role: 'admin',
-  ownPaymentsOnly: false,
-  keyName: 'keyless',
-};
+const KEYLESS_CLIENT = toClient(DEFAULT_CLIENT, 'admin', 'keyless');
 
 /** An admin route is one that no `app` may call. Its URL does not count, since a prefix can change it. */
 export function isAdminRoute(access: AccessMark): boolean {
@@ -31,7 +27,7 @@ export function isAdminRoute(access: AccessMark): boolean {
 }
 
 /**
- * Enforces `@Access()`. It is a Fastify hook and not a Nest guard, because a hook runs before the body is
+ * Enforces `@Access()` and `@Needs()`. It is a Fastify hook and not a Nest guard, because a hook runs before the body is
  * read, and without a promise.
  */
 @Injectable()
@@ -62,14 +58,20 @@ export class ApiKeyAuth {
 
   /** Returns nothing for a route that needs no check. */
   hookFor(access: AccessMark | undefined): Hook | undefined {
-    if (access && isAdminRoute(access) && !this.servesAdmin) return (_, reply) => reply.callNotFound();
     const check = this.checkFor(access);
     if (!check) return undefined;
+    const isHidden = access && isAdminRoute(access) && !this.servesAdmin;
     return (request, reply, done) => {
+      if (isHidden && !this.isPermittedToAnyone(request)) return reply.callNotFound();
       const problem = check(request);
       if (problem) sendProblem(reply, problem);
       else done();
     };
+  }
+
+  private isPermittedToAnyone({ routeOptions }: FastifyRequest): boolean {
+    const { needs = [] } = routeOptions.config;
+    return this.keys.clients.some(({ may }) => needs.some((each) => may.includes(each)));
   }
 
   private checkFor(access: AccessMark | undefined): Check | undefined {
@@ -92,10 +94,23 @@ export class ApiKeyAuth {
       });
     }
     request.client = client;
-    if (access.includes(client.role)) return undefined;
+    const { needs } = request.routeOptions.config;
+    if (!needs) return refuseRole(client, access, request.method);
+    return needs.some((each) => client.may.includes(each))
+      ? undefined
+      : new Problem(403, describeLack(client, needs));
+  }
+}
+
+function refuseRole(client: ApiClient, access: AccessMark, method: string): Problem | undefined {
+  if (!access.includes(client.role)) {
     const needed = access.toReversed().join(' or ');
     return new Problem(403, `This route needs an ${needed} key, and this key has the role ${client.role}`);
   }
+  // An application's own route may change things too, and no permission names it.
+  const isChange = method !== 'GET' && method !== 'HEAD' && !access.includes('viewer');
+  if (!isChange || !client.hasListedChanges) return undefined;
+  return new Problem(403, `The client "${client.name}" has only these permissions: ${client.may.join(', ')}`);
 }
 
 /** A page can reach loopback under its own domain name (DNS rebinding), and then counts as same-origin. */

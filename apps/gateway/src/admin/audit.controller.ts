@@ -1,5 +1,6 @@
 import { Get, Query } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation, ApiProperty } from '@nestjs/swagger';
+import { ApiOkResponse, ApiOperation, ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { IsOptional, Matches } from 'class-validator';
 import { LessThan } from 'typeorm';
 import { AdminController, AuditEntry, Database, type Page, PageOf, PageQuery, readPage } from '#platform';
 
@@ -13,6 +14,15 @@ class AuditEntryView implements AuditEntry {
   @ApiProperty({ type: String, nullable: true }) body!: string | null;
   @ApiProperty() request_id!: string;
   @ApiProperty({ type: Number, nullable: true }) status!: number | null;
+  @ApiProperty({ type: 'object', nullable: true, additionalProperties: true, example: { deleted: 12 } })
+  details!: AuditEntry['details'];
+}
+
+class AuditQuery extends PageQuery {
+  @ApiPropertyOptional({ description: "Only this client's entries." })
+  @IsOptional()
+  @Matches(/^\w{1,32}$/, { message: "client must be a client's name" })
+  client?: string;
 }
 
 @AdminController('audit')
@@ -20,10 +30,14 @@ export class AuditController {
   constructor(private readonly database: Database) {}
 
   @Get()
-  @ApiOperation({ summary: 'List the changes and exports asked for through the admin API, newest first' })
+  @ApiOperation({ summary: 'List the changes of money, admin changes and exports, newest first' })
   @ApiOkResponse({ type: PageOf(AuditEntryView) })
-  list(@Query() query: PageQuery): Promise<Page<AuditEntryView>> {
-    const where = query.cursor ? { id: LessThan(query.cursor) } : {};
+  list(@Query() query: AuditQuery): Promise<Page<AuditEntryView>> {
+    const { cursor, client } = query;
+    const where = {
+      ...(cursor && { id: LessThan(cursor) }),
+      ...(client && { client: client.toLowerCase() }),
+    };
     return readPage(query, {
       read: (take) =>
         this.database.run((manager) => manager.find(AuditEntry, { where, order: { id: 'DESC' }, take })),

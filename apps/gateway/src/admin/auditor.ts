@@ -1,12 +1,19 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { Injectable, Logger, type OnApplicationShutdown } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { auditIdPrefix, queueConnection, RedisQueueClient, Settings, UnavailableError } from '#platform';
+import {
+  auditIdPrefix,
+  Clock,
+  queueConnection,
+  RedisQueueClient,
+  Settings,
+  UnavailableError,
+} from '#platform';
 import { AUDIT_QUEUE, type AuditMessage } from '#topology';
 import { GATEWAY_QUEUES } from '../gateway-queues.js';
 
 const MAX_TEXT = 2000;
-/** Any other parameter may name a payer, and the audit record is never erased. */
+/** Any other parameter may name a payer, and an erasure would not find it. */
 const SHOWN_PARAMETERS = new Set([
   'from',
   'to',
@@ -16,10 +23,14 @@ const SHOWN_PARAMETERS = new Set([
   'client',
   'payment_mode',
   'dry_run',
+  'purge',
+  'kind',
+  'provider',
+  'payout',
 ]);
 
 /**
- * Records each admin change and export before it runs, so that none goes unrecorded. The record travels through
+ * Records each change of money, admin change and export before it runs, so that none goes unrecorded. The record travels through
  * the queue, which lets an operator act while MySQL is down.
  */
 @Injectable()
@@ -29,23 +40,16 @@ export class Auditor implements OnApplicationShutdown {
   // This needs its own client, because an operator must be able to discard dead letters when Redis is full.
   private readonly queue: RedisQueueClient;
 
-  constructor(settings: Settings) {
+  constructor(
+    settings: Settings,
+    private readonly clock: Clock,
+  ) {
     this.queue = new RedisQueueClient({ ...queueConnection(settings, GATEWAY_QUEUES), whenFull: 'overflow' });
   }
 
   readonly recordAttempt = async (request: FastifyRequest): Promise<void> => {
-    const at = new Date();
-    const entry: AuditMessage = {
-      id: auditIdPrefix(at.getTime()) + randomBytes(8).toString('hex'),
-      at: at.toISOString(),
-      client: request.client.name,
-      operator: request.client.keyName,
-      method: request.method,
-      path: request.url.split('?')[0].slice(0, MAX_TEXT),
-      body: describeInput(request)?.slice(0, MAX_TEXT) ?? null,
-      request_id: request.id,
-      status: null,
-    };
+    if (isRoutine(request)) return;
+    const entry = this.toEntry(request);
     await this.queue.enqueue(AUDIT_QUEUE, entry).catch(() => {
       throw new UnavailableError('Redis did not confirm the audit record, so nothing was changed');
     });
@@ -53,19 +57,45 @@ export class Auditor implements OnApplicationShutdown {
   };
 
   readonly recordOutcome = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-    const entry = this.attempts.get(request);
+    const status = reply.statusCode;
+    const attempt = this.attempts.get(request);
+    const entry = attempt ?? (status < 400 && isRoutine(request) ? this.toEntry(request) : undefined);
     if (!entry) return;
     const { client, operator: key, method, path, request_id } = entry;
-    const status = reply.statusCode;
-    this.logger.log('Admin change', { client, key, method, path, status, request_id });
+    if (attempt) this.logger.log('Admin change', { client, key, method, path, status, request_id });
     this.queue
-      .enqueue(AUDIT_QUEUE, { ...entry, status })
+      .enqueue(AUDIT_QUEUE, { ...entry, status, details: request.auditDetails })
       .catch((error: unknown) => this.logger.warn('The outcome was not recorded', { request_id, error }));
   };
 
   async onApplicationShutdown(): Promise<void> {
     await this.queue.close();
   }
+
+  private toEntry(request: FastifyRequest): AuditMessage {
+    const at = this.clock.date();
+    // A refund's reason and metadata may name the payer, and the refund itself keeps them.
+    const input = request.routeOptions.config.changesMoney ? undefined : describeInput(request);
+    return {
+      id: auditIdPrefix(at.getTime()) + randomUUID().replaceAll('-', '').slice(-16),
+      at: at.toISOString(),
+      client: request.client.name,
+      operator: request.client.keyName,
+      method: request.method,
+      path: request.url.split('?')[0].slice(0, MAX_TEXT),
+      body: input?.slice(0, MAX_TEXT) ?? null,
+      request_id: request.id,
+      status: null,
+    };
+  }
+}
+
+/**
+ * An app can send thousands of refunds a second, and goes on retrying while Redis is full. So its change of money
+ * is recorded once, and only if it was accepted.
+ */
+function isRoutine({ client, routeOptions }: FastifyRequest): boolean {
+  return client.role === 'app' && routeOptions.config.changesMoney === true;
 }
 
 /** The body or, for a request without one such as an export, the query. */

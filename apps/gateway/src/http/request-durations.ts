@@ -1,11 +1,13 @@
 import { performance } from 'node:perf_hooks';
-import type { FastifyInstance, onSendHookHandler } from 'fastify';
+import type { FastifyInstance, FastifyRequest, onSendHookHandler } from 'fastify';
 import type { Metric } from 'prom-client';
 import { DURATION_BUCKETS, type Metrics } from '#platform';
 
 declare module 'fastify' {
   interface FastifyRequest {
     startedAt: number;
+    /** 0 unless the request has begun to wait, as its client asked. */
+    waitingSince: number;
   }
 }
 
@@ -16,6 +18,11 @@ interface Series {
   /** For each bucket by itself, and last for what is slower than all. */
   counts: number[];
   sum: number;
+}
+
+/** Ends a request's measured time, because what follows is the wait that it asked for with `Prefer: wait`. */
+export function leaveOutWait(request: FastifyRequest): void {
+  request.waitingSince = performance.now();
 }
 
 /**
@@ -30,13 +37,14 @@ export function timeRequests(fastify: FastifyInstance, metrics: Metrics): void {
   metrics.registry.registerMetric(histogram as unknown as Metric);
 
   fastify.decorateRequest('startedAt', 0);
+  fastify.decorateRequest('waitingSince', 0);
   fastify.addHook('onRequest', (request, _, done) => {
     request.startedAt = performance.now();
     done();
   });
   fastify.addHook('onRoute', (route) => {
     const byStatus = new Map<number, Series>();
-    const observe: onSendHookHandler = ({ startedAt }, { statusCode: status }, _, done) => {
+    const observe: onSendHookHandler = ({ startedAt, waitingSince }, { statusCode: status }, _, done) => {
       let series = byStatus.get(status);
       if (!series) {
         const labels = { method: String(route.method), route: route.url, status };
@@ -44,7 +52,7 @@ export function timeRequests(fastify: FastifyInstance, metrics: Metrics): void {
         byStatus.set(status, series);
         all.push(series);
       }
-      const seconds = (performance.now() - startedAt) / 1000;
+      const seconds = ((waitingSince || performance.now()) - startedAt) / 1000;
       let bucket = 0;
       while (bucket < DURATION_BUCKETS.length && seconds > DURATION_BUCKETS[bucket]) bucket++;
       series.counts[bucket]++;

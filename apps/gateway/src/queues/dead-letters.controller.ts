@@ -1,11 +1,13 @@
-import { Body, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
+import { Body, Get, HttpCode, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
 import {
   AdminController,
   type ApiClient,
   CurrentClient,
   DEFAULT_PAGE_SIZE,
   InvalidInputError,
+  noteInAudit,
   type Page,
   PageOf,
 } from '#platform';
@@ -70,8 +72,11 @@ export class DeadLettersController {
   async replay(
     @Param('queue', QueueNamePipe) queue: string,
     @Body() body: DeadLetterChoiceDto,
+    @Req() request: FastifyRequest,
   ): Promise<CountView> {
-    return { count: await this.inspector.replay(queue, toChoice(body)).catch(blameAsOf) };
+    const count = await this.inspector.replay(queue, toChoice(body)).catch(blameAsOf);
+    noteInAudit(request, { replayed: count });
+    return { count };
   }
 
   @Post('dead-letters/discard')
@@ -81,8 +86,11 @@ export class DeadLettersController {
   async discard(
     @Param('queue', QueueNamePipe) queue: string,
     @Body() body: DeadLetterChoiceDto,
+    @Req() request: FastifyRequest,
   ): Promise<CountView> {
-    return { count: await this.inspector.discard(queue, toChoice(body)).catch(blameAsOf) };
+    const count = await this.inspector.discard(queue, toChoice(body)).catch(blameAsOf);
+    noteInAudit(request, { deleted: count });
+    return { count };
   }
 }
 

@@ -1,7 +1,11 @@
-import { Column, Entity, type MigrationInterface, PrimaryColumn, type QueryRunner } from 'typeorm';
+import { Column, Entity, Index, type MigrationInterface, PrimaryColumn, type QueryRunner } from 'typeorm';
+import { alterOnline } from '../database/migration-steps.js';
 
-/** One change or export asked for through the admin API. */
+export type AuditDetails = Record<string, string | number | boolean | null | undefined>;
+
+/** One change of money, admin change or export. */
 @Entity('audit_entries')
+@Index('audit_entries_client', ['client', 'id'])
 export class AuditEntry {
   /** Begins with the time, so the key's order is the order of events. */
   @PrimaryColumn('char', { length: 28, charset: 'ascii', collation: 'ascii_bin' })
@@ -32,6 +36,10 @@ export class AuditEntry {
   /** The answer's HTTP status: null while the change runs, or if the gateway died meanwhile. */
   @Column('smallint', { nullable: true })
   status!: number | null;
+
+  /** What the change did, such as how many messages it deleted. */
+  @Column('simple-json', { nullable: true })
+  details!: AuditDetails | null;
 }
 
 /** How the id of an entry begins, for a time in milliseconds since 1970. */
@@ -73,7 +81,23 @@ class AddAuditClient1800000000500 implements MigrationInterface {
   }
 }
 
+class AddAuditDetails1800000009000 implements MigrationInterface {
+  readonly name = 'AddAuditDetails1800000009000';
+
+  async up(runner: QueryRunner): Promise<void> {
+    if (await runner.hasColumn('audit_entries', 'details')) return;
+    await alterOnline(
+      runner,
+      'ALTER TABLE audit_entries ADD COLUMN details TEXT NULL, ADD INDEX audit_entries_client (client, id)',
+    );
+  }
+
+  down(): Promise<void> {
+    return Promise.reject(new Error('The audit record is never dropped'));
+  }
+}
+
 export const auditSchema = {
   entities: [AuditEntry],
-  migrations: [CreateAuditEntries1798761500000, AddAuditClient1800000000500],
+  migrations: [CreateAuditEntries1798761500000, AddAuditClient1800000000500, AddAuditDetails1800000009000],
 };
