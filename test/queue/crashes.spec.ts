@@ -170,3 +170,14 @@ it('leaves a push with the idle replica that took it, even if its listener then 
   await queues.idle(queue);
   expect(other).toEqual([]);
 });
+
+it('shows how long a frozen replica has been silent, even an idle one', async () => {
+  const queue = freshName();
+  const frozen = spawnReplica(queue, {}, { lease: 300 });
+  await frozen.untilOutput(/listening/);
+  const silence = async () => (await queues.stats(queue)).consumers[0].silentMs!;
+  frozen.freeze();
+  await until(async () => (await silence()) > 500);
+  frozen.thaw();
+  await until(async () => (await silence()) < 500);
+});

@@ -159,3 +159,22 @@ it('gives bare payloads to a plain list that has an idle listener of ours', asyn
   await queues.idle(list);
   expect(received).toEqual([{ n: 1 }]);
 });
+
+it('unbinds a queue from one of two exchanges, and deletes it only with the last', async () => {
+  const [queue, first, second] = [freshName(), freshName(), freshName()];
+  const { client } = queues;
+  for (const exchange of [first, second]) await client.bind(exchange, queue);
+  await client.broadcast(second, '', 1);
+  expect(await client.inspector.unbind(first, queue, { purge: true })).toEqual({
+    deleted: false,
+    deletedMessages: 0,
+    stillBoundTo: [second],
+  });
+  expect((await client.broadcast(first, '', 2)).queues).toEqual([]);
+  expect(await client.inspector.unbind(second, queue, { purge: true })).toEqual({
+    deleted: true,
+    deletedMessages: 1,
+    stillBoundTo: [],
+  });
+  expect(await queues.keysLike(`{${queue}}`)).toEqual([]);
+});

@@ -39,7 +39,8 @@ it('counts, and shows the oldest age and the consumers', async () => {
   open();
   await inspector.untilIdle(queue);
   expect(await inspector.stats(queue)).toMatchObject({ oldestAgeMs: 0, consumers: [{ active: 0 }] });
-  expect(await inspector.queues()).toEqual([queue]);
+  expect(await inspector.queues()).toContain(queue);
+  expect(await inspector.queues()).not.toContain('paybelt:relay');
   await inspector.close();
 });
 
@@ -252,4 +253,31 @@ it('forgets the old ids of a queue whose listeners are gone, when its stats are 
   await queues.idle(queue);
   await app.close();
   await until(async () => (await queues.stats(queue)) && !(await queues.client.lookup(queue, 'a')));
+});
+
+it('purges what a reading counted, wherever it waits, and leaves what came later', async () => {
+  const queue = freshName();
+  const { inspector } = queues.client;
+  const options = [
+    {},
+    { group: 'a' },
+    { priority: -1 },
+    { orderKey: 'k' },
+    { orderKey: 'k' },
+    { delay: 60_000 },
+  ];
+  const enqueue = (data: string) =>
+    queues.client.enqueueAll(
+      queue,
+      options.map((each) => new QueueRecord(data, each)),
+    );
+  await enqueue('seen');
+  const { readAt } = await queues.stats(queue);
+  await until(() => Date.now() > readAt);
+  await enqueue('later');
+  expect(await inspector.purge(queue, { enqueuedUpTo: readAt })).toBe(6);
+  expect(await queues.stats(queue)).toMatchObject({ waiting: 5, delayed: 1 });
+  const received = await queues.collect(queue);
+  await queues.idle(queue);
+  expect(received).toEqual(Array(5).fill('later'));
 });

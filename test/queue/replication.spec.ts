@@ -62,6 +62,20 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
     expect(await until(() => client.enqueue(queue, record))).toMatchObject({ duplicate: true });
   });
 
+  it('says that an idle server is not consuming while Redis confirms nothing', async () => {
+    const queue = freshName();
+    const { server } = await queues.listen(queue, () => undefined, {}, { timeout: 400, lease: 600 });
+    await until(() => server.isConsuming());
+    const [replica] = await queues.topology.replicasOf(await queues.topology.primaryOf(queue));
+    replica.freeze();
+    try {
+      await until(() => !server.isConsuming(), { timeout: 2500 });
+    } finally {
+      replica.thaw();
+    }
+    await until(() => server.isConsuming());
+  });
+
   it('runs no message that a failover could still forget', async () => {
     const [queue, client] = [freshName(), queues.connect({ timeout: 400 })];
     const received = await queues.collect<number>(queue);

@@ -8,9 +8,10 @@ export type { ListedMessage, ListedState, ListOptions, MessagePage } from './mes
 export type { ListenerOptions } from './listener-options.js';
 export type { DeadLetterEvent, FailedEvent, HandledEvent, TimeoutEvent } from './listener.js';
 export type { Receipt } from './producer.js';
-export type { QueueStats } from './queue-stats.js';
+export type { ConsumerStats, QueueStats } from './queue-stats.js';
 export type { Repeat, Schedule } from './scheduler.js';
 export type { Subscription } from './subscription-report.js';
+export type { Unbound } from './subscriptions.js';
 export { topicMatcher } from './topics.js';
 export {
   DependencyDownError,

@@ -12,16 +12,25 @@ import type { RedisLink } from '../redis/link.js';
 import { purge } from '../redis/purge.js';
 import { type Replacement, replacePayloads } from '../redis/replace-payloads.js';
 import { readServerReports, type ServerReport } from '../redis/server-report.js';
-import { readActivity, readStats } from '../redis/stats.js';
+import { readActivity } from '../redis/stats.js';
 import { type CauseSummary, DeadLetterBrowser, type DeadLetterChoice } from './dead-letter-browser.js';
 import { Engine } from './engine.js';
 import { listMessages, type ListOptions, type MessagePage } from './message-lister.js';
-import { mergeStats, type QueueStats } from './queue-stats.js';
+import { readQueueStats, type QueueStats } from './queue-stats.js';
 import type { Schedule } from './scheduler.js';
 import { describeSubscription, type Subscription } from './subscription-report.js';
+import type { Unbound } from './subscriptions.js';
 
 const MAX_PAGE = 1000;
 const IDLE_CHECK_EVERY_MS = 10;
+
+export interface PurgeOptions {
+  states?: ('waiting' | 'delayed' | 'dead')[];
+  /** Waiting and delayed messages that were enqueued later stay. The `readAt` of `stats` spares all that came since. */
+  enqueuedUpTo?: number;
+  /** The same for dead letters, as `stats` gave it. */
+  deadAsOf?: string;
+}
 
 /** Looks into queues and acts on them, for operators and for tests. */
 export class QueueInspector {
@@ -36,7 +45,7 @@ export class QueueInspector {
   }
 
   async stats(queue: string): Promise<QueueStats> {
-    return mergeStats(queue, await this.onShards(queue, readStats));
+    return readQueueStats(this.engine.link, queue, await this.engine.registry.find(queue));
   }
 
   /** Running calls finish, and producers go on. */
@@ -86,15 +95,16 @@ export class QueueInspector {
   /** Removes messages for good, and frees their ids. Running ones are left alone. Resolves to how many. */
   async purge(
     queue: string,
-    { states = ['waiting', 'delayed'] }: { states?: ('waiting' | 'delayed' | 'dead')[] } = {},
+    { states = ['waiting', 'delayed'], enqueuedUpTo = Number.MAX_SAFE_INTEGER, deadAsOf }: PurgeOptions = {},
   ): Promise<number> {
     if (!states.every((state) => ['waiting', 'delayed', 'dead'].includes(state))) {
       throw new RangeError('The states that can be purged are waiting, delayed and dead');
     }
-    let total = states.includes('dead') ? await this.discard(queue, { all: true }) : 0;
+    checkWhole('enqueuedUpTo', enqueuedUpTo, 0, Number.MAX_SAFE_INTEGER);
+    let total = states.includes('dead') ? await this.discard(queue, { all: true, asOf: deadAsOf }) : 0;
     for (const state of ['waiting', 'delayed'] as const) {
       if (states.includes(state))
-        total += sum(await this.onShards(queue, (link, shard) => purge(link, shard, state)));
+        total += sum(await this.onShards(queue, (link, shard) => purge(link, shard, state, enqueuedUpTo)));
     }
     return total;
   }
@@ -160,11 +170,15 @@ export class QueueInspector {
     return (await Promise.all(ofExchanges)).flat();
   }
 
-  /** With `purge`, the queue and all that it holds are deleted too. A running listener binds it again. */
-  async unbind(exchange: string, queue: string, { purge = false }: { purge?: boolean } = {}): Promise<void> {
+  /** With `purge`, the queue is deleted too, unless another exchange still feeds it. A running listener binds it again. */
+  async unbind(
+    exchange: string,
+    queue: string,
+    { purge = false }: { purge?: boolean } = {},
+  ): Promise<Unbound> {
     const bindings = await this.bindings(exchange);
     if (!bindings.some((binding) => binding.queue === queue)) throw new NotBoundError(exchange, queue);
-    await this.engine.subscriptions.unbind(exchange, queue, purge);
+    return this.engine.subscriptions.unbind(exchange, queue, purge);
   }
 
   /** Lets another application listen to the queue. Stop the owner's listeners first. */

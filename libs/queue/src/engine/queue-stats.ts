@@ -1,20 +1,40 @@
-import type { ShardStats } from '../redis/stats.js';
+import { readSilences } from '../redis/heartbeats.js';
+import type { Shard } from '../redis/keys.js';
+import type { RedisLink } from '../redis/link.js';
+import { readStats, type ShardStats } from '../redis/stats.js';
 import { formatAsOf } from './dead-letter-browser.js';
+
+export interface ConsumerStats {
+  id: string;
+  active: number;
+  /** How long ago its process last showed life, which it does every second. A frozen process stays connected, but silent. */
+  silentMs: number | null;
+}
 
 export interface QueueStats extends Omit<ShardStats, 'consumers' | 'newestDeadLetter'> {
   queue: string;
   active: number;
-  consumers: { id: string; active: number }[];
+  consumers: ConsumerStats[];
   /** Bounds a replay or a discard to the dead letters that `dead` counts. */
   deadAsOf: string;
 }
 
-export function mergeStats(queue: string, shards: ShardStats[]): QueueStats {
+export async function readQueueStats(link: RedisLink, queue: string, shards: Shard[]): Promise<QueueStats> {
+  const stats = mergeStats(queue, await Promise.all(shards.map((shard) => readStats(link, shard))));
+  const silences = await readSilences(
+    link,
+    stats.consumers.map(({ id }) => id),
+  );
+  stats.consumers.forEach((consumer, index) => (consumer.silentMs = silences[index]));
+  return stats;
+}
+
+function mergeStats(queue: string, shards: ShardStats[]): QueueStats {
   const total = (pick: (stats: ShardStats) => number): number =>
     shards.reduce((sum, each) => sum + pick(each), 0);
   const consumers = [...new Set(shards.flatMap((each) => Object.keys(each.consumers)))]
     .sort()
-    .map((id) => ({ id, active: total((each) => each.consumers[id] ?? 0) }));
+    .map((id) => ({ id, active: total((each) => each.consumers[id] ?? 0), silentMs: null }));
   return {
     queue,
     waiting: total(({ waiting }) => waiting),
@@ -31,6 +51,7 @@ export function mergeStats(queue: string, shards: ShardStats[]): QueueStats {
     expired: total(({ expired }) => expired),
     droppedDeadLetters: total(({ droppedDeadLetters }) => droppedDeadLetters),
     consumers,
+    readAt: Math.min(...shards.map(({ readAt }) => readAt)),
     deadAsOf: formatAsOf(shards.map(({ newestDeadLetter }) => newestDeadLetter)),
   };
 }

@@ -1,9 +1,12 @@
 import type { Binding } from '../redis/bindings.js';
-import { readSize, readStats } from '../redis/stats.js';
+import { readSize } from '../redis/stats.js';
 import type { Engine } from './engine.js';
-import { mergeStats, type QueueStats } from './queue-stats.js';
+import { readQueueStats, type QueueStats } from './queue-stats.js';
 
-export interface Subscription extends Pick<QueueStats, 'queue' | 'waiting' | 'dead' | 'oldestAgeMs'> {
+export interface Subscription extends Pick<
+  QueueStats,
+  'queue' | 'waiting' | 'dead' | 'oldestAgeMs' | 'readAt'
+> {
   exchange: string;
   topics: string[];
   plain: boolean;
@@ -23,12 +26,12 @@ export async function describeSubscription(
 ): Promise<Subscription> {
   const shards = await registry.find(queue);
   const [stats, sizes, full] = await Promise.all([
-    Promise.all(shards.map((shard) => readStats(link, shard))),
+    readQueueStats(link, queue, shards),
     Promise.all(shards.map((shard) => readSize(link, shard))),
     subscriptions.isFull(shards),
   ]);
-  const { waiting, dead, oldestAgeMs, consumers } = mergeStats(queue, stats);
+  const { waiting, dead, oldestAgeMs, readAt, consumers } = stats;
   const bytes = sizes.reduce((sum, size) => sum + size, 0);
-  const counts = { waiting, dead, oldestAgeMs, consumers: consumers.length, bytes };
+  const counts = { waiting, dead, oldestAgeMs, readAt, consumers: consumers.length, bytes };
   return { exchange, queue, topics, plain, private: owner !== undefined, ...counts, full };
 }

@@ -16,7 +16,17 @@ import type { RedisLink } from '../redis/link.js';
 import { MemoryGauge, SUBSCRIPTION_SHARE } from '../redis/memory.js';
 import type { Registry } from '../redis/registry.js';
 import { readSize } from '../redis/stats.js';
+import { readQueueStats } from './queue-stats.js';
 import { checkTopicPatterns } from './topics.js';
+
+export interface Unbound {
+  /** Whether the queue and its messages were deleted. */
+  deleted: boolean;
+  /** How many messages, of any state, went with it. */
+  deletedMessages: number;
+  /** The other exchanges that feed the queue. */
+  stillBoundTo: string[];
+}
 
 /** Binds queues to exchanges, and removes the private ones whose owners are gone. */
 export class Subscriptions {
@@ -38,27 +48,28 @@ export class Subscriptions {
     if (!owner) await editBindings(this.link, exchange, { add: binding });
   }
 
-  /** With `purge` the queue is deleted, which is refused unless this exchange, and no other, feeds it. */
-  async unbind(exchange: string, queue: string, purge: boolean): Promise<void> {
+  /** With `purge` the queue is deleted too, unless another exchange still feeds it. */
+  async unbind(exchange: string, queue: string, purge: boolean): Promise<Unbound> {
     const shards = await this.registry.find(queue);
-    if (purge) {
-      const [noted, bindings] = await Promise.all([
-        notedExchanges(this.link, shards[0]),
-        readBindings(this.link, exchange),
-      ]);
-      if (!noted.includes(exchange) && !bindings.some((binding) => binding.queue === queue)) {
-        throw new NotBoundError(exchange, queue);
-      }
-      const other = noted.find((each) => each !== exchange);
-      if (other) throw new TypeError(`The queue "${queue}" is also bound to "${other}". Unbind that first`);
+    const [noted, bindings] = await Promise.all([
+      notedExchanges(this.link, shards[0]),
+      readBindings(this.link, exchange),
+    ]);
+    if (purge && !noted.includes(exchange) && !bindings.some((binding) => binding.queue === queue)) {
+      throw new NotBoundError(exchange, queue);
     }
+    const stillBoundTo = noted.filter((each) => each !== exchange).sort();
+    const deleted = purge && stillBoundTo.length === 0;
     await editBindings(this.link, exchange, { remove: queue });
+    const last = deleted && (await readQueueStats(this.link, queue, shards));
+    const deletedMessages = last ? last.waiting + last.delayed + last.active + last.dead : 0;
     await Promise.all(
       shards.map((shard) =>
-        purge ? deleteShard(this.link, shard) : noteBinding(this.link, shard, exchange),
+        deleted ? deleteShard(this.link, shard) : noteBinding(this.link, shard, exchange),
       ),
     );
-    if (purge) await this.registry.forget(queue);
+    if (deleted) await this.registry.forget(queue);
+    return { deleted, deletedMessages, stillBoundTo };
   }
 
   /** Every exchange that has had a subscription. The queues' own notes name those that an earlier release bound. */

@@ -11,6 +11,7 @@ import { Consumer } from './consumer.js';
 import type { Delivery } from './delivery.js';
 import { drain } from './drain.js';
 import type { Engine } from './engine.js';
+import { Heartbeat } from './heartbeat.js';
 import { Isolation } from './isolation.js';
 import { resolveListenerOptions } from './listener-options.js';
 import type { Listener } from './listener.js';
@@ -26,6 +27,7 @@ export class Worker extends WorkerEmitter {
   private readonly context: ConsumerContext;
   private readonly consumers: Consumer[] = [];
   private readonly poller: QueuePoller;
+  private readonly heartbeat: Heartbeat;
   private readonly bindings = new Map<string, Binding[]>();
   private readonly stopping = new AbortController();
   private background?: Promise<void>;
@@ -53,17 +55,18 @@ export class Worker extends WorkerEmitter {
       warn: (text) => this.warn(text),
     };
     this.poller = new QueuePoller(this.consumers, this.context);
+    this.heartbeat = new Heartbeat(engine.link, this.context.holder.consumer);
     // Wake-ups that were published while the link was not subscribed are gone.
     engine.link.on('reconnected', () => this.consumers.forEach((each) => each.wake()));
     // An idle consumer has to note that its list is empty, or it would hold back the next plain push.
     engine.link.on('replicaAbsence', () => this.consumers.forEach((each) => each.wake()));
   }
 
-  /** Whether a message would be taken: Redis answers, and no listener has all its slots blocked by overdue calls. */
+  /** Whether a message would be taken: Redis confirms writes, and no listener has all its slots blocked by overdue calls. */
   get isConsuming(): boolean {
     const isRunning = this.consumers.length > 0 && !this.stopping.signal.aborted;
     const areWell = this.consumers.every(({ failure, runner }) => !failure && !runner.isStuck);
-    return isRunning && this.engine.link.status === 'connected' && areWell;
+    return isRunning && this.engine.link.status === 'connected' && this.heartbeat.isConfirmed && areWell;
   }
 
   /** How far the longest call is past its timeout. Only the end of the process frees a call that never returns. */
@@ -97,6 +100,7 @@ export class Worker extends WorkerEmitter {
       this.background,
       ...this.consumers.map((consumer) => drain(consumer, drainTimeout, this.engine)),
     ]);
+    this.heartbeat.stop();
     const { consumer } = this.context.holder;
     // If this fails, the others remove the private queues when they see that their owner is gone.
     await Promise.allSettled(
@@ -157,7 +161,7 @@ export class Worker extends WorkerEmitter {
     if (this.stopping.signal.aborted) return;
     this.consumers.push(...consumers);
     this.poller.start();
-    await Promise.all(consumers.map((consumer) => consumer.start()));
+    await Promise.all([this.heartbeat.beat([]), ...consumers.map((consumer) => consumer.start())]);
   }
 
   private async maintain(listeners: Listener[]): Promise<void> {
@@ -173,6 +177,7 @@ export class Worker extends WorkerEmitter {
       try {
         if (!isSetUp) await this.setUp(listeners);
         await Promise.all([
+          this.heartbeat.beat(this.consumers.map(({ shard }) => shard)),
           registry.restore(),
           ...this.consumers.map((consumer) => this.wakeIfMemoryIsShort(consumer)),
           ...[...this.bindings].map(([exchange, bindings]) => subscriptions.keep(exchange, bindings, holder)),

@@ -2,6 +2,7 @@ import type { Broadcast, BroadcastReceipt } from '../engine/broadcaster.js';
 import type { FlowReceipt } from '../engine/flow-plan.js';
 import type { Receipt } from '../engine/producer.js';
 import type { Repeat } from '../engine/scheduler.js';
+import type { Unbound } from '../engine/subscriptions.js';
 import type { Binding } from '../redis/bindings.js';
 import type { Argument } from '../redis/connection.js';
 import type { Job } from '../redis/jobs.js';
@@ -104,8 +105,8 @@ export class RedisQueueClient extends QueueClientProxy {
     return this.engine.subscriptions.bind(exchange, { queue, topics, plain });
   }
 
-  /** With `purge`, the queue and all that it holds are deleted too. */
-  unbind(exchange: string, queue: string, { purge = false }: { purge?: boolean } = {}): Promise<void> {
+  /** With `purge`, the queue and all that it holds are deleted too, unless another exchange still feeds it. */
+  unbind(exchange: string, queue: string, { purge = false }: { purge?: boolean } = {}): Promise<Unbound> {
     return this.engine.subscriptions.unbind(exchange, queue, purge);
   }
 

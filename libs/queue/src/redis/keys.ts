@@ -7,6 +7,8 @@ export const REGISTRY_KEY = 'paybelt:queues';
 export const EXCHANGES_KEY = 'paybelt:exchanges';
 /** Hash: the definition of every repeating schedule. */
 export const SCHEDULES_KEY = 'paybelt:schedule-definitions';
+/** Sorted set: when each consuming process last showed life. */
+export const HEARTBEATS_KEY = 'paybelt:heartbeats';
 /** The transport's own queues: broadcasts on their way, and one ever-snoozing message for each schedule. */
 export const RELAY_QUEUE = 'paybelt:relay';
 export const SCHEDULE_QUEUE = 'paybelt:schedules';

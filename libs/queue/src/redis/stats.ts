@@ -28,6 +28,8 @@ export interface ShardStats {
   /** Invalid pushes of other clients that were not kept, because such dead letters had used up their share of Redis. */
   droppedDeadLetters: number;
   newestDeadLetter: number;
+  /** When this was read, on Redis's real clock. As `enqueuedUpTo`, it bounds a purge to the messages counted here. */
+  readAt: number;
   /** How many messages each consumer is running. */
   consumers: Record<string, number>;
 }
@@ -103,6 +105,7 @@ return cjson.encode({
   paused = shard.meta.paused and true, restingMs = math.max(0, (shard.meta.restUntil or 0) - shard.now),
   owner = shard.meta.owner or cjson.null, enqueued = totals[1], completed = totals[2], failedAttempts = totals[3],
   expired = totals[4], droppedDeadLetters = totals[5], newestDeadLetter = DeadLetters.newest(shard), consumers = consumers,
+  readAt = shard.real_now,
 })
 `,
 );

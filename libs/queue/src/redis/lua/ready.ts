@@ -90,6 +90,11 @@ function Lanes.admit(shard, message)
   Ready.add(shard, message)
 end
 
+function Lanes.first_waiting(shard, key)
+  local first, free = read_lane(shard, key)
+  return first ~= free and Header.parse(call('HGET', shard.keys.lanes, key .. '\31' .. first))
+end
+
 -- Removes and returns the first message that waits for the key, if any does. With pass_key it gets the key.
 function Lanes.shift(shard, key, pass_key)
   local first, free, holder = read_lane(shard, key)
