@@ -7,6 +7,8 @@ export interface FieldError {
 export interface PaybeltErrorOptions extends ErrorOptions {
   /** The message may repeat what a client sent, so the client sees it and the log does not. */
   quotesInput?: boolean;
+  /** Stable and for programs, such as `idempotency_key_reused`. By default the answer's status gives it. */
+  code?: string;
 }
 
 /**
@@ -15,11 +17,13 @@ export interface PaybeltErrorOptions extends ErrorOptions {
  */
 export class PaybeltError extends Error {
   readonly quotesInput: boolean;
+  readonly code?: string;
 
-  constructor(message: string, { quotesInput = false, ...options }: PaybeltErrorOptions = {}) {
+  constructor(message: string, { quotesInput = false, code, ...options }: PaybeltErrorOptions = {}) {
     super(message, options);
     this.name = new.target.name;
     this.quotesInput = quotesInput;
+    if (code) this.code = code;
   }
 }
 

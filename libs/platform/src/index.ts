@@ -14,6 +14,7 @@ export * from './errors.js';
 export * from './http/access.js';
 export { BodyError, type BodyLimits, BodyMemory, BodyReader } from './http/body-reader.js';
 export { ByteBudget } from './http/byte-budget.js';
+export * from './http/keyset.js';
 export * from './http/paging.js';
 export { publicPath } from './http/public-path.js';
 export { RawBody } from './http/route-config.js';

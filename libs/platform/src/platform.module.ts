@@ -45,8 +45,8 @@ export class PlatformModule implements OnModuleInit {
     const providers = [
       {
         provide: Database,
-        inject: [DataSource],
-        useFactory: (dataSource: DataSource) => new Database(dataSource, database.timeoutMs),
+        inject: [DataSource, Settings],
+        useFactory: (dataSource: DataSource, settings: Settings) => new Database(dataSource, database.timeoutMs, readSettings(QueueSettings, settings).leaseMs),
       },
       {
         provide: Tracing,

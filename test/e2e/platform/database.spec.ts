@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { Database, DependencyDownError, isDataError, isDuplicateKey, MIGRATIONS_TABLE } from '#platform';
 import { bootProcessor, migrateDatabase, type TestProcessor } from '../../support/apps.js';
-import { openDatabase } from '../../support/database.js';
+import { createDatabase, openDatabase } from '../../support/database.js';
 import { startProxy, type TcpProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -17,9 +17,10 @@ describe('migrate', () => {
   });
 
   it('completes a run that died after its DDL, which commits by itself', async () => {
-    const names = await migrateDatabase(servers.env);
-    await servers.database.query(`DELETE FROM ${MIGRATIONS_TABLE}`);
-    expect(await migrateDatabase(servers.env)).toEqual(names);
+    const { url, query } = await createDatabase(servers.mysql.url);
+    const names = await migrateDatabase({ DATABASE_URL: url });
+    await query(`DELETE FROM ${MIGRATIONS_TABLE}`);
+    expect(await migrateDatabase({ DATABASE_URL: url })).toEqual(names);
   });
 });
 
@@ -34,7 +35,7 @@ describe('Database', () => {
     const { query } = servers.database;
     await query('CREATE TABLE notes (id INT PRIMARY KEY, note VARCHAR(3)) CHARSET utf8mb4');
     await query(`SET GLOBAL time_zone = '+09:00', GLOBAL sql_mode = ''`);
-    await query(`DELETE FROM ${MIGRATIONS_TABLE} ORDER BY id DESC LIMIT 1`);
+    await query(`INSERT INTO notes VALUES (1, ''), (2, '')`);
     proxy = await startProxy(servers.env.DATABASE_URL);
     const env = { ...servers.env, DATABASE_URL: proxy.url, DATABASE_POOL_SIZE: String(POOL_SIZE) };
     processor = await bootProcessor(env);
@@ -47,15 +48,20 @@ describe('Database', () => {
   });
 
   it('touches no table while the schema is behind', async () => {
-    await expect(database.query('SELECT 1')).rejects.toThrow(/run "paybelt migrate"/);
-    await migrateDatabase(servers.env);
-    await until(() => database.checkWritable().then(() => true));
+    const env = { ...servers.env, DATABASE_URL: (await createDatabase(servers.mysql.url)).url };
+    await migrateDatabase(env);
+    await openDatabase(env.DATABASE_URL).query(`DELETE FROM ${MIGRATIONS_TABLE} ORDER BY id DESC LIMIT 1`);
+    const behind = await bootProcessor({ ...env, REDIS_URL: `${env.REDIS_URL}?prefix=behind` });
+    await expect(behind.get(Database).query('SELECT 1')).rejects.toThrow(/run "paybelt migrate"/);
+    await migrateDatabase(env);
+    await until(() => behind.get(Database).checkWritable().then(() => true));
+    await behind.close();
   });
 
   it("works in UTC, utf8mb4 and strict mode, whatever the server's defaults", async () => {
     const [{ now, utc }] = await database.query('SELECT NOW() AS now, UTC_TIMESTAMP() AS utc');
     expect(now).toEqual(utc);
-    await database.query('INSERT INTO notes VALUES (1, ?), (2, ?)', ['😀😀😀', '']);
+    await database.query('INSERT INTO notes VALUES (6, ?)', ['😀😀😀']);
     expect(await servers.database.count('notes', `note = '😀😀😀'`)).toBe(1);
     expect(await database.query(`INSERT INTO notes VALUES (3, 'long')`).catch(isDataError)).toBe(true);
   });

@@ -28,6 +28,7 @@ class ProblemSchema {
   @ApiProperty({ example: 'about:blank' }) type!: string;
   @ApiProperty() title!: string;
   @ApiProperty({ type: 'integer' }) status!: number;
+  @ApiProperty({ description: 'Stable, for programs', example: 'idempotency_key_reused' }) code!: string;
   @ApiProperty() detail!: string;
   @ApiPropertyOptional() request_id?: string;
   @ApiPropertyOptional({ type: [FieldErrorSchema] }) errors?: FieldErrorSchema[];

@@ -31,7 +31,7 @@ import {
 const CONTENT_TYPE = 'application/problem+json';
 const logger = new Logger('Gateway');
 
-const STATUSES: [kind: Type<Error & { errors?: FieldError[] }>, status: number][] = [
+const STATUSES: [kind: Type<Error & { code?: string; errors?: FieldError[] }>, status: number][] = [
   [InvalidInputError, 400],
   [ForbiddenError, 403],
   [NotFoundError, 404],
@@ -40,6 +40,22 @@ const STATUSES: [kind: Type<Error & { errors?: FieldError[] }>, status: number][
   [MessageTooLargeError, 413],
   [UnprocessableError, 422],
 ];
+
+/** The `code` of an error that has none of its own. Node's names of statuses change, so these are spelled out. */
+const CODES: Record<number, string> = {
+  400: 'invalid_request',
+  401: 'unauthorized',
+  403: 'forbidden',
+  404: 'not_found',
+  408: 'request_timeout',
+  409: 'conflict',
+  413: 'too_large',
+  415: 'unsupported_media_type',
+  422: 'unprocessable',
+  429: 'rate_limited',
+  431: 'too_large',
+  503: 'unavailable',
+};
 
 // Fastify's own words for these leave out what to do.
 const FASTIFY_DETAILS: Record<string, string> = {
@@ -57,7 +73,7 @@ export class ProblemFilter implements ExceptionFilter {
 
 export function sendProblem(reply: FastifyReply, error: unknown): void {
   const { id, method, routeOptions } = reply.request;
-  const known = asProblem(error);
+  const known = asProblem(error, method);
   if (!known) logger.error('A request failed', { request_id: id, method, route: routeOptions.url, error });
   if (reply.raw.headersSent) return void reply.raw.destroy();
   const problem = known ?? new Problem(500, 'Something went wrong; the log has more under this request_id');
@@ -86,32 +102,35 @@ export function refuseConnection(error: NodeJS.ErrnoException, socket: Duplex): 
   );
 }
 
-function documentOf({ status, message, errors }: Problem, requestId?: string): string {
+function documentOf({ status, code, message, errors }: Problem, requestId?: string): string {
   const title = STATUS_CODES[status];
   return JSON.stringify({
     type: 'about:blank',
     title,
     status,
+    code: code ?? CODES[status] ?? (status < 500 ? 'invalid_request' : 'internal_error'),
     detail: message,
     errors,
     request_id: requestId,
   });
 }
 
-function asProblem(error: unknown): Problem | undefined {
+function asProblem(error: unknown, method: string): Problem | undefined {
   if (error instanceof Problem) return error;
   for (const [kind, status] of STATUSES) {
-    if (error instanceof kind) return new Problem(status, error.message, { errors: error.errors });
+    if (error instanceof kind) return new Problem(status, error.message, { code: error.code, errors: error.errors });
   }
   if (error instanceof BodyError) {
-    if (error.reason === 'busy') return retryLater(error.message, 5);
+    if (error.reason === 'busy') return retryLater(error.message, { seconds: 5 });
     return new Problem(error.reason === 'too_large' ? 413 : 408, error.message);
   }
-  if (error instanceof UnavailableError) return retryLater(error.message, error.retryAfterSeconds);
-  if (error instanceof QueueFullError) return retryLater('The queue is full; try again later', 5);
+  if (error instanceof UnavailableError) return retryLater(error.message, { seconds: error.retryAfterSeconds, code: error.code });
+  if (error instanceof QueueFullError) return retryLater('The queue is full; try again later', { seconds: 5, code: 'queue_full' });
   if (error instanceof QueueUnavailableError || error instanceof RedisRefusedError) {
+    if (method === 'GET' || method === 'HEAD') return retryLater('Redis does not answer; try again');
     return retryLater(
       'Redis did not confirm, so the outcome is unknown; retry with the same Idempotency-Key',
+      { code: 'outcome_unknown' },
     );
   }
   if (error instanceof DependencyDownError) return retryLater(error.message);
@@ -122,6 +141,6 @@ function asProblem(error: unknown): Problem | undefined {
   return undefined;
 }
 
-function retryLater(detail: string, seconds = 1): Problem {
-  return new Problem(503, detail, { headers: { 'retry-after': String(seconds) } });
+function retryLater(detail: string, { seconds = 1, code }: { seconds?: number; code?: string } = {}): Problem {
+  return new Problem(503, detail, { code, headers: { 'retry-after': String(seconds) } });
 }

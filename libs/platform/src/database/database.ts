@@ -7,7 +7,9 @@ import {
 } from '@nestjs/common';
 import type { DataSource, EntityManager } from 'typeorm';
 import { DependencyDownError } from '#queue';
+import { PaybeltError } from '../errors.js';
 import { SettingError } from '../settings.js';
+import { AbandonedConnections } from './abandoned-connections.js';
 import { MIGRATIONS_TABLE } from './data-source.js';
 import {
   isDeadlock,
@@ -23,14 +25,19 @@ import { probeStorage } from './storage-probe.js';
 interface CallOptions {
   /** For the whole call, the wait for a connection included, in milliseconds. */
   timeout?: number;
+  /** Skips the check of `checkConnections`, for the work that mends what that check finds. */
+  unchecked?: boolean;
 }
 
 type Work<Result> = (manager: EntityManager) => Promise<Result>;
 
+const DEFAULT_LEASE_MS = 15_000;
 const DEADLOCK_TRIES = 5;
 const FIRST_CONTACT_MS = 1500;
 const CONNECT_QUERY_MS = 5000;
 const PROBE_MS = 2000;
+/** A shorter lease would end the connections of a process that is merely busy. */
+const SHORTEST_LEASE_SECONDS = 3;
 const NOT_MIGRATED = 'the schema is out of date: run "paybelt migrate"';
 
 /**
@@ -40,6 +47,10 @@ const NOT_MIGRATED = 'the schema is out of date: run "paybelt migrate"';
 export class Database implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
   private readonly logger = new Logger(Database.name);
   private readonly sessions = new Set<Session>();
+  private readonly abandoned: AbandonedConnections;
+  private readonly leaseSeconds: number;
+  private readonly checked = new WeakSet<object>();
+  private check?: Work<void>;
   private connecting?: Promise<void>;
   private probing?: Promise<void>;
   private isInitialized = false;
@@ -47,10 +58,20 @@ export class Database implements OnModuleInit, BeforeApplicationShutdown, OnAppl
   private closed = false;
   private warnedAt = -Infinity;
 
+  /** The locks of a process that is frozen or cut off lapse after `leaseMs`, as its claims in Redis do. */
   constructor(
     private readonly dataSource: DataSource,
     private readonly defaultTimeout: number,
-  ) {}
+    leaseMs = DEFAULT_LEASE_MS,
+  ) {
+    this.abandoned = new AbandonedConnections(this.poolOptions.connectionLimit);
+    this.leaseSeconds = Math.max(Math.floor(leaseMs / 1000), SHORTEST_LEASE_SECONDS);
+  }
+
+  /** Runs `check` on each connection before its first use. If it throws, the call fails as in an outage. */
+  checkConnections(check: Work<void>): void {
+    this.check = check;
+  }
 
   /** A server that is down does not stop the start; one that refuses the login does. */
   async onModuleInit(): Promise<void> {
@@ -108,12 +129,12 @@ export class Database implements OnModuleInit, BeforeApplicationShutdown, OnAppl
   /** Runs `work` on one connection, and again after a deadlock. After any error it is rolled back. */
   async run<Result>(
     work: Work<Result>,
-    { timeout = this.defaultTimeout }: CallOptions = {},
+    { timeout = this.defaultTimeout, unchecked }: CallOptions = {},
   ): Promise<Result> {
     const deadline = performance.now() + timeout;
     for (let tries = 1; ; tries++) {
       try {
-        return await this.attempt(work, deadline);
+        return await this.attempt(work, deadline, unchecked);
       } catch (error) {
         if (!isDeadlock(error) || tries === DEADLOCK_TRIES) throw await this.explain(error);
         await sleep(Math.random() * 10 * tries);
@@ -144,19 +165,25 @@ export class Database implements OnModuleInit, BeforeApplicationShutdown, OnAppl
     );
   }
 
-  private get storesRows(): boolean {
-    return (this.dataSource.options.extra as { multipleStatements: boolean }).multipleStatements;
+  /** True in a processor. */
+  get storesRows(): boolean {
+    return this.poolOptions.multipleStatements;
   }
 
-  private attempt<Result>(work: Work<Result>, deadline: number): Promise<Result> {
-    const session = new Session(this.dataSource);
+  private get poolOptions(): { multipleStatements: boolean; connectionLimit: number } {
+    return this.dataSource.options.extra as Database['poolOptions'];
+  }
+
+  private attempt<Result>(work: Work<Result>, deadline: number, unchecked = false): Promise<Result> {
+    const session = new Session(this.dataSource, this.leaseSeconds);
     this.sessions.add(session);
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => {
+        this.abandoned.add(session);
         session.drop();
         reject(this.down('it did not answer in time'));
       }, deadline - performance.now());
-      void this.use(session, work)
+      void this.use(session, work, unchecked)
         .then(resolve, reject)
         .finally(() => {
           clearTimeout(timer);
@@ -165,15 +192,20 @@ export class Database implements OnModuleInit, BeforeApplicationShutdown, OnAppl
     });
   }
 
-  private async use<Result>(session: Session, work: Work<Result>): Promise<Result> {
+  private async use<Result>(session: Session, work: Work<Result>, unchecked: boolean): Promise<Result> {
     try {
       if (!this.isInitialized) await (this.connecting ??= this.connect());
       await session.open();
+      if (session.isNew) await this.abandoned.clearWith(session);
       // A database can be restored to an older schema under a running process, which ends its connections.
       if (session.isNew) await this.checkMigrations(session.runner.manager);
+      if (this.check && !unchecked && !this.checked.has(session.connection!)) {
+        await this.check(session.runner.manager);
+        this.checked.add(session.connection!);
+      }
     } catch (error) {
       session.drop();
-      throw this.down(error);
+      throw error instanceof DependencyDownError ? error : this.down(error);
     }
     try {
       return await work(session.runner.manager);
@@ -205,7 +237,7 @@ export class Database implements OnModuleInit, BeforeApplicationShutdown, OnAppl
   private async checkMigrations(manager: EntityManager): Promise<void> {
     const done = await manager.query<{ name: string }[]>(`SELECT name FROM ${MIGRATIONS_TABLE}`);
     const names = this.dataSource.migrations.map((migration) => migration.name ?? migration.constructor.name);
-    if (!names.every((name) => done.some((row) => row.name === name))) throw new SchemaBehind();
+    if (!names.every((name) => done.some((row) => row.name === name))) throw new PaybeltError(NOT_MIGRATED);
   }
 
   private down(cause: unknown): DependencyDownError {
@@ -220,11 +252,8 @@ export class Database implements OnModuleInit, BeforeApplicationShutdown, OnAppl
   }
 }
 
-class SchemaBehind extends Error {
-  readonly code = 'SCHEMA_BEHIND';
-}
-
 function reasonOf(error: unknown): string {
+  if (error instanceof PaybeltError) return error.message;
   const { code = 'the connection was lost' } = error as { code?: string };
-  return ['SCHEMA_BEHIND', 'ER_NO_SUCH_TABLE', 'ER_BAD_DB_ERROR'].includes(code) ? NOT_MIGRATED : code;
+  return ['ER_NO_SUCH_TABLE', 'ER_BAD_DB_ERROR'].includes(code) ? NOT_MIGRATED : code;
 }

@@ -6,6 +6,6 @@ export { columnSql, insertSql, type SqlTransformer } from './insert-sql.js';
 export { migrate } from './migrate.js';
 export { alterOnline, hasRows, reportProgress, TABLE_OPTIONS, withQueues } from './migration-steps.js';
 export { mysqlOptions } from './mysql-options.js';
-export { type SqlValue, sqlValue } from './sql-value.js';
+export { formatQuery, type SqlValue, sqlValue } from './sql-value.js';
 export { storageProblem } from './storage-probe.js';
 export { exclusively } from './exclusively.js';

@@ -2,9 +2,11 @@ import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { setPacketLimit } from './packet-limit.js';
-import { SESSION_SETTINGS } from './session-settings.js';
+import { pinSessionSettings } from './session-settings.js';
 
-type PooledConnection = EventEmitter & { stream: Socket; destroy(): void };
+type PooledConnection = EventEmitter & { stream: Socket; destroy(): void; ping(callback: (error: unknown) => void): void };
+
+const PINGS_PER_LEASE = 4;
 
 const prepared = new WeakSet<PooledConnection>();
 
@@ -13,10 +15,11 @@ export class Session {
   readonly runner: QueryRunner;
   /** Whether this is the connection's first use. */
   isNew = false;
-  private connection?: PooledConnection;
+  connection?: PooledConnection;
   private ended = false;
 
-  constructor(dataSource: DataSource) {
+  /** If this process is silent for `leaseSeconds`, the server ends the connection and so frees its locks. */
+  constructor(dataSource: DataSource, private readonly leaseSeconds = 600) {
     this.runner = dataSource.createQueryRunner();
   }
 
@@ -30,11 +33,9 @@ export class Session {
     if (prepared.has(connection)) return;
     // The pool hears only a connection's first error, and an unheard one would end the process.
     connection.on('error', () => {});
-    for (const statement of SESSION_SETTINGS) await this.runner.query(statement);
-    const [{ bytes }] = (await this.runner.query('SELECT @@max_allowed_packet AS bytes')) as {
-      bytes: string;
-    }[];
-    setPacketLimit(connection, Number(bytes));
+    const { max_allowed_packet } = await pinSessionSettings(this.runner, this.leaseSeconds);
+    setPacketLimit(connection, Number(max_allowed_packet));
+    keepAlive(connection, (1000 * this.leaseSeconds) / PINGS_PER_LEASE);
     prepared.add(connection);
     this.isNew = true;
   }
@@ -58,4 +59,9 @@ export class Session {
     this.connection?.destroy();
     this.connection?.stream.destroy(new Error('The connection was dropped'));
   }
+}
+
+/** A ping fails once the connection has ended, which ends the pings too. */
+function keepAlive(connection: PooledConnection, everyMs: number): void {
+  const timer: NodeJS.Timeout = setTimeout(() => connection.ping((error) => error || timer.refresh()), everyMs).unref();
 }

@@ -11,10 +11,15 @@ interface ProbedEntity {
 
 /**
  * Throws MySQL's own error if rows could not be stored now. No list of settings can tell that, so it tries: it
- * writes no row to each entity's table, and one real row where the entity offers one. All is rolled back.
+ * locks the head row of each log, which every commit needs, writes no row to each entity's table, and one real row
+ * where the entity offers one. All is rolled back.
  */
 export async function probeStorage(manager: EntityManager): Promise<void> {
   const entities = manager.dataSource.entityMetadatas.filter(({ tableType }) => tableType === 'regular');
+  // Outside a transaction the lock ends with the statement, so the probe holds up no commit.
+  for (const { tableName } of entities.filter(({ tableName }) => tableName.endsWith('_head'))) {
+    await manager.query(`SELECT 1 FROM \`${tableName}\` FOR UPDATE`);
+  }
   await manager.query('START TRANSACTION');
   for (const entity of entities) await manager.query(emptyInsert(entity));
   for (const entity of entities.map(({ target }) => target as ProbedEntity)) {
