@@ -46,7 +46,8 @@ export class PlatformModule implements OnModuleInit {
       {
         provide: Database,
         inject: [DataSource, Settings],
-        useFactory: (dataSource: DataSource, settings: Settings) => new Database(dataSource, database.timeoutMs, readSettings(QueueSettings, settings).leaseMs),
+        useFactory: (dataSource: DataSource, settings: Settings) =>
+          new Database(dataSource, database.timeoutMs, readSettings(QueueSettings, settings).leaseMs),
       },
       {
         provide: Tracing,

@@ -48,14 +48,18 @@ it("frees a silent processor's locks within its lease, and keeps those of one th
       done.catch(() => undefined);
     });
   const isFree = (id: number) =>
-    servers.database.query(`SELECT id FROM notes WHERE id = ${id} FOR UPDATE NOWAIT`).then(Boolean, () => false);
+    servers.database
+      .query(`SELECT id FROM notes WHERE id = ${id} FOR UPDATE NOWAIT`)
+      .then(Boolean, () => false);
   const { done } = await hold(live, 1);
   await hold(silent, 2);
   expect(await isFree(2)).toBe(false);
 
   proxy.silence();
   await until(() => isFree(2), { timeout: 10_000 });
-  expect(await live.get(Database).run((manager) => exclusively(manager, { name: 'note-2' }, async () => {}))).toBe(true);
+  expect(
+    await live.get(Database).run((manager) => exclusively(manager, { name: 'note-2' }, async () => {})),
+  ).toBe(true);
   expect(await isFree(1)).toBe(false);
   finish();
   expect(await done).toBe(true);
@@ -75,7 +79,8 @@ it('leaves a hung server no more statements than the pool has connections', asyn
   await servers.database.query('CREATE TABLE notes (id INT PRIMARY KEY) SELECT 1 AS id');
   const database = (await processorWith({ DATABASE_POOL_SIZE: '3' })).get(Database);
   await holdLock('SELECT id FROM notes FOR UPDATE');
-  const hang = () => database.query('DELETE FROM notes', [], { timeout: 150 }).catch((error) => error.message);
+  const hang = () =>
+    database.query('DELETE FROM notes', [], { timeout: 150 }).catch((error) => error.message);
   for (let round = 0; round < 8; round++) {
     expect(await Promise.all([hang(), hang()])).toEqual(Array(2).fill(expect.stringContaining('in time')));
   }
@@ -89,5 +94,7 @@ it('refuses a server that does not go by a session setting, and names the settin
   const { url } = await createDatabase(mysql.url);
   const problem = 'its div_precision_increment stays 2, and has to be 4';
   await expect(migrateDatabase({ DATABASE_URL: url })).rejects.toThrow(problem);
-  await expect((await processorWith({ DATABASE_URL: url })).get(Database).checkWritable()).rejects.toThrow(problem);
+  await expect((await processorWith({ DATABASE_URL: url })).get(Database).checkWritable()).rejects.toThrow(
+    problem,
+  );
 });

@@ -54,7 +54,12 @@ describe('Database', () => {
     const behind = await bootProcessor({ ...env, REDIS_URL: `${env.REDIS_URL}?prefix=behind` });
     await expect(behind.get(Database).query('SELECT 1')).rejects.toThrow(/run "paybelt migrate"/);
     await migrateDatabase(env);
-    await until(() => behind.get(Database).checkWritable().then(() => true));
+    await until(() =>
+      behind
+        .get(Database)
+        .checkWritable()
+        .then(() => true),
+    );
     await behind.close();
   });
 

@@ -71,7 +71,7 @@ it('is what the tests hold every answer to', () => {
         text: '',
         headers: { 'content-type': 'application/json' },
       });
-  const client = { name: 'shop', role: 'app', key: 'key_1a2b3c4d' };
+  const client = { name: 'shop', role: 'app', key: 'key_1a2b3c4d', may: [] };
   expect(check(client)).not.toThrow();
   expect(check({ ...client, role: 'king' })).toThrow(/role must be equal/);
   expect(check({ ...client, name: null })).toThrow(/name must be string/);

@@ -118,14 +118,17 @@ function documentOf({ status, code, message, errors }: Problem, requestId?: stri
 function asProblem(error: unknown, method: string): Problem | undefined {
   if (error instanceof Problem) return error;
   for (const [kind, status] of STATUSES) {
-    if (error instanceof kind) return new Problem(status, error.message, { code: error.code, errors: error.errors });
+    if (error instanceof kind)
+      return new Problem(status, error.message, { code: error.code, errors: error.errors });
   }
   if (error instanceof BodyError) {
     if (error.reason === 'busy') return retryLater(error.message, { seconds: 5 });
     return new Problem(error.reason === 'too_large' ? 413 : 408, error.message);
   }
-  if (error instanceof UnavailableError) return retryLater(error.message, { seconds: error.retryAfterSeconds, code: error.code });
-  if (error instanceof QueueFullError) return retryLater('The queue is full; try again later', { seconds: 5, code: 'queue_full' });
+  if (error instanceof UnavailableError)
+    return retryLater(error.message, { seconds: error.retryAfterSeconds, code: error.code });
+  if (error instanceof QueueFullError)
+    return retryLater('The queue is full; try again later', { seconds: 5, code: 'queue_full' });
   if (error instanceof QueueUnavailableError || error instanceof RedisRefusedError) {
     if (method === 'GET' || method === 'HEAD') return retryLater('Redis does not answer; try again');
     return retryLater(
@@ -141,6 +144,9 @@ function asProblem(error: unknown, method: string): Problem | undefined {
   return undefined;
 }
 
-function retryLater(detail: string, { seconds = 1, code }: { seconds?: number; code?: string } = {}): Problem {
+function retryLater(
+  detail: string,
+  { seconds = 1, code }: { seconds?: number; code?: string } = {},
+): Problem {
   return new Problem(503, detail, { code, headers: { 'retry-after': String(seconds) } });
 }

@@ -35,9 +35,14 @@ const PINNED = {
 };
 
 /** Sets the session's variables and reads them back, since a server can ignore one without an error. */
-export async function pinSessionSettings(runner: QueryRunner, leaseSeconds: number): Promise<Record<string, string>> {
+export async function pinSessionSettings(
+  runner: QueryRunner,
+  leaseSeconds: number,
+): Promise<Record<string, string>> {
   const wanted = Object.entries({ ...PINNED, wait_timeout: String(leaseSeconds) });
-  const assignments = wanted.map(([name, value]) => `${name} = ${/^\d+$/.test(value) ? value : `'${value}'`}`);
+  const assignments = wanted.map(
+    ([name, value]) => `${name} = ${/^\d+$/.test(value) ? value : `'${value}'`}`,
+  );
   // With skip-character-set-client-handshake the server ignores the character set that we asked for at login.
   await runner.query('SET NAMES utf8mb4 COLLATE utf8mb4_general_ci');
   await runner.query(`SET ${assignments.join()}, timestamp = DEFAULT
@@ -60,7 +65,8 @@ function settingsProblem(actual: Record<string, string>, wanted: [string, string
     return 'on Galera, set wsrep_auto_increment_control = OFF and let Paybelt write to one node';
   }
   const isolation = actual.transaction_isolation ?? actual.tx_isolation;
-  if (isolation !== READ_COMMITTED) return `its isolation level stays ${isolation}, and has to be ${READ_COMMITTED}`;
+  if (isolation !== READ_COMMITTED)
+    return `its isolation level stays ${isolation}, and has to be ${READ_COMMITTED}`;
   const ignored = wanted.find(([name, value]) => actual[name] !== value);
   return ignored && `its ${ignored[0]} stays ${actual[ignored[0]]}, and has to be ${ignored[1]}`;
 }

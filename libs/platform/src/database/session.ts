@@ -4,7 +4,11 @@ import type { DataSource, QueryRunner } from 'typeorm';
 import { setPacketLimit } from './packet-limit.js';
 import { pinSessionSettings } from './session-settings.js';
 
-type PooledConnection = EventEmitter & { stream: Socket; destroy(): void; ping(callback: (error: unknown) => void): void };
+type PooledConnection = EventEmitter & {
+  stream: Socket;
+  destroy(): void;
+  ping(callback: (error: unknown) => void): void;
+};
 
 const PINGS_PER_LEASE = 4;
 
@@ -19,7 +23,10 @@ export class Session {
   private ended = false;
 
   /** If this process is silent for `leaseSeconds`, the server ends the connection and so frees its locks. */
-  constructor(dataSource: DataSource, private readonly leaseSeconds = 600) {
+  constructor(
+    dataSource: DataSource,
+    private readonly leaseSeconds = 600,
+  ) {
     this.runner = dataSource.createQueryRunner();
   }
 
@@ -63,5 +70,8 @@ export class Session {
 
 /** A ping fails once the connection has ended, which ends the pings too. */
 function keepAlive(connection: PooledConnection, everyMs: number): void {
-  const timer: NodeJS.Timeout = setTimeout(() => connection.ping((error) => error || timer.refresh()), everyMs).unref();
+  const timer: NodeJS.Timeout = setTimeout(
+    () => connection.ping((error) => error || timer.refresh()),
+    everyMs,
+  ).unref();
 }
