@@ -91,7 +91,7 @@ export interface ChargeCall extends ProviderCall {
    */
   saveProviderId(providerId: string): Promise<string>;
   /** The provider's id of a payment that succeeded lately, to test that the credentials are for the same account. */
-  recentProviderId(): Promise<string | null>;
+  recentProviderId?(): Promise<string | null>;
 }
 
 export interface CheckCall extends ProviderCall {

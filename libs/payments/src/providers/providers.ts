@@ -30,6 +30,11 @@ export class Providers {
     return this.providers.find((provider) => provider.name === name);
   }
 
+  /** Puts another object, such as a guarded one, in the place of the provider of its name. */
+  replace(provider: PaymentProvider): void {
+    this.providers[this.providers.findIndex(({ name }) => name === provider.name)] = provider;
+  }
+
   /** The adapters exist only once every module has been instantiated. */
   onModuleInit(): void {
     for (const { instance, name } of this.discovery?.getProviders({ metadataKey: PaymentAdapter.KEY }) ??
@@ -80,5 +85,6 @@ export function providerProblem(
   }
   if (typeof reviewAfterMs !== 'number' || !(reviewAfterMs > 0))
     return 'needs a reviewAfterMs above 0, or none';
+  if (provider.checkouts?.length && !provider.cancel) return 'has checkouts, so it needs cancel() too';
   return provider.refund && !provider.checkRefund ? 'has refund(), so it needs checkRefund() too' : undefined;
 }

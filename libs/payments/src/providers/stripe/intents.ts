@@ -158,7 +158,7 @@ export class StripeIntents {
 
   /** To the key of another account, every payment method looks mistyped. So do the intents that were paid before. */
   private async isSameAccount(call: ChargeCall): Promise<boolean> {
-    const paidBefore = await call.recentProviderId();
+    const paidBefore = (await call.recentProviderId?.()) ?? null;
     return paidBefore === null || (await this.lookUp(paidBefore)).status !== 'unavailable';
   }
 }

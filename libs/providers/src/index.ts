@@ -1,0 +1,3 @@
+export { loadProviders } from './load-providers.js';
+export { ProvidersGatewayModule, ProvidersProcessorModule } from './providers.module.js';
+export { verifyAccount } from './accounts/remembered-account.js';
