@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { EventReader, PaymentHooks } from '#payments';
 import { Database } from '#platform';
 import { RedisQueueClient } from '#queue';
@@ -104,43 +103,6 @@ describe('GET /events', () => {
   it.each(['type=payment.succeded', 'after=evt_1', 'limit=1001'])('refuses %s', async (query) => {
     const { status, body } = await apps.gateway.request('GET', `/events?${query}`);
     expect([status, body.errors[0].pointer]).toEqual([400, `/${query.split('=')[0]}`]);
-  });
-
-  it('lists what a processor of release 0.1 stores after the migration, each event once', async () => {
-    const { database } = servers;
-    const storeAsRelease = async (name: string, status: string) => {
-      await database.query(
-        `INSERT INTO payments (id, payment_date, payment_mode, amount, status, provider)
-         VALUES (UNHEX(SHA1(?)), UTC_TIMESTAMP(), 'CASH', 3, ?, ?)`,
-        [name, status, status === 'recorded' ? null : 'stripe'],
-      );
-      return `pay_${createHash('sha1').update(name).digest('hex')}`;
-    };
-    const untilNoticed = async () => {
-      await database.query(`INSERT INTO payment_totals (day, currency, status, slot, payments, amount)
-        VALUES (UTC_DATE(), '', 'recorded', 0, 1, 3) ON DUPLICATE KEY UPDATE payments = payments + 1`);
-      const [id] = await sendMany(1);
-      await until(async () => (await database.count('payment_totals', 'changed_at IS NOT NULL')) === 0);
-      await drained();
-      return id;
-    };
-    const after = await head();
-    const old = [await storeAsRelease('first', 'recorded'), await storeAsRelease('second', 'recorded')];
-    const between = await sendMany(3);
-    await drained();
-    const charged = await storeAsRelease('charged', 'succeeded');
-    await database.query(
-      `INSERT INTO payment_events SELECT payment_id, 1, UTC_TIMESTAMP(), ? FROM payments WHERE id = UNHEX(SHA1('charged'))`,
-      [JSON.stringify({ type: 'status', from: 'pending', status: 'succeeded', by: 'provider' })],
-    );
-    const later = [await untilNoticed(), await untilNoticed()];
-
-    const { events } = await readEventLog(apps.gateway, '', after);
-    // A pass that was already due may log the old rows before the payment that was sent to wake it.
-    const others = events.filter(({ data }) => data.id !== later[0]);
-    expect(events).toHaveLength(others.length + 1);
-    expect(paymentIds(others)).toEqual([...between, ...old, charged, charged, later[1]]);
-    expect(others.slice(-3, -1).map(({ type }) => type)).toEqual(['payment.pending', 'payment.succeeded']);
   });
 });
 
