@@ -6,6 +6,7 @@ import { operationsSchema } from './operations-schema.js';
 import { financeSchema } from './finance-schema.js';
 import { AddPayerName1800000002000 } from './add-payer-name.migration.js';
 import { FinishErasures1800000002010 } from './finish-erasures.migration.js';
+import { recoverySchema } from './recovery-schema.js';
 import { checkAdoption } from './check-adoption.js';
 import { CreatePayments1798761600000 } from './create-payments.migration.js';
 import { ExtendPayments1800000000100 } from './extend-payments.migration.js';
@@ -21,6 +22,7 @@ export const paymentsSchema: Schema = {
     EventSubscription,
     ...operationsSchema.entities,
     ...financeSchema.entities,
+    ...recoverySchema.entities,
   ],
   migrations: [
     CreatePayments1798761600000,
@@ -29,6 +31,7 @@ export const paymentsSchema: Schema = {
     LogEarlierEvents1800000000310,
     ...operationsSchema.migrations,
     ...financeSchema.migrations,
+    ...recoverySchema.migrations,
     AddPayerName1800000002000,
     FinishErasures1800000002010,
   ],
