@@ -62,7 +62,7 @@ async function chargeRound(stack: Stack, seconds: number) {
 /** Refunds a cent of each payment in turn. Earlier refunds are removed, so that every round does the same work. */
 async function refundRound(stack: Stack, seconds: number) {
   const { database, gateway, processor, redis, mysql } = stack;
-  await database.query('TRUNCATE payment_operations');
+  await database.query(`DELETE FROM payment_operations WHERE kind = 'refund'`);
   await database.query('UPDATE payments SET amount_refunded = 0 WHERE amount_refunded > 0');
   const ids = (
     await database.query(
@@ -81,7 +81,7 @@ async function refundRound(stack: Stack, seconds: number) {
   const [{ cents }] = await database.query('SELECT SUM(amount_refunded) * 100 AS cents FROM payments');
   if (Number(cents) !== requests) throw new Error(`${requests} refunds of a cent came to ${cents}.`);
   const [{ last }] = await database.query(
-    'SELECT UNIX_TIMESTAMP(MAX(updated_at)) AS last FROM payment_operations',
+    `SELECT UNIX_TIMESTAMP(MAX(updated_at)) AS last FROM payment_operations WHERE ${settled}`,
   );
   return { perSecond: requests / (Number(last) - startedAt / 1000), ...cpu };
 }

@@ -1,5 +1,5 @@
 // 100,000 payments are pending at once. Is each checked on time, and does the processor's memory stay flat?
-import { JITTER } from '../../libs/payments/src/operations/runner/operation-runner.js';
+import { JITTER } from '../../libs/payments/src/operations/runner/operation-run.js';
 import { peakMemoryMb } from '../support/processes.js';
 import { until } from '../support/until.js';
 import { sendCharges, startChargingStack } from './charge-load.js';

@@ -6,9 +6,9 @@ import { loadProviders, Providers } from './providers/providers.js';
 import { ReadingModule } from './reading/reading.module.js';
 import { UnreconciledLosses } from './recovery/unreconciled-losses.js';
 import { PaymentStorageModule } from './storage.module.js';
-import { MessageRebuilder } from './operations/message-rebuilder.js';
 import { OperationHooks } from './operations/operation-hooks.js';
 import { OperationQueue } from './operations/operation-queue.js';
+import { OverdueSweep } from './operations/overdue-sweep.js';
 import { ProviderReports } from './operations/requests/provider-reports.js';
 import { RefundFinder } from './operations/requests/refund-finder.js';
 import { RefundTargetReader } from './operations/requests/refund-target-reader.js';
@@ -49,7 +49,7 @@ export class OperationsGatewayModule {}
     OperationActivity,
     OperationHooks,
     UnreconciledLosses,
-    MessageRebuilder,
+    OverdueSweep,
   ],
   exports: [...SHARED, ...FOR_LISTENERS, ProviderSettings, PaymentStateStore],
 })

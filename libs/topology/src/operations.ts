@@ -1,4 +1,4 @@
-/** An `OperationMessage` for each open operation. Each provider has a queue, so that a dead one holds up no other. */
+/** The `OperationMessage`s that prompt open operations. Each provider has a queue, so that a dead one holds up no other. */
 export function chargesQueue(provider: string): string {
   return `charges.${provider}`;
 }
@@ -19,13 +19,12 @@ export interface OperationMessage {
   id: string;
   /** Absent for a charge. */
   payment?: string;
+  /** The turn that it prompts. Absent for the first. */
+  turn?: number;
   /** Asks for one check outside the schedule, and never sends anything. */
   recheck?: true;
-  /**
-   * Why the operation may have been sent although its row does not say so. `rebuilt`: Redis had no message for
-   * it, as after a restore. `resent`: it was asked for a second time.
-   */
-  origin?: 'rebuilt' | 'resent';
+  /** `sweep`: the turn had no message. Messages of earlier releases say `rebuilt` for that, or `resent`. */
+  origin?: 'sweep' | 'rebuilt' | 'resent';
 }
 
 export interface ClientRequest {

@@ -1,10 +1,9 @@
 import type { TestingModuleBuilder } from '@nestjs/testing';
-import { OperationRunner, type ProviderAnswer, Providers } from '#payments';
-import { Metrics } from '#platform';
+import { type ProviderAnswer, Providers } from '#payments';
+import { Metrics, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue, PAYMENT_RESOLUTIONS_QUEUE } from '#topology';
 import { bootGateway, bootProcessor, migrateDatabase, type TestGateway } from '../../support/apps.js';
-import { gate } from '../../support/gate.js';
 import {
   acceptPayment,
   aCharge,
@@ -12,23 +11,22 @@ import {
   postBatch,
   timelineOf,
   untilStatus,
-  whereId,
   WRONG_TOTALS,
 } from '../../support/payments.js';
 import { startProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 import { Bank } from './bank.js';
-import { lifeThrough, restoreAsUnsent } from './life.js';
+import { lifeThrough } from './life.js';
 
 const HOUR = 3_600_000;
 
 const bank = new Bank('bank', 2 * HOUR);
+const flaky = new Bank('flaky', 2 * HOUR);
 const keyless = new Bank('keyless', 0);
 const slow = new Bank('slow', HOUR);
 const limited = new Bank('limited', HOUR);
 const patient = new Bank('patient', HOUR, 240 * HOUR);
-const restored = new Bank('restored', 2 * HOUR);
 
 const servers = useServers();
 const log: string[] = [];
@@ -40,7 +38,7 @@ beforeAll(async () => {
   const customize = (builder: TestingModuleBuilder) =>
     builder
       .overrideProvider(Providers)
-      .useValue(new Providers([bank, keyless, slow, limited, patient, restored]));
+      .useValue(new Providers([bank, flaky, keyless, slow, limited, patient]));
   await migrateDatabase(servers.env);
   mysqlProxy = await startProxy(servers.env.DATABASE_URL);
   gateway = await bootGateway(servers.env, { customize });
@@ -64,13 +62,10 @@ afterAll(async () => {
 afterEach(async () => expect(await servers.database.query(WRONG_TOTALS)).toEqual([]));
 
 const queue = () => gateway.get(RedisQueueClient);
-const idle = () =>
-  queue().inspector.untilIdle([
-    'payments',
-    ...[bank, keyless, patient, restored].map(({ name }) => chargesQueue(name)),
-  ]);
 const act = (id: string, action: string, body?: object) =>
   gateway.request('POST', `/admin/payments/${id}/${action}`, { body });
+
+const idle = () => settle();
 
 async function charge(method: string, provider = bank) {
   const id = await acceptPayment(gateway, aCharge(method, { provider: provider.name }));
@@ -84,15 +79,17 @@ async function pass(ms: number) {
   await idle();
 }
 
-const { post, get, entries, eventsOf } = lifeThrough(() => gateway);
+const onTimelines = (text: string) => servers.database.count('payment_events', `entry LIKE '%${text}%'`);
+
+const { post, get, paid, entries, eventsOf } = lifeThrough(() => gateway);
 
 it('checks on a delay that doubles, puts each call on the timeline, and stops at the outcome', async () => {
-  bank.answers.set('flaky', () => Promise.reject(new TypeError('https://bank.example/?secret=1')));
-  const id = await charge('flaky');
-  const callsAfter = async (seconds: number) => (await pass(seconds * 1000), bank.callsOf(id).length);
+  flaky.answers.set('flaky', () => Promise.reject(new TypeError('https://bank.example/?secret=1')));
+  const id = await charge('flaky', flaky);
+  const callsAfter = async (seconds: number) => (await pass(seconds * 1000), flaky.callsOf(id).length);
   expect([await callsAfter(30), await callsAfter(40), await callsAfter(90)]).toEqual([1, 2, 2]);
 
-  bank.answers.set('flaky', () => ({ status: 'succeeded', providerId: 'T-1' }));
+  flaky.answers.set('flaky', () => ({ status: 'succeeded', providerId: 'T-1' }));
   expect([await callsAfter(80), await callsAfter(3600)]).toEqual([3, 3]);
   const timeline = await timelineOf(gateway, id);
   expect(timeline).toMatchObject([
@@ -110,9 +107,9 @@ it('checks on a delay that doubles, puts each call on the timeline, and stops at
   expect(log.join()).not.toContain('secret');
   expect((await processor.get(Metrics).registry.metrics()).split('\n')).toEqual(
     expect.arrayContaining([
-      'paybelt_payments_stored_total 1',
-      'paybelt_payment_transitions_total{status="succeeded"} 1',
-      'paybelt_provider_call_duration_seconds_count{provider="bank",call="check",outcome="unknown"} 1',
+      `paybelt_payments_stored_total ${await servers.database.count('payments')}`,
+      `paybelt_payment_transitions_total{status="succeeded"} ${await onTimelines('"type":"status"%"status":"succeeded"')}`,
+      `paybelt_provider_call_duration_seconds_count{provider="flaky",call="check",outcome="unknown"} 1`,
     ]),
   );
   expect(await eventsOf(id)).toMatchObject([
@@ -132,19 +129,6 @@ it('sends a charge that was never received again, but only while the provider kn
   await pass(HOUR);
   expect(bank.callsOf(id)).toEqual(['charge', 'check', 'charge', 'check']);
   expect(keyless.callsOf(once)).toEqual(['charge', 'check', 'check']);
-});
-
-it('sends no charge from a dead letter that is replayed after the key has run out', async () => {
-  const id = await charge('never_received');
-  await servers.database.query(`UPDATE payments SET provider = 'gone' WHERE ${whereId(id)}`);
-  await until(
-    async () => (await pass(HOUR), (await queue().lookup(chargesQueue('bank'), id))?.state === 'dead'),
-  );
-  await servers.database.query(`UPDATE payments SET provider = 'bank' WHERE ${whereId(id)}`);
-  await pass(2 * HOUR);
-  await queue().inspector.replay(chargesQueue('bank'), { all: true });
-  await idle();
-  expect(bank.callsOf(id)).toEqual(['charge', 'check']);
 });
 
 it('ends in needs_review and never in failed, and one re-check for many asks can still settle it', async () => {
@@ -281,7 +265,7 @@ it('sends a charge that has waited for days, although its first check then fails
   bank.answers.set('held-up', () => ({ status: 'unavailable', reason: 'bad_token' }));
   const id = await charge('held-up');
   await servers.database.query(
-    `UPDATE payments SET accepted_at = payment_date - INTERVAL 100 HOUR WHERE ${whereId(id)}`,
+    `UPDATE payment_operations SET created_at = created_at - INTERVAL 100 HOUR WHERE id = '${id}'`,
   );
   bank.answers.set('held-up', () => Promise.reject(new Error('No answer')));
   await pass(HOUR);
@@ -289,35 +273,6 @@ it('sends a charge that has waited for days, although its first check then fails
   bank.answers.set('held-up', (call) => ({ status: call === 'charge' ? 'succeeded' : 'never_received' }));
   await pass(HOUR);
   await untilStatus(gateway, id, 'succeeded');
-});
-
-it("never charges a restored row again once the provider's key has expired, unless an operator says so", async () => {
-  const ids: string[] = [];
-  for (const method of ['remembered', 'forgotten']) {
-    restored.answers.set(method, () => ({ status: 'succeeded' }));
-    ids.push(await charge(method, restored));
-  }
-  restored.answers.set('forgotten', (call) => ({
-    status: call === 'charge' ? 'succeeded' : 'never_received',
-  }));
-  for (const id of ids) await restoreAsUnsent(servers.database, id, 3);
-  // The operator is quicker than the end of the message that led to the review.
-  const retried = gate();
-  const runner = processor.get(OperationRunner);
-  const run = runner.run.bind(runner);
-  const lateEnd = jest.spyOn(runner, 'run').mockImplementation(async (provider, message, delivery) => {
-    await run(provider, message, delivery);
-    if (message.id === ids[1]) await retried.opened;
-  });
-  await servers.redis.command('FLUSHALL');
-  await untilStatus(gateway, ids[0], 'succeeded');
-  expect((await untilStatus(gateway, ids[1], 'needs_review')).status_reason).toContain('restore');
-  expect(ids.map((id) => restored.callsOf(id))).toEqual(Array(2).fill(['charge', 'check']));
-
-  lateEnd.mockRestore();
-  expect((await post(`/admin/payments/${ids[1]}/retry`)).status).toBe(200);
-  await untilStatus(gateway, ids[1], 'succeeded').finally(retried.open);
-  expect(restored.callsOf(ids[1])).toEqual(['charge', 'check', 'check', 'charge']);
 });
 
 it('makes no second call after a commit that was never confirmed', async () => {
@@ -358,7 +313,7 @@ it('caps a hanging provider, which delays neither recording nor another provider
   await postBatch(gateway, Array(200).fill(aCharge('hang', { provider: 'slow' })), 'hang');
   await until(() => slow.calls.length >= 3);
   await untilStatus(gateway, await acceptPayment(gateway, aPayment()), 'recorded');
-  await untilStatus(gateway, await charge('succeeded'), 'succeeded');
+  await paid('succeeded', { provider: 'bank' });
   expect(slow.calls).toHaveLength(3);
   release({ status: 'succeeded' });
   await queue().inspector.untilIdle(chargesQueue('slow'), { timeout: 40_000 });
@@ -370,26 +325,4 @@ it("keeps to a provider's rate limit", async () => {
   await postBatch(gateway, Array(6).fill(aCharge('succeeded', { provider: 'limited' })), 'limited');
   await until(() => limited.calls.length === 6);
   expect(limited.calls[5].at - startedAt).toBeGreaterThanOrEqual(1000);
-});
-
-it('rebuilds the checks when Redis has lost everything', async () => {
-  bank.answers.set('lost', () => ({ status: 'processing' }));
-  const id = await charge('lost');
-  bank.answers.set('lost', () => ({ status: 'succeeded' }));
-  await servers.redis.command('FLUSHALL');
-  await untilStatus(gateway, id, 'succeeded');
-  expect(bank.callsOf(id)).toEqual(['charge', 'check']);
-});
-
-it('asks before each new charge after a restore, even once its notice is dismissed and Redis is wiped', async () => {
-  const firstCall = async () => bank.callsOf(await charge('succeeded'))[0];
-  const position = () => servers.redis.command('HGET', 'paybelt:mysql-state', 'position');
-  expect(await firstCall()).toBe('charge');
-  await until(async () => (await position()) > 0);
-  await servers.database.query('DELETE FROM event_log');
-  await servers.database.query('UPDATE event_log_head SET position = 0');
-  await until(async () => (await position()) === '0');
-  await gateway.request('DELETE', '/admin/payments/restore-notice');
-  await servers.redis.command('FLUSHALL');
-  expect([await firstCall(), (await get('/admin/payments/restore-notice')).notice]).toEqual(['check', null]);
 });

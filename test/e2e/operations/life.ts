@@ -64,8 +64,10 @@ export async function restoreAsUnsent(database: TestDatabase, id: string, hoursA
   for (const statement of [
     ...totals.statements(),
     `DELETE FROM payment_events WHERE payment_id = ${row.payment_id}`,
-    `UPDATE payments SET status = 'pending', revision = 0, provider_id = NULL, charge_started_at = NULL,
-       accepted_at = payment_date - INTERVAL ${hoursAgo} HOUR WHERE ${whereId(id)}`,
+    `UPDATE payment_operations SET status = 'pending', turn = 0, started_at = NULL,
+       created_at = created_at - INTERVAL ${hoursAgo} HOUR, due_at = created_at WHERE id = '${id}'`,
+    `UPDATE payments SET status = 'pending', revision = 0, provider_id = NULL, charge_started_at = NULL
+       WHERE ${whereId(id)}`,
   ]) {
     await database.query(statement);
   }

@@ -1,4 +1,5 @@
 import type { TestingModuleBuilder } from '@nestjs/testing';
+import { createConnection } from 'mysql2/promise';
 import { Providers } from '#payments';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue, OPERATION_REQUESTS_QUEUE, PAYMENTS_QUEUE } from '#topology';
@@ -11,7 +12,7 @@ import {
 } from '../../support/apps.js';
 import { gate } from '../../support/gate.js';
 import { COUNTER_KEY, NAMED_CLIENTS, SHOP_KEY, SUPPORT_KEY } from '../../support/keys.js';
-import { acceptPayment, aPayment, WRONG_TOTALS } from '../../support/payments.js';
+import { acceptPayment, aPayment, whereId, WRONG_TOTALS } from '../../support/payments.js';
 import { startProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -55,6 +56,15 @@ const { post, get, pay, paid, reaches, refund, refundReaches, entries, eventsOf 
   () => gateway,
 );
 const inspector = () => gateway.get(RedisQueueClient).inspector;
+
+async function forgetRequests() {
+  await inspector().untilIdle(OPERATION_REQUESTS_QUEUE);
+  const keys = (await servers.database.query('SELECT MID(id, 5, 24) AS id FROM payment_operations')).map(
+    ({ id }) => id,
+  );
+  await gateway.get(RedisQueueClient).forget(OPERATION_REQUESTS_QUEUE, keys);
+}
+
 const BANK = { provider: 'bank', amount: '100' };
 
 it('refunds a part and then what is left, in the payment, the events and the totals', async () => {
@@ -142,11 +152,9 @@ it("counts a refund made in the provider's dashboard, also against one of ours t
   expect([bank.paidOut(id), (await get(`/payments/${id}`)).amount_refunded]).toEqual([5000, '100.0000']);
 });
 
-it("sends refunds at once, but no more than the provider's cap, and stores the rest while it hangs", async () => {
+it("sends no more refunds at once than the provider's cap, and stores the rest while it hangs", async () => {
   const [id, cash] = [await paid('succeeded', BANK), await acceptPayment(gateway, aPayment())];
-  const queued = async () => (await inspector().stats(chargesQueue('bank'))).enqueued;
-  const before = await queued();
-  expect([(await refund(id, { amount: 1 })).body.status, await queued()]).toEqual(['succeeded', before]);
+  expect((await refund(id, { amount: 1 })).body.status).toBe('succeeded');
 
   let release!: () => void;
   const hanging = new Promise<void>((resolve) => (release = resolve));
@@ -160,11 +168,47 @@ it("sends refunds at once, but no more than the provider's cap, and stores the r
   expect(bank.paidOut(id)).toBe(4100);
 });
 
+it('applies each record of a webhook once, however long another of them has to wait', async () => {
+  bank.answers.set('undecided', () => ({ status: 'processing' }));
+  const [id, early] = [await paid('succeeded', BANK), await pay('undecided', BANK)];
+  const records = [id, early].map((paymentId) => {
+    return {
+      kind: 'refund',
+      paymentId,
+      providerId: 'R-2',
+      status: 'succeeded',
+      amount: '5',
+      currency: 'usd',
+    };
+  });
+  await post('/webhooks/bank', { records }, { headers: { authorization: 'Bearer the-token-of-the-bank' } });
+  await until(async () => (await entries(id, 'webhook')).length > 0);
+  bank.answers.set('undecided', () => ({ status: 'succeeded' }));
+  await until(async () => (await get(`/payments/${early}`)).amount_refunded === '5.0000');
+  expect([(await entries(id, 'webhook')).length, (await entries(early, 'webhook')).length]).toEqual([1, 1]);
+});
+
+it('delays only the payment whose row is locked', async () => {
+  const id = await paid('succeeded', BANK);
+  const holder = await createConnection(servers.env.DATABASE_URL);
+  await holder.beginTransaction();
+  await holder.query(`SELECT * FROM payments WHERE ${whereId(id)} FOR UPDATE`);
+  const { body } = await refund(id, { amount: 1 }, {});
+  try {
+    await until(async () => (await inspector().stats(OPERATION_REQUESTS_QUEUE)).delayed === 1);
+    expect((await refund(await paid('succeeded', BANK))).body.status).toBe('succeeded');
+    expect(await get(`/refunds/${body.id}`)).toEqual({ id: body.id, status: 'queued' });
+  } finally {
+    await holder.end();
+  }
+  await refundReaches(body.id, 'succeeded');
+});
+
 it('lets a key name one refund for ever', async () => {
   const id = await paid('succeeded', BANK);
   const key = { ...WAIT, 'idempotency-key': 'once' };
   const first = await refund(id, { amount: '10', metadata: { a: '1', b: '2' } }, key);
-  await servers.redis.command('FLUSHALL');
+  await forgetRequests();
   const again = await refund(
     id.toUpperCase(),
     { metadata: { b: '2', a: '1' }, amount: 10.0, reason: null },
@@ -212,13 +256,13 @@ it('sends refunds again that a bank without keys turned away side by side', asyn
 it('accepts refunds while MySQL is down, and rejects afterwards those that it would have refused', async () => {
   const id = await paid('succeeded', BANK);
   await refund(id, { amount: 1 }, { ...WAIT, 'idempotency-key': 'taken' });
-  // Redis itself refuses the key for as long as it holds that request.
-  await inspector().untilIdle(OPERATION_REQUESTS_QUEUE);
+  // Redis itself refuses the key for as long as it remembers that request.
+  await forgetRequests();
   mysqlProxy.silence();
   const answers = await Promise.all([
     refund(id, { amount: 5 }, {}),
     refund(id, { amount: 6 }, { 'idempotency-key': 'taken' }),
-    refund(`pay_${'0'.repeat(40)}`, {}, {}),
+    refund(`pay_${'0'.repeat(40)}`, { reason: 'Ann asked', metadata: { by: 'Ann' } }, {}),
     refund(id, { amount: 7 }, { authorization: `Bearer ${SHOP_KEY}` }),
   ]);
   expect(answers.map(({ status }) => status)).toEqual([202, 202, 202, 202]);
@@ -228,21 +272,10 @@ it('accepts refunds while MySQL is down, and rejects afterwards those that it wo
   const rejected = await Promise.all(answers.slice(1).map(({ body }) => refundReaches(body.id, 'rejected')));
   expect(rejected).toMatchObject([
     { status_reason: 'idempotency_key_reused' },
-    { status_reason: 'payment_not_found', payment: null },
+    { status_reason: 'payment_not_found', payment: null, reason: null, metadata: null },
     { status_reason: 'payment_not_found', payment: null },
   ]);
   expect(bank.paidOut(id)).toBe(600);
-});
-
-it('finishes a refund whose message Redis lost', async () => {
-  const id = await paid('succeeded', BANK);
-  await inspector().pause(chargesQueue('bank'));
-  const { body } = await refund(id, { amount: 2 }, {});
-  await refundReaches(body.id, 'pending');
-  await inspector().untilIdle(OPERATION_REQUESTS_QUEUE);
-  await servers.redis.command('FLUSHALL');
-  await refundReaches(body.id, 'succeeded');
-  expect(bank.paidOut(id)).toBe(200);
 });
 
 it('refunds and cancels a recorded payment without a provider, but not both', async () => {

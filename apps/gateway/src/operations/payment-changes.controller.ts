@@ -83,7 +83,9 @@ export class PaymentChangesController {
     const isDone = (state: PaymentState): boolean => {
       if (ownPaymentsOnly && state.payment.client !== client) return false;
       const operation = findOperation(state, id) ?? repeatedOperation(request, state);
-      return operation !== undefined && (hasOutcome(operation) || state.payment.status === wanted);
+      if (!operation) return false;
+      // The payment is read before its operations, so it may not show yet what a successful one has done to it.
+      return state.payment.status === wanted || (hasOutcome(operation) && operation.status !== 'succeeded');
     };
     const waitMs = preferredWaitMs(reply.request);
     const state = await this.waiter.until(payment, waitMs, () => this.reader.read(payment), isDone);

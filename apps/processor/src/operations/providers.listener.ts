@@ -9,6 +9,7 @@ import {
   Providers,
   ProviderSettings,
   RATE_LIMIT_PREFIX,
+  snoozeIfLocked,
 } from '#payments';
 import { type ListenerOptions, type QueueContext, RedisQueueServer, reportUnknownMembers } from '#platform';
 import {
@@ -58,13 +59,16 @@ export class ProvidersListener implements OnModuleInit {
   }
 
   @EventPattern<string>(OPERATIONS)
-  run(@Payload() message: OperationMessage, @Ctx() context: QueueContext): Promise<void> {
-    return this.runner.run(this.byQueue.get(context.queue)!, message, context);
+  run(@Payload() message: OperationMessage, @Ctx() context: QueueContext): Promise<unknown> {
+    return snoozeIfLocked(
+      context.message,
+      this.runner.run(this.byQueue.get(context.queue)!, message, context),
+    );
   }
 
   @EventPattern<string>(EVENTS)
-  applyWebhook(@Payload() webhook: StoredWebhook, @Ctx() context: QueueContext): Promise<void> {
-    return this.reports.applyWebhook(this.byQueue.get(context.queue)!, webhook, context.message);
+  applyWebhook(@Payload() webhook: StoredWebhook, @Ctx() { queue, message }: QueueContext): Promise<unknown> {
+    return snoozeIfLocked(message, this.reports.applyWebhook(this.byQueue.get(queue)!, webhook, message));
   }
 
   private operationOptions(provider: string): ListenerOptions {
@@ -73,10 +77,9 @@ export class ProvidersListener implements OnModuleInit {
     return {
       concurrency,
       ...(perSecond && { rateLimit: { max: perSecond, per: 1000 } }),
-      // A delivery may wait for a refund that is sent at once, and behind all others at the slowest pace of one a
-      // second. Each of the two may check and then send.
-      timeout: concurrency * 1000 + 4 * this.settings.timeoutMs + TIME_FOR_DATABASE_MS,
-      // MySQL says whether an operation is done, so its id need be known only while its message waits.
+      // A turn may wait behind all others at the slowest pace of one a second, and then check and send.
+      timeout: concurrency * 1000 + 2 * this.settings.timeoutMs + TIME_FOR_DATABASE_MS,
+      // A restore can make a finished turn due again, so a message's id is known only while it waits.
       dedupeWindow: 0,
     };
   }

@@ -1,7 +1,7 @@
-import { Controller, type OnModuleInit } from '@nestjs/common';
-import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
-import { concurrencyOf, Providers, ProviderSettings, RequestRecorder } from '#payments';
-import { type QueueContext, RedisQueueServer } from '#platform';
+import { Controller } from '@nestjs/common';
+import { Ctx, EventPattern } from '@nestjs/microservices';
+import { RequestRecorder, snoozeIfLocked } from '#payments';
+import type { QueueContext } from '#platform';
 import {
   OPERATION_REQUESTS_QUEUE,
   type OperationRequest,
@@ -11,39 +11,23 @@ import {
 
 /** Past the database's own limits, so that a silent MySQL counts as an outage and not as an attempt. */
 const TIMEOUT_MS = 120_000;
-const REQUESTS_AT_ONCE = 250;
-const HIGHEST_CONCURRENCY = 100_000;
 
 @Controller()
-export class RequestsListener implements OnModuleInit {
-  constructor(
-    private readonly server: RedisQueueServer,
-    private readonly settings: ProviderSettings,
-    private readonly providers: Providers,
-    private readonly recorder: RequestRecorder,
-  ) {}
+export class RequestsListener {
+  constructor(private readonly recorder: RequestRecorder) {}
 
-  /** A refund may be sent from its request's call, so there is room for other requests even if every provider hangs. */
-  onModuleInit(): void {
-    const { server, settings, providers } = this;
-    const calls = providers.all.reduce((sum, { name }) => sum + concurrencyOf(settings, name), 0);
-    server.expand(OPERATION_REQUESTS_QUEUE, {
-      [OPERATION_REQUESTS_QUEUE]: {
-        concurrency: Math.min(REQUESTS_AT_ONCE + calls, HIGHEST_CONCURRENCY),
-        timeout: TIMEOUT_MS + 2 * settings.timeoutMs,
-        // MySQL holds a refund's key once it is stored. If Redis did too, it would hide a resend after a restore.
-        dedupeWindow: 0,
-      },
-    });
-  }
-
-  @EventPattern(OPERATION_REQUESTS_QUEUE)
-  record(@Ctx() context: QueueContext<OperationRequest>): Promise<unknown> {
-    return this.recorder.record(context.message);
+  @EventPattern(OPERATION_REQUESTS_QUEUE, {
+    concurrency: 250,
+    timeout: TIMEOUT_MS,
+    // MySQL holds a refund's key for good. While a Redis replica is missing, the gateway has to see that it is stored.
+    dedupeWindow: 60_000,
+  })
+  record(@Ctx() { message }: QueueContext<OperationRequest>): Promise<unknown> {
+    return snoozeIfLocked(message, this.recorder.record(message));
   }
 
   @EventPattern(PAYMENT_RESOLUTIONS_QUEUE, { timeout: TIMEOUT_MS })
-  resolve(@Payload() resolution: PaymentResolution): Promise<void> {
-    return this.recorder.resolve(resolution);
+  resolve(@Ctx() { message }: QueueContext<PaymentResolution>): Promise<unknown> {
+    return snoozeIfLocked(message, this.recorder.resolve(message.data));
   }
 }

@@ -4,6 +4,7 @@ import { CreateUnreconciledLosses1800000001200 } from './create-unreconciled-los
 import { UnreconciledLoss } from '../recovery/unreconciled-loss.entity.js';
 import { RestoreCheck } from '../recovery/restore-check.entity.js';
 import { CreateOperations1800000000200 } from './create-operations.migration.js';
+import { ScheduleOperations1800000003000 } from './schedule-operations.migration.js';
 import { Operation } from '../model/operation.entity.js';
 
 export const operationsSchema: Schema = {
@@ -12,5 +13,6 @@ export const operationsSchema: Schema = {
     CreateOperations1800000000200,
     CreateUnreconciledLosses1800000001200,
     AddPossibleLosses1800000001500,
+    ScheduleOperations1800000003000,
   ],
 };

@@ -11,3 +11,4 @@ export { MOST_VALUES_PER_LIST } from './payment-sql.js';
 export { parseEventId, type PaymentView, toView, toViewWithSecret } from './payment-view.js';
 export { Payment } from './payment.entity.js';
 export * from './provider.js';
+export * from './disputes.js';

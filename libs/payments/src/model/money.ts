@@ -54,6 +54,11 @@ export function toTenThousandths(amount: string): bigint {
   return BigInt(amount.replace('.', ''));
 }
 
+export function fromTenThousandths(units: bigint): string {
+  const digits = String(units < 0n ? -units : units).padStart(DECIMALS + 1, '0');
+  return `${units < 0n ? '-' : ''}${digits.slice(0, -DECIMALS)}.${digits.slice(-DECIMALS)}`;
+}
+
 /** A canonical amount in units of that many decimals, or undefined if it has more. */
 export function toMinorUnits(amount: string, decimals: number): bigint | undefined {
   const unit = 10n ** BigInt(DECIMALS - decimals);

@@ -12,6 +12,8 @@ export interface NewPayment extends Omit<AcceptedPayment, 'payment_date'> {
   payment_date: Date;
   accepted_at?: Date;
   key_conflict?: string;
+  /** Only for a charge that the provider is known to have. */
+  charge_started_at?: Date;
   notes?: IntakeNotes;
 }
 

@@ -5,16 +5,16 @@ import { AS_JSON, AS_TEXT } from './transformers.js';
 export const OPERATION_KINDS = ['charge', 'capture', 'cancel', 'refund'] as const;
 export type OperationKind = (typeof OPERATION_KINDS)[number];
 
+const ASCII = { charset: 'ascii', collation: 'ascii_general_ci' };
+
 /** The `payment_id` of a refund that was rejected because there is no such payment. */
 export const NO_PAYMENT = '0';
 
-/**
- * Something that Paybelt asks of a provider, and then follows until its outcome is known. A charge's start and
- * outcome are columns of its payment, so it gets a row here only to hold `acknowledged_at`.
- */
+/** Something that Paybelt asks of a provider, and follows until its outcome is known. A charge has its payment's id. */
 @Entity('payment_operations')
 @Index('by_id', ['id'])
 @Index('by_status', ['kind', 'status', 'created_at'])
+@Index('by_due_time', ['provider', 'due_at'])
 export class Operation {
   @PrimaryColumn('bigint')
   payment_id!: string;
@@ -65,4 +65,23 @@ export class Operation {
   /** When the provider last said that it is in progress, or a check first failed while it was unsent. On the queue's clock. */
   @Column('datetime', { precision: 3, nullable: true })
   acknowledged_at!: Date | null;
+
+  /** The payment's provider. Null until the operation is first due. */
+  @Column('varchar', { length: 32, ...ASCII, nullable: true })
+  provider!: string | null;
+
+  /** When the runner is to send or check it next. Set exactly while the status is `pending`. */
+  @Column('datetime', { precision: 3, nullable: true })
+  due_at!: Date | null;
+
+  /** Counts the due times, from 0. A message names the turn that it prompts. */
+  @Column('int', { unsigned: true, default: 0 })
+  turn!: number;
+
+  /**
+   * Why it may have been sent although `started_at` is null. `restored`: it had no message, as after a restore.
+   * `resent`: it may have been asked for before, under a row that MySQL has lost.
+   */
+  @Column('enum', { enum: ['restored', 'resent'], nullable: true })
+  doubt!: 'restored' | 'resent' | null;
 }

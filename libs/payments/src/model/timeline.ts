@@ -22,13 +22,20 @@ export interface CallEntry {
   duration_ms: number;
 }
 
-export interface WebhookEntry {
+/** What a provider has reported, by webhook or in a list. */
+interface Report {
+  /** The provider's id of the charge, refund or dispute, and its status there. */
+  provider_id?: string;
+  status?: string;
+  /** Why the report was not believed. */
+  ignored?: string;
+}
+
+export interface WebhookEntry extends Report {
   type: 'webhook';
   source: string;
   delivery_id: string;
   event_type: string | null;
-  /** Why the event was not believed. */
-  ignored?: string;
 }
 
 /** A capture, cancellation or refund has taken a new status. */
@@ -61,6 +68,6 @@ export type TimelineEntry =
   | { type: 'charge_started' }
   | { type: 'operation_started'; id: string }
   | { type: 'provider_id'; provider_id: string }
-  | { type: 'reconciled'; ignored?: string }
+  | ({ type: 'reconciled' } & Report)
   | { type: 'redacted' }
   | { type: 'dispute'; status: string; amount: string; reason: string | null };

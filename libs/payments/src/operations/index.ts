@@ -15,3 +15,4 @@ export { repeatedOperation } from './rules/admission.js';
 export { OperationRunner } from './runner/operation-runner.js';
 export { PaymentStateReader } from './state/payment-state-reader.js';
 export { findOperation, type PaymentState } from './state/payment-state.js';
+export { snoozeIfLocked } from './state/payment-state-store.js';

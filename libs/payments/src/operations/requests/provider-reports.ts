@@ -5,6 +5,7 @@ import { parseId } from '../../model/payment-id.js';
 import type { PaymentProvider, ProviderRecord } from '../../model/provider.js';
 import { UnreconciledLosses } from '../../recovery/unreconciled-losses.js';
 import { Payment } from '../../model/payment.entity.js';
+import { TimelineRow } from '../../model/timeline-row.entity.js';
 import { OperationQueue } from '../operation-queue.js';
 import { applyRecord, type RecordSource } from '../rules/records.js';
 import { checkedAmount, checkedProviderId, clip, ProviderCalls } from '../runner/provider-calls.js';
@@ -67,13 +68,32 @@ export class ProviderReports {
     if (known.payment.provider !== provider) return;
 
     const record = checked(reported);
+    // A message comes again as a whole, if one of its records has to wait or its processor has died.
+    const isRedelivery = message.snoozes > 0 || message.attempt > 1;
+    if (isRedelivery && (await this.isOnTimeline(known.payment, record, source))) return;
     const { state, result } = await this.store.change(known, (change) =>
       applyRecord(change, record, source, mayWait),
     );
-    await this.queue.follow(known, state);
     const isOvertaken = result === 'wait' && message.snoozes === 0 && state.payment.status !== 'succeeded';
     if (result === 'check' || isOvertaken) await this.queue.recheck(provider, id);
     if (result === 'wait') waitLonger(message);
+  }
+
+  private async isOnTimeline(
+    { payment_id }: Payment,
+    record: ProviderRecord,
+    source: RecordSource,
+  ): Promise<boolean> {
+    if (source.type !== 'webhook') return false;
+    const rows = await this.database.run((manager) => manager.findBy(TimelineRow, { payment_id }));
+    return rows.some(
+      ({ entry }) =>
+        entry.type === 'webhook' &&
+        entry.source === source.source &&
+        entry.delivery_id === source.delivery_id &&
+        entry.provider_id === record.providerId &&
+        entry.status === record.status,
+    );
   }
 
   private async paymentIdOf(provider: string, record: ProviderRecord): Promise<string | undefined> {

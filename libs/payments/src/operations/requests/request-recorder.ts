@@ -1,18 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import { backoffDelay, Database, isDuplicateKey, PermanentError, type QueueMessage } from '#platform';
-import type { ChargeRetry, ClientRequest, OperationRequest, PaymentResolution } from '#topology';
+import type { ClientRequest, OperationRequest, PaymentResolution } from '#topology';
 import { EventLog } from '../../events/event-log.js';
 import type { ProviderRecord } from '../../model/provider.js';
 import { Providers } from '../../providers/providers.js';
 import { PaymentFinder } from '../../reading/payment-finder.js';
-import { messageOf, OperationQueue } from '../operation-queue.js';
 import { operationOf, receive } from '../rules/admission.js';
-import { resolvePayment, resolveRefund, retryCharge } from '../rules/resolutions.js';
-import { OperationRunner } from '../runner/operation-runner.js';
+import { resolvePayment, resolveRefund, retryPayment } from '../rules/resolutions.js';
 import { NO_PAYMENT, Operation } from '../../model/operation.entity.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
 import { type Decision, PaymentStateStore } from '../state/payment-state-store.js';
-import { findOperation, type PaymentState } from '../state/payment-state.js';
 import { ProviderReports } from './provider-reports.js';
 
 const WAIT_FOR_PAYMENT = { first: 20, max: 10_000 };
@@ -23,8 +20,6 @@ export class RequestRecorder {
   constructor(
     private readonly reader: PaymentStateReader,
     private readonly store: PaymentStateStore,
-    private readonly queue: OperationQueue,
-    private readonly runner: OperationRunner,
     private readonly providers: Providers,
     private readonly reports: ProviderReports,
     private readonly finder: PaymentFinder,
@@ -45,7 +40,7 @@ export class RequestRecorder {
       case 'refund':
         return this.receive(request, message);
       case 'retry':
-        return this.retry(request);
+        return this.change(request.payment, (change) => retryPayment(change, request));
       case 'resolve_refund':
         return this.change(request.payment, (change) => resolveRefund(change, request));
       case 'report':
@@ -69,22 +64,19 @@ export class RequestRecorder {
     if (!known || (request.ownPaymentsOnly && known.payment.client !== request.client)) {
       return this.rejectWithoutPayment(request, acceptedAt);
     }
-    const { id: payment, provider: name } = known.payment;
-    const provider = name === null ? undefined : this.providers.named(name);
-    const { id, type } = request;
-    const admit: Decision = (change) => receive(change, request, provider, acceptedAt);
-    const mayRunAtOnce = provider && type === 'refund' && !findOperation(known, id);
-    if (mayRunAtOnce && (await this.runner.runAtOnce(provider, { id, state: known, admit, message }))) return;
-    const { state } = await this.store.change(known, admit);
-    if (name !== null && findOperation(state, id)?.status === 'pending') {
-      await this.queue.add([{ provider: name, message: messageOf(id, payment) }]);
-    }
+    const provider = this.providers.named(known.payment.provider ?? '');
+    await this.store.change(known, (change) => receive(change, request, provider, acceptedAt));
   }
 
   /** The gateway accepts a request without looking while MySQL is down, so its payment may not exist. */
   private async rejectWithoutPayment(request: ClientRequest, acceptedAt: Date): Promise<void> {
     if (request.type !== 'refund') throw new PermanentError(`No payment ${request.payment} is stored`);
-    const refund = operationOf(request, NO_PAYMENT, acceptedAt);
+    // No erasure can reach a row without a payment, so it keeps no free text.
+    const refund = operationOf(
+      { ...request, reason: undefined, metadata: undefined },
+      NO_PAYMENT,
+      acceptedAt,
+    );
     try {
       await this.database.run((manager) =>
         manager.insert(Operation, { ...refund, status: 'rejected', status_reason: 'payment_not_found' }),
@@ -95,18 +87,9 @@ export class RequestRecorder {
     this.eventLog.announce([request.id]);
   }
 
-  private async retry(request: ChargeRetry): Promise<void> {
-    const { payment } = await this.change(request.payment, (change) => retryCharge(change, request));
-    if (payment.status !== 'pending') return;
-    const message = { id: payment.id, origin: 'resent' } as const;
-    await this.queue.addReopened({ provider: payment.provider!, message }, payment.revision);
-  }
-
-  private async change(paymentId: string, decide: Decision): Promise<PaymentState> {
+  private async change(paymentId: string, decide: Decision): Promise<void> {
     const known = await this.reader.read(paymentId);
     if (!known) throw new PermanentError(`No payment ${paymentId} is stored`);
-    const { state } = await this.store.change(known, decide);
-    await this.queue.follow(known, state);
-    return state;
+    await this.store.change(known, decide);
   }
 }

@@ -10,7 +10,7 @@ import { OperationQueue } from '../operation-queue.js';
 import { refundResolutionProblem, resolutionProblem, retryProblem } from '../rules/resolutions.js';
 import type { Operation } from '../../model/operation.entity.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
-import { findOperation, type PaymentState } from '../state/payment-state.js';
+import { findOperation, operationInReview, type PaymentState } from '../state/payment-state.js';
 import { RefundFinder } from './refund-finder.js';
 import type { ResolveDto, ResolveRefundDto } from './request.dto.js';
 
@@ -41,7 +41,7 @@ export class ReviewRequests {
     const state = await this.storedPayment(paymentId);
     const { id, status, provider } = state.payment;
     const isSettled =
-      status === 'rejected' || (status === 'succeeded' && !(await this.isOperatorsWord(state)));
+      status === 'rejected' || (status === 'succeeded' && !(await this.isSuccessUnconfirmed(state)));
     if (provider === null || isSettled)
       throw new ConflictError(`A payment that is ${status} has nothing to re-check`);
     return this.check(state, id, waitMs);
@@ -63,7 +63,7 @@ export class ReviewRequests {
   ): Reviewed {
     const state = await this.storedPayment(paymentId);
     const { id, status: from } = state.payment;
-    if (from === 'succeeded' && status === 'failed' && !(await this.isOperatorsWord(state))) {
+    if (from === 'succeeded' && status === 'failed' && !(await this.isSuccessUnconfirmed(state))) {
       throw new ConflictError(
         'The provider has confirmed this payment, so it cannot become failed. Refund it instead',
       );
@@ -97,7 +97,8 @@ export class ReviewRequests {
     const state = await this.storedPayment(paymentId);
     refuseIf(retryProblem(state));
     await this.send({ type: 'retry', payment: state.payment.id, operator });
-    return this.untilDecided(state, state.payment.id, { status: 'pending', operator }, waitMs);
+    const status = operationInReview(state, 'capture') ? 'authorized' : 'pending';
+    return this.untilDecided(state, state.payment.id, { status, operator }, waitMs);
   }
 
   private send(request: OperationRequest): Promise<unknown> {
@@ -149,7 +150,7 @@ export class ReviewRequests {
   }
 
   /** Whether an operator gave the payment its success, and the provider has not confirmed it since. */
-  private async isOperatorsWord({ payment }: PaymentState): Promise<boolean> {
+  private async isSuccessUnconfirmed({ payment }: PaymentState): Promise<boolean> {
     const last = (await this.entriesAfter(payment.payment_id, 0)).findLast(
       (entry) => entry.type === 'status' || (entry.type === 'provider_call' && entry.outcome === 'succeeded'),
     );

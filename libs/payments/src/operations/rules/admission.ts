@@ -1,5 +1,5 @@
 import type { ClientRequest } from '#topology';
-import { currencyDecimals, toMinorUnits, toTenThousandths } from '../../model/money.js';
+import { currencyDecimals, fromTenThousandths, toMinorUnits, toTenThousandths } from '../../model/money.js';
 import type { PaymentProvider } from '../../model/provider.js';
 import { KEY_REUSED } from '../../model/new-payment.js';
 import type { Payment } from '../../model/payment.entity.js';
@@ -8,7 +8,6 @@ import { haveSameKey } from '../state/operation-id.js';
 import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import {
-  fromTenThousandths,
   isLive,
   newOperation,
   type PaymentState,
@@ -104,9 +103,9 @@ export function repeatedOperation(
   return operations.find(
     (earlier) =>
       earlier.kind === type &&
-      ['queued', 'pending', 'succeeded'].includes(earlier.status) &&
+      (isLive(earlier) || earlier.status === 'queued') &&
       (type === 'cancel'
-        ? earlier.operator === null
+        ? earlier.operator === null && earlier.status !== 'needs_review'
         : (earlier.amount ?? payment.amount) === (amount ?? payment.amount)),
   );
 }
@@ -139,14 +138,14 @@ export function receive(
   const operation = operationOf(request, change.payment.payment_id, acceptedAt);
   let rejection = permanentObstacle(request, change.payment, provider)?.code;
   if (isRefund && keyHolder(request.id, change)) rejection = KEY_REUSED;
-  else if (change.operations.length >= MOST_REFUNDS) rejection = 'too_many_refunds';
+  else if (change.operations.length > MOST_REFUNDS) rejection = 'too_many_refunds';
 
   if (rejection) change.setOperationStatus(operation, 'rejected', rejection);
   else if (!admit(change, operation)) change.setOperationStatus(operation, 'queued');
 }
 
 /** Starts or rejects the operations that were waiting, oldest first, as far as the payment's state allows. */
-export function admitQueued(change: PaymentChange): void {
+export function startWaitingOperations(change: PaymentChange): void {
   // Starting one can start others, so each is looked at only when the loop reaches it.
   for (let index = 0; index < change.operations.length; index++) {
     if (change.operations[index].status === 'queued') admit(change, change.operations[index]);

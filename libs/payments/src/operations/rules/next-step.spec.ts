@@ -11,19 +11,21 @@ const TIMING: Timing = {
 };
 
 type Outcome = NonNullable<Progress['last']>['outcome'];
-const checked = (outcome: Outcome) => ({ last: { action: 'check', outcome } }) as const;
+const checked = (outcome: Outcome) =>
+  ({ last: { action: 'check', outcome, wasLimited: outcome === 'rate_limited' } }) as const;
 const answered = (outcome: Outcome) => ({ last: { action: 'send', outcome } }) as const;
 
 const UNSENT: Progress = {
   createdAt: 0,
   startedAt: null,
   acknowledgedAt: null,
-  origin: 'new',
-  sending: 'once',
+  doubt: null,
+  isFirstDelivery: true,
+  resendPolicy: 'under_key',
 };
-const SENT: Progress = { ...UNSENT, startedAt: 0, origin: 'redelivered' };
-const REBUILT: Progress = { ...UNSENT, origin: 'rebuilt' };
-const RESENT: Progress = { ...UNSENT, origin: 'resent' };
+const SENT: Progress = { ...UNSENT, startedAt: 0, isFirstDelivery: false };
+const SWEPT: Progress = { ...UNSENT, doubt: 'restored' };
+const RESENT: Progress = { ...UNSENT, doubt: 'resent' };
 
 const CHECK: Step = { action: 'check' };
 const OVERDUE: Step = { action: 'review', cause: 'overdue' };
@@ -39,12 +41,12 @@ it.each<[string, Progress, number, Step]>([
   ['that backlog, never received', { ...UNSENT, ...checked('never_received') }, 3 * DAY, send(3 * DAY)],
   ['that backlog, with no answer', { ...UNSENT, ...checked('unknown') }, 9 * HOUR, wait(15 * MINUTE)],
 
-  ['a restored row', REBUILT, SECOND, CHECK],
-  ['a restored row whose key lives', { ...REBUILT, ...checked('never_received') }, HOUR, send(0)],
-  ['the same with no answer', { ...REBUILT, ...checked('unknown') }, HOUR, send(0)],
-  ['a restored row in progress', { ...REBUILT, ...checked('processing') }, HOUR, wait(15 * MINUTE)],
-  ['a restored row whose key has expired', { ...REBUILT, ...checked('never_received') }, 9 * HOUR, MAYBE_SENT],
-  ['the same with no answer', { ...REBUILT, ...checked('unknown') }, 9 * HOUR, wait(15 * MINUTE)],
+  ['a restored row', SWEPT, SECOND, CHECK],
+  ['a restored row whose key lives', { ...SWEPT, ...checked('never_received') }, HOUR, send(0)],
+  ['the same with no answer', { ...SWEPT, ...checked('unknown') }, HOUR, send(0)],
+  ['a restored row in progress', { ...SWEPT, ...checked('processing') }, HOUR, wait(15 * MINUTE)],
+  ['a restored row whose key has expired', { ...SWEPT, ...checked('never_received') }, 9 * HOUR, MAYBE_SENT],
+  ['the same with no answer', { ...SWEPT, ...checked('unknown') }, 9 * HOUR, wait(15 * MINUTE)],
   ['a resend', RESENT, SECOND, CHECK],
   ['a resend with no answer', { ...RESENT, ...checked('unknown') }, SECOND, wait(6 * SECOND)],
   ['a resend that never arrived', { ...RESENT, ...checked('never_received') }, SECOND, send(SECOND)],
@@ -58,7 +60,7 @@ it.each<[string, Progress, number, Step]>([
   ['a lost request', { ...SENT, ...checked('never_received') }, 9 * HOUR - 11 * SECOND, send(0)],
   ['one that might arrive too late', { ...SENT, ...checked('never_received') }, 9 * HOUR - 10 * SECOND, wait(15 * MINUTE)],
   ['a request lost twice', { ...SENT, ...answered('never_received') }, 0, wait(5 * SECOND)],
-  ['one that is being canceled', { ...SENT, sending: 'never', ...checked('never_received') }, 0, wait(5 * SECOND)],
+  ['one that is being canceled', { ...SENT, resendPolicy: 'never', ...checked('never_received') }, 0, wait(5 * SECOND)],
   ['a clock that went back', { ...SENT, ...checked('unknown') }, -DAY, wait(5 * SECOND)],
 
   ['a bank debit', { ...SENT, ...checked('processing') }, 5 * DAY, wait(12 * HOUR)],
@@ -66,12 +68,12 @@ it.each<[string, Progress, number, Step]>([
   ['a day of failed checks', { ...SENT, acknowledgedAt: 5 * DAY, ...checked('unknown') }, 6 * DAY, OVERDUE],
   ['a debit that never ends', { ...SENT, acknowledgedAt: 29 * DAY, ...checked('processing') }, 30 * DAY, OVERDUE],
   ['a payer who left', { ...SENT, acknowledgedAt: DAY, ...checked('requires_action') }, DAY, OVERDUE],
-  ['an authorization', { ...SENT, sending: 'authorized', ...checked('unknown') }, 6 * DAY, wait(12 * HOUR)],
+  ['an authorization', { ...SENT, resendPolicy: 'watch', ...checked('unknown') }, 6 * DAY, wait(12 * HOUR)],
 
   ['a rate limit', { ...SENT, ...checked('rate_limited') }, 2 * DAY, wait(SECOND)],
   ['a wrong key', { ...SENT, ...checked('unavailable') }, 40 * DAY, wait(15 * MINUTE)],
-  ['a cancellation', { ...SENT, sending: 'repeatedly' }, 20 * HOUR, send(0)],
-  ['one that is never confirmed', { ...SENT, sending: 'repeatedly', ...answered('unknown') }, DAY, OVERDUE],
+  ['a cancellation', { ...SENT, resendPolicy: 'freely' }, 20 * HOUR, send(0)],
+  ['one that is never confirmed', { ...SENT, resendPolicy: 'freely', ...answered('unknown') }, DAY, OVERDUE],
 ])('%s', (_, progress, now, step) => {
   expect(nextStep(progress, TIMING, now)).toEqual(step);
 });
@@ -80,10 +82,10 @@ it.each<[string, Progress, number, Step]>([
 it.each<[string, Progress, number, Step]>([
   ['a new operation', UNSENT, MINUTE, send(MINUTE)],
   ['one that has waited', UNSENT, HOUR, CHECK],
-  ['one that was delivered before', { ...UNSENT, origin: 'redelivered' }, SECOND, CHECK],
+  ['one that was delivered before', { ...UNSENT, isFirstDelivery: false }, SECOND, CHECK],
   ['a lost request', { ...SENT, ...checked('never_received') }, 0, wait(5 * SECOND)],
-  ['a message that a starting processor rebuilt', { ...REBUILT, ...checked('never_received') }, SECOND, send(SECOND)],
-  ['a restored row', { ...REBUILT, ...checked('never_received') }, HOUR, MAYBE_SENT],
+  ['one that the sweep prompted', { ...SWEPT, ...checked('never_received') }, SECOND, send(SECOND)],
+  ['a restored row', { ...SWEPT, ...checked('never_received') }, HOUR, MAYBE_SENT],
 ])('at a provider without keys, %s', (_, progress, now, step) => {
   expect(nextStep(progress, { ...TIMING, keyLifetimeMs: 0 }, now)).toEqual(step);
 });

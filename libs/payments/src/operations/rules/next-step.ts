@@ -1,5 +1,5 @@
 import { isKeyAlive } from '../../model/key-lifetime.js';
-import type { OperationMessage } from '#topology';
+import type { Operation } from '../../model/operation.entity.js';
 import type { CallEntry } from '../../model/timeline.js';
 
 const MINUTE_MS = 60_000;
@@ -19,20 +19,24 @@ export interface Timing {
   reviewProcessingAfterMs: number;
 }
 
+/**
+ * `under_key` may be sent again only while the provider knows its key, `freely` is harmless to repeat, and `never` is
+ * only checked. `watch` is an authorization, which is checked now and then in case it expires.
+ */
+export type ResendPolicy = 'under_key' | 'freely' | 'never' | 'watch';
+
 /** What the runner knows of an open operation. Times are in milliseconds since 1970. */
 export interface Progress {
   createdAt: number;
   /** Null if, as far as its row knows, it was never sent. */
   startedAt: number | null;
   acknowledgedAt: number | null;
-  origin: OperationMessage['origin'] | 'new' | 'redelivered';
-  /**
-   * `once` is sent under a key, `repeatedly` is harmless to repeat, and `never` is only checked. `authorized` is a
-   * charge that has been made, and is checked now and then in case its reservation expires.
-   */
-  sending: 'once' | 'repeatedly' | 'never' | 'authorized';
-  /** The call that was just made, in this delivery of its message. */
-  last?: { action: 'send' | 'check'; outcome: CallEntry['outcome'] };
+  doubt: Operation['doubt'];
+  /** No processor has had its message before. */
+  isFirstDelivery: boolean;
+  resendPolicy: ResendPolicy;
+  /** The call that was just made, in this turn. */
+  last?: { action: 'send' | 'check'; outcome: CallEntry['outcome']; wasLimited?: boolean };
 }
 
 export type Step =
@@ -43,23 +47,23 @@ export type Step =
 
 /** The never-twice protocol: what an open operation does next. */
 export function nextStep(progress: Progress, timing: Timing, now: number): Step {
-  const { last, sending, startedAt } = progress;
+  const { last, resendPolicy, startedAt } = progress;
   if (!last) {
     const sendsAtOnce =
-      sending === 'repeatedly' || (sending === 'once' && isSurelyFirst(progress, timing, now));
+      resendPolicy === 'freely' || (resendPolicy === 'under_key' && isSurelyFirst(progress, timing, now));
     return sendsAtOnce ? { action: 'send', startedAt: startedAt ?? now } : { action: 'check' };
   }
-  if (last.outcome === 'rate_limited') return { action: 'wait', delayMs: RATE_LIMIT_DELAY_MS };
-  if (sending === 'authorized') return { action: 'wait', delayMs: AUTHORIZATION_CHECK_MS };
+  if (last.wasLimited) return { action: 'wait', delayMs: RATE_LIMIT_DELAY_MS };
+  if (resendPolicy === 'watch') return { action: 'wait', delayMs: AUTHORIZATION_CHECK_MS };
 
   const wait: Step = { action: 'wait', delayMs: delayOf(progress, timing, now) };
   // Wrong credentials are no fact about this operation, so they must not end it.
-  if (last.outcome === 'unavailable' || (last.action === 'send' && sending !== 'repeatedly')) return wait;
+  if (last.outcome === 'unavailable' || (last.action === 'send' && resendPolicy !== 'freely')) return wait;
   const firstSend =
-    sending === 'once' && startedAt === null ? afterFirstCheck(progress, timing, now) : undefined;
+    resendPolicy === 'under_key' && startedAt === null ? afterFirstCheck(progress, timing, now) : undefined;
   if (firstSend) return firstSend;
   if (now >= deadlineOf(progress, timing)) return { action: 'review', cause: 'overdue' };
-  const mayResend = sending === 'once' && startedAt !== null && isKeyAlive(startedAt, timing, now);
+  const mayResend = resendPolicy === 'under_key' && startedAt !== null && isKeyAlive(startedAt, timing, now);
   return mayResend && last.outcome === 'never_received' ? { action: 'send', startedAt } : wait;
 }
 
@@ -67,18 +71,22 @@ export function nextStep(progress: Progress, timing: Timing, now: number): Step 
  * A row that says "never sent" may come from a backup that was taken before it was sent. It is believed only while
  * the provider's key would make a repeat harmless, or while it is too young for that to have happened.
  */
-function isSurelyFirst({ startedAt, createdAt, origin }: Progress, timing: Timing, now: number): boolean {
-  if (startedAt !== null || origin === 'rebuilt' || origin === 'resent') return false;
-  return isKeyAlive(createdAt, timing, now) || (origin === 'new' && now - createdAt < FRESH_MS);
+function isSurelyFirst(
+  { startedAt, createdAt, doubt, isFirstDelivery }: Progress,
+  timing: Timing,
+  now: number,
+): boolean {
+  if (startedAt !== null || doubt !== null) return false;
+  return isKeyAlive(createdAt, timing, now) || (isFirstDelivery && now - createdAt < FRESH_MS);
 }
 
 function afterFirstCheck(
-  { createdAt, origin, last }: Progress,
+  { createdAt, doubt, last }: Progress,
   timing: Timing,
   now: number,
 ): Step | undefined {
   const isUnsent = last!.outcome === 'never_received';
-  if (origin !== 'rebuilt') return isUnsent ? { action: 'send', startedAt: now } : undefined;
+  if (doubt !== 'restored') return isUnsent ? { action: 'send', startedAt: now } : undefined;
   if (isKeyAlive(createdAt, timing, now)) {
     return isUnsent || last!.outcome === 'unknown' ? { action: 'send', startedAt: createdAt } : undefined;
   }

@@ -5,8 +5,13 @@ import { canMove } from '../../model/transitions.js';
 import { newOperationId } from '../state/operation-id.js';
 import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange, StatusMove } from '../state/payment-change.js';
-import { isLive, newOperation, pendingOperation, refundsOf } from '../state/payment-state.js';
-import { admitQueued } from './admission.js';
+import {
+  isLive,
+  newOperation,
+  operationInReview,
+  pendingOperation,
+  refundsOf,
+} from '../state/payment-state.js';
 
 // What a provider's word does to a payment and its operations, whether it came as an answer or by webhook.
 
@@ -15,9 +20,11 @@ export interface Outcome extends Pick<
   'providerId' | 'reason' | 'nextAction' | 'amountCaptured'
 > {
   status: CallEntry['outcome'];
+  /** The provider said "too many requests", in an answer or in an error. */
+  wasLimited?: boolean;
 }
 
-/** Moves the payment if the table of transitions allows it, and ends or starts the operations that this affects. */
+/** Moves the payment if the table of transitions allows it, and ends the operations that this affects. */
 export function movePayment(change: PaymentChange, move: StatusMove): void {
   if (!canMove(change.payment.status, move.status)) return;
   change.setStatus(move);
@@ -30,7 +37,6 @@ export function movePayment(change: PaymentChange, move: StatusMove): void {
       refuseCancellation(change, operation, 'the payment has succeeded');
     }
   }
-  admitQueued(change);
 }
 
 export function applyChargeOutcome(change: PaymentChange, outcome: Outcome, by: StatusEntry['by']): void {
@@ -48,8 +54,10 @@ export function applyChargeOutcome(change: PaymentChange, outcome: Outcome, by: 
       if (!cancellation) return movePayment(change, { status, by, reason });
       applyCancellation(change, cancellation);
       change.setOperationStatus(cancellation, 'succeeded');
-      return admitQueued(change);
+      return;
     case 'authorized':
+      // A capture whose outcome is unknown may still arrive, and leaving the review would admit a second one.
+      if (operationInReview(change, 'capture')) return;
       return movePayment(change, { status, by });
     case 'requires_action': {
       // Without a return_url no payer is present, so the payment only goes on being checked.
@@ -73,7 +81,11 @@ export function applyRefundOutcome(change: PaymentChange, known: Operation, outc
   }
 }
 
-export function startCancellation(change: PaymentChange, reason: string, operator: string | null): Operation {
+export function startCancellation(
+  change: PaymentChange,
+  reason: string,
+  operator: string | null = null,
+): Operation {
   const { payment_id } = change.payment;
   const id = newOperationId('cancel');
   const cancellation = newOperation({
@@ -96,16 +108,13 @@ export function applyCancellation(change: PaymentChange, { operator, client, rea
   const move: StatusMove = { status: 'failed', by: 'operator', operator, ...details };
   // A success ends every cancellation, so one that is open beside a success is the correction of a mistake.
   if (change.payment.status !== 'succeeded') return movePayment(change, move);
-  if (refundsOf(change).some(isLive)) return;
-  change.setStatus(move);
-  admitQueued(change);
+  if (!refundsOf(change).some(isLive)) change.setStatus(move);
 }
 
 export function refuseCancellation(change: PaymentChange, cancellation: Operation, reason: string): void {
   change.setOperationStatus(cancellation, 'failed', reason);
   const { operator } = cancellation;
   if (operator !== null) change.addEntry({ type: 'resolution_refused', status: 'failed', reason, operator });
-  admitQueued(change);
 }
 
 /** Null stands for the payment's whole amount. */

@@ -4,11 +4,11 @@ import type { Payment } from '../../model/payment.entity.js';
 import { refundId } from '../state/operation-id.js';
 import { PaymentChange } from '../state/payment-change.js';
 import { isLive, type PaymentState, refundsOf } from '../state/payment-state.js';
-import { receive } from './admission.js';
+import { receive, startWaitingOperations } from './admission.js';
 import { applyChargeOutcome, applyRefundOutcome } from './outcomes.js';
 import { applyRecord } from './records.js';
 import { resolvePayment, resolveRefund } from './resolutions.js';
-import { giveUp, markStarted } from './step-effects.js';
+import { KINDS, markStarted } from './kinds.js';
 
 const PAYMENT = {
   id: `pay_${'0'.repeat(40)}`,
@@ -49,7 +49,7 @@ const action = fc.oneof(
     const refund = nth(change, index);
     if (refund?.status !== 'pending' || !markStarted(change, refund, AT)) return;
     if (status) applyRefundOutcome(change, nth(change, index), { status });
-    else giveUp(change, refund.id, 'overdue', {} as never);
+    else KINDS.refund.giveUp(change, refund, 'overdue', {} as never);
   }),
   fc.tuple(fc.nat(), outcome).map(([index, status]) => (change: PaymentChange) => {
     const id = nth(change, index)?.id;
@@ -103,6 +103,7 @@ it('never sends more in refunds than was captured, in whatever order things happ
     for (const act of actions) {
       const change = new PaymentChange(state, AT);
       act(change);
+      startWaitingOperations(change);
       sequences.push(...change.events.map(({ payment }) => payment.revision));
       state = change;
       expect(total(state, (refund) => isLive(refund) && refund.started_at !== null) <= captured(state)).toBe(

@@ -1,11 +1,12 @@
 import type { ChargeRetry, PaymentResolution, RefundResolution } from '#topology';
 import { toTenThousandths } from '../../model/money.js';
-import { canMove, isUndecided } from '../../model/transitions.js';
+import { canMove, isUndecided, OPEN_STATUSES } from '../../model/transitions.js';
 import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import {
   findOperation,
   isLive,
+  operationInReview,
   type PaymentState,
   pendingOperation,
   refundsOf,
@@ -59,17 +60,22 @@ export function retryProblem(state: PaymentState): string | undefined {
   const { status } = state.payment;
   if (status !== 'needs_review') return `a payment that is ${status} cannot be sent again`;
   const isPastCharging = state.operations.some(({ kind }) => kind === 'capture' || kind === 'cancel');
-  return isPastCharging ? 'a capture or a cancellation has been asked for' : undefined;
+  return isPastCharging && !operationInReview(state, 'capture')
+    ? 'a capture or a cancellation has been asked for'
+    : undefined;
 }
 
-/** Makes the charge unsent again. The runner still asks the provider first, and sends it only if it never arrived. */
-export function retryCharge(change: PaymentChange, { operator }: ChargeRetry): void {
-  if (change.payment.status === 'pending') return;
+/** Makes the charge or its capture unsent again. The runner asks the provider first, and sends it only if it never arrived. */
+export function retryPayment(change: PaymentChange, { operator }: ChargeRetry): void {
+  if (OPEN_STATUSES.includes(change.payment.status)) return;
   const problem = retryProblem(change);
   if (problem)
     return change.addEntry({ type: 'resolution_refused', status: 'pending', reason: problem, operator });
-  change.payment.charge_started_at = null;
-  change.setStatus({ status: 'pending', by: 'operator', operator });
+  const capture = operationInReview(change, 'capture');
+  const operation = capture ?? operationInReview(change, 'charge')!;
+  change.setStartedAt(change.save(operation, { doubt: 'resent', acknowledged_at: change.at }), null);
+  change.setStatus({ status: capture ? 'authorized' : 'pending', by: 'operator', operator });
+  if (capture) change.setOperationStatus(capture, 'pending');
 }
 
 export function refundResolutionProblem(

@@ -1,178 +1,196 @@
-import { type PaymentProvider, ProviderError } from '../../model/provider.js';
-import { nextStep, type Progress, type Step, type Timing } from '../rules/next-step.js';
 import { isKeyAlive } from '../../model/key-lifetime.js';
-import {
-  applyAnswer,
-  giveUp,
-  isTurnedAway,
-  markStarted,
-  sendingOf,
-  trustOperator,
-} from '../rules/step-effects.js';
 import type { Operation } from '../../model/operation.entity.js';
+import { type PaymentProvider, ProviderError } from '../../model/provider.js';
+import { type Answer, KINDS, markStarted } from '../rules/kinds.js';
+import { nextStep, type Progress, type ResendPolicy, type Step, type Timing } from '../rules/next-step.js';
+import type { PaymentChange } from '../state/payment-change.js';
 import type { Decision, PaymentStateStore } from '../state/payment-state-store.js';
 import { findOperation, type PaymentState } from '../state/payment-state.js';
 import { type CallResult, checkedProviderId, type ProviderCalls } from './provider-calls.js';
-import { checkOperation, sendOperation } from './provider-requests.js';
 
-export interface RunContext {
+/** The largest share of a delay that is added at random, so that what failed together does not return together. */
+export const JITTER = 0.1;
+const MAYBE_SENT = 'it may have been sent before a restore, and the provider no longer knows its key';
+
+export interface RunContext extends Pick<Progress, 'doubt' | 'isFirstDelivery'> {
   provider: PaymentProvider;
   timing: Timing;
   store: PaymentStateStore;
   calls: ProviderCalls;
+  /** The queue's clock, which a processor's own clock cannot move. */
+  now(): number;
   recentProviderId(): Promise<string | null>;
 }
 
-const MAYBE_SENT = 'it may have been sent before a restore, and the provider no longer knows its key';
-
-/** One delivery of an operation's message: the steps that `nextStep` gives, until it says to wait. */
+/** One turn of an operation: the calls that `nextStep` asks for, until it has ended or has a new due time. */
 export class OperationRun {
   wasLimited = false;
-  private last?: Progress['last'] & { reason?: string };
+  private last?: Progress['last'];
 
   constructor(
     private readonly context: RunContext,
-    public state: PaymentState,
+    private state: PaymentState,
     private readonly id: string,
-    private readonly origin: Progress['origin'],
-    /** The queue's clock, which a processor's own clock cannot move. */
-    private readonly now: () => number,
   ) {}
 
-  get operation(): Operation {
+  private get operation(): Operation {
     return findOperation(this.state, this.id)!;
   }
 
-  get hasCalled(): boolean {
-    return this.last !== undefined;
-  }
-
-  /**
-   * Resolves to the delay before the next check, or to undefined once the operation is no longer open. `admit` stores
-   * an operation that has no row yet, in the same commit as its mark.
-   */
-  async advance(admit?: Decision): Promise<number | undefined> {
-    if (admit) await this.send(admit);
-    for (let step; (step = this.plan(this.state));) {
-      if (step.action === 'wait') return this.wasLimited ? Math.min(step.delayMs, 1000) : step.delayMs;
-      if (step.action === 'check') await this.check();
-      else if (step.action === 'send') await this.send();
-      else return this.review(step.cause);
+  async takeTurn(): Promise<void> {
+    let step = this.plan(this.state);
+    while (step?.action === 'send' || step?.action === 'check') {
+      step = await (step.action === 'send' ? this.send() : this.check());
     }
-    return undefined;
   }
 
-  async check(): Promise<void> {
-    const { provider, timing, calls } = this.context;
-    const { operation, id } = this;
-    const { started_at, kind } = operation;
-    const mayBeRestored =
-      started_at === null || this.origin === 'rebuilt' || !isKeyAlive(+started_at, timing, this.now());
-    const result = await calls.make(provider.name, kind === 'refund' ? 'checkRefund' : 'check', (call) =>
-      checkOperation(provider, this.state.payment, operation, Object.assign(call, { mayBeRestored })),
-    );
-    await this.record('check', result, (change) => {
-      if (kind === 'cancel' && !provider.cancel && !result.wasLimited) trustOperator(change, id);
+  /** One check outside the schedule, which it leaves as it is. */
+  async recheck(): Promise<void> {
+    const result = await this.ask();
+    await this.commit((change) => this.record(change, 'check', result));
+  }
+
+  private async check(): Promise<Step | undefined> {
+    const result = await this.ask();
+    return this.commit((change) => {
+      this.record(change, 'check', result);
+      return this.conclude(change, result);
     });
   }
 
-  private async send(admit?: Decision): Promise<void> {
-    const { provider, timing, calls, recentProviderId } = this.context;
-    const { id } = this;
+  private ask(): Promise<CallResult> {
+    const { provider, timing, calls, doubt, now } = this.context;
+    const { operation, state } = this;
+    const { started_at, kind } = operation;
+    const mayBeRestored =
+      started_at === null || doubt === 'restored' || !isKeyAlive(+started_at, timing, now());
+    const { name, request } = KINDS[kind].check;
+    return calls.make(provider.name, name, (call) =>
+      request(provider, state.payment, operation, Object.assign(call, { mayBeRestored })),
+    );
+  }
+
+  private async send(): Promise<Step | undefined> {
+    const { provider, timing, calls, now, recentProviderId } = this.context;
     // The step is planned again on the state that the mark is committed against.
     const mark = await this.commit((change) => {
-      admit?.(change);
-      const [step, operation] = [this.plan(change), findOperation(change, id)!];
+      const [step, operation] = [this.plan(change), findOperation(change, this.id)!];
       if (step?.action !== 'send' || !markStarted(change, operation, new Date(step.startedAt)))
         return undefined;
       return { isFirst: operation.started_at === null, revision: change.payment.revision };
     });
-    if (!mark) return;
     const { operation } = this;
-    // A worker may have been frozen since its commit, while another sent the operation and its key expired.
-    const othersMayResend = operation.kind !== 'cancel' && isKeyAlive(this.now(), timing, this.now());
-    if (othersMayResend && !isKeyAlive(+operation.started_at!, timing, this.now())) {
-      this.last = { action: 'send', outcome: 'unknown' };
-      return;
-    }
+    if (!mark) return operation.status === 'pending' ? { action: 'check' } : undefined;
 
     const saveProviderId = async (providerId: string): Promise<string> => {
       checkedProviderId(providerId);
       const hadNone = this.state.payment.provider_id === null;
       await this.commit((change) => change.offerProviderId(providerId));
       if (hadNone) mark.revision++;
-      if (this.operation.status !== 'pending' || sendingOf(this.state, operation, provider) !== 'once') {
+      if (this.operation.status !== 'pending' || this.resendPolicy(this.state) !== 'under_key') {
         throw new ProviderError('not sent: the payment was settled or canceled meanwhile');
       }
       return this.state.payment.provider_id!;
     };
-    const result = await calls.make(provider.name, operation.kind, (call) =>
-      sendOperation(
-        provider,
-        this.state.payment,
-        operation,
-        Object.assign(call, { saveProviderId, recentProviderId }),
-      ),
-    );
-    await this.record('send', result, (change) => {
+    const othersMayResend = this.resendPolicy(this.state) !== 'freely' && isKeyAlive(now(), timing, now());
+    const result = await calls.make(provider.name, operation.kind, (call) => {
+      // This processor may have been frozen since the mark, while another sent the operation and its key expired.
+      if (othersMayResend && !isKeyAlive(+operation.started_at!, timing, now())) {
+        throw new ProviderError('not sent: its key may have expired');
+      }
+      const chargeCall = Object.assign(call, { saveProviderId, recentProviderId });
+      return KINDS[operation.kind].send(provider, this.state.payment, operation, chargeCall);
+    });
+
+    return this.commit((change) => {
       // If the only attempt was turned away, the key's lifetime has not begun. Any other change may have been a resend.
       const isOnlyAttempt = othersMayResend
-        ? change.payment.revision === mark.revision + 1
-        : findOperation(change, id)!.started_at?.getTime() === operation.started_at!.getTime();
-      if (mark.isFirst && isOnlyAttempt && isTurnedAway(result.outcome.status))
-        change.setStartedAt(operation, null);
+        ? change.payment.revision === mark.revision
+        : findOperation(change, this.id)!.started_at?.getTime() === operation.started_at!.getTime();
+      const isTurnedAway = ['rate_limited', 'unavailable'].includes(result.outcome.status);
+      if (mark.isFirst && isOnlyAttempt && isTurnedAway) change.setStartedAt(operation, null);
+      this.record(change, 'send', result);
+      return this.conclude(change, result);
     });
   }
 
-  private async review(cause: 'overdue' | 'maybe_sent'): Promise<number | undefined> {
-    const { provider, timing } = this.context;
-    const { outcome, reason } = this.last!;
-    const overdue = `no outcome in time; last check: ${outcome}${reason ? ` (${reason})` : ''}`;
-    await this.commit((change) =>
-      giveUp(change, this.id, cause === 'overdue' ? overdue : MAYBE_SENT, provider),
-    );
-    // An expired charge stays open until its cancellation has ended.
-    return this.operation.status === 'pending' ? timing.reviewAfterMs : undefined;
-  }
-
-  private record(action: 'send' | 'check', result: CallResult, andThen: Decision): Promise<void> {
-    const { entry, outcome, wasLimited } = result;
-    const { kind } = this.operation;
-    if (kind !== 'charge') entry.operation = this.id;
+  private record(change: PaymentChange, action: Answer['action'], { entry, outcome }: CallResult): void {
+    const { id } = this;
+    const { status, wasLimited = false } = outcome;
+    const kind = KINDS[this.operation.kind];
     this.wasLimited ||= wasLimited;
-    // A charge that is still only authorized has not received its capture.
-    const isUncaptured = kind === 'capture' && outcome.status === 'authorized';
-    this.last = { action, outcome: isUncaptured ? 'never_received' : outcome.status, reason: outcome.reason };
-    const now = this.now();
-    return this.commit((change) => {
-      applyAnswer(change, this.id, entry, outcome, now);
-      andThen(change);
-    });
+    this.last = { action, outcome: status === kind.notArrived ? 'never_received' : status, wasLimited };
+    if (id !== change.payment.id) entry.operation = id;
+    change.addEntry(entry);
+    kind.applyOutcome(change, findOperation(change, id)!, { ...outcome, action }, this.context.provider);
+
+    const operation = findOperation(change, id)!;
+    // An unsent operation may have waited for days without being asked about, so its deadline counts from now.
+    const isFirstFailure =
+      status === 'unknown' && (operation.started_at ?? operation.acknowledged_at) === null;
+    if (
+      operation.status === 'pending' &&
+      (status === 'processing' || status === 'requires_action' || isFirstFailure)
+    ) {
+      change.save(operation, { acknowledged_at: new Date(this.context.now()) });
+    }
+  }
+
+  /** Plans the step after a call. If that ends the turn, the review or the next due time joins the call's commit. */
+  private conclude(change: PaymentChange, { outcome: { reason } }: CallResult): Step | undefined {
+    const { provider, timing, doubt, now } = this.context;
+    change.answered.push(this.id);
+    const step = this.plan(change);
+    if (step?.action !== 'wait' && step?.action !== 'review') return step;
+    if (step.action === 'review') {
+      const overdue = `no outcome in time; last check: ${this.last!.outcome}${reason ? ` (${reason})` : ''}`;
+      const operation = findOperation(change, this.id)!;
+      KINDS[operation.kind].giveUp(
+        change,
+        operation,
+        step.cause === 'overdue' ? overdue : MAYBE_SENT,
+        provider,
+      );
+    }
+    // An expired charge stays open until its cancellation has ended.
+    const operation = findOperation(change, this.id)!;
+    if (operation.status !== 'pending') return undefined;
+    const delayMs = step.action === 'wait' ? step.delayMs : timing.reviewAfterMs;
+    const due_at = new Date(now() + Math.ceil(delayMs * (1 + Math.random() * JITTER)));
+    change.save(operation, { due_at, turn: operation.turn + 1, doubt });
+    return undefined;
   }
 
   private plan(state: PaymentState): Step | undefined {
-    const { provider, timing } = this.context;
+    const { timing, doubt, isFirstDelivery } = this.context;
     const operation = findOperation(state, this.id)!;
     if (operation.status !== 'pending') return undefined;
-    const now = this.now();
-    // `created_at` is on the wall clock. A wrong age can cost an original message only a check, but would send a
-    // rebuilt one to review, so for that the queue's clock alone decides.
-    const clockOffset = this.origin === 'rebuilt' || this.last ? 0 : now - Date.now();
+    const now = this.context.now();
+    // `created_at` is on the gateway's clock. Before the first call a wrong age can cost only a check, so the
+    // difference between the clocks is taken out. Where the age can lead to a review, the queue's clock alone decides.
+    const clockOffset = doubt === 'restored' || this.last ? 0 : now - Date.now();
     const progress: Progress = {
       createdAt: +operation.created_at + clockOffset,
       startedAt: operation.started_at && +operation.started_at,
       acknowledgedAt: operation.acknowledged_at && +operation.acknowledged_at,
-      origin: this.origin,
-      sending: sendingOf(state, operation, provider),
+      doubt,
+      isFirstDelivery,
+      resendPolicy: this.resendPolicy(state),
       last: this.last,
     };
     return nextStep(progress, timing, now);
   }
 
-  private commit<Result>(decide: Decision<Result>): Promise<Result> {
-    return this.context.store.change(this.state, decide).then(({ state, result }) => {
-      this.state = state;
-      return result;
-    });
+  private resendPolicy(state: PaymentState): ResendPolicy {
+    const operation = findOperation(state, this.id)!;
+    return this.context.provider[operation.kind]
+      ? KINDS[operation.kind].resendPolicy(state, operation)
+      : 'never';
+  }
+
+  private async commit<Result>(decide: Decision<Result>): Promise<Result> {
+    const { state, result } = await this.context.store.change(this.state, decide);
+    this.state = state;
+    return result;
   }
 }

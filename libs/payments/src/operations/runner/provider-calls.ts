@@ -21,8 +21,6 @@ const WARN_EVERY_MS = 10_000;
 export interface CallResult {
   entry: CallEntry;
   outcome: Outcome;
-  /** The provider said "too many requests", in an answer or in an error. */
-  wasLimited: boolean;
 }
 
 interface Traffic {
@@ -66,23 +64,16 @@ export class ProviderCalls {
     );
   }
 
-  isPaced(provider: string): boolean {
-    return this.trafficOf(provider).pace.isLimiting;
-  }
-
-  /** Returns a promise only if the provider's rate limit makes the step wait. */
+  /** Returns a promise only while the provider's rate limit makes steps wait. */
   waitForPace(provider: string, context: ProviderCall): Promise<void> | undefined {
     const traffic = this.trafficOf(provider);
-    if (!traffic.lastWaiting && traffic.pace.tryStart(performance.now()) === 0) return undefined;
+    if (!traffic.pace.isLimiting) return undefined;
     const ready = Promise.resolve(traffic.lastWaiting).then(async () => {
       for (let delay; (delay = traffic.pace.tryStart(performance.now())) > 0;) {
         await sleep(delay, undefined, { signal: context.signal });
       }
     });
-    const done = ready
-      .catch(() => undefined)
-      .then(() => void (traffic.lastWaiting === done && (traffic.lastWaiting = undefined)));
-    traffic.lastWaiting = done;
+    traffic.lastWaiting = ready.catch(() => undefined);
     return ready;
   }
 
@@ -121,7 +112,8 @@ export class ProviderCalls {
       request_id: clip(details.requestId, LONGEST_REASON),
       duration_ms: Math.round(elapsed),
     };
-    return { entry, outcome, wasLimited: status === 'rate_limited' || details.statusCode === 429 };
+    outcome.wasLimited = status === 'rate_limited' || details.statusCode === 429;
+    return { entry, outcome };
   }
 
   withinLimit<Result>(send: (call: ProviderCall) => Result | Promise<Result>): Promise<Result> {

@@ -1,7 +1,7 @@
 import { columnSql, insertSql } from '#platform';
 import { Payment } from '../../model/payment.entity.js';
 import { TimelineRow } from '../../model/timeline-row.entity.js';
-import { TotalsChange } from '../../totals/totals-change.js';
+import { bookingStatements } from '../../books/index.js';
 import { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from './payment-change.js';
 
@@ -27,14 +27,15 @@ const OPERATION_COLUMNS = [
   'updated_at',
   'started_at',
   'acknowledged_at',
+  'provider',
+  'due_at',
+  'turn',
+  'doubt',
 ] as const satisfies (keyof Operation)[];
 
 const UPDATE_EXISTING = `ON DUPLICATE KEY UPDATE ${OPERATION_COLUMNS.map((name) => `${name} = VALUES(${name})`).join()}`;
 
-/**
- * A few statements, however many payments change. The timeline comes first, because its key refuses a change that
- * was decided on a stale revision. The rows are sorted, so that transactions take those keys in one order.
- */
+/** A few statements, however many payments change. They fail with a duplicate key if a row is stale or locked. */
 export function changeStatements(unsorted: PaymentChange[]): string[] {
   const changes = unsorted.toSorted((a, b) => Number(a.payment.payment_id) - Number(b.payment.payment_id));
   const timeline = changes.flatMap(({ before: { payment }, entries, at }) =>
@@ -49,10 +50,11 @@ export function changeStatements(unsorted: PaymentChange[]): string[] {
     operations.filter((operation, index) => operation !== before.operations[index]),
   );
   return [
+    ...lockAsRead(changes.map(({ before }) => before.payment)),
     insertSql(TimelineRow, timeline),
     ...updatePayments(changes),
     ...(operations.length > 0 ? [`${insertSql(Operation, operations)} ${UPDATE_EXISTING}`] : []),
-    ...totalsOf(changes).statements(),
+    ...bookingStatements(changes),
   ];
 }
 
@@ -69,27 +71,29 @@ function updatePayments(changes: PaymentChange[]): string[] {
     if (group) group.push(change);
     else groups.set(changed, [change]);
   }
-  return [...groups].flatMap(([changed, group]) => {
-    const [before, after] = [group.map((each) => each.before.payment), group.map(({ payment }) => payment)];
-    const ids = after.map(({ payment_id }) => payment_id).join();
+  return [...groups].map(([changed, group]) => {
+    const payments = group.map(({ payment }) => payment);
+    const ids = payments.map(({ payment_id }) => payment_id).join();
     const columns = PAYMENT_COLUMNS.filter((_, place) => changed & (1 << place));
-    const assignments = columns.map((column) => `${column} = ${valueByRow(after, ids, column)}`);
-    const isAsRead = `id = ${valueByRow(before, ids, 'id')} AND revision = ${valueByRow(before, ids, 'revision')}`;
-    return [
-      `UPDATE payments FORCE INDEX (PRIMARY) SET ${assignments.join()} WHERE payment_id IN (${ids}) AND ${isAsRead}`,
-      collideUnlessUpdated(after),
-    ];
+    const assignments = columns.map((column) => `${column} = ${valueByRow(payments, ids, column)}`);
+    return `UPDATE payments FORCE INDEX (PRIMARY) SET ${assignments.join()} WHERE payment_id IN (${ids})`;
   });
 }
 
 /**
- * After MySQL has lost commits, a row may be older than the one that was read, gone, or another payment's. This
- * then repeats a key of the timeline, which undoes the transaction as any stale revision does.
+ * Locks the rows without waiting for any. One may be locked by another transaction, have a newer revision, or after
+ * a restore be older, gone or another payment's. SQL has no assertion, so the second statement then inserts one key
+ * twice, which undoes the transaction.
  */
-function collideUnlessUpdated(payments: Payment[]): string {
-  const [{ payment_id, revision }] = payments;
-  return `INSERT INTO payment_events (payment_id, revision, happened_at, entry)
-    SELECT ${payment_id}, ${revision}, NOW(), '{}' FROM DUAL WHERE ROW_COUNT() <> ${payments.length}`;
+function lockAsRead(payments: Payment[]): string[] {
+  const ids = payments.map(({ payment_id }) => payment_id).join();
+  return [
+    `SELECT COUNT(*) INTO @as_read FROM payments FORCE INDEX (PRIMARY) WHERE payment_id IN (${ids})
+     AND id = ${valueByRow(payments, ids, 'id')} AND revision = ${valueByRow(payments, ids, 'revision')}
+     FOR UPDATE SKIP LOCKED`,
+    `INSERT INTO payment_events (payment_id, revision, happened_at, entry)
+     SELECT -CONNECTION_ID(), 0, NOW(), '{}' FROM (SELECT 1 UNION ALL SELECT 2) AS twice WHERE @as_read <> ${payments.length}`,
+  ];
 }
 
 /** INTERVAL finds a row's place among the ascending ids by binary search, where a CASE would try them one by one. */
@@ -100,22 +104,4 @@ function valueByRow(payments: Payment[], ids: string, column: keyof Payment): st
   }
   const values = payments.map((payment) => columnSql(Payment, column, payment[column]));
   return `ELT(INTERVAL(payment_id, ${ids}), ${values.join()})`;
-}
-
-function totalsOf(changes: PaymentChange[]): TotalsChange {
-  const totals = new TotalsChange();
-  for (const { before, payment, operations } of changes) {
-    if (
-      payment.status !== before.payment.status ||
-      payment.amount_captured !== before.payment.amount_captured
-    ) {
-      totals.replace(before.payment, payment);
-    }
-    for (const [index, { kind, status, amount, created_at }] of operations.entries()) {
-      const wasPaid = before.operations[index]?.status === 'succeeded';
-      if (kind !== 'refund' || wasPaid === (status === 'succeeded')) continue;
-      totals[wasPaid ? 'removeRefund' : 'addRefund'](payment, { amount: amount!, at: created_at });
-    }
-  }
-  return totals;
 }

@@ -1,23 +1,25 @@
 import type { RefundStatus } from '#topology';
 import type { NewEvent } from '../../events/event-log.js';
-import { toTenThousandths } from '../../model/money.js';
+import { fromTenThousandths, toTenThousandths } from '../../model/money.js';
 import type { Payment } from '../../model/payment.entity.js';
 import type { StatusEntry, TimelineEntry } from '../../model/timeline.js';
 import type { Operation } from '../../model/operation.entity.js';
-import { chargeStatus, fromTenThousandths, type PaymentState } from './payment-state.js';
+import { chargeStatus, type PaymentState } from './payment-state.js';
 import { toRefundView } from './refund-view.js';
 
 export type StatusMove = Omit<StatusEntry, 'type' | 'from'>;
 
 /**
  * A copy of a payment's state that a decision edits, with what the edits add to the timeline and the event log.
- * It is stored only if it has an entry, since the entry's number is what detects a concurrent change.
+ * It is stored only if it has an entry, since entries raise the revision, which detects a concurrent change.
  */
 export class PaymentChange implements PaymentState {
   readonly payment: Payment;
   readonly operations: Operation[];
   readonly entries: TimelineEntry[] = [];
   readonly events: NewEvent[] = [];
+  /** The ids of the operations whose turn this change records, so that their messages are not waiting any more. */
+  readonly answered: string[] = [];
 
   constructor(
     readonly before: PaymentState,
@@ -48,7 +50,7 @@ export class PaymentChange implements PaymentState {
     if (move.status !== 'requires_action') payment.next_action = null;
     this.addEvent(`payment.${move.status}`);
     const charge = this.operations.find(({ kind }) => kind === 'charge');
-    if (charge) this.save(charge, { status: chargeStatus(payment) });
+    if (charge) this.save(charge, { status: chargeStatus(payment), updated_at: this.at });
   }
 
   /** The first id stays for ever. */
@@ -59,17 +61,24 @@ export class PaymentChange implements PaymentState {
     this.addEntry({ type: 'provider_id', provider_id: providerId });
   }
 
-  /** Adds or replaces an operation's row, and returns the new one. */
+  /** Adds or replaces an operation's row, and returns the new one. An operation that becomes `pending` is due at once. */
   save(operation: Operation, fields: Partial<Operation> = {}): Operation {
     const index = this.operations.findIndex(({ id }) => id === operation.id);
     const saved = Object.assign({ ...(index < 0 ? operation : this.operations[index]) }, fields);
+    if (saved.status !== 'pending') saved.due_at = null;
+    else if (saved.due_at === null) {
+      // The message of an earlier turn may be about to end, and would keep out another with its id.
+      if (saved.provider !== null) saved.turn++;
+      saved.provider = this.payment.provider;
+      saved.due_at = this.at;
+    }
     this.operations[index < 0 ? this.operations.length : index] = saved;
     return saved;
   }
 
   setStartedAt(operation: Operation, time: Date | null): void {
-    if (operation.kind === 'charge') this.payment.charge_started_at = time;
-    else this.save(operation, { started_at: time });
+    this.save(operation, { started_at: time });
+    if (operation.id === this.payment.id) this.payment.charge_started_at = time;
   }
 
   /** For a capture, a cancellation or a refund. */

@@ -31,9 +31,9 @@ export class PaymentStateReader {
     const read = async (manager: EntityManager): Promise<Map<string, PaymentState>> => {
       const payments = await selectPaymentsById(manager, [...new Set(paymentIds)]);
       const states = payments.map((payment) => ({ payment, operations: [] as Operation[] }));
-      // Each operation has an entry on the timeline, so a payment without entries has none.
-      const changed = states.filter(({ payment }) => payment.revision > 0);
-      const byRow = new Map(changed.map(({ payment, operations }) => [payment.payment_id, operations]));
+      // Each operation but a charge has an entry on the timeline.
+      const withRows = states.filter(({ payment }) => payment.revision > 0 || payment.provider !== null);
+      const byRow = new Map(withRows.map(({ payment, operations }) => [payment.payment_id, operations]));
       for (const operation of await selectOperations(manager, [...byRow.keys()])) {
         byRow.get(operation.payment_id)!.push(operation);
       }

@@ -1,6 +1,6 @@
 import type { RefundStatus } from '#topology';
 import { toTenThousandths } from '../../model/money.js';
-import { acceptedAt, capturedAmount, type Payment } from '../../model/payment.entity.js';
+import { capturedAmount, type Payment } from '../../model/payment.entity.js';
 import { OPEN_STATUSES } from '../../model/transitions.js';
 import type { Operation, OperationKind } from '../../model/operation.entity.js';
 
@@ -33,25 +33,15 @@ export function newOperation(
     updated_at: fields.updated_at ?? fields.created_at,
     started_at: fields.started_at ?? null,
     acknowledged_at: fields.acknowledged_at ?? null,
+    provider: null,
+    due_at: null,
+    turn: 0,
+    doubt: null,
   };
 }
 
-/** Finds the charge too, whose id is the payment's. */
 export function findOperation(state: PaymentState, id: string): Operation | undefined {
-  const row = state.operations.find((operation) => operation.id === id);
-  if (id !== state.payment.id) return row;
-  const { payment_id, amount, provider_id, charge_started_at } = state.payment;
-  return newOperation({
-    payment_id,
-    id,
-    kind: 'charge',
-    status: chargeStatus(state.payment),
-    amount,
-    provider_id,
-    created_at: acceptedAt(state.payment)!,
-    started_at: charge_started_at,
-    acknowledged_at: row?.acknowledged_at,
-  });
+  return state.operations.find((operation) => operation.id === id);
 }
 
 export function chargeStatus({ status }: Payment): RefundStatus {
@@ -61,6 +51,10 @@ export function chargeStatus({ status }: Payment): RefundStatus {
 
 export function pendingOperation(state: PaymentState, kind: OperationKind): Operation | undefined {
   return state.operations.find((operation) => operation.kind === kind && operation.status === 'pending');
+}
+
+export function operationInReview(state: PaymentState, kind: OperationKind): Operation | undefined {
+  return state.operations.find((operation) => operation.kind === kind && operation.status === 'needs_review');
 }
 
 export function refundsOf(state: PaymentState): Operation[] {
@@ -76,9 +70,4 @@ export function unrefunded(state: PaymentState, counts: (refund: Operation) => b
 
 export function isLive({ status }: Operation): boolean {
   return LIVE_STATUSES.includes(status);
-}
-
-export function fromTenThousandths(units: bigint): string {
-  const digits = String(units).padStart(5, '0');
-  return `${digits.slice(0, -4)}.${digits.slice(-4)}`;
 }
