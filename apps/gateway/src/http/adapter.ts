@@ -3,7 +3,6 @@ import type { IncomingMessage, RequestListener } from 'node:http';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyReply } from 'fastify';
 import { Problem } from '#platform';
-import { GroupedResponse } from './grouped-response.js';
 import { MAX_PATH_PARAMETER, REQUEST_TIMEOUT_MS } from './limits.js';
 import { refuseConnection, sendProblem } from './problems.js';
 import { RequestScheduler } from './request-scheduler.js';
@@ -17,7 +16,6 @@ export function createGatewayAdapter(): FastifyAdapter {
   const adapter = new FastifyAdapter({
     // Express-style middleware would cost every request a pass through its router.
     skipMiddie: true,
-    http: { ServerResponse: GroupedResponse },
     requestTimeout: REQUEST_TIMEOUT_MS,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_PATH_PARAMETER },
     // A request that arrives during the drain is served, and told to close its connection.

@@ -1,3 +1,2 @@
-export { afterNextPush } from './after-next-push.js';
 export { PaymentIntake } from './payment-intake.js';
 export { PaymentRecorder } from './payment-recorder.js';

@@ -13,7 +13,6 @@ import { PAYMENTS_QUEUE } from '#topology';
 import { type IdParts, joinId, keyAtPosition } from '../model/payment-id.js';
 import { Providers } from '../providers/providers.js';
 import type { StoredKeys } from '../storage/key-owners.js';
-import { afterNextPush } from './after-next-push.js';
 import { batchNotes } from './changed-batches.js';
 import type { CreatePaymentDto, KeyedPaymentDto } from '../model/create-payment.dto.js';
 import {
@@ -73,7 +72,6 @@ export class PaymentIntake {
     let newPayments = 1;
     try {
       const { duplicate } = await this.queue.enqueue(PAYMENTS_QUEUE, toRecord(submission));
-      await afterNextPush();
       if (duplicate) {
         newPayments = 0;
         await this.resendIfLost([submission], true);

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Injectable } from '@nestjs/common';
-import { afterNextPush } from '#payments';
 import { BodyError, BodyReader, freeBuffers, QueueRecord, RedisQueueClient } from '#platform';
 import { LARGE_WEBHOOK_BYTES, type WebhookLabels, WEBHOOKS_QUEUE } from '#topology';
 import { type WebhookIdentity, WebhookRejection, type WebhookRequest } from '../schemes/scheme.js';
@@ -48,7 +47,6 @@ export class WebhookIntake {
       const records = labels.map((headers) => new QueueRecord(body, { headers, copy: false }));
       if (records.length === 1) await this.queue.enqueue(WEBHOOKS_QUEUE, records[0]);
       else await this.queue.enqueueAll(WEBHOOKS_QUEUE, records);
-      await afterNextPush();
       const answer = source.scheme.answer?.(request) ?? { id: webhookId(source.name, labels[0].id) };
       // Redis has confirmed the body, so no socket is still sending it.
       if (body.length > LARGE_WEBHOOK_BYTES) freeBuffers([body]);
