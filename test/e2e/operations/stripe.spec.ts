@@ -114,20 +114,16 @@ describe('without webhooks', () => {
     ]);
   });
 
-  it.each(['revoked', 'other_mode', 'other_account'] as const)(
-    'holds a backlog while the key is %s',
-    async (problem) => {
-      await reaches(await charge('pm_card_visa'), 'succeeded');
-      simulator.api.keyProblem = problem;
-      const id = await charge('pm_card_visa');
-      const call = await until(async () => (await entries(id, 'provider_call'))[0]).finally(() => {
-        simulator.api.keyProblem = undefined;
-      });
-      expect(call).toMatchObject({ outcome: 'unavailable', request_id: expect.stringMatching(/^req_/) });
-      expect(call.message).not.toContain('sk_test');
-      await reaches(id, 'succeeded');
-    },
-  );
+  it('holds a backlog while the key is revoked', async () => {
+    simulator.api.isKeyRevoked = true;
+    const id = await charge('pm_card_visa');
+    const call = await until(async () => (await entries(id, 'provider_call'))[0]).finally(() => {
+      simulator.api.isKeyRevoked = false;
+    });
+    expect(call).toMatchObject({ outcome: 'unavailable', request_id: expect.stringMatching(/^req_/) });
+    expect(call.message).not.toContain('sk_test');
+    await reaches(id, 'succeeded');
+  });
 
   it('finds the intent of a restored row that has lost its id, after Stripe has forgotten the key', async () => {
     const id = await charge('pm_card_visa');

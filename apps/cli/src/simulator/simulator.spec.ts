@@ -2,7 +2,7 @@ import { appendFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Stripe from 'stripe';
-import { SCRIPTS } from './scripts.js';
+import { SCRIPTS } from './stripe/scripts.js';
 import { type Simulator, startSimulator } from './simulator.js';
 
 const INTENT = {

@@ -1,26 +1,39 @@
-import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { text } from 'node:stream/consumers';
-import { Account, newId } from './account.js';
-import { Api, wrongKeyReply } from './api.js';
-import { EventSender, type WebhookTarget } from './event-sender.js';
-import { Intents } from './intents.js';
-import type { Intent, Refund } from './objects.js';
-import { Refunds } from './refunds.js';
+import { createHmac, randomBytes } from 'node:crypto';
+import { EventSender } from './event-sender.js';
+import { Scenario } from './scenario.js';
+import {
+  type HttpAnswer,
+  type HttpRequest,
+  type ServerOptions,
+  SimulatorServer,
+} from './simulator-server.js';
+import { newId } from './store.js';
+import { Account, unixTime } from './stripe/account.js';
+import { Api } from './stripe/api.js';
+import { changeDispute, openDispute } from './stripe/disputes.js';
+import { AUTHENTICATION_PATH, IntentLife } from './stripe/intent-life.js';
+import { Intents } from './stripe/intents.js';
+import type { AnyObject, EventType, Intent, Refund, Session } from './stripe/objects.js';
+import { authenticationPage, checkoutPage } from './stripe/pages.js';
+import { balanceOf, payOut } from './stripe/payouts.js';
+import { Refunds } from './stripe/refunds.js';
+import { faultReply } from './stripe/reply.js';
+import { CHECKOUT_PATH, Sessions } from './stripe/sessions.js';
 
-export interface SimulatorOptions {
-  port?: number;
-  /** Keeps the account's objects over a restart. */
-  stateFile?: string;
-  secretKey?: string;
-  webhook?: WebhookTarget;
-  /** How long a slow payment or refund takes to settle. */
-  laterMs?: number;
+export interface WebhookTarget {
+  url: string;
+  secret: string;
+  /** Sends thin events, which name their object and do not hold it. */
+  thin?: boolean;
+  /** Gives each event this `context`, as an Organization's have. */
+  context?: string;
 }
 
-const AUTHENTICATION_PATH = '/authenticate/';
+export interface SimulatorOptions extends ServerOptions {
+  /** With one that starts `sk_live_`, the simulator plays live mode. */
+  secretKey?: string;
+  webhook?: WebhookTarget;
+}
 
 /** Starts a stand-in, on loopback, for the calls that Paybelt makes to Stripe. */
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
@@ -29,31 +42,35 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
   return simulator;
 }
 
-export class Simulator {
-  url = '';
+/** The Stripe simulator. Its methods read the account and play the payer, the bank and the dashboard, in Stripe's units. */
+export class Simulator extends SimulatorServer {
   readonly secretKey: string;
-  /** Set its `rateLimit` or `keyProblem` to have every request meet them. */
+  /** Set its `rateLimit` or `isKeyRevoked` to have every request meet them. */
   readonly api: Api;
-  private readonly account: Account;
+  readonly account: Account;
+  private readonly life: IntentLife;
   private readonly intents: Intents;
+  private readonly sessions: Sessions;
   private readonly refunds: Refunds;
-  private events?: EventSender;
-  private readonly server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
-    text(request)
-      .then((body) => this.respond(request, body, response))
-      .catch(() => response.destroy());
-  });
+  private target?: WebhookTarget;
 
-  constructor({ secretKey, webhook, stateFile, laterMs = 8_000 }: SimulatorOptions) {
+  constructor({
+    secretKey,
+    webhook,
+    stateFile,
+    laterMs = 8_000,
+    accountId = 'acct_simulator',
+  }: SimulatorOptions) {
+    super(new Scenario(laterMs, faultReply));
     this.secretKey = secretKey ?? `sk_test_${randomBytes(16).toString('hex')}`;
-    this.account = new Account({
-      stateFile,
-      laterMs,
-      onEvent: (type, object) => this.events?.send(type, object),
-    });
-    this.intents = new Intents(this.account, ({ id }) => this.url + AUTHENTICATION_PATH + id);
+    const livemode = this.secretKey.includes('_live_');
+    const onEvent = (type: EventType, object: AnyObject): void => this.announce(type, object);
+    this.account = new Account({ id: accountId, livemode, stateFile, onEvent }, this.scenario);
+    this.life = new IntentLife(this.account, () => this.url);
+    this.intents = new Intents(this.account, this.life);
+    this.sessions = new Sessions(this.account, this.life, () => this.url);
     this.refunds = new Refunds(this.account);
-    this.api = new Api(this.account, this.intents, this.refunds);
+    this.api = new Api(this.account, this.intents, this.sessions, this.refunds);
     if (webhook) this.sendEventsTo(webhook);
   }
 
@@ -61,19 +78,23 @@ export class Simulator {
     return { STRIPE_API_URL: this.url, STRIPE_SECRET_KEY: this.secretKey };
   }
 
-  async listen(port = 0): Promise<void> {
-    await once(this.server.listen(port, '127.0.0.1'), 'listening');
-    this.url = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
-  }
-
   /** For a receiver whose address is known only after the simulator's. */
-  sendEventsTo(webhook: WebhookTarget): void {
-    void this.events?.close();
-    this.events = new EventSender(webhook);
+  sendEventsTo(target: WebhookTarget): void {
+    this.target = target;
+    const sign = (body: string): Record<string, string> => {
+      const time = unixTime();
+      const signature = createHmac('sha256', target.secret).update(`${time}.${body}`).digest('hex');
+      return { 'stripe-signature': `t=${time},v1=${signature}` };
+    };
+    this.useSender(new EventSender(target.url, sign));
   }
 
   intentsOf(paymentId: string): Intent[] {
     return this.account.all('payment_intent', paymentId);
+  }
+
+  sessionsOf(paymentId: string): Session[] {
+    return this.account.all('checkout.session', paymentId);
   }
 
   refundsOf(paymentId: string): Refund[] {
@@ -90,28 +111,82 @@ export class Simulator {
     return this.intentOf(paymentId)?.status;
   }
 
+  /** By lower-case currency, after fees and payouts. */
+  balance(): Record<string, number> {
+    return balanceOf(this.account);
+  }
+
   /** The payer passes or fails 3-D Secure, or tries another card. False if the intent no longer allows it. */
   authenticate(paymentId: string, succeeds = true): boolean {
-    return this.intents.complete(this.intentOf(paymentId)!, succeeds);
+    return this.life.authenticate(this.intentOf(paymentId)!, succeeds);
   }
 
-  /** A refund that Paybelt did not ask for, in Stripe's units. False if Stripe would refuse it. */
-  refundInDashboard(paymentId: string, amount: number): boolean {
-    const form = new URLSearchParams({
-      payment_intent: this.intentOf(paymentId)!.id,
-      amount: String(amount),
+  /** The payer submits a checkout's form, with the method of a script. False if the session is no longer open. */
+  pay(paymentId: string, method = 'pm_card_visa'): boolean {
+    return this.sessions.pay(this.sessionsOf(paymentId).at(-1)!, method);
+  }
+
+  /** A charge that Paybelt did not ask for. Returns the id of its intent, which the other methods take too. */
+  chargeInDashboard(amount: number, currency = 'usd', description?: string): string {
+    const intent = this.life.newIntent({
+      amount,
+      currency: currency.toLowerCase(),
+      description,
+      metadata: {},
     });
-    return this.refunds.create(form).status === 200;
+    this.life.attempt(intent, 'pm_card_visa', 'absent');
+    return intent.id;
   }
 
-  /** Opens the payment's dispute, or changes its status. */
-  dispute(paymentId: string, status?: string): void {
-    this.intents.dispute(this.intentOf(paymentId)!, status);
+  /** A refund that Paybelt did not ask for. False if Stripe would refuse it. */
+  refundInDashboard(paymentId: string, amount: number): boolean {
+    return (
+      this.refunds.create({ payment_intent: this.intentOf(paymentId)!.id, amount: String(amount) }).status ===
+      200
+    );
   }
 
-  /** As Stripe does to an authorization that nobody captures. */
+  cancelInDashboard(paymentId: string, reason: Intent['cancellation_reason']): void {
+    this.intents.cancel(this.intentOf(paymentId)!, reason);
+  }
+
+  failRefund(refundId: string): void {
+    this.refunds.fail(this.account.get('refund', refundId)!);
+  }
+
+  /** Opens the payment's first dispute, or changes its status. */
+  dispute(paymentId: string, status = 'needs_response'): void {
+    const [first] = this.account.all('dispute', this.intentOf(paymentId)!.id);
+    if (first) this.setDispute(first.id, status);
+    else this.openDispute(paymentId, undefined, status);
+  }
+
+  /** Opens another dispute, and returns its id. */
+  openDispute(paymentId: string, amount?: number, status = 'needs_response'): string {
+    const intent = this.intentOf(paymentId)!;
+    return openDispute(this.account, intent, amount ?? intent.amount_received, status).id;
+  }
+
+  setDispute(disputeId: string, status: string): void {
+    changeDispute(this.account, this.account.get('dispute', disputeId)!, status);
+  }
+
+  /** Takes a fee that belongs to no payment, and returns its id. */
+  chargeFee(amount: number, currency = 'usd'): string {
+    const fee = { type: 'stripe_fee', reporting_category: 'fee', amount: -amount, source: null };
+    return this.account.book({ ...fee, currency: currency.toLowerCase() }).id;
+  }
+
+  /** Pays out the whole balance of a currency, and returns the payout's id. */
+  payOut(currency = 'usd'): string {
+    return payOut(this.account, currency.toLowerCase()).id;
+  }
+
+  /** As Stripe does to a checkout that nobody pays, and to an authorization that nobody captures. */
   expire(paymentId: string): void {
-    this.intents.cancel(this.intentOf(paymentId)!, 'automatic');
+    const open = this.sessionsOf(paymentId).find(({ status }) => status === 'open');
+    if (open) this.sessions.expire(open);
+    else this.cancelInDashboard(paymentId, 'automatic');
   }
 
   /** As Stripe may after a day. */
@@ -119,42 +194,48 @@ export class Simulator {
     this.api.forgetKeys();
   }
 
-  async close(): Promise<void> {
-    this.account.close();
-    const closed = once(this.server.close(), 'close');
-    this.server.closeAllConnections();
-    await Promise.all([closed, this.events?.close()]);
+  protected respond({ method, path, query, headers, body }: HttpRequest): HttpAnswer | undefined {
+    const page = this.scenario.silentIf(query.has('silent'), () => this.page(path, query));
+    if (page) return page;
+    const form = method === 'POST' ? new URLSearchParams(body) : query;
+    const request = { method, path, form, idempotencyKey: headers['idempotency-key'] as string | undefined };
+    const reply = this.api.answer(request, headers.authorization === `Bearer ${this.secretKey}`);
+    if (reply.lost) return undefined;
+    return {
+      status: reply.status,
+      headers: {
+        'content-type': 'application/json',
+        'request-id': newId('req'),
+        ...(reply.replayed && { 'idempotent-replayed': 'true' }),
+      },
+      body: JSON.stringify(reply.body),
+    };
+  }
+
+  private page(path: string, query: URLSearchParams): HttpAnswer | undefined {
+    const id = path.slice(path.lastIndexOf('/') + 1);
+    if (path.startsWith(AUTHENTICATION_PATH)) return authenticationPage(this.account, this.life, id, query);
+    return path.startsWith(CHECKOUT_PATH) ? checkoutPage(this.account, this.sessions, id, query) : undefined;
   }
 
   private intentOf(paymentId: string): Intent | undefined {
     const intents = this.intentsOf(paymentId);
-    return intents.find(({ status }) => status !== 'requires_confirmation') ?? intents[0];
+    const sent = intents.find(
+      ({ status, payment_method }) => status !== 'requires_confirmation' && payment_method,
+    );
+    return sent ?? intents[0] ?? this.account.get('payment_intent', paymentId);
   }
 
-  private respond(
-    { method = '', url = '', headers }: IncomingMessage,
-    body: string,
-    response: ServerResponse,
-  ): void {
-    const { pathname: path, searchParams } = new URL(url, this.url);
-    if (path.startsWith(AUTHENTICATION_PATH)) return this.authenticatePayer(path, searchParams, response);
-    const form = method === 'POST' ? new URLSearchParams(body) : searchParams;
-    const request = { method, path, form, idempotencyKey: headers['idempotency-key'] as string | undefined };
-    const isKnown = headers.authorization === `Bearer ${this.secretKey}`;
-    const reply = isKnown ? this.api.answer(request) : wrongKeyReply('revoked', request);
-    if (reply.lost) return;
-    if (reply.replayed) response.setHeader('idempotent-replayed', 'true');
-    response.writeHead(reply.status, { 'content-type': 'application/json', 'request-id': newId('req') });
-    response.end(JSON.stringify(reply.body));
-  }
-
-  /** Stands in for the bank's 3-D Secure page. Opening it passes, and opening it with `?fail` fails. */
-  private authenticatePayer(path: string, query: URLSearchParams, response: ServerResponse): void {
-    const intent = this.account.get('payment_intent', path.slice(AUTHENTICATION_PATH.length));
-    const returnUrl = intent?.next_action?.redirect_to_url?.return_url;
-    if (!intent || !returnUrl)
-      return void response.writeHead(404).end('Nothing waits for authentication here.');
-    this.intents.complete(intent, !query.has('fail'));
-    response.writeHead(302, { location: new URL(returnUrl).href }).end();
+  private announce(type: EventType, object: AnyObject): void {
+    const payload = this.target?.thin
+      ? {
+          object: 'v2.core.event',
+          type: `v1.${type}`,
+          created: new Date().toISOString(),
+          related_object: { id: object.id, type: object.object },
+        }
+      : { object: 'event', type, created: unixTime(), data: { object } };
+    const { livemode } = this.account.options;
+    this.sendEvent({ id: newId('evt'), livemode, context: this.target?.context, ...payload });
   }
 }

@@ -1,11 +1,6 @@
-export type Result = 'paid' | 'declined' | 'processing' | 'authenticate';
-export type Fault = 'timeout' | 409 | 429 | 500;
+import type { Faults } from '../scenario.js';
 
-/** A fault before a request has had its effect, or after. Each happens once, so that the next try gets through. */
-export interface Faults {
-  before?: Fault;
-  after?: Fault;
-}
+export type Result = 'paid' | 'declined' | 'processing' | 'authenticate';
 
 /** What the simulator does with an intent. */
 export interface Script {
@@ -19,7 +14,14 @@ export interface Script {
   afterwards?: Faults;
   /** The status of a new refund, and what becomes of it a little later. The default is `succeeded`. */
   refund?: [first: string, later?: string];
-  disputed?: true;
+  /** The statuses of the disputes that follow its capture. */
+  disputes?: string[];
+  /** A bank debit, which needs a mandate unless it was saved with one. */
+  isDebit?: true;
+  /** It sends a payer who is present to another site, and an intent that forbids redirects refuses it. */
+  redirects?: true;
+  /** The method that is saved in its place. */
+  savedAs?: string;
   /** It can be canceled while it is processing, which Stripe allows only for a few bank debits. */
   cancelable?: true;
   /** Sends no webhook, so that only a check can learn the outcome. */
@@ -32,9 +34,15 @@ export const SCRIPTS: ReadonlyMap<string, Script> = new Map(
     pm_card_visa: { result: 'paid' },
     pm_card_chargeDeclined: { result: 'declined' },
     pm_card_threeDSecure2Required: { result: 'authenticate' },
-    pm_card_createDispute: { result: 'paid', disputed: true },
+    pm_card_createDispute: { result: 'paid', disputes: ['needs_response'] },
+    pm_card_createMultipleDisputes: { result: 'paid', disputes: ['needs_response', 'needs_response'] },
+    pm_card_createDisputeInquiry: { result: 'paid', disputes: ['warning_needs_response'] },
     pm_card_pendingRefund: { result: 'paid', refund: ['pending', 'succeeded'] },
     pm_card_refundFail: { result: 'paid', refund: ['succeeded', 'failed'] },
+    pm_debit: { result: 'processing', later: 'paid', isDebit: true },
+    pm_debit_bounces: { result: 'processing', later: 'declined', isDebit: true },
+    pm_wallet: { result: 'paid', redirects: true },
+    pm_ideal: { result: 'paid', redirects: true, savedAs: 'pm_debit' },
     pm_timeout_after_create: { result: 'paid', create: { after: 'timeout' }, silent: true },
     pm_timeout_before_charge: { result: 'paid', confirm: { before: 'timeout' }, silent: true },
     pm_timeout_after_charge: { result: 'paid', confirm: { after: 'timeout' }, silent: true },

@@ -1,14 +1,4 @@
-import type { Fault } from './scripts.js';
-
-export interface Reply {
-  status: number;
-  body: object;
-  replayed?: true;
-  /** The caller never gets this reply. */
-  lost?: true;
-  /** The request never reached the idempotency layer, so its key stays free. */
-  unsaved?: true;
-}
+import type { Fault, Reply } from '../scenario.js';
 
 export function found(object: object): Reply {
   return { status: 200, body: structuredClone(object) };
@@ -26,8 +16,16 @@ export function missing(what: string, id: string | null, param: string, status =
   return { ...invalidRequest(status, 'resource_missing', `No such ${what}: '${id}'`, param), unsaved: true };
 }
 
-export function faultReply(fault: Fault, reply: Reply = found({})): Reply {
-  if (fault === 'timeout') return { ...reply, lost: true };
+/** Stripe saves no result under the key of a request that fails validation. */
+export function badParameter(code: string, message: string, param: string): Reply {
+  return { ...invalidRequest(400, code, message, param), unsaved: true };
+}
+
+export function unexpectedState({ status }: { status: string }): Reply {
+  return invalidRequest(400, 'payment_intent_unexpected_state', `The PaymentIntent's status is ${status}`);
+}
+
+export function faultReply(fault: Exclude<Fault, 'timeout'>): Reply {
   if (fault === 409) return invalidRequest(409, 'idempotency_key_in_use', 'Another request has this key');
   if (fault === 429) return invalidRequest(429, 'rate_limit', 'Too many requests');
   return errorReply(500, 'api_error', 'Something went wrong');
