@@ -1,6 +1,6 @@
 import { Module } from '@nestjs/common';
-import { ImportWriter, OldProcessorWatcher, SearchIndexer } from '#payments';
+import { ImportWriter, SearchIndexer } from '#payments';
 import { ImportsListener } from './imports.listener.js';
 
-@Module({ providers: [SearchIndexer, OldProcessorWatcher, ImportWriter], controllers: [ImportsListener] })
+@Module({ providers: [SearchIndexer, ImportWriter], controllers: [ImportsListener] })
 export class FinanceListenersModule {}

@@ -4,7 +4,7 @@ export { idsOfPayment } from './ids-of-payment.js';
 export { type NewPayment, toNewPayment } from './new-payment.js';
 export { Operation } from './operation.entity.js';
 export { type AcceptedPayment, paymentIdOf, toAccepted } from './payment-codec.js';
-export { withoutPayer } from './payment-fields.js';
+export { EXPORTED_FIELDS, withoutPayer } from './payment-fields.js';
 export { type PaymentHook, PaymentHooks, paymentIdSql } from './payment-hooks.js';
 export { parseId } from './payment-id.js';
 export { MOST_VALUES_PER_LIST } from './payment-sql.js';

@@ -1,3 +1,2 @@
-export { OldProcessorWatcher } from './old-processor-watcher.js';
 export { PaymentStore } from './payment-store.js';
 export { StorageStatus } from './storage-status.js';
