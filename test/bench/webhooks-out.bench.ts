@@ -3,7 +3,9 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import { Pool } from 'undici';
+import { RedisQueueClient } from '#queue';
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
+import { announce } from '../../libs/webhooks/src/outbound/outbound-channel.js';
 import { ADMIN_KEY, API_KEY } from '../support/keys.js';
 import { until } from '../support/until.js';
 import { watchCpu } from './cpu-watch.js';
@@ -55,16 +57,23 @@ async function startPaybelt(bench: Bench, servers: Servers, urls: string[]): Pro
   const stack = await startPaybeltStack(bench, servers, settings);
   const post = poster(bench, stack.url);
   for (const url of urls) await post('/admin/endpoints', { url });
+  const queue = new RedisQueueClient({ url: servers.redis.url });
+  bench.defer(() => queue.close());
   async function holdBacklog(numbers: number[]) {
-    await post('/admin/queues/outbound-turns/pause');
-    // A run that is still under way would take the events.
+    // The endpoints are leased to a processor that does not exist, and the real one needs a moment to notice.
+    await stack.database.query(
+      `UPDATE outbound_endpoints SET served_by = 'nobody', served_until = '2999-01-01'`,
+    );
     await sleep(1000);
     const stored = (await stack.database.count('payments')) + numbers.length;
     for (let at = 0; at < numbers.length; at += BATCH) {
       await post('/payments/batch', { payments: numbers.slice(at, at + BATCH).map(samplePayment) });
     }
     await until(async () => (await stack.database.count('payments')) === stored, { timeout: 60_000 });
-    return () => post('/admin/queues/outbound-turns/resume');
+    return async () => {
+      await stack.database.query('UPDATE outbound_endpoints SET served_by = NULL');
+      announce(queue, 'endpoints');
+    };
   }
   return { stack, endpoints: urls.length, post, holdBacklog };
 }
@@ -183,7 +192,7 @@ export default async function (bench: Bench) {
     });
     for (const sender of [ours, peer]) await paced(sender, sink, 200, 5);
     await reportLatency(bench, sink, ours, peer, `${endpoints}, 100 payments/s`, 10);
-    // With this gap each event finds the endpoint idle, so it has to start a run.
+    // With this gap each event finds the endpoint idle.
     if (count === 1) await reportLatency(bench, sink, ours, peer, `${endpoints}, a payment every 0.8 s`, 800);
     else await reportIsolation(bench, sink, ours, peer);
     await Promise.all([ours, peer].flatMap(({ stack }) => [stack.gateway.kill(), stack.processor.kill()]));

@@ -7,9 +7,9 @@ import { parse } from 'dotenv';
 import { transformSync } from '@swc/core';
 import { Controller } from '@nestjs/common';
 import { EventPattern, Payload } from '@nestjs/microservices';
-import { Metrics } from '#platform';
+import { Metrics, settle } from '#platform';
 import { QueueUnavailableError, RedisQueueClient } from '#queue';
-import { MAX_WEBHOOK_BYTES, type StoredWebhook, WEBHOOKS_QUEUE } from '#topology';
+import { MAX_WEBHOOK_BYTES, type StoredWebhook } from '#topology';
 import { BUILT_IN_SCHEMES, signTestWebhook } from '#webhooks';
 import { bootGateway, useApps } from '../support/apps.js';
 import { until } from '../support/until.js';
@@ -86,14 +86,7 @@ function send(scheme: string, { source = scheme, headers: extra, ...draft }: Dra
 const admin = async (path: string) => (await apps.gateway.request('GET', `/admin/webhooks/${path}`)).body;
 const sha1 = (bytes: Buffer) => createHash('sha1').update(bytes).digest('hex');
 
-async function drained() {
-  await apps.gateway
-    .get(RedisQueueClient)
-    .inspector.untilIdle([WEBHOOKS_QUEUE, 'all-github'], { timeout: 120_000 });
-  // The store waits only briefly for the publisher, so both queues can be idle before a webhook is heard.
-  const stored = await servers.database.count('webhook_events', "source = 'github'");
-  await until(() => heard.length >= stored);
-}
+const drained = () => settle({ timeout: 120_000 });
 
 async function rows(columns = '*') {
   await drained();

@@ -2,32 +2,31 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Metrics } from '#platform';
+import { Metrics, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { WEBHOOKS_QUEUE } from '#topology';
-import { bootProcessor, useApps } from '../support/apps.js';
+import { useApps } from '../support/apps.js';
 import { startProcessor } from '../support/paybelt-process.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
-import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../support/webhook-endpoints.js';
 import { startReceiver } from '../support/webhook-receiver.js';
 
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
-const servers = useServers();
+const servers = useServers({ each: true });
 const apps = useApps(servers, { env: { ...OUTBOUND_ENV, WEBHOOK_RETENTION_DAYS: '7' } });
-const { register, publish, idle } = useEndpoints(apps, servers);
+const { register, publish } = useEndpoints(apps, servers);
 const inspector = () => apps.gateway.get(RedisQueueClient).inspector;
 const count = (table: string, where?: string) => servers.database.count(table, where);
 const metrics = () => apps.processor.get(Metrics).registry.metrics();
 const waitOf = (delivery: any) =>
   Date.parse(delivery.next_attempt_at) - Date.parse(delivery.attempt_log[0].at);
 
-/** A run keeps the time at which it began, so the clock moves between runs. */
 async function advance(milliseconds: number) {
-  await idle();
+  await settle();
   await inspector().advanceClock(milliseconds);
+  await settle();
 }
 
 it('prunes what is old and finished, and never a pending delivery or a payment', async () => {
@@ -38,7 +37,7 @@ it('prunes what is old and finished, and never a pending delivery or a payment',
   await inspector().untilIdle(WEBHOOKS_QUEUE);
   await advance(6 * DAY);
   await publish();
-  await idle();
+  await settle();
   const tables = [
     'webhook_events',
     'outbound_deliveries',
@@ -51,10 +50,7 @@ it('prunes what is old and finished, and never a pending delivery or a payment',
 
   await apps.gateway.request('DELETE', `/admin/endpoints/${deleted.id}`);
   await advance(2 * DAY);
-  await until(async () => {
-    expect(await counts()).toEqual([0, 1 + 601, 1, 2, 601]);
-    return true;
-  });
+  expect(await counts()).toEqual([0, 1 + 601, 1, 2, 601]);
 });
 
 it('makes ten attempts in three days, then disables a quiet endpoint and keeps its delivery', async () => {
@@ -81,8 +77,7 @@ it('makes ten attempts in three days, then disables a quiet endpoint and keeps i
   expect(failed.attempt_log[0]).toMatchObject({ status_code: null, error: 'UND_ERR_SOCKET' });
   expect(await quiet.afterAttempts(id, 10)).toMatchObject({ status: 'pending' });
   expect(await quiet.get()).toMatchObject({ status: 'disabled', disabled_reason: 'failing' });
-  // A run counts a failed delivery only after its commit.
-  await idle();
+  await settle();
   expect(await metrics()).toContain('paybelt_outbound_deliveries_failed_total 1');
   expect(await metrics()).toContain('paybelt_outbound_endpoints{status="failing"} 1');
   expect(await metrics()).toContain('paybelt_outbound_overdue_seconds 0');
@@ -90,9 +85,7 @@ it('makes ten attempts in three days, then disables a quiet endpoint and keeps i
 
   await busy.post('/disable');
   await advance(30 * DAY);
-  await until(
-    async () => (await count('outbound_attempts')) === 0 && (await count('outbound_deliveries')) === 2,
-  );
+  expect([await count('outbound_attempts'), await count('outbound_deliveries')]).toEqual([0, 2]);
   for (const endpoint of [quiet, busy]) {
     endpoint.receiver.respond = answerWith(204);
     await endpoint.post('/enable');
@@ -135,7 +128,7 @@ it('pauses the whole endpoint for a 429, and goes on at the rate that the receiv
   );
   const { calls } = endpoint.receiver;
   await publish(1000);
-  await idle();
+  await settle();
   expect(calls.length).toBeLessThanOrEqual(20 + 50);
   const paused = await endpoint.get();
   expect(paused).toMatchObject({ status: 'enabled', pending: 980, paused_until: expect.any(String) });
@@ -144,11 +137,10 @@ it('pauses the whole endpoint for a 429, and goes on at the rate that the receiv
   calls.length = 0;
   await publish();
   await advance(240_000);
-  await idle();
   expect(calls).toEqual([]);
 
   room = Infinity;
-  await advance(61_000);
+  await inspector().advanceClock(61_000);
   await endpoint.receiver.untilCalls(15);
   expect(calls[14].at - calls[0].at).toBeGreaterThan(500);
 
@@ -190,6 +182,5 @@ it('reaches an HTTPS endpoint by its name, and only with a trusted certificate f
     receiver.close();
     await trusting.kill();
     removeFolder(folder);
-    apps.processor = await bootProcessor(apps.env);
   }
 });

@@ -2,9 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { EventLog, Payment } from '#payments';
-import { Database, Metrics } from '#platform';
-import { RedisQueueClient } from '#queue';
-import { DELIVERY_RUNS_QUEUE } from '#topology';
+import { Database, Metrics, settle } from '#platform';
 import { DeliveryStore } from '../../libs/webhooks/src/outbound/delivery-store.js';
 import { useApps } from '../support/apps.js';
 import { ADMIN_KEY } from '../support/keys.js';
@@ -22,7 +20,7 @@ const apps = useApps(servers, {
   env: { ...OUTBOUND_ENV, OUTBOUND_CONCURRENCY: `${WINDOW}`, OUTBOUND_TIMEOUT_MS: '60000' },
   gateway: { log: (line) => log.push(line) },
 });
-const { register, publish, idle } = useEndpoints(apps, servers);
+const { register, publish } = useEndpoints(apps, servers);
 
 afterEach(() => jest.restoreAllMocks());
 
@@ -40,7 +38,7 @@ describe('an endpoint', () => {
     });
     expect(call).toMatchObject({ path: '/hooks?a=1', headers: { 'content-type': 'application/json' } });
 
-    await idle();
+    await settle();
     expect((await apps.gateway.request('GET', `/admin/webhooks/payments/${id}`)).body.sent).toMatchObject([
       {
         endpoint_id: endpoint.id,
@@ -72,7 +70,7 @@ describe('an endpoint', () => {
         { type: 'payment.disputed', payment: { ...payment, revision: 2 }, at: new Date() },
       ],
     );
-    await idle();
+    await settle();
     const later = [0, 1, 2].map((sequence) => `${id.replace('pay_', 'evt_')}_${sequence}`);
     expect(all.receiver.ids().sort()).toEqual([...recorded, ...later].sort());
     expect(
@@ -87,33 +85,21 @@ describe('an endpoint', () => {
   it('that was changed while it was idle gets events as it is now', async () => {
     const endpoint = await register();
     await publish();
-    await idle();
+    await settle();
     // No processor hears of this change, as if Redis had been away.
-    await servers.database.query('UPDATE outbound_endpoints SET url = ? WHERE seq = ?', [
-      `${endpoint.receiver.url}/moved`,
-      endpoint.seq,
-    ]);
+    await servers.database.query(
+      'UPDATE outbound_endpoints SET url = ?, revision = revision + 1 WHERE seq = ?',
+      [`${endpoint.receiver.url}/moved`, endpoint.seq],
+    );
     const [id] = await publish();
-    await idle();
+    await settle();
     expect(endpoint.receiver.calls.slice(1)).toMatchObject([
       { path: '/moved', headers: { 'webhook-id': id } },
     ]);
   });
 
-  it('misses no event that comes just as its run ends', async () => {
-    const { receiver } = await register();
-    const delays = [560, 590, 600, 610, 640, 0, 0];
-    receiver.respond = (response) => {
-      response.end();
-      if (delays.length > 0) setTimeout(() => void publish(), delays.pop());
-    };
-    await publish();
-    await receiver.untilCalls(8);
-    expect(new Set(receiver.ids()).size).toBe(8);
-  });
-
   it('that hangs delays no other, and leaves its backlog in MySQL', async () => {
-    const syncs = jest.spyOn(apps.processor.get(DeliveryStore), 'sync');
+    const syncs = jest.spyOn(apps.processor.get(DeliveryStore), 'saveAndFetch');
     const hanging = await register(() => {});
     const healthy = await register(undefined, () => ({ url: `${hanging.receiver.url}/healthy` }));
     hanging.receiver.respond = (response, { path }) => path === '/healthy' && response.end();
@@ -127,11 +113,9 @@ describe('an endpoint', () => {
     expect(hanging.receiver.calls).toHaveLength(1200 + WINDOW);
     expect(await hanging.get()).toMatchObject({ pending: 1000 });
     const held = syncs.mock.calls
-      .filter(([sync]) => sync.endpoint === hanging.seq)
-      .map(([sync]) => sync.held.length);
+      .filter(([progress]) => progress.endpoint.seq === hanging.seq)
+      .map(([, ids]) => ids.length);
     expect(Math.max(...held)).toBeLessThanOrEqual(3 * WINDOW);
-    const { waiting } = await apps.gateway.get(RedisQueueClient).inspector.stats(DELIVERY_RUNS_QUEUE);
-    expect(waiting).toBeLessThanOrEqual(2);
   });
 
   it('gets new events while one call to it hangs', async () => {
@@ -195,7 +179,7 @@ describe('a failed call', () => {
     const missed = await publish(1100);
     await until(async () => (await endpoint.get()).disabled_reason === 'gone');
     missed.push(...(await publish(2)));
-    await idle();
+    await settle();
     expect(endpoint.receiver.calls.splice(0).length).toBeLessThanOrEqual(1 + WINDOW);
     expect(await apps.processor.get(Metrics).registry.metrics()).toContain('endpoints{status="disabled"} 1');
     expect(log.map((line) => JSON.parse(line))).toContainEqual(
@@ -209,7 +193,7 @@ describe('a failed call', () => {
     endpoint.receiver.respond = answerWith(200);
     expect((await endpoint.post('/enable')).body).toMatchObject({ status: 'enabled', disabled_reason: null });
     await endpoint.receiver.untilCalls(missed.length);
-    await idle();
+    await settle();
     expect(endpoint.receiver.ids().sort()).toEqual(missed.sort());
   });
 });
@@ -217,10 +201,10 @@ describe('a failed call', () => {
 describe('a replay', () => {
   it('sends a new endpoint the past, and says how much', async () => {
     await publish(3);
-    await idle();
+    await settle();
     const since = new Date().toISOString();
     const past = await publish(1010);
-    await idle();
+    await settle();
     const endpoint = await register();
     expect(await endpoint.post('/replay', { event_id: past[0] })).toMatchObject({
       status: 202,
@@ -231,7 +215,7 @@ describe('a replay', () => {
       status: 202,
       body: { count: 1009, more: false },
     });
-    await idle();
+    await settle();
     expect(endpoint.receiver.ids().sort()).toEqual(past.toSorted());
     expect(await endpoint.post('/replay', { since, only_missed: true })).toMatchObject({
       status: 200,
@@ -239,7 +223,7 @@ describe('a replay', () => {
     });
 
     expect((await endpoint.post('/replay', { since })).body).toMatchObject({ count: 1010, more: false });
-    await idle();
+    await settle();
     expect(endpoint.receiver.ids().sort()).toEqual([...past, ...past].sort());
   });
 
@@ -248,7 +232,7 @@ describe('a replay', () => {
     const endpoint = await register(refuse);
     const [id] = await publish();
     await endpoint.afterAttempts(id, 1);
-    await idle();
+    await settle();
     const replay = () => endpoint.post('/replay', { event_id: id });
     // An automatic retry has failures behind it, which a replay would clear.
     endpoint.receiver.respond = async (response, call) => {
@@ -267,7 +251,7 @@ describe('a replay', () => {
 
   it('says why it sends nothing', async () => {
     const [id] = await publish();
-    await idle();
+    await settle();
     const endpoint = await register(undefined, () => ({ event_types: ['refund.*'] }));
     const detailOf = async (path: string, body?: object) => {
       const { status, detail } = (await endpoint.post(path, body)).body;
@@ -324,7 +308,7 @@ describe('an operator', () => {
       disabled_reason: 'operator',
     });
     const ids = await publish(5);
-    await idle();
+    await settle();
     expect(await walk('/deliveries?status=pending&')).toEqual(ids);
 
     const url = `${endpoint.receiver.url}/moved`;
@@ -335,7 +319,7 @@ describe('an operator', () => {
       event_types: ['payment.*'],
     });
     expect((await endpoint.receiver.untilCalls(5))[0].path).toBe('/moved');
-    await idle();
+    await settle();
     expect(await walk('/deliveries?')).toEqual(ids.toReversed());
     expect(await walk('/deliveries?status=succeeded&')).toEqual(ids.toReversed());
     expect(await walk('/deliveries?status=failed&')).toEqual([]);

@@ -1,7 +1,8 @@
 import { Controller } from '@nestjs/common';
 import { EventPattern } from '@nestjs/microservices';
+import { settle } from '#platform';
 import { PermanentError, RedisQueueClient } from '#queue';
-import { OUTBOUND_EVENTS_QUEUE, REDACTIONS_QUEUE, WEBHOOKS_EXCHANGE, WEBHOOKS_QUEUE } from '#topology';
+import { WEBHOOKS_EXCHANGE, WEBHOOKS_QUEUE } from '#topology';
 import { signTestWebhook, WebhookStore } from '#webhooks';
 import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
 import { useApps } from '../support/apps.js';
@@ -24,13 +25,13 @@ class BrokenListener {
 
 let simulator: Simulator;
 beforeAll(async () => (simulator = await startSimulator()));
-const servers = useServers();
+const servers = useServers({ each: true });
 const apps = useApps(servers, {
   env: () => ({ ...simulator.env, ...OUTBOUND_ENV, ...NAMED_CLIENTS, WEBHOOK_SOURCE_BANK: 'stripe:secret' }),
   processor: { controllers: [BrokenListener] },
 });
 afterAll(() => simulator.close());
-const { register, idle } = useEndpoints(apps, servers);
+const { register } = useEndpoints(apps, servers);
 const queue = () => apps.gateway.get(RedisQueueClient);
 
 async function storePayer() {
@@ -65,26 +66,22 @@ it('leaves the payer in no outbound delivery, and no replay sends the name', asy
   const id = await storePayer();
   const eventId = firstEventOf(id);
   await endpoint.afterAttempts(eventId, 1);
-  // The first release left events with the payer's name in Redis.
-  const leaveOldEvent = (revision: number) =>
-    queue().enqueue(OUTBOUND_EVENTS_QUEUE, {
-      id: eventId.replace(/0$/, `${revision}`),
-      type: 'payment.succeeded',
-      timestamp: new Date(),
-      data: { id, last_name: NAME, metadata: { mail: NAME }, amount: '1.0000' },
-    });
-  await leaveOldEvent(7);
+  // The first release stored each event's body with its delivery.
+  const data = { id, last_name: NAME, metadata: { mail: NAME }, amount: '1.0000' };
+  await servers.database.query(
+    `INSERT INTO outbound_deliveries (endpoint, event_id, event_type, created_at, next_attempt_at, body)
+     VALUES (?, ?, 'payment.succeeded', UTC_TIMESTAMP(), UTC_TIMESTAMP(), ?)`,
+    [endpoint.seq, eventId.replace(/0$/, '7'), JSON.stringify({ data })],
+  );
   await endpoint.afterAttempts(eventId.replace(/0$/, '7'), 1);
   expect(await copiesOfName()).toBeGreaterThanOrEqual(2);
 
   endpoint.receiver.respond = (response) => response.end();
   await redact(id);
   endpoint.receiver.calls.length = 0;
-  await leaveOldEvent(8);
-  await queue().inspector.untilIdle(OUTBOUND_EVENTS_QUEUE);
-  expect((await endpoint.post('/replay', { since: '2020-01-01' })).body.count).toBe(3);
-  await until(() => new Set(endpoint.receiver.ids()).size === 3);
-  await idle();
+  expect((await endpoint.post('/replay', { since: '2020-01-01' })).body.count).toBe(2);
+  await settle();
+  expect(new Set(endpoint.receiver.ids()).size).toBe(2);
   expect(await copiesOfName()).toBe(0);
   for (const { body } of endpoint.receiver.calls) {
     expect(JSON.parse(body).data).toMatchObject({
@@ -101,14 +98,14 @@ it('keeps no answer that quotes the payer and comes after the redaction', async 
   const endpoint = await register((response, { body }) =>
     redaction.opened.then(() => response.writeHead(400, { 'retry-after': '3600' }).end(body.slice(200))),
   );
-  const [id, other] = [await storePayer(), await storePayer()];
+  const id = await storePayer();
+  await storePayer();
   await endpoint.receiver.untilCalls(2);
   await redact(id);
   redaction.open();
   const answerTo = async (payment: string) =>
     JSON.stringify(await endpoint.afterAttempts(firstEventOf(payment), 1));
   expect([(await answerTo(id)).includes(NAME), await copiesOfName()]).toEqual([false, 1]);
-  await redact(other);
 });
 
 it('erases the received webhooks that name the payment, also those that come later', async () => {
@@ -167,19 +164,18 @@ describe('webhooks that name neither id of the payment', () => {
       expect(await Promise.all(queues.map(queuedCopies))).toEqual(queues.map(() => 0));
       return (await copiesOfName()) === 0;
     });
-  let payment: any;
 
-  it('are erased by its charge, refund or dispute, in their rows, in subscriptions and in dead letters', async () => {
+  it('are erased by its charge, refund or dispute, in their rows, in subscriptions and in dead letters, and later ones once the provider has read them', async () => {
     await queue().bind(WEBHOOKS_EXCHANGE, 'idle', { topics: ['bank.charge.#', 'bank.note'] });
     const id = await acceptPayment(apps.gateway, aCharge('pm_card_visa', { amount: 10 }));
-    payment = await untilStatus(apps.gateway, id, 'succeeded');
+    const payment = await untilStatus(apps.gateway, id, 'succeeded');
     const { body: refund } = await apps.gateway.request('POST', `/payments/${id}/refunds`, {
       headers: { 'idempotency-key': 'refund', prefer: 'wait=20' },
       body: { amount: 1 },
     });
-    const dispute = { status: 'won', amount: '1.0000', reason: null, provider_id: 'dp_0123456789' };
+    const won = { status: 'won', amount: '1.0000', reason: null, provider_id: 'dp_0123456789' };
     await servers.database.query(`UPDATE payments SET dispute = ? WHERE ${whereId(id)}`, [
-      JSON.stringify(dispute),
+      JSON.stringify(won),
     ]);
 
     await stripeEvent('before-link', 'charge.updated', { id: 'ch_0123456789' });
@@ -187,7 +183,7 @@ describe('webhooks that name neither id of the payment', () => {
       id: 'ch_0123456789',
       payment_intent: payment.provider_id,
     });
-    for (const about of [refund.id, refund.provider_id, dispute.provider_id]) {
+    for (const about of [refund.id, refund.provider_id, won.provider_id]) {
       await stripeEvent(`about-${about.length}-${about[1]}`, 'note', { about });
     }
     const stranger = await receive({ id: 'stranger', type: 'other', charge: 'ch_01234567890' });
@@ -205,10 +201,8 @@ describe('webhooks that name neither id of the payment', () => {
     expect(stats).toMatchObject([{ waiting: 5 }, { dead: 2 }, { dead: 1 }]);
     const { body } = await apps.gateway.request('GET', `/admin/webhooks/deliveries/${stranger}`);
     expect(body.redacted_at).toBeNull();
-  });
 
-  it('are erased when they come later, but only after the provider has read them', async () => {
-    await queue().inspector.untilIdle(REDACTIONS_QUEUE);
+    await settle();
     await queue().inspector.pause(PROVIDER_QUEUE);
     await stripeEvent('late-charge', 'charge.updated', { id: 'ch_0123456789' });
     const dispute = { id: 'dp_9876543210', status: 'needs_response', amount: 900, currency: 'usd' };

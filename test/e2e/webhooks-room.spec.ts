@@ -8,13 +8,13 @@ import { acceptPayment, aPayment, untilStatus } from '../support/payments.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 
-const servers = useServers();
+const servers = useServers({ each: true });
 const apps = useApps(servers, { env: { WEBHOOK_SOURCE_DEFAULT: 'none' } });
 const queue = () => apps.gateway.get(RedisQueueClient);
 const post = (body: string | Buffer) => apps.gateway.request('POST', '/webhook', { body, key: null });
 const pay = async () => untilStatus(apps.gateway, await acceptPayment(apps.gateway, aPayment()), 'recorded');
 
-beforeAll(() => servers.redis.command('CONFIG', 'SET', 'maxmemory', '32mb'));
+beforeEach(() => servers.redis.command('CONFIG', 'SET', 'maxmemory', '32mb'));
 
 it('refuses large webhooks that pile up, with a retry, and goes on taking payments', async () => {
   await queue().inspector.pause(WEBHOOKS_QUEUE);
@@ -53,7 +53,6 @@ it('lets a subscription that nobody reads catch up from MySQL later', async () =
     { timeout: 60_000 },
   );
   expect(heard).toEqual(ids);
-  await queue().unbind(WEBHOOKS_EXCHANGE, 'abandoned', { purge: true });
 }, 120_000);
 
 it('keeps only a share of the invalid pushes that held a card number', async () => {
@@ -80,12 +79,12 @@ describe('a subscription', () => {
     await until(() => servers.database.count('webhook_subscriptions', consumed));
   };
 
-  beforeAll(async () => {
+  beforeEach(async () => {
     await servers.redis.command('CONFIG', 'SET', 'maxmemory', '1gb');
     await queue().bind(WEBHOOKS_EXCHANGE, 'orders', { plain: true, topics: ['default.order.*'] });
     await untilHolding([await order()]);
+    await untilConsumed();
   });
-  beforeEach(untilConsumed);
 
   it.each([
     ['everything', () => redis('FLUSHALL')],

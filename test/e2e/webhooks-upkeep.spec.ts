@@ -1,9 +1,7 @@
 import { Webhook } from 'standardwebhooks';
-import { type Environment } from '#platform';
-import { QueueRecord, RedisQueueClient } from '#queue';
-import { WEBHOOK_CHORES_QUEUE, WEBHOOKS_QUEUE } from '#topology';
-import { WebhookChores } from '#webhooks';
-import { EventWatcher } from '../../libs/webhooks/src/outbound/event-watcher.js';
+import { type Environment, settle } from '#platform';
+import { RedisQueueClient } from '#queue';
+import { WEBHOOKS_QUEUE } from '#topology';
 import {
   type BootOptions,
   bootGateway,
@@ -13,12 +11,12 @@ import {
 } from '../support/apps.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
-import { OUTBOUND_ENV, useEndpoints } from '../support/webhook-endpoints.js';
+import { answerWith, OUTBOUND_ENV, useEndpoints } from '../support/webhook-endpoints.js';
 import { startReceiver } from '../support/webhook-receiver.js';
 
 const servers = useServers({ ownMysql: true });
 const apps = useApps(servers, { env: { ...OUTBOUND_ENV, WEBHOOK_SOURCE_DEFAULT: 'none' }, processor: false });
-const { register, publish, idle } = useEndpoints(apps, servers);
+const { register, publish } = useEndpoints(apps, servers);
 const processors: TestProcessor[] = [];
 const queue = () => apps.gateway.get(RedisQueueClient);
 const post = (body: string | Buffer) => apps.gateway.request('POST', '/webhook', { body, key: null });
@@ -59,33 +57,26 @@ describe('several processors', () => {
 });
 
 describe('when Redis loses everything', () => {
-  it('the events that were in it, the pending deliveries and the schedules come back', async () => {
+  it('no pending delivery is lost', async () => {
     const endpoint = await register();
     await processor();
     await endpoint.post('/disable');
     const ids = await publish(3);
-    await idle();
-    await queue().inspector.pause('outbound-turns');
-    await endpoint.post('/enable');
-    ids.push(...(await publish(2)));
-    await queue().inspector.untilIdle('payments');
+    await settle();
     await stopProcessors();
+    await endpoint.post('/enable');
     await servers.redis.command('FLUSHALL');
     expect(endpoint.receiver.calls).toEqual([]);
-
-    // Only the rebuild may find the work, so this processor does not watch the event log.
-    await processor({}, { customize: (builder) => builder.overrideProvider(EventWatcher).useValue({}) });
-    await endpoint.receiver.untilCalls(5);
+    await processor();
+    await settle();
     expect(endpoint.receiver.ids().sort()).toEqual(ids.sort());
-    await queue().inspector.advanceClock(600_000);
-    await until(async () => (await queue().inspector.stats(WEBHOOK_CHORES_QUEUE)).completed >= 2);
   });
 
   it('a long replay goes on', async () => {
     await processor();
     const since = new Date().toISOString();
     const ids = await publish(3);
-    await idle();
+    await settle();
     const { seq, receiver } = await register();
     const log = { after: `${Date.parse(since) * 1000}`, until: `${Date.now() * 1000 + 1000}` };
     const state = JSON.stringify({ endpoint: seq, since, onlyMissed: false, log });
@@ -145,15 +136,11 @@ describe('SECRETS_KEY', () => {
     await stopProcessors();
     expect(await endpoint.get(`/deliveries/${id}`)).toMatchObject({ status: 'pending', attempts: 0 });
 
-    await (
-      await processor({ SECRETS_KEY: `${newKey},${OUTBOUND_ENV.SECRETS_KEY}` })
-    )
-      .get(WebhookChores)
-      .sweep();
+    await processor({ SECRETS_KEY: `${newKey},${OUTBOUND_ENV.SECRETS_KEY}` });
+    await settle();
     await stopProcessors();
     await processor({ SECRETS_KEY: newKey });
     await publish();
-    await queue().inspector.advanceClock(6000);
     const [, { body, headers }] = await endpoint.receiver.untilCalls(2);
     expect(headers['x-key']).toBe('k');
     expect(new Webhook(endpoint.secret).verify(body, headers)).toMatchObject({ type: 'payment.recorded' });
@@ -180,21 +167,38 @@ describe('a gateway', () => {
   });
 });
 
-describe('a run that became a dead letter', () => {
-  it('does not silence its endpoint', async () => {
-    const endpoint = await register();
-    await servers.redis.command('FLUSHALL');
-    const broken = new QueueRecord(null, { id: `${endpoint.seq}#0` });
-    await queue().enqueue('outbound-turns', broken);
-    const running = await processor();
-    await until(async () => {
-      await queue().inspector.advanceClock(600_000);
-      return (await queue().inspector.stats('outbound-turns')).dead === 1;
-    });
+describe('an endpoint whose processor has died', () => {
+  it('is left alone until the lease has lapsed, and is then served by another', async () => {
+    const { seq, receiver } = await register();
+    const lease = (interval: string) =>
+      servers.database.query(
+        `UPDATE outbound_endpoints SET served_by = 'dead', served_until = UTC_TIMESTAMP(3) + INTERVAL ${interval} WHERE seq = ${seq}`,
+      );
+    await lease('1 HOUR');
+    await processor();
     const ids = await publish();
-    await queue().inspector.untilIdle('payments');
-    await running.get(WebhookChores).sweep();
-    await endpoint.receiver.untilCalls(1);
-    expect(endpoint.receiver.ids()).toEqual(ids);
+    await expect(settle({ timeout: 300 })).rejects.toThrow('deliver to endpoints');
+    expect(receiver.calls).toEqual([]);
+    await lease('-1 SECOND');
+    await settle();
+    expect(receiver.ids()).toEqual(ids);
+  });
+});
+
+describe('when MySQL goes back under a running processor', () => {
+  it('the deliveries that it has lost are made again', async () => {
+    const endpoint = await register(answerWith(500, { 'retry-after': '3600' }));
+    await processor();
+    await settle();
+    const [{ event_cursor }] = await servers.database.query(
+      'SELECT MAX(event_cursor) AS event_cursor FROM outbound_endpoints',
+    );
+    await publish(3);
+    await settle();
+    await servers.database.query('DELETE FROM outbound_deliveries');
+    await servers.database.query('UPDATE outbound_endpoints SET event_cursor = ?', [event_cursor]);
+    await publish(2);
+    await settle();
+    expect((await endpoint.get()).pending).toBe(5);
   });
 });

@@ -1,10 +1,8 @@
 import { Webhook } from 'standardwebhooks';
-import { RedisQueueClient } from '#queue';
-import { DELIVERY_RUNS_QUEUE, PAYMENTS_QUEUE } from '#topology';
 import type { TestGateway } from './apps.js';
-import type { TestDatabase } from './database.js';
 import { JOHN, postBatch } from './payments.js';
 import { until } from './until.js';
+import type { TestServers } from './use-servers.js';
 import { type ReceivedCall, type Receiver, type Responder, startReceiver } from './webhook-receiver.js';
 
 export const OUTBOUND_ENV = { SECRETS_KEY: 'ab'.repeat(32), OUTBOUND_ALLOW_CIDRS: '127.0.0.1/32' };
@@ -20,14 +18,16 @@ export const answerWith =
     response.writeHead(status, headers).end("it's no");
 
 /** Endpoints, each with a receiver of its own, that are deleted after each test. */
-export function useEndpoints(apps: { gateway: TestGateway }, servers: { database: TestDatabase }) {
+export function useEndpoints(
+  apps: { gateway: TestGateway },
+  servers: Pick<TestServers, 'database' | 'each'>,
+) {
   const made: { id: string; receiver: Receiver }[] = [];
-  const inspector = () => apps.gateway.get(RedisQueueClient).inspector;
   let payments = 0;
 
   afterEach(async () => {
     for (const { id, receiver } of made.splice(0)) {
-      await apps.gateway.request('DELETE', `/admin/endpoints/${id}`);
+      if (!servers.each) await apps.gateway.request('DELETE', `/admin/endpoints/${id}`);
       receiver.close();
     }
   });
@@ -78,13 +78,5 @@ export function useEndpoints(apps: { gateway: TestGateway }, servers: { database
     return ids;
   }
 
-  /** Resolves once every endpoint has read the whole event log and no run is under way. */
-  async function idle() {
-    await inspector().untilIdle(PAYMENTS_QUEUE);
-    const behind = `status <> 'deleted' AND event_cursor < (SELECT position FROM event_log_head)`;
-    await until(async () => (await servers.database.count('outbound_endpoints', behind)) === 0);
-    await inspector().untilIdle(DELIVERY_RUNS_QUEUE);
-  }
-
-  return { register, publish, idle };
+  return { register, publish };
 }

@@ -4,20 +4,11 @@
  */
 export const WEBHOOKS_QUEUE = 'webhook_queue';
 export const MAX_WEBHOOK_BYTES = 25 * 2 ** 20;
-/** A larger body is worth sparing its copies, and freeing them at once. */
+/** A larger body is worth sparing its copies. */
 export const LARGE_WEBHOOK_BYTES = 2 ** 17;
 
 /** Carries a `StoredWebhook` under the topic `<source>.<event type>`, or `<source>` when it has no type. */
 export const WEBHOOKS_EXCHANGE = 'webhooks';
-
-/** Where the first release kept the events that had no deliveries yet. Endpoints now read the event log. */
-export const OUTBOUND_EVENTS_QUEUE = 'outbound-events';
-
-/** A `DeliveryRunRequest`, with the endpoint as its order key. The events and deliveries wait in MySQL. */
-export const DELIVERY_RUNS_QUEUE = 'outbound-turns';
-
-/** A `WebhookChore`. */
-export const WEBHOOK_CHORES_QUEUE = 'webhook-chores';
 
 export type WebhookLabels = {
   source: string;
@@ -45,15 +36,5 @@ export interface StoredWebhook {
   body: string | null;
 }
 
-/** Asks a processor to send what is due for one endpoint. */
-export interface DeliveryRunRequest {
-  endpoint: number;
-  /** The number of the run. A timer has none. */
-  turn?: number;
-}
-
-export type WebhookChore =
-  | { chore: 'sweep' | 'prune' }
-  | { chore: 'task'; task: string }
-  // The first release kept the state of a replay in its message.
-  | { chore: 'replay'; endpoint: number; since: string; onlyMissed: boolean; below?: number };
+export const DELIVERY_RUNS_QUEUE = 'outbound-turns';
+export const WEBHOOK_CHORES_QUEUE = 'webhook-chores';

@@ -1,10 +1,10 @@
 import { Module } from '@nestjs/common';
 import { EventReader, OperationsProcessorModule } from '#payments';
 import { provideSettings } from '#platform';
-import { EndpointGauges } from './endpoints/endpoint-gauges.js';
+import { EndpointGauges } from './operator/endpoint-gauges.js';
 import { EndpointReader } from './endpoints/endpoint-reader.js';
 import { EndpointSecrets } from './endpoints/endpoint-secrets.js';
-import { Endpoints } from './endpoints/endpoints.js';
+import { Endpoints } from './operator/endpoints.js';
 import { DeliveryEraser } from './erasure/delivery-eraser.js';
 import { QueuedWebhookEraser } from './erasure/queued-webhook-eraser.js';
 import { ReceivedWebhookEraser } from './erasure/received-webhook-eraser.js';
@@ -15,30 +15,27 @@ import { WebhookReader } from './inbound/webhook-reader.js';
 import { WebhookReplayer } from './inbound/webhook-replayer.js';
 import { WebhookSources } from './inbound/webhook-sources.js';
 import { WebhookStore } from './inbound/webhook-store.js';
-import { FirstReleaseEvents } from './maintenance/first-release-events.js';
 import { Pruner } from './maintenance/pruner.js';
-import { TaskList } from './maintenance/task-list.js';
+import { TaskList } from './storage/task-list.js';
 import { WebhookChores } from './maintenance/webhook-chores.js';
-import { DeliveryReader } from './outbound/delivery-reader.js';
-import { DeliveryScheduler } from './outbound/delivery-scheduler.js';
+import { DeliveryReader } from './operator/delivery-reader.js';
 import { DeliveryStore } from './outbound/delivery-store.js';
 import { EventFeed } from './outbound/event-feed.js';
-import { EventWatcher } from './outbound/event-watcher.js';
-import { Replayer } from './outbound/replayer.js';
+import { EndpointLeases } from './outbound/endpoint-leases.js';
+import { WorkerTools } from './outbound/endpoint-worker.js';
+import { Targets } from './outbound/targets.js';
+import { Replayer } from './operator/replayer.js';
 import { WebhookHttpClient } from './outbound/webhook-http-client.js';
 import { WebhookSender } from './outbound/webhook-sender.js';
-import { WebhookClock } from './webhook-clock.js';
-import { OutboundSettings, WebhookSettings } from './webhook-settings.js';
+import { OutboundSettings } from './endpoints/outbound-settings.js';
+import { WebhookSettings } from './inbound/webhook-settings.js';
 
 const SHARED = [
   provideSettings(OutboundSettings),
   provideSettings(WebhookSettings),
-  DeliveryScheduler,
   EndpointReader,
   EndpointSecrets,
   Replayer,
-  TaskList,
-  WebhookClock,
   WebhookReader,
 ];
 const FOR_CONTROLLERS = [
@@ -49,7 +46,7 @@ const FOR_CONTROLLERS = [
   WebhookReplayer,
   WebhookSources,
 ];
-const FOR_LISTENERS = [...SHARED, FirstReleaseEvents, WebhookChores, WebhookSender, WebhookStore];
+const FOR_LISTENERS = [...SHARED, WebhookStore];
 
 /** Accepts webhooks, and serves the operator. */
 @Module({ providers: [...FOR_CONTROLLERS, EventReader], exports: FOR_CONTROLLERS })
@@ -63,14 +60,19 @@ export class WebhooksGatewayModule {}
     DeliveryEraser,
     DeliveryStore,
     EndpointGauges,
+    EndpointLeases,
     EventFeed,
-    EventWatcher,
     Pruner,
     QueuedWebhookEraser,
     ReceivedWebhookEraser,
+    Targets,
+    TaskList,
+    WebhookChores,
     WebhookHttpClient,
     WebhookLog,
     WebhookPublisher,
+    WebhookSender,
+    WorkerTools,
   ],
   exports: FOR_LISTENERS,
 })

@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, Not } from 'typeorm';
-import { Database, NotFoundError } from '#platform';
-import { allowedRate } from '../outbound/throttle.js';
+import { Clock, Database, NotFoundError } from '#platform';
+import { allowedRate } from './throttle.js';
 import { Delivery, Endpoint } from '../storage/entities.js';
-import { WebhookClock } from '../webhook-clock.js';
 import { secretsInOverlap } from './endpoint-secrets.js';
 import type { EndpointView } from './endpoint-view.js';
 
@@ -14,7 +13,7 @@ const COUNTED_PENDING = 1000;
 export class EndpointReader {
   constructor(
     private readonly database: Database,
-    private readonly clock: WebhookClock,
+    private readonly clock: Clock,
   ) {}
 
   /** Newest first. */
@@ -33,7 +32,7 @@ export class EndpointReader {
   }
 
   async views(endpoints: Endpoint[]): Promise<EndpointView[]> {
-    const now = (await this.clock.now()).getTime();
+    const now = this.clock.now();
     return this.database.run(async (manager) => {
       const views = [];
       for (const endpoint of endpoints)

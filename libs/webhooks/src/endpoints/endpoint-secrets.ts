@@ -4,7 +4,7 @@ import { Injectable } from '@nestjs/common';
 import { Not } from 'typeorm';
 import { ConflictError, Database } from '#platform';
 import { Endpoint, type OldSecret } from '../storage/entities.js';
-import { OutboundSettings } from '../webhook-settings.js';
+import { OutboundSettings } from './outbound-settings.js';
 import type { EndpointHeaders } from './endpoint-fields.js';
 import type { SecretBox } from './secret-box.js';
 
@@ -97,7 +97,8 @@ export class EndpointSecrets {
       connection.transaction(async (manager) => {
         const where = { seq, status: Not('deleted' as const) };
         const endpoint = await manager.findOne(Endpoint, { where, lock: { mode: 'pessimistic_write' } });
-        if (endpoint) await manager.update(Endpoint, seq, change(endpoint));
+        if (endpoint)
+          await manager.update(Endpoint, seq, { ...change(endpoint), revision: endpoint.revision + 1 });
       }),
     );
   }

@@ -1,31 +1,14 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, In, IsNull, Not } from 'typeorm';
-import { Payment, PaymentHooks, withoutPayer } from '#payments';
-import { Database } from '#platform';
+import { type Payment, PaymentHooks, withoutPayer } from '#payments';
 import { eventIdsOf } from '../outbound/event-body.js';
 import { Attempt, Delivery } from '../storage/entities.js';
 
 /** Removes a redacted payer from the webhooks that were sent. */
 @Injectable()
 export class DeliveryEraser {
-  constructor(
-    private readonly database: Database,
-    hooks: PaymentHooks,
-  ) {
+  constructor(hooks: PaymentHooks) {
     hooks.register({ redact: eraseDeliveries });
-  }
-
-  /** Runs INSERTs of deliveries with bodies of their own, so that no run sees a payer who has been redacted. */
-  async insertWithoutRedacted(inserts: string[], paymentIds: string[]): Promise<void> {
-    await this.database.transaction(async (manager) => {
-      // The lock makes this wait for a redaction under way, and a later one wait for the new rows.
-      const payments = await manager.find(Payment, {
-        where: { id: In(paymentIds) },
-        lock: { mode: 'pessimistic_write' },
-      });
-      for (const insert of inserts) await manager.query(insert);
-      for (const payment of payments) if (payment.redacted_at) await eraseDeliveries(manager, payment);
-    });
   }
 }
 

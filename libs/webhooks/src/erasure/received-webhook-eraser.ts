@@ -1,21 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, In, IsNull } from 'typeorm';
 import { idsOfPayment, type Payment, PaymentHooks } from '#payments';
-import { Database, QueueRecord, RedisQueueClient } from '#platform';
+import { Clock, Database, QueueRecord, RedisQueueClient } from '#platform';
 import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
 import { idBytes, WEBHOOK_ID, webhookId } from '../inbound/identity.js';
 import { WebhookPublisher } from '../inbound/webhook-publisher.js';
-import { TaskList } from '../maintenance/task-list.js';
+import { type ReceivedWebhook, WebhookStore } from '../inbound/webhook-store.js';
+import { TaskList } from '../storage/task-list.js';
 import { WebhookEvent, WebhookTask } from '../storage/entities.js';
 import { QueuedWebhookEraser } from './queued-webhook-eraser.js';
 import { RedactedId } from './redacted-id.entity.js';
-import {
-  addRedactedIds,
-  findRedactedPayments,
-  idsFrom,
-  isDistinctive,
-  type ReceivedWebhook,
-} from './redacted-ids.js';
+import { addRedactedIds, findRedactedPayments, idsFrom, isDistinctive } from './redacted-ids.js';
 import { type ErasureState, searchWebhooks } from './webhook-search.js';
 
 /** Webhooks from this long before a payment was accepted are searched too, in case clocks disagree. */
@@ -35,20 +30,24 @@ export class ReceivedWebhookEraser {
     private readonly tasks: TaskList,
     private readonly publisher: WebhookPublisher,
     private readonly queued: QueuedWebhookEraser,
+    private readonly clock: Clock,
     hooks: PaymentHooks,
+    store: WebhookStore,
   ) {
+    store.afterStore((webhooks) => this.eraseLate(webhooks));
+    tasks.workOn('erasure', (state: ErasureState) => this.step(state));
     hooks.register({ redact: startSearch, afterRedact: ({ id }) => this.finish(id) });
   }
 
   /** Resolves to the next state of a search, or to undefined after the last step. */
-  async step(state: ErasureState): Promise<ErasureState | undefined> {
+  private async step(state: ErasureState): Promise<ErasureState | undefined> {
     const { found, next } = await this.database.run((manager) => searchWebhooks(manager, state));
     await this.eraseRows(found);
     return next;
   }
 
   /** For webhooks that were just stored, since a provider goes on naming the payer after the redaction. */
-  async eraseLate(webhooks: ReceivedWebhook[]): Promise<void> {
+  private async eraseLate(webhooks: ReceivedWebhook[]): Promise<void> {
     const redacted = await this.database.run((manager) => findRedactedPayments(manager, webhooks));
     for (const [payment, late] of redacted) {
       await this.database.run((manager) => addRedactedIds(manager, payment, late.flatMap(idsFrom)));
@@ -61,12 +60,11 @@ export class ReceivedWebhookEraser {
 
   /** False while a search goes on, has turned up an id that needs another, or a copy may be left in Redis. */
   private async finish(payment: string): Promise<boolean> {
-    const searches = await this.database.run((manager) => manager.findBy(WebhookTask, { kind: 'erasure' }));
+    const searches = await this.tasks.find('erasure');
     let isSearching = false;
-    for (const { seq } of searches.filter(({ state }) => (state as ErasureState).payment === payment)) {
-      if (await this.tasks.advance(seq, ({ state }) => this.step(state as ErasureState))) isSearching = true;
+    for (const task of searches.filter(({ state }) => (state as ErasureState).payment === payment)) {
+      if (await this.tasks.advance(task, (state: ErasureState) => this.step(state))) isSearching = true;
     }
-    if (isSearching) await this.tasks.promptAll();
 
     const known = await this.database.run((manager) => manager.findBy(RedactedId, { payment }));
     const ids = known.map(({ id }) => id);
@@ -83,7 +81,7 @@ export class ReceivedWebhookEraser {
     // A provider's listener needs the body, as of a dispute that has just come.
     await this.publisher.publishCommitted();
     const where = { id: In(webhookIds.map(idBytes)), redacted_at: IsNull() };
-    const erased = { body: Buffer.alloc(0), bytes: 0, query: null, redacted_at: new Date() };
+    const erased = { body: Buffer.alloc(0), bytes: 0, query: null, redacted_at: this.clock.date() };
     await this.database.run((manager) => manager.update(WebhookEvent, where, erased));
   }
 }

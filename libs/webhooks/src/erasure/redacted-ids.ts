@@ -1,21 +1,15 @@
-import { type EntityManager, In } from 'typeorm';
+import type { EntityManager } from 'typeorm';
 import { MOST_VALUES_PER_LIST } from '#payments';
+import { sqlValue } from '#platform';
 import { namedPayments, WEBHOOK_ID } from '../inbound/identity.js';
+import type { ReceivedWebhook } from '../inbound/webhook-store.js';
 import { RedactedId } from './redacted-id.entity.js';
 
 /** Of a new webhook, this much is looked at for ids other than a payment's own. */
 const READ_BYTES = 2 ** 16;
-/** Each run of the characters of an id that is not the name of a JSON field. */
-const POSSIBLE_ID = /(?<![\w-])[\w-]{10,255}(?![\w-]|":)/g;
+const ID_PREFIX = /^[a-z]{2,5}_/;
 /** Paybelt stores the id of the intent. Those of its charges are known only from Stripe's webhooks. */
 const STRIPE_CHARGE = /(?<=")(?:ch|py)_\w{7,250}(?=")/g;
-
-export interface ReceivedWebhook {
-  id: string;
-  scheme: string;
-  body: Buffer;
-  query?: string | null;
-}
 
 /** A shorter id, or a number of up to 13 digits such as a time, could stand in any webhook by chance. */
 export function isDistinctive(id: string): boolean {
@@ -43,7 +37,12 @@ export function idsFrom({ id, scheme, body }: ReceivedWebhook): string[] {
 
 export async function addRedactedIds(manager: EntityManager, payment: string, ids: string[]): Promise<void> {
   if (ids.length === 0) return;
-  const rows = [...new Set(ids)].map((id) => ({ id, payment, is_searched: WEBHOOK_ID.test(id) }));
+  const rows = [...new Set(ids)].map((id) => ({
+    id,
+    payment,
+    shape: `${ID_PREFIX.exec(id)?.[0] ?? ''}${id.length}`,
+    is_searched: WEBHOOK_ID.test(id),
+  }));
   await manager
     .createQueryBuilder()
     .insert()
@@ -60,29 +59,41 @@ export async function findRedactedPayments(
   webhooks: ReceivedWebhook[],
 ): Promise<Map<string, ReceivedWebhook[]>> {
   const found = new Map<string, ReceivedWebhook[]>();
-  // This runs for each batch of webhooks, and spares reading them as long as nobody has been erased.
-  const any = await manager.query<unknown[]>('SELECT 1 FROM webhook_redacted_ids LIMIT 1');
-  if (any.length === 0) return found;
+  const shapes = await manager.query<{ shape: string }[]>('SELECT DISTINCT shape FROM webhook_redacted_ids');
+  if (shapes.length === 0) return found;
 
-  const idsOfEach = webhooks.map(possibleIds);
-  const ids = [...new Set(idsOfEach.flat())];
+  // Looking up every word of every webhook would cost more than storing it, so only words of a known shape are.
+  const pattern = patternOf(shapes.map(({ shape }) => shape));
+  const webhooksById = new Map<string, ReceivedWebhook[]>();
+  for (const webhook of webhooks) {
+    for (const id of possibleIds(webhook, pattern)) {
+      if (webhooksById.has(id)) webhooksById.get(id)!.push(webhook);
+      else webhooksById.set(id, [webhook]);
+    }
+  }
+  const ids = [...webhooksById.keys()];
   for (let start = 0; start < ids.length; start += MOST_VALUES_PER_LIST) {
-    const known = await manager.findBy(RedactedId, {
-      id: In(ids.slice(start, start + MOST_VALUES_PER_LIST)),
-    });
+    const known = await manager.query<Pick<RedactedId, 'id' | 'payment'>[]>(
+      `SELECT id, payment FROM webhook_redacted_ids WHERE id IN (${sqlValue(ids.slice(start, start + MOST_VALUES_PER_LIST))})`,
+    );
     for (const { id, payment } of known) {
-      const naming = webhooks.filter((_, index) => idsOfEach[index].includes(id));
-      found.set(payment, [...(found.get(payment) ?? []), ...naming]);
+      found.set(payment, [...(found.get(payment) ?? []), ...(webhooksById.get(id) ?? [])]);
     }
   }
   return found;
 }
 
-function possibleIds({ body, query }: ReceivedWebhook): string[] {
-  const text = `${query ?? ''} ${body.toString('latin1', 0, READ_BYTES)}`;
-  return [
-    ...namedPayments(body),
-    ...namedPayments(Buffer.from(query ?? '')),
-    ...(text.match(POSSIBLE_ID) ?? []),
-  ];
+/** Matches each whole word that has one of these shapes, unless it is the name of a JSON field. */
+function patternOf(shapes: string[]): RegExp {
+  const words = shapes.map((shape) => {
+    const prefix = ID_PREFIX.exec(shape)?.[0] ?? '';
+    return `${prefix}[\\w-]{${Number(shape.slice(prefix.length)) - prefix.length}}`;
+  });
+  return new RegExp(`(?<![\\w-])(?:${words.join('|')})(?![\\w-]|":)`, 'g');
+}
+
+function possibleIds({ body, query }: ReceivedWebhook, pattern: RegExp): Set<string> {
+  const inQuery = query ? [...namedPayments(Buffer.from(query)), ...(query.match(pattern) ?? [])] : [];
+  const inBody = body.toString('latin1', 0, READ_BYTES).match(pattern) ?? [];
+  return new Set([...inQuery, ...namedPayments(body), ...inBody]);
 }

@@ -1,5 +1,5 @@
 import { Between, type EntityManager, LessThan } from 'typeorm';
-import { firstRowsWithin } from '../maintenance/step-size.js';
+import { firstRowsWithin } from '../storage/step-size.js';
 import { WebhookEvent } from '../storage/entities.js';
 import { addRedactedIds, idsFrom, names } from './redacted-ids.js';
 

@@ -4,7 +4,7 @@ import { And, type FindOptionsWhere, In, LessThanOrEqual, MoreThan } from 'typeo
 import type { BroadcastPage, PublishedLog } from '#payments';
 import { Database, QueueRecord, topicMatcher } from '#platform';
 import { type StoredWebhook, WEBHOOKS_EXCHANGE } from '#topology';
-import { firstRowsWithin } from '../maintenance/step-size.js';
+import { firstRowsWithin } from '../storage/step-size.js';
 import { WebhookEvent, type WebhookLogHead, WebhookSubscription } from '../storage/entities.js';
 import { idBytes } from './identity.js';
 import { readWithBodies } from './webhook-reader.js';

@@ -1,7 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database, Metrics, PermanentError, type QueueMessage } from '#platform';
 import { LARGE_WEBHOOK_BYTES, MAX_WEBHOOK_BYTES, type WebhookLabels } from '#topology';
-import { ReceivedWebhookEraser } from '../erasure/received-webhook-eraser.js';
 import { usualType } from '../schemes/general.js';
 import { namedPayments, storableType, webhookId } from './identity.js';
 import { type Arrival, insertWebhooks } from './insert-webhooks.js';
@@ -11,15 +10,24 @@ import { WebhookPublisher } from './webhook-publisher.js';
 export const REQUIRED_PACKET_BYTES = 40 * 2 ** 20;
 const ROW_OVERHEAD_BYTES = 2 ** 17;
 
+export interface ReceivedWebhook {
+  id: string;
+  scheme: string;
+  body: Buffer;
+  query?: string | null;
+}
+
+type StoreListener = (webhooks: ReceivedWebhook[]) => Promise<void> | void;
+
 /** Stores each delivery once, and publishes it after the commit. */
 @Injectable()
 export class WebhookStore {
   private readonly stored;
+  private readonly listeners: StoreListener[] = [];
 
   constructor(
     private readonly database: Database,
     private readonly publisher: WebhookPublisher,
-    private readonly eraser: ReceivedWebhookEraser,
     metrics: Metrics,
   ) {
     this.stored = metrics.counter(
@@ -28,13 +36,22 @@ export class WebhookStore {
     );
   }
 
+  /** The listener runs after each commit. If it fails, the webhooks are stored again, and it gets them again. */
+  afterStore(listener: StoreListener): void {
+    this.listeners.push(listener);
+  }
+
   async store(messages: readonly QueueMessage[]): Promise<void> {
     const arrivals = (await this.thatFit(messages)).map(toArrival);
     await insertWebhooks(this.database, arrivals);
     this.publisher.wake();
-    await this.eraser.eraseLate(
-      arrivals.map(({ id, labels: { scheme, query }, message: { body } }) => ({ id, scheme, query, body })),
-    );
+    const webhooks = arrivals.map(({ id, labels: { scheme, query }, message: { body } }) => ({
+      id,
+      scheme,
+      query,
+      body,
+    }));
+    await Promise.all(this.listeners.map(async (listener) => listener(webhooks)));
     await this.publisher.flush();
     this.stored.inc(arrivals.length);
   }

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, In } from 'typeorm';
-import { Database } from '#platform';
-import type { ReplayState } from '../outbound/replayer.js';
+import { BackgroundTasks, Clock, Database, type PassResult } from '#platform';
+import type { ReplayState } from '../operator/replayer.js';
 import {
   Attempt,
   Delivery,
@@ -10,11 +10,11 @@ import {
   WebhookEvent,
   WebhookTask,
 } from '../storage/entities.js';
-import { WebhookClock } from '../webhook-clock.js';
-import { WebhookSettings } from '../webhook-settings.js';
-import { firstRowsWithin } from './step-size.js';
+import { WebhookSettings } from '../inbound/webhook-settings.js';
+import { firstRowsWithin } from '../storage/step-size.js';
 
 const STEP_ROWS = 500;
+const PRUNE_EVERY_MS = 600_000;
 const DAY_MS = 86_400_000;
 const OLDEST = { order: { seq: 'ASC' }, take: STEP_ROWS } as const;
 
@@ -27,12 +27,15 @@ export class Pruner {
   constructor(
     private readonly database: Database,
     private readonly settings: WebhookSettings,
-    private readonly clock: WebhookClock,
-  ) {}
+    private readonly clock: Clock,
+    tasks: BackgroundTasks,
+  ) {
+    tasks.add('delete old webhooks and deliveries', () => this.step(), { everyMs: PRUNE_EVERY_MS });
+  }
 
-  /** Takes one step in each table. Resolves to whether more may be left. */
-  async step(): Promise<boolean> {
-    const cutoff = new Date((await this.clock.now()).getTime() - this.settings.retentionDays * DAY_MS);
+  /** Takes one step in each table. */
+  private async step(): Promise<PassResult> {
+    const cutoff = new Date(this.clock.now() - this.settings.retentionDays * DAY_MS);
     const endpoints = await this.database.run((manager) => manager.find(Endpoint));
     const replays = await this.database.run((manager) => manager.findBy(WebhookTask, { kind: 'replay' }));
     const steps = [pruneWebhooks, pruneAttempts];
@@ -49,7 +52,7 @@ export class Pruner {
     }
     let hasMore = false;
     for (const step of steps) if (await this.database.run((manager) => step(manager, cutoff))) hasMore = true;
-    return hasMore;
+    return hasMore ? 'more' : 'done';
   }
 }
 

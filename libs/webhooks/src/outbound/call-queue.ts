@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { retryAfterMs } from './retry-schedule.js';
-import type { SlowDown } from './throttle.js';
+import type { SlowDown } from '../endpoints/throttle.js';
 import { isSuccess, type Outcome, type Target, type WebhookHttpClient } from './webhook-http-client.js';
 
 export const GONE = 410;
@@ -12,7 +12,7 @@ const PACING_SLACK_MS = 20;
 const BUCKET_MS = 50;
 const BURST_MS = 2000;
 
-/** A delivery that a run has in memory. */
+/** A delivery that a worker has in memory. */
 export interface Outgoing {
   event_id: string;
   event_type: string;
@@ -29,7 +29,7 @@ export class CallQueue {
   waiting: Outgoing[] = [];
   inFlight = 0;
   isGone = false;
-  /** No call starts until the run has taken this and stored it. */
+  /** No call starts until the worker has taken this request and saved it. */
   slowDown?: SlowDown & { at: number };
   private target?: Target;
   private rate = Infinity;
@@ -47,11 +47,6 @@ export class CallQueue {
 
   get canSend(): boolean {
     return this.target !== undefined && !this.isGone && !this.slowDown;
-  }
-
-  /** True until the rate limit allows the next call, which a new run would not know. */
-  get isPacing(): boolean {
-    return this.canSend && this.nextCallAt > performance.now();
   }
 
   /** Without a target, no further call starts. */

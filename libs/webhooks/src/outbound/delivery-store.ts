@@ -10,26 +10,7 @@ import { isSuccess } from './webhook-http-client.js';
 
 export type DueRow = Pick<Delivery, 'event_id' | 'event_type' | 'failures' | 'body'>;
 
-export interface SyncRequest {
-  endpoint: number;
-  now: Date;
-  /** The number of the run that begins with this request. */
-  beginRun?: number;
-  progress?: Progress;
-  /** The events whose rows the run already has in memory. */
-  held: string[];
-  fetchSize: number;
-}
-
-export interface SyncResult {
-  endpoint?: Endpoint;
-  due: DueRow[];
-  /** When the first pending delivery is due, and the first of those that are not due yet. */
-  firstDue: Date | null;
-  nextDue: Date | null;
-}
-
-/** The SQL of a delivery run. */
+/** The SQL of an endpoint's worker. */
 @Injectable()
 export class DeliveryStore {
   private readonly durations;
@@ -52,29 +33,34 @@ export class DeliveryStore {
     );
   }
 
-  /** Saves progress, then reads the endpoint and what is due. It takes one round trip, so a frozen replica holds no lock. */
-  async sync({ endpoint, now, beginRun, progress, held, fetchSize }: SyncRequest): Promise<SyncResult> {
-    const writes = progress ? progressStatements(progress) : [];
-    if (beginRun !== undefined) writes.push(beginRunSql(endpoint, beginRun));
-    const pending = `FROM outbound_deliveries FORCE INDEX (by_due) WHERE endpoint = ${endpoint} AND status = 'pending'`;
+  /**
+   * Saves progress, then reads the endpoint and its due deliveries, less those whose event ids are `held`. It takes one
+   * round trip, so a processor that freezes holds no lock.
+   */
+  async saveAndFetch(
+    progress: Progress,
+    held: string[],
+    limit: number,
+  ): Promise<{ endpoint?: Endpoint; due: DueRow[] }> {
+    const {
+      endpoint: { seq },
+      now,
+    } = progress;
+    const writes = progressStatements(progress);
     const statements = [
       ...(writes.length > 0 ? ['START TRANSACTION', ...writes, 'COMMIT'] : []),
-      `SELECT *, (SELECT MIN(next_attempt_at) ${pending}) AS firstDue,
-         (SELECT MIN(next_attempt_at) ${pending} AND next_attempt_at > ${sqlValue(now)}) AS nextDue
-       FROM outbound_endpoints WHERE seq = ${endpoint}`,
-      `SELECT event_id, event_type, failures, body ${pending} AND next_attempt_at <= ${sqlValue(now)}
+      `SELECT * FROM outbound_endpoints WHERE seq = ${seq}`,
+      `SELECT event_id, event_type, failures, body FROM outbound_deliveries FORCE INDEX (by_due)
+       WHERE endpoint = ${seq} AND status = 'pending' AND next_attempt_at <= ${sqlValue(now)}
        ${held.length > 0 ? `AND event_id NOT IN (${sqlValue(held)})` : ''}
-       ORDER BY next_attempt_at, seq LIMIT ${fetchSize}`,
+       ORDER BY next_attempt_at, seq LIMIT ${limit}`,
     ];
-    const result = await this.database.run(async (manager): Promise<SyncResult> => {
+    return this.database.run(async (manager) => {
       const results = await manager.query<unknown[]>(statements.join(';'));
-      const [[row], due] = results.slice(-2) as [Record<string, unknown>[], DueRow[]];
-      if (!row) return { due, firstDue: null, nextDue: null };
-      const { firstDue, nextDue, ...state } = hydrate(manager, Endpoint, [row])[0] as Endpoint & SyncResult;
-      return { endpoint: state, due, firstDue, nextDue };
+      const [rows, due] = results.slice(-2) as [Record<string, unknown>[], DueRow[]];
+      this.count(progress);
+      return { endpoint: hydrate(manager, Endpoint, rows).at(0), due };
     });
-    if (progress) this.count(progress);
-    return result;
   }
 
   /** Builds the bodies from the event log. A delivery whose payment was deleted by hand can never be sent. */
@@ -109,8 +95,4 @@ export class DeliveryStore {
       if (!succeeded && nextAttemptDelay(progress, delivery) === null) this.exhausted.inc();
     }
   }
-}
-
-export function beginRunSql(endpoint: number, run: number): string {
-  return `UPDATE outbound_endpoints SET next_run = next_run + 1 WHERE seq = ${endpoint} AND next_run = ${sqlValue(run)}`;
 }

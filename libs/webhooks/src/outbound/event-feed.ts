@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { EventReader } from '#payments';
-import { Database, hydrate } from '#platform';
+import { Database } from '#platform';
 import { Batcher } from '#queue';
 import { typesMatching } from '../endpoints/event-types.js';
-import { Endpoint } from '../storage/entities.js';
+import type { Endpoint } from '../storage/entities.js';
+import type { Outgoing } from './call-queue.js';
 import { eventBody } from './event-body.js';
 
 export const PAGE_SIZE = 250;
@@ -12,8 +13,8 @@ const MAX_CACHED_PAGES = 40;
 /** The connections that a catch-up may take from the pool, which payments need too. */
 const PARALLEL_READS = 3;
 
-export interface FeedPage {
-  events: { id: string; type: string; body: string }[];
+interface FeedPage {
+  deliveries: Outgoing[];
   cursor: string;
   hasMore: boolean;
 }
@@ -21,24 +22,19 @@ export interface FeedPage {
 interface FeedRequest {
   endpoint: number;
   after: string;
-  types: string[];
+  /** Undefined for all types. */
+  types?: string[];
 }
 
-interface FeedAnswer {
-  /** Read after the request was made, so that an event never goes to an endpoint that was changed before it. */
-  endpoint?: Endpoint;
-  /** It may hold events of other types too. */
-  page: FeedPage;
-}
+/** `revision` is the endpoint's, and is read together with the page. */
+type FeedAnswer = FeedPage & { revision?: number };
 
-/** Reads the event log for this process's delivery runs. Endpoints that are at the same cursor share one read. */
+/** Reads the event log for this process's workers. Endpoints that are at the same cursor share one read. */
 @Injectable()
 export class EventFeed {
-  private readonly batching = { maxItems: 1000, eagerFrom: Infinity };
-  private readonly batcher = new Batcher<FeedRequest, FeedAnswer>(
-    (requests) => this.readAll(requests),
-    this.batching,
-  );
+  private readonly batcher = new Batcher((requests: FeedRequest[]) => this.readAll(requests), {
+    maxItems: 1000,
+  });
   private readonly recentPages = new Map<string, FeedPage>();
 
   constructor(
@@ -46,58 +42,45 @@ export class EventFeed {
     private readonly events: EventReader,
   ) {}
 
-  read(request: FeedRequest): Promise<FeedAnswer> {
-    return this.batcher.add(request);
-  }
-
-  /** Once this many runs have asked, a read starts at once, ahead of the other work that follows a commit. */
-  expectRuns(count: number): void {
-    this.batching.eagerFrom = Math.max(1, count);
-  }
-
-  /** Reads pages into the cache, for runs that are about to begin. */
-  async readAhead(endpoints: Endpoint[]): Promise<void> {
-    await this.readPages(endpoints.map((endpoint) => feedRequest(endpoint, endpoint.event_cursor)));
-  }
-
-  /** The log may have grown since the page was read. */
-  recentPage(request: FeedRequest): FeedPage | undefined {
-    const page = this.recentPages.get(keyOf(request));
-    return page && { ...page, hasMore: true };
+  async read({ seq, event_types }: Endpoint, after: string): Promise<FeedAnswer> {
+    const wanted = typesMatching(event_types);
+    // An endpoint that wants the commonest type reads everything, which is cheaper and can be shared more often.
+    const types = wanted.includes('payment.recorded') ? undefined : wanted;
+    const answer = await this.batcher.add({ endpoint: seq, after, types });
+    const own = answer.deliveries.filter(({ event_type }) => wanted.includes(event_type));
+    return { ...answer, deliveries: own.map((delivery) => ({ ...delivery })) };
   }
 
   private async readAll(requests: FeedRequest[]): Promise<FeedAnswer[]> {
-    const [endpoints, pages] = await Promise.all([this.readEndpoints(requests), this.readPages(requests)]);
-    return requests.map((request) => ({
-      endpoint: endpoints.find((endpoint) => endpoint.seq === request.endpoint),
-      page: pages.get(keyOf(request))!,
-    }));
-  }
-
-  private readEndpoints(requests: FeedRequest[]): Promise<Endpoint[]> {
-    const sql = `SELECT * FROM outbound_endpoints WHERE seq IN (${requests.map(({ endpoint }) => endpoint).join()})`;
-    return this.database.run(async (manager) => hydrate(manager, Endpoint, await manager.query(sql)));
-  }
-
-  private async readPages(requests: FeedRequest[]): Promise<Map<string, FeedPage>> {
+    const sql = `SELECT seq, revision FROM outbound_endpoints WHERE seq IN (${requests.map(({ endpoint }) => endpoint).join()})`;
     const unread = [...new Map(requests.map((request) => [keyOf(request), request]))];
     const pages = new Map<string, FeedPage>();
     const readInTurn = async (): Promise<void> => {
-      for (let next; (next = unread.pop());)
-        pages.set(next[0], this.recentPage(next[1]) ?? (await this.readPage(...next)));
+      for (let next; (next = unread.pop());) pages.set(next[0], await this.readPage(...next));
     };
-    await Promise.all(Array.from({ length: PARALLEL_READS }, readInTurn));
-    return pages;
+    const [endpoints] = await Promise.all([
+      this.database.query<Pick<Endpoint, 'seq' | 'revision'>[]>(sql),
+      Promise.all(Array.from({ length: PARALLEL_READS }, readInTurn)),
+    ]);
+    return requests.map((request) => ({
+      ...pages.get(keyOf(request))!,
+      revision: endpoints.find(({ seq }) => seq === request.endpoint)?.revision,
+    }));
   }
 
-  private async readPage(key: string, request: FeedRequest): Promise<FeedPage> {
-    const read = await this.events.read({
-      after: request.after,
-      limit: PAGE_SIZE,
-      types: typeFilter(request),
-    });
-    const events = read.events.map((event) => ({ id: event.id, type: event.type, body: eventBody(event) }));
-    const page = { ...read, events };
+  private async readPage(key: string, { after, types }: FeedRequest): Promise<FeedPage> {
+    const recent = this.recentPages.get(key);
+    // The log may have grown since that page was read.
+    if (recent) return { ...recent, hasMore: true };
+    const { events, cursor, hasMore } = await this.events.read({ after, limit: PAGE_SIZE, types });
+    const deliveries = events.map((event) => ({
+      event_id: event.id,
+      event_type: event.type,
+      body: eventBody(event),
+      failures: 0,
+      hasRow: false,
+    }));
+    const page = { deliveries, cursor, hasMore };
     if (events.length > 0 && this.recentPages.size < MAX_CACHED_PAGES) {
       this.recentPages.set(key, page);
       setTimeout(() => this.recentPages.delete(key), CACHE_MS).unref();
@@ -106,15 +89,6 @@ export class EventFeed {
   }
 }
 
-export function feedRequest({ seq, event_types }: Endpoint, after: string): FeedRequest {
-  return { endpoint: seq, after, types: typesMatching(event_types) };
-}
-
-/** An endpoint that wants the commonest type reads everything, which is cheaper and can be shared more often. */
-function typeFilter({ types }: FeedRequest): string[] | undefined {
-  return types.includes('payment.recorded') ? undefined : types;
-}
-
-function keyOf(request: FeedRequest): string {
-  return `${request.after} ${typeFilter(request)?.join() ?? '*'}`;
+function keyOf({ after, types }: FeedRequest): string {
+  return `${after} ${types?.join() ?? '*'}`;
 }

@@ -4,12 +4,12 @@ import { Delivery, type Endpoint } from '../storage/entities.js';
 import { skipRepeats } from '../storage/sql.js';
 import { GONE, type Outgoing } from './call-queue.js';
 import { DISABLE_AFTER_MS, retryDelay } from './retry-schedule.js';
-import { type SlowDown, throttleAfter } from './throttle.js';
+import { type SlowDown, throttleAfter } from '../endpoints/throttle.js';
 import { isSuccess, type Outcome } from './webhook-http-client.js';
 
 export type Attempted = Outgoing & { outcome: Outcome };
 
-/** What a delivery run has done since it last saved. */
+/** What an endpoint's worker has done since it last saved. */
 export interface Progress {
   endpoint: Endpoint;
   now: Date;
@@ -59,7 +59,8 @@ function toRow({ event_id, event_type, outcome }: Outgoing): NewDelivery {
   return { event_id, event_type, status: 'succeeded', attempts: 1, next_attempt_at: null };
 }
 
-/** An answer may quote the payer. A redaction then comes either before it is stored, or after and sees it. */
+/** A receiver's answer may quote the payer. With this lock, a redaction either commits first, and `logAttempts` then
+ * leaves the answer out, or it waits until the answer is stored, and erases it. */
 function lockQuotedPayments(attempted: Attempted[]): string[] {
   const ids = attempted.flatMap(({ event_id, outcome }) => {
     const id = outcome.response && parseEventId(event_id)?.paymentId;
@@ -75,7 +76,7 @@ function lockQuotedPayments(attempted: Attempted[]): string[] {
 function logAttempts({ endpoint, now, attempted }: Progress): string {
   const rows = attempted.map(({ event_id, outcome }) => ({
     id: event_id,
-    ago: Math.max(0, Date.now() - outcome.startedAt),
+    ago: Math.round(performance.now() - outcome.startedAt),
     ms: outcome.durationMs,
     code: outcome.statusCode,
     error: outcome.error,
@@ -99,7 +100,7 @@ function markSucceeded(endpoint: Endpoint, attempted: Attempted[]): string {
 }
 
 /**
- * Skips a delivery that another replica has finished, as happens when this one outlived its lease. One that was
+ * Skips a delivery that another processor has finished, as happens when this one outlived its lease. One that was
  * replayed during its call has fewer failures now, and stays due.
  */
 function markFailed(progress: Progress, failed: Attempted[]): string[] {
@@ -129,7 +130,11 @@ function updateEndpoint(progress: Progress): string[] {
     return `UPDATE outbound_endpoints SET ${assignments.join()} WHERE seq = ${endpoint.seq} AND ${condition}`;
   };
   const statements = [];
-  if (cursor) statements.push(update({ event_cursor: BigInt(cursor) }, `event_cursor < ${BigInt(cursor)}`));
+  if (cursor) {
+    // A cursor that a restore has moved back must stay there, so that the rows which were lost are made again.
+    const isIntact = `event_cursor BETWEEN ${BigInt(endpoint.event_cursor)} AND ${BigInt(cursor)}`;
+    statements.push(update({ event_cursor: BigInt(cursor) }, isIntact));
+  }
   if (slowDown) statements.push(update(throttleAfter(endpoint, slowDown, now.getTime())));
   if (hasSuccess(attempted)) {
     if (endpoint.failing_since) statements.push(update({ failing_since: null }));

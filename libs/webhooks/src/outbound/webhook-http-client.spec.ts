@@ -2,7 +2,7 @@ import { readSettings, Settings } from '#platform';
 import { until } from '../../../../test/support/until.js';
 import { type Receiver, startReceiver } from '../../../../test/support/webhook-receiver.js';
 import { WebhookHttpClient } from './webhook-http-client.js';
-import { OutboundSettings } from '../webhook-settings.js';
+import { OutboundSettings } from '../endpoints/outbound-settings.js';
 
 let receiver: Receiver;
 let client: WebhookHttpClient;

@@ -3,7 +3,7 @@ import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Dispatcher, Pool } from 'undici';
 import { standard } from '../schemes/standard.js';
 import { guardedConnector } from './connector.js';
-import { OutboundSettings } from '../webhook-settings.js';
+import { OutboundSettings } from '../endpoints/outbound-settings.js';
 
 const KEPT_RESPONSE_BYTES = 500;
 const READ_RESPONSE_BYTES = 65_536;
@@ -17,6 +17,7 @@ export interface Target {
 }
 
 export interface Outcome {
+  /** By `performance.now()`. */
   startedAt: number;
   durationMs: number;
   statusCode?: number;
@@ -44,6 +45,7 @@ export class WebhookHttpClient implements OnApplicationShutdown {
     const webhook = {
       id,
       type: '',
+      // The receiver compares it with its own clock, so it is the real time even if `Clock` was advanced.
       timestamp: String(Math.floor(Date.now() / 1000)),
       body: Buffer.from(text),
     };
@@ -90,7 +92,7 @@ export class WebhookHttpClient implements OnApplicationShutdown {
 }
 
 class Call implements Dispatcher.DispatchHandler {
-  private readonly outcome: Outcome = { startedAt: Date.now(), durationMs: 0 };
+  private readonly outcome: Outcome = { startedAt: performance.now(), durationMs: 0 };
   private readonly timer: NodeJS.Timeout;
   private controller?: Dispatcher.DispatchController;
   private bytes = 0;
@@ -140,7 +142,7 @@ class Call implements Dispatcher.DispatchHandler {
     if (this.ended) return;
     this.ended = true;
     clearTimeout(this.timer);
-    this.outcome.durationMs = Math.max(0, Date.now() - this.outcome.startedAt);
+    this.outcome.durationMs = Math.round(performance.now() - this.outcome.startedAt);
     if (this.outcome.statusCode === undefined) this.outcome.error = error;
     this.resolve(this.outcome);
   }

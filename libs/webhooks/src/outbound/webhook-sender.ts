@@ -1,98 +1,87 @@
-import { Injectable, Logger } from '@nestjs/common';
-import type { DeliveryRunRequest } from '#topology';
-import { EndpointSecrets, secretsInOverlap } from '../endpoints/endpoint-secrets.js';
-import { standard } from '../schemes/standard.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { EventLog } from '#payments';
+import { type BackgroundTask, BackgroundTasks, type PassResult, RedisQueueClient } from '#platform';
 import type { Endpoint } from '../storage/entities.js';
-import { OutboundSettings } from '../webhook-settings.js';
-import { DeliveryRun } from './delivery-run.js';
-import { DeliveryScheduler } from './delivery-scheduler.js';
-import { DeliveryStore } from './delivery-store.js';
-import { EventFeed } from './event-feed.js';
-import { type Target, WebhookHttpClient } from './webhook-http-client.js';
+import { EndpointLeases } from './endpoint-leases.js';
+import { EndpointWorker, WorkerTools } from './endpoint-worker.js';
+import { announce, OUTBOUND_CHANNEL } from './outbound-channel.js';
 
-/** A run starts no call after this long, so that a busy endpoint can move to another replica. */
-export const LONGEST_RUN_MS = 300_000;
+const LOOK_EVERY_MS = 500;
+/** Leases are not renewed during a shutdown, so the wait for calls in flight must end before they lapse. */
+const SHUTDOWN_WAIT_MS = 4000;
 
-/** Runs this process's deliveries, and schedules each endpoint's next run. */
+/** Runs a worker for each endpoint whose lease this process holds, and wakes it when there is work. */
 @Injectable()
-export class WebhookSender {
-  /** The runs under way, by endpoint. */
-  readonly runs = new Map<number, DeliveryRun>();
-  private readonly idleEndpoints = new Map<number, Endpoint>();
-  private readonly logger = new Logger('Outbound');
-  private readonly targets = new Map<number, { version: string; target?: Target }>();
+export class WebhookSender implements OnModuleDestroy {
+  private readonly workers = new Map<number, EndpointWorker>();
+  private readonly looking: BackgroundTask;
+  private readonly listening: BackgroundTask;
+  private stopListening?: () => void;
+  private othersHaveEndpoints = false;
+  private failure?: Error;
 
   constructor(
-    private readonly store: DeliveryStore,
-    private readonly feed: EventFeed,
-    private readonly client: WebhookHttpClient,
-    private readonly scheduler: DeliveryScheduler,
-    private readonly secrets: EndpointSecrets,
-    private readonly settings: OutboundSettings,
-  ) {}
-
-  /** Resolves to false if deliveries are waiting because this replica cannot decrypt the endpoint's secrets. */
-  async serve(request: DeliveryRunRequest, claimedAt: number, mayContinue: () => boolean): Promise<boolean> {
-    const startedAt = performance.now();
-    const now = (): number => claimedAt + Math.round(performance.now() - startedAt);
-    let wasEnabled = false;
-    const run = new DeliveryRun(request.endpoint, {
-      store: this.store,
-      feed: this.feed,
-      client: this.client,
-      concurrency: this.settings.concurrency,
-      now,
-      mayContinue: () => performance.now() - startedAt < LONGEST_RUN_MS && mayContinue(),
-      resolveTarget: (endpoint, time) => {
-        wasEnabled = true;
-        return this.resolveTarget(endpoint, time);
-      },
+    private readonly leases: EndpointLeases,
+    private readonly tools: WorkerTools,
+    private readonly queue: RedisQueueClient,
+    tasks: BackgroundTasks,
+    log: EventLog,
+  ) {
+    this.looking = tasks.add('deliver to endpoints', () => this.look(), { everyMs: LOOK_EVERY_MS });
+    this.listening = tasks.add('listen for changes of endpoints', () => this.listen());
+    log.onAppend(() => {
+      this.wakeWorkers();
+      if (this.othersHaveEndpoints) announce(queue, 'events');
     });
-    this.idleEndpoints.delete(request.endpoint);
-    this.runs.set(request.endpoint, run);
-    const { endpoint, firstDue } = await run.run(request.turn).finally(() => {
-      if (this.runs.get(request.endpoint) === run) this.runs.delete(request.endpoint);
-    });
-
-    if (!endpoint || endpoint.status === 'deleted') return true;
-    if (wasEnabled && endpoint.status === 'disabled') {
-      this.logger.warn('Endpoint disabled', { endpoint_id: endpoint.id, reason: endpoint.disabled_reason });
-    }
-    if (run.hasUnreadEvents) await this.scheduler.request(endpoint);
-    else this.idleEndpoints.set(endpoint.seq, endpoint);
-    if (endpoint.status !== 'enabled' || !firstDue) return true;
-    if (!this.resolveTarget(endpoint, now())) return false;
-    const nextCall = Math.max(firstDue.getTime(), endpoint.paused_until?.getTime() ?? 0);
-    if (nextCall <= now()) await this.scheduler.request(endpoint);
-    else await this.scheduler.requestAt(endpoint.seq, nextCall);
-    return true;
   }
 
-  /** The endpoints whose last run was in this process, as they were at its end. Each is given out once. */
-  takeIdleEndpoints(): Endpoint[] {
-    const endpoints = [...this.idleEndpoints.values()];
-    this.idleEndpoints.clear();
-    return endpoints;
+  async onModuleDestroy(): Promise<void> {
+    await Promise.all([this.looking.stop(), this.listening.stop()]);
+    this.stopListening?.();
+    const timeLimit = sleep(SHUTDOWN_WAIT_MS, undefined, { ref: false });
+    await Promise.all([...this.workers.values()].map((worker) => worker.stop(timeLimit)));
   }
 
-  private resolveTarget(endpoint: Endpoint, now: number): Target | undefined {
-    const { seq, id, url, secret, headers: sealedHeaders } = endpoint;
-    const overlapping = secretsInOverlap(endpoint, now).length;
-    const version = [url, secret.toString('base64'), sealedHeaders?.toString('base64'), overlapping].join(
-      ' ',
+  private async listen(): Promise<void> {
+    this.stopListening ??= await this.queue.watch(OUTBOUND_CHANNEL, (news) =>
+      news === 'events' ? this.wakeWorkers() : void this.looking.wake(),
     );
-    const known = this.targets.get(seq);
-    if (known?.version === version) return known.target;
+  }
 
-    const keys = this.secrets.openSecrets(endpoint, now)?.map((text) => standard.key!(text));
-    const headers = this.secrets.openHeaders(endpoint);
-    const target = keys && headers && { endpoint: seq, url: new URL(url), keys, headers };
-    if (!target) {
-      this.logger.error("SECRETS_KEY does not decrypt an endpoint's secret, so its deliveries wait", {
-        endpoint_id: id,
-      });
+  private wakeWorkers(): void {
+    for (const worker of this.workers.values()) worker.readLog();
+  }
+
+  /** It counts as blocked while any endpoint has work, whoever serves it, so that `settle()` waits for deliveries. */
+  private async look(): Promise<PassResult> {
+    const endpoints = await this.leases.takeAndRead();
+    const own = new Map(
+      endpoints.filter(({ served_by }) => served_by === this.leases.holder).map((each) => [each.seq, each]),
+    );
+    this.othersHaveEndpoints = own.size < endpoints.length;
+    for (const [seq, worker] of this.workers) if (!own.has(seq) || worker.shouldHandOver) void worker.stop();
+    for (const endpoint of own.values()) {
+      const worker = this.workers.get(endpoint.seq) ?? this.startWorker(endpoint);
+      if (endpoint.hasWork || endpoint.revision !== worker.endpoint.revision) worker.refresh();
     }
-    this.targets.set(seq, { version, target });
-    return target;
+
+    // A worker that has failed was replaced above. Its error is thrown here, so that the status shows one that lasts.
+    const { failure } = this;
+    this.failure = undefined;
+    if (failure) throw failure;
+    return endpoints.some(({ hasWork }) => hasWork) ? 'blocked' : 'done';
+  }
+
+  private startWorker(endpoint: Endpoint): EndpointWorker {
+    const worker = new EndpointWorker(endpoint, this.tools, async (failure) => {
+      this.failure ??= failure;
+      // If MySQL is away, the lease lapses by itself.
+      if (!failure) await this.leases.release(endpoint.seq).catch(() => undefined);
+      this.workers.delete(endpoint.seq);
+      if (!failure) announce(this.queue, 'endpoints');
+    });
+    this.workers.set(endpoint.seq, worker);
+    return worker;
   }
 }

@@ -78,8 +78,11 @@ export class Endpoint {
   @Column('datetime', OPTIONAL_TIME) paused_until!: Date | null;
   /** Calls a second when that pause ends. The limit then rises with time. */
   @Column('double', { nullable: true }) rate_limit!: number | null;
-  /** The number of the first delivery run that has not begun. */
-  @Column('bigint', { default: 0 }) next_run!: string;
+  /** Rises with each change that an operator makes. */
+  @Column('int', { default: 0 }) revision!: number;
+  /** The processor that holds the endpoint's lease, and when that lapses. */
+  @Column('varchar', { length: 16, nullable: true }) served_by!: string | null;
+  @Column('datetime', OPTIONAL_TIME) served_until!: Date | null;
   @Column('datetime', TIME) created_at!: Date;
 }
 
@@ -120,7 +123,7 @@ export class Attempt {
   @Column('varchar', { length: 500, nullable: true }) response!: string | null;
 }
 
-/** A replay or an erasure that is too long for one request. It is kept here, so that it outlasts Redis. */
+/** A replay or an erasure that is too long for one request. `TaskList` works through these rows. */
 @Entity('webhook_tasks')
 export class WebhookTask {
   @PrimaryGeneratedColumn({ type: 'bigint' }) seq!: string;

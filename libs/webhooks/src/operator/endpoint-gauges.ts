@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { EventReader } from '#payments';
-import { Database, Metrics } from '#platform';
+import { Clock, Database, Metrics } from '#platform';
 import { Delivery, type Endpoint } from '../storage/entities.js';
-import { WebhookClock } from '../webhook-clock.js';
-import { EndpointReader } from './endpoint-reader.js';
+import { EndpointReader } from '../endpoints/endpoint-reader.js';
 
 /** Reports the endpoints' health at each scrape. */
 @Injectable()
@@ -13,7 +12,7 @@ export class EndpointGauges {
     private readonly endpoints: EndpointReader,
     private readonly events: EventReader,
     private readonly database: Database,
-    private readonly clock: WebhookClock,
+    private readonly clock: Clock,
   ) {
     metrics.gauge(
       'paybelt_outbound_endpoints',
@@ -52,7 +51,7 @@ export class EndpointGauges {
         if (first?.next_attempt_at) dueTimes.push(first.next_attempt_at.getTime());
       }
     });
-    const now = (await this.clock.now()).getTime();
+    const now = this.clock.now();
     return Math.floor((now - Math.min(now, ...dueTimes)) / 1000);
   }
 }

@@ -2,18 +2,21 @@ import { randomBytes } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { Not } from 'typeorm';
 import { EventReader } from '#payments';
-import { ConflictError, Database } from '#platform';
-import { DeliveryScheduler } from '../outbound/delivery-scheduler.js';
-import { Replayer } from '../outbound/replayer.js';
+import { Clock, ConflictError, Database, RedisQueueClient } from '#platform';
+import { announce } from '../outbound/outbound-channel.js';
+import { Replayer } from './replayer.js';
 import { Endpoint } from '../storage/entities.js';
-import { WebhookClock } from '../webhook-clock.js';
-import { OutboundSettings } from '../webhook-settings.js';
-import { cleanHeaders, type EndpointHeaders, parseEndpointUrl, refuseUrl } from './endpoint-fields.js';
-import { EndpointSecrets } from './endpoint-secrets.js';
-import { cleanPattern } from './event-types.js';
+import { OutboundSettings } from '../endpoints/outbound-settings.js';
+import {
+  cleanHeaders,
+  type EndpointHeaders,
+  parseEndpointUrl,
+  refuseUrl,
+} from '../endpoints/endpoint-fields.js';
+import { EndpointSecrets } from '../endpoints/endpoint-secrets.js';
+import { cleanPattern } from '../endpoints/event-types.js';
 
-/** A processor serves this many endpoints at once, so none ever waits for another. */
-export const MAX_ENDPOINTS = 200;
+const MAX_ENDPOINTS = 200;
 
 const NOT_THROTTLED = { paused_until: null, rate_limit: null };
 
@@ -31,10 +34,10 @@ export class Endpoints {
     private readonly database: Database,
     private readonly events: EventReader,
     private readonly secrets: EndpointSecrets,
-    private readonly scheduler: DeliveryScheduler,
+    private readonly queue: RedisQueueClient,
     private readonly replayer: Replayer,
     private readonly settings: OutboundSettings,
-    private readonly clock: WebhookClock,
+    private readonly clock: Clock,
   ) {}
 
   async create(fields: EndpointFields): Promise<{ id: string; secret: string }> {
@@ -45,7 +48,7 @@ export class Endpoints {
       id,
       secret: sealed,
       event_cursor: await this.events.head(),
-      created_at: await this.clock.now(),
+      created_at: this.clock.date(),
     };
     await this.database.run(async (manager) => {
       if ((await manager.countBy(Endpoint, { status: Not('deleted' as const) })) >= MAX_ENDPOINTS) {
@@ -53,7 +56,7 @@ export class Endpoints {
       }
       await manager.insert(Endpoint, { ...columns, ...initial, status: 'enabled' });
     });
-    await this.scheduler.announceChange(id);
+    announce(this.queue, 'endpoints');
     return { id, secret };
   }
 
@@ -78,11 +81,11 @@ export class Endpoints {
     await this.change(endpoint, {
       status: 'disabled',
       disabled_reason: 'operator',
-      disabled_at: await this.clock.now(),
+      disabled_at: this.clock.date(),
     });
   }
 
-  /** The deliveries come first, because the pruner keeps failed ones only while their endpoint is disabled. */
+  /** Failed deliveries are made due first, because the pruner spares them only while their endpoint is disabled. */
   async enable(endpoint: Endpoint): Promise<void> {
     await this.replayer.replayMissed(endpoint);
     const healthy = { disabled_reason: null, disabled_at: null, failing_since: null, ...NOT_THROTTLED };
@@ -90,20 +93,20 @@ export class Endpoints {
   }
 
   async rotateSecret(endpoint: Endpoint, overlapSeconds: number): Promise<string> {
-    const secret = await this.secrets.rotate(
-      endpoint,
-      overlapSeconds * 1000,
-      (await this.clock.now()).getTime(),
-    );
-    await this.scheduler.announceChange(endpoint.id);
+    const secret = await this.secrets.rotate(endpoint, overlapSeconds * 1000, this.clock.now());
+    announce(this.queue, 'endpoints');
     return secret;
   }
 
-  private async change({ seq, id }: Endpoint, columns: Partial<Endpoint>): Promise<void> {
+  private async change({ seq }: Endpoint, columns: Partial<Endpoint>): Promise<void> {
     await this.database.run((manager) =>
-      manager.update(Endpoint, { seq, status: Not('deleted' as const) }, columns),
+      manager.update(
+        Endpoint,
+        { seq, status: Not('deleted' as const) },
+        { ...columns, revision: () => 'revision + 1' },
+      ),
     );
-    await this.scheduler.announceChange(id);
+    announce(this.queue, 'endpoints');
   }
 
   private columnsOf(id: string, fields: EndpointFields, stored?: Endpoint): Partial<Endpoint> {

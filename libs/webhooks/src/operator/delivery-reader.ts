@@ -6,8 +6,8 @@ import { EndpointReader } from '../endpoints/endpoint-reader.js';
 import { Attempt, Delivery, type DeliveryStatus, type Endpoint } from '../storage/entities.js';
 import { seqBelow } from '../storage/paging.js';
 import type { AttemptView, DeliveryDetail, DeliveryView } from './delivery-view.js';
-import { eventBody, eventIdsOf } from './event-body.js';
-import { isSuccess } from './webhook-http-client.js';
+import { eventBody, eventIdsOf } from '../outbound/event-body.js';
+import { isSuccess } from '../outbound/webhook-http-client.js';
 
 const SHOWN_ATTEMPTS = 100;
 const SHOWN_PER_PAYMENT = 200;

@@ -2,13 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { type FindOptionsWhere, In, Not } from 'typeorm';
 import { EventReader } from '#payments';
-import { ConflictError, Database, NotFoundError } from '#platform';
+import { Clock, ConflictError, Database, NotFoundError, RedisQueueClient } from '#platform';
 import { TEST_EVENT_TYPE, typesMatching } from '../endpoints/event-types.js';
-import { TaskList } from '../maintenance/task-list.js';
-import { Delivery, Endpoint } from '../storage/entities.js';
-import { WebhookClock } from '../webhook-clock.js';
-import { DeliveryScheduler } from './delivery-scheduler.js';
-import { insertDeliveries } from './progress-statements.js';
+import { Delivery, Endpoint, WebhookTask } from '../storage/entities.js';
+import { announce } from '../outbound/outbound-channel.js';
+import { insertDeliveries } from '../outbound/progress-statements.js';
 
 const STEP_ROWS = 1000;
 /** A request takes this many steps itself, so that it can say how many it found. Processors take the rest. */
@@ -38,9 +36,8 @@ export class Replayer {
   constructor(
     private readonly database: Database,
     private readonly events: EventReader,
-    private readonly scheduler: DeliveryScheduler,
-    private readonly tasks: TaskList,
-    private readonly clock: WebhookClock,
+    private readonly queue: RedisQueueClient,
+    private readonly clock: Clock,
   ) {}
 
   /** Resolves to the event's id. */
@@ -49,11 +46,11 @@ export class Replayer {
     const [event_id, type, now] = [
       `evt_test_${randomBytes(12).toString('hex')}`,
       TEST_EVENT_TYPE,
-      await this.clock.now(),
+      this.clock.date(),
     ];
     const body = JSON.stringify({ type, timestamp: now, sequence: 0, data: { endpoint_id: endpoint.id } });
     await this.database.query(insertDeliveries(endpoint.seq, [{ event_id, event_type: type, body }], now));
-    await this.scheduler.announceChange(endpoint.id);
+    announce(this.queue, 'endpoints');
     return event_id;
   }
 
@@ -67,7 +64,7 @@ export class Replayer {
       }
       await this.addMissing(endpoint, [event]);
     }
-    await this.scheduler.announceChange(endpoint.id);
+    announce(this.queue, 'endpoints');
     return { count: 1, more: false };
   }
 
@@ -92,7 +89,7 @@ export class Replayer {
     const { count, next } = await (state.below === null
       ? this.stepInLog(endpoint, state)
       : this.stepInDeliveries(state));
-    if (count > 0) await this.scheduler.announceChange(endpoint.id);
+    if (count > 0) announce(this.queue, 'endpoints');
     const hasLog = next.log && Number(next.log.after) < Number(next.log.until);
     return next.below !== null || hasLog ? { count, next } : { count };
   }
@@ -104,7 +101,7 @@ export class Replayer {
       count += step.count;
       state = step.next;
     }
-    if (state) await this.tasks.start('replay', state);
+    if (state) await this.database.run((manager) => manager.insert(WebhookTask, { kind: 'replay', state }));
     return { count, more: state !== undefined };
   }
 
@@ -143,7 +140,7 @@ export class Replayer {
 
   private async addMissing({ seq }: Endpoint, events: { id: string; type: string }[]): Promise<number> {
     if (events.length === 0) return 0;
-    const now = await this.clock.now();
+    const now = this.clock.date();
     return this.database.run(async (manager) => {
       const where = { endpoint: seq, event_id: In(events.map(({ id }) => id)) };
       const known = new Set(
@@ -158,7 +155,7 @@ export class Replayer {
   }
 
   private async revive(where: FindOptionsWhere<Delivery>): Promise<number> {
-    const due = { status: 'pending', failures: 0, next_attempt_at: await this.clock.now() } as const;
+    const due = { status: 'pending', failures: 0, next_attempt_at: this.clock.date() } as const;
     const { affected = 0 } = await this.database.run((manager) => manager.update(Delivery, where, due));
     return affected;
   }

@@ -1,0 +1,245 @@
+import { Injectable, Logger } from '@nestjs/common';
+import { BackgroundTask, Clock, type PassResult } from '#platform';
+import { OutboundSettings } from '../endpoints/outbound-settings.js';
+import { allowedRate, isPaused } from '../endpoints/throttle.js';
+import type { Endpoint } from '../storage/entities.js';
+import { CallQueue, type Outgoing } from './call-queue.js';
+import { DeliveryStore } from './delivery-store.js';
+import { EventFeed, PAGE_SIZE } from './event-feed.js';
+import type { Attempted, Progress } from './progress-statements.js';
+import { Targets } from './targets.js';
+import { WebhookHttpClient } from './webhook-http-client.js';
+
+const SAVE_AFTER_MS = 100;
+/** A page waits this long for its calls to end, so that most deliveries are written only once. */
+const LONGEST_UNSAVED_MS = 1000;
+const MAX_UNSAVED_PAGES = 100;
+const MAX_UNSAVED_DELIVERIES = 3000;
+const MAX_FETCHED = 1000;
+/** After about this long an endpoint is offered to all processors again, so that endpoints spread over them. */
+const TERM_MS = 300_000;
+const TERM_WITHOUT_KEY_MS = 5000;
+
+/** A page of the log whose deliveries have no rows yet. */
+interface UnsavedPage {
+  deliveries: Outgoing[];
+  cursor: string;
+  /** When it is saved even if some of its calls have not ended, by `performance.now()`. */
+  saveBy: number;
+}
+
+@Injectable()
+export class WorkerTools {
+  constructor(
+    readonly store: DeliveryStore,
+    readonly feed: EventFeed,
+    readonly client: WebhookHttpClient,
+    readonly targets: Targets,
+    readonly settings: OutboundSettings,
+    readonly clock: Clock,
+  ) {}
+}
+
+/**
+ * Serves one endpoint: when woken, it reads a page of the log, makes the calls, and saves the outcomes. The log already
+ * holds each event safely, so a call need not wait for its row. If the endpoint cannot keep up, events get their rows
+ * at once and wait in MySQL, from where they are fetched like retries.
+ */
+export class EndpointWorker {
+  private readonly calls: CallQueue;
+  private readonly reading = this.loop(() => this.readPage());
+  private readonly saving = this.loop(() => this.saveAndFetch());
+  private readonly startedAt = performance.now();
+  private termMs = TERM_MS * (0.5 + Math.random());
+  private readonly pages: UnsavedPage[] = [];
+  /** The event ids of the rows that are in memory, which a fetch must leave out. */
+  private readonly held = new Set<string>();
+  private finished: Attempted[] = [];
+  private cursor: string;
+  private isWaitingForRoom = false;
+  /** More rows are due than memory holds. `fetchSize` of them are in memory at a time. */
+  private hasBacklog = false;
+  private fetchSize = 0;
+  private saveTimer?: NodeJS.Timeout;
+  private failure?: Error;
+  private stopped?: Promise<void>;
+  private endWait?: () => void;
+
+  constructor(
+    /** The row as the last save has read it. */
+    public endpoint: Endpoint,
+    private readonly tools: WorkerTools,
+    private readonly onStopped: (failure?: Error) => Promise<void>,
+  ) {
+    this.calls = new CallQueue(tools.client, tools.settings.concurrency, (each) => this.onFinished(each));
+    this.cursor = endpoint.event_cursor;
+    this.configureCalls();
+    this.reading.start();
+    this.saving.start();
+  }
+
+  get shouldHandOver(): boolean {
+    return performance.now() - this.startedAt > this.termMs;
+  }
+
+  /** For when the log may have grown. */
+  readLog(): void {
+    void this.reading.wake();
+  }
+
+  /** For when the endpoint may have been changed, or deliveries may have become due. */
+  refresh(): void {
+    this.readLog();
+    void this.saving.wake();
+  }
+
+  /** Starts no further call, waits for those in flight until `timeLimit` resolves, and saves. */
+  stop(timeLimit?: Promise<void>): Promise<void> {
+    void timeLimit?.then(() => this.endWait?.());
+    return (this.stopped ??= this.finish());
+  }
+
+  private async finish(): Promise<void> {
+    this.calls.configure(undefined);
+    // After a failure too, the next worker must not add its calls to those of this one.
+    if (this.calls.inFlight > 0) await new Promise<void>((resolve) => (this.endWait = resolve));
+    await this.reading.stop();
+    await this.saving.wake();
+    await this.saving.stop();
+    clearTimeout(this.saveTimer);
+    await this.onStopped(this.failure);
+  }
+
+  /** After an error, memory and MySQL may disagree, so a new worker starts again from what MySQL holds. */
+  private loop(pass: () => Promise<PassResult>): BackgroundTask {
+    const guarded = async (): Promise<PassResult> => (this.failure ? 'done' : pass());
+    return new BackgroundTask('serve an endpoint', guarded, {}, async (failure) => {
+      if (!failure) return;
+      this.failure ??= failure.error as Error;
+      void this.stop();
+    });
+  }
+
+  private get sendsAtOnce(): boolean {
+    return this.calls.canSend && !this.hasBacklog;
+  }
+
+  private get hasRoom(): boolean {
+    if (this.sendsAtOnce && this.calls.waiting.length >= PAGE_SIZE) return false;
+    const unsaved = this.pages.reduce((sum, { deliveries }) => sum + deliveries.length, 0);
+    return unsaved < MAX_UNSAVED_DELIVERIES && this.pages.length < MAX_UNSAVED_PAGES;
+  }
+
+  private async readPage(): Promise<PassResult> {
+    this.isWaitingForRoom = !this.hasRoom;
+    if (this.isWaitingForRoom || this.stopped) return 'done';
+    const { endpoint } = this;
+    const { revision, deliveries, cursor, hasMore } = await this.tools.feed.read(endpoint, this.cursor);
+    if (revision !== endpoint.revision) {
+      // An event must not go to where the endpoint pointed before a change that came first.
+      await this.saving.wake();
+      return 'more';
+    }
+    if (cursor === this.cursor || this.stopped) return 'done';
+    this.cursor = cursor;
+    // An old secret may have expired, or the rate limit may have risen, since the last save.
+    if (this.calls.canSend) this.configureCalls();
+    const { sendsAtOnce } = this;
+    this.pages.push({ deliveries, cursor, saveBy: sendsAtOnce ? performance.now() + LONGEST_UNSAVED_MS : 0 });
+    if (sendsAtOnce) this.calls.add(deliveries);
+    this.saveSoon();
+    return hasMore ? 'more' : 'done';
+  }
+
+  private onFinished(delivery: Outgoing): void {
+    this.finished.push(delivery as Attempted);
+    if (this.calls.inFlight === 0) this.endWait?.();
+    if (this.isWaitingForRoom && this.calls.waiting.length < PAGE_SIZE) this.readLog();
+    // Half of what was fetched lasts while MySQL fetches more.
+    if (this.hasBacklog && this.calls.waiting.length === this.fetchSize >> 1) void this.saving.wake();
+    else this.saveSoon();
+  }
+
+  private saveSoon(): void {
+    this.saveTimer ??= setTimeout(() => void this.saving.wake(), SAVE_AFTER_MS).unref();
+  }
+
+  private async saveAndFetch(): Promise<PassResult> {
+    const { store, settings, clock } = this.tools;
+    clearTimeout(this.saveTimer);
+    this.saveTimer = undefined;
+    const progress = this.takeProgress();
+    const usual = Math.max(2 * settings.concurrency, Math.min(3 * progress.attempted.length, MAX_FETCHED));
+    this.fetchSize = Math.min(usual, Math.ceil(2 * allowedRate(this.endpoint, clock.now())));
+    const room = Math.max(0, this.fetchSize - this.calls.waiting.length);
+    // One row more than there is room for tells whether there is a backlog.
+    const { endpoint, due } = await store.saveAndFetch(progress, [...this.held], room + 1);
+    this.adopt(endpoint, progress.cursor ?? this.endpoint.event_cursor);
+    this.hasBacklog = due.length > room;
+
+    const deliveries = this.calls.canSend
+      ? await store.withBodies(this.endpoint.seq, due.slice(0, room))
+      : [];
+    for (const { event_id } of deliveries) this.held.add(event_id);
+    this.calls.add(deliveries);
+    if (this.pages.length > 0 || this.calls.slowDown) this.saveSoon();
+    if (this.isWaitingForRoom) this.readLog();
+    const isStarved = this.calls.canSend && this.calls.waiting.length < this.fetchSize >> 1;
+    return this.hasBacklog && isStarved ? 'more' : 'done';
+  }
+
+  private takeProgress(): Progress {
+    const { calls, endpoint } = this;
+    const isReady = ({ deliveries, saveBy }: UnsavedPage): boolean =>
+      !this.sendsAtOnce || performance.now() > saveBy || deliveries.every(({ outcome }) => outcome);
+    // The cursor cannot skip a page, so pages are taken from the oldest on.
+    const firstUnready = this.pages.findIndex((page) => !isReady(page));
+    const pages = this.pages.splice(0, firstUnready < 0 ? Infinity : firstUnready);
+    const added = pages.flatMap(({ deliveries }) => deliveries);
+    const isAdded = new Set(added);
+
+    // Deliveries that have not started leave memory once they have rows, and are fetched again in their turn.
+    const leaves = (delivery: Outgoing): boolean => !calls.canSend || isAdded.has(delivery);
+    for (const { event_id } of calls.waiting.filter(leaves)) this.held.delete(event_id);
+    calls.waiting = calls.waiting.filter((delivery) => !leaves(delivery));
+
+    const attempted = this.finished.filter((delivery) => delivery.hasRow || isAdded.has(delivery));
+    this.finished = this.finished.filter((delivery) => !delivery.hasRow && !isAdded.has(delivery));
+    for (const { event_id } of attempted) this.held.delete(event_id);
+    for (const delivery of added.filter(({ started, outcome }) => started && !outcome)) {
+      delivery.hasRow = true;
+      this.held.add(delivery.event_id);
+    }
+
+    // A 410 or a request to slow down is saved now, and no call starts until the saved row has been read.
+    if (!calls.canSend) calls.configure(undefined);
+    calls.isGone = false;
+    const [now, cursor] = [this.tools.clock.date(), pages.at(-1)?.cursor];
+    return { endpoint, now, added, cursor, attempted, slowDown: calls.takeSlowDown() };
+  }
+
+  private adopt(endpoint: Endpoint | undefined, savedCursor: string): void {
+    const before = this.endpoint;
+    // A cursor that went back means that MySQL has lost rows which this worker saved, so they must be made again.
+    const isIntact = endpoint?.served_by === before.served_by && +endpoint.event_cursor >= +savedCursor;
+    if (!isIntact || endpoint.status === 'deleted') {
+      this.pages.length = 0;
+      return void this.stop();
+    }
+    if (before.status === 'enabled' && endpoint.status === 'disabled') {
+      const details = { endpoint_id: endpoint.id, reason: endpoint.disabled_reason };
+      new Logger('Outbound').warn('Endpoint disabled', details);
+    }
+    this.endpoint = endpoint;
+    this.configureCalls();
+  }
+
+  private configureCalls(): void {
+    const [{ endpoint }, now] = [this, this.tools.clock.now()];
+    const mayCall = endpoint.status === 'enabled' && !isPaused(endpoint, now) && !this.stopped;
+    const target = mayCall ? this.tools.targets.of(endpoint, now) : undefined;
+    // During a change of SECRETS_KEY, another processor may have the key that this one lacks.
+    if (mayCall && !target) this.termMs = TERM_WITHOUT_KEY_MS;
+    this.calls.configure(target, allowedRate(endpoint, now));
+  }
+}
