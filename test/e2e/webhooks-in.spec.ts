@@ -53,7 +53,11 @@ const servers = useServers();
 const apps = useApps(servers, {
   env: {
     ...Object.fromEntries(
-      SCHEME_NAMES.map((name) => [`WEBHOOK_SOURCE_${name.toUpperCase()}`, `${name}:${SECRET},${OLDER}`]),
+      SCHEME_NAMES.flatMap((name) => [
+        [`WEBHOOK_SOURCE_${name.toUpperCase()}`, name],
+        [`WEBHOOK_SECRET_${name.toUpperCase()}`, SECRET],
+        [`WEBHOOK_OLD_SECRET_${name.toUpperCase()}`, OLDER],
+      ]),
     ),
     ...Object.fromEntries(
       Object.entries(OPTIONS).map(([name, options]) => [
@@ -212,6 +216,8 @@ describe('a signed webhook', () => {
         ['my-shop', 'shopify', 'current-secret'],
         ['stripe', 'stripe', 'whsec_current'],
         ['stripe', 'stripe', 'whsec_previous'],
+        ['store', 'woocommerce', 'k,9 Zr#t'],
+        ['store', 'woocommerce', 'k'],
       ]) {
         await gateway.request('POST', `/webhooks/${source}`, {
           ...signTestWebhook({ scheme, secret }),
@@ -221,7 +227,7 @@ describe('a signed webhook', () => {
     } finally {
       await gateway.close();
     }
-    expect((await rows()).map((row) => row.source)).toEqual(['my_shop', 'stripe', 'stripe']);
+    expect((await rows()).map((row) => row.source)).toEqual(['my_shop', 'stripe', 'stripe', 'store']);
   });
 
   it('is rejected with a reason in the log and the metrics', async () => {

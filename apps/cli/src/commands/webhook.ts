@@ -19,16 +19,22 @@ export async function webhook(name: string, options: WebhookOptions): Promise<vo
   const source = readSource(gateway.settings.env, name);
   if (!source) {
     const setting = `WEBHOOK_SOURCE_${sourceName(name).toUpperCase()}`;
-    throw new Error(`${setting} is not set. It needs the same scheme:secret here as on the gateway.`);
+    throw new Error(`${setting} is not set. It needs the same scheme and secret here as on the gateway.`);
   }
-  const { headers, body, deliveryId } = signTestWebhook({
+  const draft = {
     scheme: source.scheme,
     secret: source.secrets[0],
     options: source.options,
     type,
-    id,
     body: file === undefined ? undefined : await (file === '-' ? buffer(process.stdin) : readFile(file)),
-  });
+  };
+  const { headers, body, deliveryId } = signTestWebhook({ ...draft, id });
+  const ignoresId = deliveryId !== id && deliveryId === signTestWebhook(draft).deliveryId;
+  if (id !== undefined && ignoresId) {
+    throw new Error(
+      `The source ${source.name} takes a delivery's id from the body, so put it there and leave out --id.`,
+    );
+  }
   if (contentType) headers['content-type'] = contentType;
   const { status, text } = await gateway.call('POST', `/webhooks/${source.name}`, { headers, body });
   const error = status === 200 ? undefined : `The gateway answered ${status}: ${problemDetail(text)}`;

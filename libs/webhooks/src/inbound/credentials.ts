@@ -19,7 +19,8 @@ export function headersWithoutCredentials(
   for (const name in headers) {
     const value = headers[name];
     if (CREDENTIAL_HEADER.test(name) && !HARMLESS_HEADER.test(name)) continue;
-    if (typeof value === 'string' && secrets.some((secret) => endsWithWord(value, secret))) continue;
+    if (typeof value === 'string' && secrets.some((secret) => endsWithWord(value, asInHeader(secret))))
+      continue;
     kept[name] = value;
   }
   return kept;
@@ -29,9 +30,17 @@ export function headersWithoutCredentials(
 export function queryWithoutCredentials(query: string | undefined, secrets: string[]): string | undefined {
   const kept = query?.split('&').filter((pair) => {
     const [name] = pair.split('=', 1);
-    return !CREDENTIAL_PARAMETER.test(name) && !secrets.includes(unescape(pair.slice(name.length + 1)));
+    const value = pair.slice(name.length + 1);
+    // Senders disagree on whether a plus sign stands for a space.
+    const isSecret = [value, value.replaceAll('+', ' ')].some((text) => secrets.includes(unescape(text)));
+    return !CREDENTIAL_PARAMETER.test(name) && !isSecret;
   });
   return kept?.join('&') || undefined;
+}
+
+/** Node reads a header's bytes as Latin-1, and trims it. */
+function asInHeader(text: string): string {
+  return /[^ -~]/.test(text) ? Buffer.from(text.trim()).toString('latin1') : text.trim();
 }
 
 function endsWithWord(text: string, word: string): boolean {

@@ -4,6 +4,9 @@ import { schemesByName } from '../schemes/schemes.js';
 
 export const SOURCE_PREFIX = 'WEBHOOK_SOURCE_';
 export const OPTIONS_PREFIX = 'WEBHOOK_OPTIONS_';
+export const SECRET_PREFIX = 'WEBHOOK_SECRET_';
+export const OLD_SECRET_PREFIX = 'WEBHOOK_OLD_SECRET_';
+const PREFIXES = [SOURCE_PREFIX, OPTIONS_PREFIX, SECRET_PREFIX, OLD_SECRET_PREFIX];
 
 export interface Source extends SourceConfig {
   name: string;
@@ -23,25 +26,35 @@ export function hasSources(env: Environment): boolean {
 
 export function readSources(env: Environment, ownSchemes?: readonly WebhookScheme[]): Map<string, Source> {
   const schemes = schemesByName(ownSchemes);
-  const [sources, options] = [SOURCE_PREFIX, OPTIONS_PREFIX].map((prefix) => settingsByName(env, prefix));
+  const [sources, options, secrets, oldSecrets] = PREFIXES.map((prefix) => settingsByName(env, prefix));
   for (const [name, setting] of options) {
     if (!sources.has(name))
       throw new SettingError(setting, `${SOURCE_PREFIX}${name.toUpperCase()} is not set`);
   }
   const parsed = [...sources].map(([name, setting]): [string, Source] => {
-    const source = underSetting(setting, () => parseSource(name, env[setting]!, schemes));
+    const [scheme, inline] = underSetting(setting, () => parseSource(name, env[setting]!, schemes));
+    const [current, old] = [secrets.get(name), oldSecrets.get(name)];
+    if (old && !current) throw new SettingError(old, `${SECRET_PREFIX}${name.toUpperCase()} is not set`);
+    if (current && inline)
+      throw new SettingError(setting, `it must hold only the scheme, since ${current} is set`);
+    const given = current
+      ? (old ? [current, old] : [current]).map((each) => ({ setting: each, secret: env[each]! }))
+      : underSetting(setting, () => inlineSecrets(name, scheme, inline)).map((secret) => ({
+          setting,
+          secret,
+        }));
+    const keys = given.map((each) => underSetting(each.setting, () => checkedKey(scheme, each.secret)));
+
     const optionsSetting = options.get(name) ?? OPTIONS_PREFIX + name.toUpperCase();
-    const values = underSetting(optionsSetting, () => parseOptions(env[optionsSetting] ?? '', source.scheme));
-    return [name, { ...source, options: values }];
+    const values = underSetting(optionsSetting, () => parseOptions(env[optionsSetting] ?? '', scheme));
+    return [name, { name, scheme, secrets: given.map(({ secret }) => secret), keys, options: values }];
   });
   return new Map(parsed);
 }
 
 /** Reads one source alone, since the others may have schemes that only their application knows. */
 export function readSource(env: Environment, name: string): Source | undefined {
-  const own = [SOURCE_PREFIX, OPTIONS_PREFIX].flatMap(
-    (prefix) => settingsByName(env, prefix).get(sourceName(name)) ?? [],
-  );
+  const own = PREFIXES.flatMap((prefix) => settingsByName(env, prefix).get(sourceName(name)) ?? []);
   return readSources(Object.fromEntries(own.map((setting) => [setting, env[setting]]))).get(sourceName(name));
 }
 
@@ -65,23 +78,36 @@ function underSetting<Value>(setting: string, read: () => Value): Value {
   }
 }
 
+/** The scheme, and the text after its colon. */
 function parseSource(
   name: string,
   value: string,
   schemes: Map<string, WebhookScheme>,
-): Omit<Source, 'options'> {
+): [WebhookScheme, string] {
   if (!/^\w{1,64}$/.test(name)) throw new Error('its name must be 1 to 64 letters, digits or underscores');
   const [schemeName, ...rest] = value.split(':');
   const scheme = schemes.get(schemeName.trim().toLowerCase());
-  if (!scheme) {
-    throw new Error(`it must be scheme:secret, with one of the schemes ${[...schemes.keys()].join(', ')}`);
+  if (!scheme) throw new Error(`it must start with one of the schemes ${[...schemes.keys()].join(', ')}`);
+  return [scheme, rest.join(':').trim()];
+}
+
+function inlineSecrets(name: string, scheme: WebhookScheme, text: string): string[] {
+  const [current, old] = [SECRET_PREFIX, OLD_SECRET_PREFIX].map((prefix) => prefix + name.toUpperCase());
+  // If the comma were a part of the secret, splitting there would let anyone sign with a short piece of it.
+  if (text.includes(',') && !scheme.commaFreeSecrets) {
+    throw new Error(
+      `its comma may be a part of the secret, or stand between two. Leave only "${scheme.name}" here, and put the secret in ${current} and an older one in ${old}`,
+    );
   }
-  const secrets = commaSeparated(rest.join(':'));
-  if (scheme.name === 'none' && secrets.length > 0) throw new Error('the scheme none checks no secret');
-  if (scheme.name !== 'none' && (secrets.length < 1 || secrets.length > 2)) {
-    throw new Error(`it must be ${scheme.name}:secret or ${scheme.name}:secret,older secret`);
-  }
-  return { name, scheme, secrets, keys: secrets.map((secret) => keyOf(scheme, secret)) };
+  const secrets = commaSeparated(text);
+  if (secrets.length > 2) throw new Error('it may have two secrets at most: the current and an older one');
+  if (secrets.length === 0 && scheme.name !== 'none') throw new Error(`it needs a secret: set ${current}`);
+  return secrets;
+}
+
+function checkedKey(scheme: WebhookScheme, secret: string): Buffer {
+  if (scheme.name === 'none') throw new Error('the scheme none checks no secret');
+  return keyOf(scheme, secret);
 }
 
 function parseOptions(text: string, scheme: WebhookScheme): SourceOptions {
@@ -104,6 +130,7 @@ function parseOptions(text: string, scheme: WebhookScheme): SourceOptions {
   for (const [name, { required }] of rules) {
     if (required && !options[name]) throw new Error(`the scheme ${scheme.name} needs ${name}=…`);
   }
+  scheme.checkOptions?.(options);
   return options;
 }
 

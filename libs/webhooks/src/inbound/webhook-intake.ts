@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { BodyError, BodyReader, QueueRecord, RedisQueueClient } from '#platform';
 import { type WebhookLabels, WEBHOOKS_QUEUE } from '#topology';
 import { type WebhookIdentity, WebhookRejection, type WebhookRequest } from '../schemes/scheme.js';
@@ -21,6 +21,7 @@ const PING: IntakeResult = { stored: false, answer: '' };
 @Injectable()
 export class WebhookIntake {
   private readonly bodies = new WebhookBodies();
+  private readonly warnedOf = new WeakSet<Source>();
 
   constructor(private readonly queue: RedisQueueClient) {}
 
@@ -40,8 +41,11 @@ export class WebhookIntake {
         ? await this.bodies.unpack(reader, bytes, encoding)
         : { body: bytes };
       const request = { headers, query, body, compressedBody };
+      // A sender signs the real time, even if `Clock` was advanced.
       const verified = source.scheme.verify(request, source, Date.now());
-      const labels = labelsOf(source, request, Array.isArray(verified) ? verified : await verified);
+      const identities = Array.isArray(verified) ? verified : await verified;
+      if (identities.some(({ id }) => !id)) this.warnOfMissingId(source);
+      const labels = labelsOf(source, request, identities);
       if (labels.length === 0) return { ...PING, answer: source.scheme.answer?.(request) ?? '' };
 
       const records = labels.map((headers) => new QueueRecord(body, { headers, copy: false }));
@@ -54,6 +58,14 @@ export class WebhookIntake {
     } finally {
       reader.release();
     }
+  }
+
+  private warnOfMissingId(source: Source): void {
+    const { id_header, id_field } = source.options;
+    if (!(id_header ?? id_field) || this.warnedOf.has(source)) return;
+    this.warnedOf.add(source);
+    const message = 'A webhook has no id where its options say, so its repeats are stored too';
+    new Logger('Webhooks').warn(message, { source: source.name, id_header, id_field });
   }
 }
 

@@ -1,7 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { PAYBELT_OPTIONS, Settings } from '#platform';
+import { PAYBELT_OPTIONS, reportUnknownMembers, Settings } from '#platform';
 import type { WebhookScheme } from '../schemes/scheme.js';
-import { readSources, type Source, sourceName } from './sources.js';
+import { readSources, SECRET_PREFIX, type Source, sourceName } from './sources.js';
+import { WebhookSettings } from './webhook-settings.js';
 
 export interface WebhookOptions {
   /** Schemes of your own, which `WEBHOOK_SOURCE_<NAME>` settings can then name. */
@@ -13,8 +14,13 @@ export interface WebhookOptions {
 export class WebhookSources {
   private readonly sources: Map<string, Source>;
 
-  constructor(settings: Settings, @Inject(PAYBELT_OPTIONS) options: WebhookOptions) {
+  constructor(
+    settings: Settings,
+    { secrets }: WebhookSettings,
+    @Inject(PAYBELT_OPTIONS) options: WebhookOptions,
+  ) {
     this.sources = readSources(settings.env, options.webhookSchemes);
+    reportUnknownMembers(SECRET_PREFIX, [...secrets.keys()].map(sourceName), [...this.sources.keys()]);
   }
 
   find(name: string): Source | undefined {

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Database, Metrics, PermanentError, type QueueMessage } from '#platform';
 import { LARGE_WEBHOOK_BYTES, MAX_WEBHOOK_BYTES, type WebhookLabels } from '#topology';
-import { usualType } from '../schemes/general.js';
+import { usualType } from '../schemes/identity-options.js';
 import { namedPayments, storableType, webhookId } from './identity.js';
 import { type Arrival, insertWebhooks } from './insert-webhooks.js';
 import { WebhookPublisher } from './webhook-publisher.js';

@@ -36,6 +36,7 @@ const headerSigned = hmacScheme({
 /** Adyen's payment webhooks sign eight fields of each item in the body, and nothing else. */
 export const adyen: WebhookScheme = {
   name: 'adyen',
+  commaFreeSecrets: true,
   key(secret) {
     if (!/^([0-9a-f]{2})+$/i.test(secret)) throw new Error('its secret must be the HMAC key in hex digits');
     return Buffer.from(secret, 'hex');
@@ -84,8 +85,12 @@ function verifyItem(item: Item, keys: Buffer[]): WebhookIdentity {
   }
   const [given, signed] = [Buffer.from(hmacSignature, 'base64'), signedText(item)];
   if (!keys.some((key) => includesSecret([given], digest(key, signed)))) throw wrongSignature();
-  // Two steps of one dispute can agree in all signed fields, so the id covers the whole item.
-  return { id: hash('sha256', stringify({ ...item, additionalData })!), type: asText(item.eventCode) };
+  // Two steps of one dispute can agree in all signed fields, so the id covers the whole item. Only `eventDate` is
+  // left out, because a repeat may have a new one.
+  return {
+    id: hash('sha256', stringify({ ...item, additionalData, eventDate: undefined })!),
+    type: asText(item.eventCode),
+  };
 }
 
 function readNotification(body: Buffer): Notification {

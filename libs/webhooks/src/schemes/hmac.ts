@@ -11,13 +11,15 @@ import {
 } from './scheme.js';
 
 const TOLERANCE_SECONDS = 300;
+/** As seconds this is in the year 5138, so a larger timestamp counts milliseconds. */
+const LARGEST_SECONDS = 1e11;
 
 type Encoding = 'hex' | 'base64';
 
 /** What a request's headers say about its signature. */
 export interface SignatureHeaders {
   signatures: string[];
-  /** Seconds since 1970. If it is given, it must be close to the gateway's clock. */
+  /** Seconds or milliseconds since 1970, or an ISO 8601 time. If it is given, it must be close to the gateway's clock. */
   timestamp?: string;
   id?: string;
 }
@@ -28,6 +30,10 @@ export interface HmacRules extends Omit<WebhookScheme, 'verify' | 'sign'> {
   encoding: Encoding;
   /** The text that is signed ahead of the body. */
   prefix?(headers: Omit<SignatureHeaders, 'signatures'>, options: SourceOptions): string;
+  /** The text that is signed after the body. */
+  suffix?(headers: Omit<SignatureHeaders, 'signatures'>, options: SourceOptions): string;
+  /** Ends the message for a wrong signature, if something other than the secret may be the cause. */
+  mismatchHint?: string;
   read(request: WebhookRequest, options: SourceOptions): SignatureHeaders;
   /** The headers that carry a test webhook's signature. */
   write(signature: string, webhook: UnsignedWebhook, options: SourceOptions): Record<string, string>;
@@ -41,32 +47,40 @@ export interface HmacScheme extends WebhookScheme {
 
 /** Makes a scheme whose signature travels in a header and covers the body's bytes. */
 export function hmacScheme(rules: HmacRules): HmacScheme {
-  const { hash = 'sha256', encoding, prefix = () => '', read, write, identify, ...scheme } = rules;
+  const { hash = 'sha256', encoding, prefix, suffix, mismatchHint, read, write, identify, ...scheme } = rules;
   const encodingOf = (options: SourceOptions): Encoding => (options.encoding as Encoding) ?? encoding;
-  // Node gives header values as Latin-1, so that encoding restores the bytes that were sent.
-  const hmac = (key: Buffer, start: string, options: SourceOptions): ReturnType<typeof createHmac> =>
-    createHmac(options.hash ?? hash, key).update(start, 'latin1');
+  const hmac = (
+    key: Buffer,
+    body: Buffer,
+    given: Omit<SignatureHeaders, 'signatures'>,
+    options: SourceOptions,
+  ): ReturnType<typeof createHmac> => {
+    // Node gives header values as Latin-1, so that encoding restores the bytes that were sent.
+    const digest = createHmac(options.hash ?? hash, key)
+      .update(prefix?.(given, options) ?? '', 'latin1')
+      .update(body);
+    return suffix ? digest.update(suffix(given, options), 'latin1') : digest;
+  };
 
   return {
     ...scheme,
     verify(request, { keys, options }, now) {
       const given = read(request, options);
       const signatures = given.signatures.map((signature) => Buffer.from(signature, encodingOf(options)));
-      const start = prefix(given, options);
       // A digest that comes as text and is copied costs a third less than one with memory of its own.
       const expected = (key: Buffer, body: Buffer): Buffer =>
-        Buffer.from(hmac(key, start, options).update(body).digest('binary'), 'binary');
+        Buffer.from(hmac(key, body, given, options).digest('binary'), 'binary');
       const isSigned = signedBodies(request).some((body) =>
         keys.some((key) => includesSecret(signatures, expected(key, body))),
       );
-      if (!isSigned) throw wrongSignature();
+      if (!isSigned) throw wrongSignature(mismatchHint);
       // The time is checked last, so that its reason always means a wrong clock or a replay, and not a forgery.
       if (given.timestamp !== undefined) checkTimestamp(given.timestamp, now);
       return [identify(request, options)];
     },
     sign(webhook, key, options) {
       const { body } = webhook;
-      const signature = hmac(key, prefix(webhook, options), options).update(body).digest(encodingOf(options));
+      const signature = hmac(key, body, webhook, options).digest(encodingOf(options));
       return { headers: write(signature, webhook, options), body };
     },
   };
@@ -78,7 +92,9 @@ export function includesSecret(candidates: Buffer[], expected: Buffer): boolean 
 }
 
 function checkTimestamp(timestamp: string, now: number): void {
-  if (!(Math.abs(Math.floor(now / 1000) - Number(timestamp)) <= TOLERANCE_SECONDS)) {
+  const number = Number(timestamp);
+  const time = Number.isNaN(number) ? Date.parse(timestamp) : number * (number > LARGEST_SECONDS ? 1 : 1000);
+  if (!(Math.abs(Math.floor(now / 1000) - Math.floor(time / 1000)) <= TOLERANCE_SECONDS)) {
     throw new WebhookRejection(
       'timestamp',
       `The timestamp is more than ${TOLERANCE_SECONDS} s from the server's clock`,
@@ -91,7 +107,7 @@ export function labelled(list: string, separator: string, label: string): string
   const values = [];
   for (const part of list.split(separator)) {
     const text = part.trim();
-    if (text.startsWith(label)) values.push(text.slice(label.length));
+    if (text.startsWith(label)) values.push(text.slice(label.length).trimStart());
   }
   return values;
 }

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { rawField, textField } from './json-fields.js';
+import { pathOf, rawField, textAt, textField } from './json-fields.js';
 
 const field = (json: string, name = 'id') => textField(Buffer.from(json), name);
 
@@ -39,6 +39,19 @@ describe('reading one field of a JSON body', () => {
     ['{"id":null}', undefined],
     ['id=a', undefined],
   ])('reads %s', (json, expected) => expect(field(json)).toBe(expected));
+
+  it('finds a value among the items of an array, whatever lies before it', () => {
+    fc.assert(
+      fc.property(fc.array(fc.jsonValue()), fc.string(), fc.constantFrom('', '\t'), (before, id, indent) => {
+        const json = Buffer.from(JSON.stringify({ events: [...before, { id }] }, null, indent));
+        for (const path of ['events.N.id', 'events[N].id', '$.events[N].id']) {
+          expect(textAt(json, pathOf(path.replace('N', `${before.length}`)))).toBe(id);
+        }
+        expect(textAt(json, ['events', `${before.length + 1}`, 'id'])).toBeUndefined();
+      }),
+      { seed: 1, numRuns: 300 },
+    );
+  });
 
   it('reads past any depth of nesting', () => {
     expect(field(`{"a":${'['.repeat(1e6)}${']'.repeat(1e6)},"id":"x"}`)).toBe('x');

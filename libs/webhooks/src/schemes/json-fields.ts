@@ -7,6 +7,7 @@ const CLOSE_ARRAY = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 const STARTS_AN_OBJECT = /^\s*\{/;
+const STARTS_AN_ARRAY = /^\s*\[/;
 const NUMBER = /^-?\d[\d.eE+-]*$/;
 const LONGEST_NAME_BYTES = 100;
 const END_BYTES = 512;
@@ -76,9 +77,49 @@ function searchForwards(json: Buffer, name: string): Buffer | undefined {
   return undefined;
 }
 
+/** The unparsed item at this place of a JSON array, or undefined. */
+function rawItem(json: Buffer | undefined, place: number): Buffer | undefined {
+  if (!json || !STARTS_AN_ARRAY.test(json.toString('utf8', 0, 256))) return undefined;
+  let [depth, start, passed] = [0, 0, 0];
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) {
+      while (++at < json.length && json[at] !== QUOTE) if (json[at] === BACKSLASH) at++;
+    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+      if (depth++ === 0) start = at + 1;
+    } else if (depth > 1) {
+      if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) depth--;
+    } else if (byte === COMMA || byte === CLOSE_ARRAY) {
+      if (passed++ === place) return json.subarray(start, at);
+      if (byte === CLOSE_ARRAY) break;
+      start = at + 1;
+    }
+  }
+  return undefined;
+}
+
 /** A field that holds a string, or a number as it is spelled. */
 export function textField(json: Buffer | undefined, name: string): string | undefined {
-  const raw = rawField(json, name)?.toString().trim();
+  return asText(rawField(json, name));
+}
+
+/** The same for a nested value. A step of digits is a place in an array, or else the name of a field. */
+export function textAt(json: Buffer, path: string[]): string | undefined {
+  const step = (value: Buffer | undefined, name: string): Buffer | undefined =>
+    (/^\d+$/.test(name) ? rawItem(value, Number(name)) : undefined) ?? rawField(value, name);
+  return asText(path.reduce(step, json));
+}
+
+/** The steps of a path that is written as `events.0.id`, `events[0].id` or `$.events[0].id`. */
+export function pathOf(text: string): string[] {
+  return text
+    .replace(/^\$(?=[.[])/, '')
+    .split(/[.[\]]/)
+    .filter(Boolean);
+}
+
+function asText(value: Buffer | undefined): string | undefined {
+  const raw = value?.toString().trim();
   if (raw === undefined || NUMBER.test(raw)) return raw;
   return raw.startsWith('"') ? unquote(raw) : undefined;
 }

@@ -5,6 +5,7 @@ import { header, requiredHeader } from './scheme.js';
 
 export const stripe = hmacScheme({
   name: 'stripe',
+  commaFreeSecrets: true,
   encoding: 'hex',
   prefix: ({ timestamp }) => `${timestamp}.`,
   read(request) {
@@ -18,6 +19,7 @@ export const stripe = hmacScheme({
 
 export const paystack = hmacScheme({
   name: 'paystack',
+  commaFreeSecrets: true,
   hash: 'sha512',
   encoding: 'hex',
   read: (request) => ({ signatures: [requiredHeader(request, 'x-paystack-signature')] }),
@@ -43,6 +45,7 @@ export const razorpay = hmacScheme({
 
 export const paddle = hmacScheme({
   name: 'paddle',
+  commaFreeSecrets: true,
   encoding: 'hex',
   prefix: ({ timestamp }) => `${timestamp}:`,
   read(request) {
@@ -57,7 +60,13 @@ export const paddle = hmacScheme({
 /** Square signs the address that it was given too, which a gateway behind a proxy cannot see. */
 export const square = hmacScheme({
   name: 'square',
+  commaFreeSecrets: true,
   options: { url: { required: true } },
+  checkOptions({ url }) {
+    if (!/^https?:\/\//i.test(url!))
+      throw new Error('url must be the whole notification URL, from https:// on');
+  },
+  mismatchHint: 'or its option url is not exactly the notification URL that Square has',
   encoding: 'base64',
   prefix: (_headers, { url }) => url!,
   read: (request) => ({ signatures: [requiredHeader(request, 'x-square-hmacsha256-signature')] }),

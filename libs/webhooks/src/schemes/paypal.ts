@@ -14,6 +14,7 @@ import {
 export function payPalScheme(certificates = new PayPalCertificates()): WebhookScheme {
   return {
     name: 'paypal',
+    commaFreeSecrets: true,
     async verify(request, { keys }, now) {
       const [id, time, signature, algorithm, url] = [
         'transmission-id',

@@ -51,6 +51,10 @@ export interface WebhookScheme {
   name: string;
   /** The options that a source of this scheme may have. */
   options?: Record<string, OptionRule>;
+  /** Throws if the options of a source do not fit together. */
+  checkOptions?(options: SourceOptions): void;
+  /** Set it if no secret can hold a comma. `WEBHOOK_SOURCE_<NAME>` may then list two, with a comma between them. */
+  commaFreeSecrets?: boolean;
   /** Decodes a secret, and throws if it cannot be one of this scheme. By default the key is its UTF-8 bytes. */
   key?(secret: string): Buffer;
   /** Gives one identity for each event in the request and none for a ping, or throws a `WebhookRejection`. */
@@ -64,7 +68,7 @@ export interface WebhookScheme {
   /** Signs a test webhook as the sender would. */
   sign?(webhook: UnsignedWebhook, key: Buffer, options: SourceOptions): SignedWebhook;
   /** The body of a test webhook. */
-  sample?(id: string, type: string): object;
+  sample?(id: string, type: string, options: SourceOptions): object;
 }
 
 export type RejectionReason =
@@ -107,6 +111,7 @@ export function signedBodies({ body, compressedBody }: WebhookRequest): Buffer[]
   return compressedBody ? [body, compressedBody] : [body];
 }
 
-export function wrongSignature(): WebhookRejection {
-  return new WebhookRejection('signature', "The signature does not match the source's secret");
+export function wrongSignature(hint?: string): WebhookRejection {
+  const message = "The signature does not match the source's secret";
+  return new WebhookRejection('signature', hint ? `${message}, ${hint}` : message);
 }

@@ -115,6 +115,41 @@ describe('a secret that is sent as it is', () => {
   });
 });
 
+describe("a delivery's id", () => {
+  it('of gitlab without an Idempotency-Key comes from its UUID and its body', () => {
+    const idOf = (uuid: string, body: string) =>
+      JSON.stringify(verify('gitlab', { 'x-gitlab-token': SECRET, 'x-gitlab-event-uuid': uuid }, body));
+    expect(new Set([idOf('u1', '1'), idOf('u1', '1'), idOf('u1', '2'), idOf('u2', '1')]).size).toBe(3);
+  });
+
+  it('is found in a form', () => {
+    const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+    expect(verify('none', headers, 'a=1&data%5Bid%5D=d+1', [], { id_field: 'data[id]' })).toEqual([
+      { id: 'd 1' },
+    ]);
+  });
+
+  it.each([
+    {},
+    { id_header: 'X-Id' },
+    { id_field: 'events.0.id', type_field: 'events[0].kind' },
+    { id_field: '0.id', type_field: '0.type' },
+  ])('of a test webhook is the one asked for, with the options %j', (options) => {
+    for (const scheme of ['none', 'token', 'basic', 'hmac']) {
+      const { headers, body } = signTestWebhook({ scheme, secret: 'a:b', options, id: 'd1', type: 'paid' });
+      expect(verify(scheme, headers, body, ['a:b'], options as Record<string, string>)).toEqual([
+        { id: 'd1', type: 'paid' },
+      ]);
+    }
+  });
+});
+
+it("names square's url as a cause of a wrong signature", () => {
+  const signed = signTestWebhook({ scheme: 'square', secret: SECRET, options: SQUARE });
+  const source = { keys: [Buffer.from(SECRET)], options: { url: `${SQUARE.url}/` } };
+  expect(() => schemesByName().get('square')!.verify(signed, source, 0)).toThrow('option url');
+});
+
 describe('against OpenSSL', () => {
   it('shopify', () => {
     const body = '{"id":820982911946154508}';
@@ -194,6 +229,8 @@ describe('against OpenSSL', () => {
   it.each([
     ['sha1', 'hex', 'sha1='],
     ['sha256', 'base64', ''],
+    ['sha256', 'hex', 'sha256= '],
+    ['sha256', 'base64', 'v1=AAAA, v1 = '],
     ['sha512', 'base64', 'v1,'],
   ] as const)('hmac, with %s in %s after "%s"', (hash, encoding, label) => {
     const body = '{"data":{"id":7},"kind":"paid"}';
@@ -201,6 +238,47 @@ describe('against OpenSSL', () => {
     const headers = { 'x-sig': label + openssl(body, { algorithm: hash }).toString(encoding) };
     expect(verify('hmac', headers, body, [SECRET], options)).toEqual([{ id: '7', type: 'paid' }]);
     expect(verify('hmac', headers, body, [WRONG], options)).toBe('signature');
+  });
+
+  it.each([
+    [{ timestamp_header: 'X-Time' }, (time: number) => `${time}`, 'T.{}'],
+    [
+      { timestamp_header: 'X-Time', signed: 'v0:{timestamp}:{body}' },
+      (time: number) => `${time}123`,
+      'v0:T:{}',
+    ],
+    [
+      { timestamp_header: 'X-Time', signed: '{body}\\n{timestamp}' },
+      (time: number) => new Date(time * 1000).toJSON(),
+      '{}\nT',
+    ],
+    [
+      { timestamp_label: 'ts', id_header: 'X-Id', signed: '{id}|{timestamp}|{body}' },
+      (time: number) => `${time}`,
+      'd1|T|{}',
+    ],
+  ])('hmac, with a signed timestamp: %j', (options, write, signed) => {
+    const check = (time: number, claimed = time) => {
+      const signature = openssl(signed.replace('T', write(time))).toString('hex');
+      const headers = {
+        'x-time': write(claimed),
+        'x-id': 'd1',
+        'x-signature': `ts=${write(claimed)}; s=${signature}`,
+      };
+      return verify('hmac', headers, '{}', [SECRET], options as Record<string, string>);
+    };
+    expect([check(NOW), check(NOW - 301), check(NOW - 301, NOW)]).toEqual([
+      [expect.anything()],
+      'timestamp',
+      'signature',
+    ]);
+  });
+
+  it('bitbucket, with a space after the label, and unsigned only for its ping', () => {
+    const signed = { 'x-hub-signature': `sha256= ${openssl('{}').toString('hex')}`, 'x-request-id': 'r1' };
+    expect(verify('bitbucket', signed, '{}')).toEqual([{ id: 'r1' }]);
+    expect(verify('bitbucket', { 'x-event-key': 'diagnostics:ping' }, '{"test": true}')).toEqual([]);
+    expect(verify('bitbucket', { 'x-event-key': 'repo:push' }, '{}')).toBe('missing_header');
   });
 
   describe('adyen', () => {
@@ -228,6 +306,14 @@ describe('against OpenSSL', () => {
       expect(lost).toMatchObject([{ type: 'CHARGEBACK' }]);
       expect(lost).not.toEqual(undefended);
       expect(again).toEqual(undefended);
+    });
+
+    it('knows a repeat that has another eventDate', () => {
+      const [first, again] = ['10:00', '10:05'].map((time) =>
+        verifyItems(item('CAPTURE').replace('"success', `"eventDate":"2027-01-31T${time}:00Z","success`)),
+      );
+      expect(first).toEqual([{ id: expect.any(String), type: 'CAPTURE' }]);
+      expect(again).toEqual(first);
     });
 
     it('takes a signature of the whole body in a header', () => {

@@ -1,5 +1,6 @@
 import { adyen } from './adyen.js';
-import { basic, hmac, none, token } from './general.js';
+import { hmac } from './configurable-hmac.js';
+import { basic, none, token } from './general.js';
 import { checkout, paddle, paystack, razorpay, square, stripe } from './payment-providers.js';
 import { payPalScheme } from './paypal.js';
 import type { WebhookScheme } from './scheme.js';

@@ -23,7 +23,7 @@ export const github = hmacScheme({
   sample: () => ({ action: 'test' }),
 });
 
-export const bitbucket = hmacScheme({
+const signedBitbucket = hmacScheme({
   name: 'bitbucket',
   encoding: 'hex',
   read: (request) => ({ signatures: labelled(requiredHeader(request, 'x-hub-signature'), ',', 'sha256=') }),
@@ -39,6 +39,15 @@ export const bitbucket = hmacScheme({
   }),
 });
 
+/** Bitbucket Data Center does not sign the ping of its "Test connection" button. */
+export const bitbucket: WebhookScheme = {
+  ...signedBitbucket,
+  verify: (request, source, now) =>
+    header(request, 'x-event-key') === 'diagnostics:ping' && !header(request, 'x-hub-signature')
+      ? []
+      : signedBitbucket.verify(request, source, now),
+};
+
 /** GitLab sends a secret token as it is, and uses a signing token as Standard Webhooks does. */
 export const gitlab: WebhookScheme = {
   name: 'gitlab',
@@ -50,8 +59,9 @@ export const gitlab: WebhookScheme = {
       return [{ id: standard.verify(request, { keys: signingKeys, options: {} }, now)[0].id, type }];
     }
     checkToken(Buffer.from(requiredHeader(request, 'x-gitlab-token'), 'latin1'), tokens);
-    // X-Gitlab-Event-UUID is not used, because different events can share it.
-    return [{ id: header(request, 'idempotency-key'), type }];
+    // An older GitLab sends no Idempotency-Key. Different events can share their UUID, so the body is added to it.
+    const uuid = header(request, 'x-gitlab-event-uuid') ?? '';
+    return [{ id: header(request, 'idempotency-key') ?? `${uuid}:${hash('sha256', request.body)}`, type }];
   },
   key(secret) {
     const key = Buffer.from(secret);
@@ -73,6 +83,7 @@ function isSigningToken(key: Buffer): boolean {
 
 export const shopify = hmacScheme({
   name: 'shopify',
+  commaFreeSecrets: true,
   encoding: 'base64',
   read: (request) => ({ signatures: [requiredHeader(request, 'x-shopify-hmac-sha256')] }),
   write: (signature, { id, type }) => ({
@@ -117,6 +128,7 @@ export const woocommerce: WebhookScheme = {
 
 export const slack = hmacScheme({
   name: 'slack',
+  commaFreeSecrets: true,
   encoding: 'hex',
   prefix: ({ timestamp }) => `v0:${timestamp}:`,
   read: (request) => ({

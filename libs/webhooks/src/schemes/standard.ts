@@ -15,6 +15,7 @@ function field(request: WebhookRequest, name: string): string {
 /** Standard Webhooks, for receiving and sending. The official library is not used: it hashes slowly, in JavaScript. */
 export const standard = hmacScheme({
   name: 'standard',
+  commaFreeSecrets: true,
   encoding: 'base64',
   key(secret) {
     const base64 = secret.replace(/^whsec_/, '');

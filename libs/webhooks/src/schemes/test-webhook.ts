@@ -28,7 +28,9 @@ export function signTestWebhook(given: TestWebhookOptions): TestWebhook {
   if (!secret && scheme.name !== 'none') throw new Error(`The scheme ${scheme.name} needs a secret`);
 
   const key = keyOf(scheme, secret);
-  const body = Buffer.from(given.body ?? JSON.stringify(scheme.sample?.(id, type) ?? { id, type, data: {} }));
+  const body = Buffer.from(
+    given.body ?? JSON.stringify(scheme.sample?.(id, type, options) ?? { id, type, data: {} }),
+  );
   const timestamp = String(Math.floor(at.getTime() / 1000));
   const signed = scheme.sign({ id, type, body, timestamp }, key, options);
   const identities = scheme.verify(signed, { keys: [key], options }, at.getTime());
