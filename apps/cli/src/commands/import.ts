@@ -23,6 +23,10 @@ const PARAMETERS = {
   encoding: 'encoding',
   currency: 'currency',
   date: 'date',
+  mode: 'mode',
+  paidStatus: 'paid_status',
+  skipOutgoing: 'skip_outgoing',
+  importLookalikes: 'import_lookalikes',
 };
 
 type ImportFlags = GatewayOptions & Partial<Record<keyof typeof PARAMETERS, string | string[] | boolean>>;
@@ -53,14 +57,15 @@ export async function importFile(file: string, flags: ImportFlags): Promise<void
     },
   ).finally(() => body.destroy());
 
-  const { imported, already_there, skipped, errors, notes } = report;
+  const { imported, already_there, skipped, skipped_rows, errors, notes } = report;
   const result = {
     imported,
     already_there,
     skipped: skipped || undefined,
-    errors: errors.map(({ line, detail }) => ({ line, detail })),
+    errors: errors.map((error) => ({ line: error.line, detail: withFlag(error.detail, error) })),
   };
-  for (const note of notes) console.error(printable(note));
+  const skips = errors.length > 0 ? [] : skipped_rows.map(describeSkipped);
+  for (const note of [...notes, ...skips]) console.error(printable(note));
   print(flags, result, () => (errors.length > 0 ? refusal(report) : summary(report)));
   if (errors.length > 0) process.exitCode = EXIT.problem;
 }
@@ -111,9 +116,22 @@ function describe(progress: ImportProgress | undefined): string {
     : `Imported ${count(done)} of ${count(total!)} payments`;
 }
 
+/** Adds the flag that settles a problem, with each value that may fit. */
+function withFlag(text: string, { option, suggestions }: { option?: string; suggestions?: string[] }): string {
+  if (!option) return text;
+  const flag = `--${option.replace('_', '-')}`;
+  const uses = suggestions?.map((value) => `${flag} ${/^[\w.,=/]+$/.test(value) ? value : JSON.stringify(value)}`);
+  return `${text} (${uses ? `for example, ${uses.join(' or ')}` : `see ${flag}`})`;
+}
+
+function describeSkipped(rows: ImportReport['skipped_rows'][number]): string {
+  const more = rows.count > rows.lines.length ? ` and ${count(rows.count - rows.lines.length)} more` : '';
+  return withFlag(`Skipped ${rows.count > 1 ? 'lines' : 'line'} ${rows.lines.join(', ')}${more}: ${rows.reason}`, rows);
+}
+
 function refusal({ errors, error_count }: ImportReport): string[] {
   return [
-    ...errors.map(({ line, detail }) => `Line ${line}: ${printable(detail)}`),
+    ...errors.map((error) => `Line ${error.line}: ${printable(withFlag(error.detail, error))}`),
     ...(error_count > errors.length ? [`… and ${count(error_count - errors.length)} more.`] : []),
     'Nothing was imported.',
   ];
@@ -123,19 +141,19 @@ function summary({ dry_run, preview, imported, already_there, skipped }: ImportR
   const counts = [
     `${dry_run ? 'Would import' : 'Imported'} ${count(imported)}`,
     `${count(already_there)} already there`,
-    ...(skipped > 0 ? [`${count(skipped)} skipped, as their status says that no money has moved`] : []),
+    ...(skipped > 0 ? [`${count(skipped)} skipped`] : []),
   ];
   const rows = preview.map((row) => [
     String(row.line),
     row.payment_date,
-    row.first_name,
-    row.last_name,
+    row.payer_name ?? [row.first_name, row.last_name].join(' '),
     row.payment_mode,
     row.payment_ref_no,
     row.amount,
     row.currency,
+    row.outcome === 'imported' ? 'new' : row.outcome.replace('_', ' '),
   ]);
-  const header = ['LINE', 'DATE', 'FIRST NAME', 'LAST NAME', 'MODE', 'REFERENCE', 'AMOUNT', 'CURRENCY'];
+  const header = ['LINE', 'DATE', 'PAYER', 'MODE', 'REFERENCE', 'AMOUNT', 'CURRENCY', 'OUTCOME'];
   return [...(dry_run && rows.length > 0 ? [table(header, rows), ''] : []), `${counts.join('; ')}.`];
 }
 

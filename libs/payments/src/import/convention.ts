@@ -1,50 +1,48 @@
 import { ImportProblem, quoted, type SettlingOption } from './import-problem.js';
 
-/** A cell has settled a convention that cells above it were waiting for, so the file has to be read again. */
+/** A cell has narrowed a convention that cells above it were waiting for, so the file has to be read again. */
 export class ConventionSettled extends Error {}
 
-/** One of two ways of writing, which holds for a whole file. An option settles it, or a cell that has one reading. */
+/** One of several ways of writing, which holds for a whole file. An option settles it, or the cells that rule out the rest. */
 export class Convention<Choice extends string> {
-  private settledBy: string;
+  private possible: Choice[];
+  private settledBy = 'the import was told';
   private hadDoubts = false;
 
   constructor(
     private readonly option: SettlingOption,
     /** What each choice means, in words that fit "it has …". */
     private readonly meanings: Record<Choice, string>,
-    private choice?: Choice,
+    given?: Choice,
   ) {
-    this.settledBy = `${this.flag} says`;
+    this.possible = given ? [given] : (Object.keys(meanings) as Choice[]);
   }
 
-  /** The reading of a cell that fits the file. A cell that `provesNothing` needs the convention to be known. */
-  choose<Value>(
-    readings: Partial<Record<Choice, Value>>,
-    text: string,
-    line: number,
-    provesNothing = false,
-  ): Value | ImportProblem {
-    const known = this.choice && readings[this.choice];
-    if (known !== undefined) return known as Value;
-    const choices = Object.keys(this.meanings) as Choice[];
-    const [one, other] = choices.map((choice) => readings[choice]);
-    if (one === other && !provesNothing) return one as Value;
-    const fitting = choices[one === undefined ? 1 : 0];
-    if (this.choice) {
-      const expected = `${this.settledBy} that the file has ${this.meanings[this.choice]}`;
-      return new ImportProblem(`${quoted(text)} has ${this.meanings[fitting]}, but ${expected}`, this.option);
+  /** The reading of a cell that fits the file. */
+  choose<Value>(readings: Partial<Record<Choice, Value>>, text: string, line: number): Value | ImportProblem {
+    const fitting = this.possible.filter((choice) => readings[choice] !== undefined);
+    if (fitting.length === 0) return this.contradiction(readings, text);
+    if (fitting.length < this.possible.length) {
+      [this.possible, this.settledBy] = [fitting, `${quoted(text)} on line ${line} shows`];
+      if (this.hadDoubts) {
+        this.hadDoubts = false;
+        throw new ConventionSettled();
+      }
     }
-    if (provesNothing || (one !== undefined && other !== undefined)) {
-      this.hadDoubts = true;
-      const ways = choices.map((choice) => `${this.meanings[choice]} (${this.flag} ${choice})`).join(' or ');
-      return new ImportProblem(`${quoted(text)} is ambiguous: say whether it has ${ways}`, this.option);
-    }
-    [this.choice, this.settledBy] = [fitting, `${quoted(text)} on line ${line} shows`];
-    if (this.hadDoubts) throw new ConventionSettled();
-    return readings[fitting] as Value;
+    const value = readings[fitting[0]] as Value;
+    if (fitting.every((choice) => readings[choice] === value)) return value;
+    this.hadDoubts = true;
+    const detail = `${quoted(text)} is ambiguous: say whether it has ${this.describe(fitting)}`;
+    return new ImportProblem(detail, this.option, fitting);
   }
 
-  private get flag(): string {
-    return `--${this.option.replace('_', '-')}`;
+  private contradiction(readings: Partial<Record<Choice, unknown>>, text: string): ImportProblem {
+    const own = (Object.keys(this.meanings) as Choice[]).filter((choice) => readings[choice] !== undefined);
+    const expected = `${this.settledBy} that the file has ${this.describe(this.possible)}`;
+    return new ImportProblem(`${quoted(text)} has ${this.describe(own)}, but ${expected}`, this.option);
+  }
+
+  private describe(choices: Choice[]): string {
+    return choices.map((choice) => this.meanings[choice]).join(' or ');
   }
 }

@@ -1,3 +1,4 @@
+import { TextDecoder } from 'node:util';
 import { CsvError, type Options, Parser } from 'csv-parse';
 import { parse } from 'csv-parse/sync';
 import { Columns } from './columns.js';
@@ -10,22 +11,34 @@ const MOST_ROWS_ABOVE_HEADER = 100;
 const LONGEST_ROW_BYTES = 500_000;
 const LINE_BREAK = /\r\n|\r|\n/g;
 
-// The number of cells is checked by the reader of rows, which can say more about it.
+const BYTE_ORDER_MARKS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be', efbb: 'utf-8' };
+
+// `RowShape` checks the quotes and the number of cells, since it can say more about them and go on with the next row.
 const AS_SPREADSHEETS_WRITE: Options = {
   record_delimiter: ['\r\n', '\n', '\r'],
   relax_column_count: true,
   relax_quotes: true,
   ltrim: true,
+  raw: true,
   max_record_size: LONGEST_ROW_BYTES,
 };
+
+export const TEXT_AFTER_QUOTE = new ImportProblem(
+  'A cell goes on after its closing quotation mark. Within a quoted cell, each quotation mark has to be doubled',
+);
 
 export interface CsvRecord {
   /** The line on which it starts, as an editor counts. */
   line: number;
   cells: string[];
+  /** The row as the file has it. */
+  raw: string;
 }
 
+type Parsed = { record: string[]; raw: string };
+
 export interface CsvTable {
+  separator: string;
   header: CsvRecord;
   columns: Columns;
   /** What follows the header, some at a time, without empty rows. */
@@ -36,14 +49,14 @@ export interface CsvTable {
 export async function openCsv(bytes: AsyncIterable<Buffer>, options: ImportOptions): Promise<CsvTable> {
   const texts = decode(bytes, options.encoding);
   const start = (await texts.next()).value ?? '';
-  const { separator, header, columns } = findHeader(start, options.map);
-  const problems = columns.problems(options.date !== undefined);
-  return { header, columns, rows: readRows([start], texts, separator, header, problems) };
+  const { separator, header, columns } = findHeader(start, options);
+  const fromHeader = start.replace(new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r(?!\\n)|\\n)){${header.line - 1}}`), '');
+  return { separator, header, columns, rows: readRows(fromHeader, texts, separator, header.line, columns.problems()) };
 }
 
 async function* decode(bytes: AsyncIterable<Buffer>, encoding = 'utf-8'): AsyncGenerator<string, undefined> {
   // Some versions of Node misread Windows-1252 unless `stream` is set, which it is for every chunk.
-  const decoder = new TextDecoder(encoding);
+  let decoder: TextDecoder | undefined;
   let line = 1;
   const checked = (text: string): string => {
     // The decoder puts U+FFFD in place of what it cannot read, and UTF-16 that is read as UTF-8 has NULs.
@@ -51,25 +64,25 @@ async function* decode(bytes: AsyncIterable<Buffer>, encoding = 'utf-8'): AsyncG
     line += countLineBreaks(bad < 0 ? text : text.slice(0, bad));
     if (bad < 0) return text;
     const detail =
-      `The file is not text in ${decoder.encoding}, or has a NUL or a damaged character. ` +
-      `Save it as "CSV UTF-8", or name its encoding with --encoding, ` +
-      'such as windows-1252 or utf-16le';
-    throw new UnreadableFile(line, [new ImportProblem(detail, 'encoding')]);
+      `The file is not text in ${decoder?.encoding}, or has a NUL or a damaged character. ` +
+      'Save it as "CSV UTF-8", or name its encoding';
+    throw new UnreadableFile(line, [new ImportProblem(detail, 'encoding', ['windows-1252', 'utf-16le'])]);
   };
   let carried = '';
   for await (const chunk of bytes) {
+    decoder ??= new TextDecoder(BYTE_ORDER_MARKS[chunk.toString('hex', 0, 2)] ?? encoding);
     const text = carried + decoder.decode(chunk, { stream: true });
     // A CR waits for the LF that may follow, so that the two count as one line.
     carried = text.endsWith('\r') ? '\r' : '';
     yield checked(carried ? text.slice(0, -1) : text);
   }
-  yield checked(carried + decoder.decode());
+  yield checked(carried + (decoder?.decode() ?? ''));
 }
 
-/** The header is the first row that names all required fields, under the separator that lets it. */
+/** The header is the first row that names an amount and a payer, under the separator that lets it. */
 function findHeader(
   start: string,
-  map?: string[],
+  options: ImportOptions,
 ): { separator: string; header: CsvRecord; columns: Columns } {
   const candidates = SEPARATORS.flatMap((separator) => {
     const records = parse(start, {
@@ -77,9 +90,9 @@ function findHeader(
       delimiter: separator,
       to: MOST_ROWS_ABOVE_HEADER + 1,
       skip_records_with_error: true,
-    });
+    }) as unknown as Parsed[];
     return numbered(records, { line: 1 }).map((header) => {
-      const columns = new Columns(header.cells, map);
+      const columns = new Columns(header.cells, options);
       return {
         separator,
         header,
@@ -88,7 +101,7 @@ function findHeader(
       };
     });
   });
-  const complete = candidates.filter(({ columns }) => columns.missing.length === 0);
+  const complete = candidates.filter(({ columns }) => columns.namesAmountAndPayer);
   complete.sort((a, b) => a.header.line - b.header.line);
   // Without one, the row with the most known names, or else with the most words, is the one to show in the message.
   candidates.sort((a, b) => b.columns.recognized - a.columns.recognized || b.width - a.width);
@@ -98,21 +111,21 @@ function findHeader(
 }
 
 async function* readRows(
-  start: string[],
+  start: string,
   rest: AsyncIterable<string>,
   separator: string,
-  header: CsvRecord,
+  headerLine: number,
   problems: ImportProblem[],
 ): AsyncGenerator<CsvRecord[]> {
-  if (problems.length > 0) throw new UnreadableFile(header.line, problems);
-  const parser = new Parser({ ...AS_SPREADSHEETS_WRITE, delimiter: separator, from_line: header.line });
-  const records: string[][] = [];
-  const position = { line: header.line };
-  const headerText = header.cells.join();
+  if (problems.length > 0) throw new UnreadableFile(headerLine, problems);
+  const parser = new Parser({ ...AS_SPREADSHEETS_WRITE, delimiter: separator, rtrim: true });
+  const records: Parsed[] = [];
+  const position = { line: headerLine };
+  let header: string[] | undefined;
   // Sheets that were pasted together repeat their header.
   const isData = ({ cells }: CsvRecord): boolean =>
-    cells[0] !== header.cells[0] || cells.join() !== headerText;
-  parser.on('data', (cells: string[]) => records.push(cells)).on('error', () => undefined);
+    cells[0] !== (header ??= cells)[0] || cells.join() !== header.join();
+  parser.on('data', (record: Parsed) => records.push(record)).on('error', () => undefined);
 
   async function feed(text?: string): Promise<Error | null | undefined> {
     const error = await new Promise<Error | null | undefined>((done) =>
@@ -123,25 +136,26 @@ async function* readRows(
     return error;
   }
 
-  for (const texts of [start, rest, [undefined]]) {
+  for (const texts of [[start], rest, [undefined]]) {
     for await (const text of texts) {
       const error = await feed(text);
       yield numbered(records.splice(0), position).filter(isData);
-      if (error) throw error instanceof CsvError ? unclosedQuote(position.line) : error;
+      if (error) throw error instanceof CsvError ? brokenQuotes(error, position.line) : error;
     }
   }
 }
 
-function unclosedQuote(line: number): UnreadableFile {
-  const detail = `The row has a quotation mark that is never closed, or is longer than ${LONGEST_ROW_BYTES / 1000} kB`;
-  return new UnreadableFile(line, [new ImportProblem(detail)]);
+function brokenQuotes({ code }: CsvError, line: number): UnreadableFile {
+  const unclosed = `The row has a quotation mark that is never closed, or is longer than ${LONGEST_ROW_BYTES / 1000} kB`;
+  const isAfterQuote = code === 'CSV_NON_TRIMABLE_CHAR_AFTER_CLOSING_QUOTE';
+  return new UnreadableFile(line, [isAfterQuote ? TEXT_AFTER_QUOTE : new ImportProblem(unclosed)]);
 }
 
 /** Gives each record its line and drops the empty ones. The parser's own count would cost as much as the parsing. */
-function numbered(records: string[][], position: { line: number }): CsvRecord[] {
+function numbered(records: Parsed[], position: { line: number }): CsvRecord[] {
   const numberedRecords: CsvRecord[] = [];
-  for (const cells of records) {
-    if (cells.some((cell) => cell.trim() !== '')) numberedRecords.push({ line: position.line, cells });
+  for (const { record: cells, raw } of records) {
+    if (cells.some((cell) => cell.trim() !== '')) numberedRecords.push({ line: position.line, cells, raw });
     position.line++;
     for (const cell of cells) position.line += countLineBreaks(cell);
   }

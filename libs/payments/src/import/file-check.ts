@@ -1,35 +1,36 @@
 import type { Database } from '#platform';
-import { idDigits, splitId } from '../model/payment-id.js';
-import { MOST_VALUES_PER_LIST } from '../model/payment-sql.js';
+import { splitId } from '../model/payment-id.js';
 import { readKeys } from '../storage/key-owners.js';
-import type { CellReader } from './cell-reader.js';
 import type { CsvTable } from './csv-records.js';
+import { encodeRow } from './import-batch.js';
 import { ImportProblem, UnreadableFile } from './import-problem.js';
 import { ImportReport } from './import-report.js';
-import { contentOf, encodeRow, toAcceptedPayment } from './imported-payment.js';
-import { KEY_TAKEN, RowIds } from './row-ids.js';
-import { type ImportRow, RowReader } from './row-reader.js';
+import { KEY_TAKEN } from './row-ids.js';
+import type { FileContext } from './row-reader.js';
+import { readStoredDates } from './stored-payments.js';
+import { type IdentifiedRow, TableReader } from './table-reader.js';
 
 const MOST_ROWS = 10_000_000;
-const PREVIEW_ROWS = 20;
+const LOOKALIKE = new ImportProblem(
+  "A stored payment equals the row but for its id, time, zone or currency, which that import did not read",
+  'import_lookalikes',
+);
 
-interface IdentifiedRow {
-  row: ImportRow;
-  id: string;
-  content: string;
+interface Stored {
+  dates: Map<string, number>;
+  takenKeys: Set<string>;
 }
 
 /** Reads a whole file without changing anything, and tells its new payments from the rest. */
 export class FileCheck {
   readonly report = new ImportReport();
   rowsRead = 0;
-  private rowsWithRefunds = 0;
-  private ids = new RowIds(0);
+  private readonly withRefunds = { count: 0, firstLine: 0 };
+  private readonly atAnotherTime = { count: 0, firstLine: 0 };
 
   constructor(
     private readonly database: Database,
-    private readonly values: CellReader,
-    private readonly client: string,
+    private readonly file: FileContext,
   ) {}
 
   /**
@@ -38,18 +39,20 @@ export class FileCheck {
    */
   async *newPayments(open: () => Promise<CsvTable>, chunks = 1): AsyncGenerator<string[]> {
     let lookUp: Promise<string[]> = Promise.resolve([]);
+    let unreadable: UnreadableFile | undefined;
     try {
       const table = await open();
       this.report.columns = table.columns.all;
-      const reader = new RowReader(table, this.values, this.client);
+      let reader: TableReader | undefined;
       for await (const records of table.rows) {
-        if (this.rowsRead === 0) this.ids = new RowIds(Math.min(records.length * chunks, MOST_ROWS));
+        if (records.length === 0) continue;
+        reader ??= new TableReader(table, this.file, records, Math.min(records.length * chunks, MOST_ROWS));
         if ((this.rowsRead += records.length) > MOST_ROWS) {
           const detail = `A file can have ${MOST_ROWS.toLocaleString('en-US')} rows: split this one by date`;
           throw new UnreadableFile(records.at(-1)!.line, [new ImportProblem(detail)]);
         }
         // MySQL looks up the rows before these while these are being read.
-        const rows = records.flatMap((record) => this.identify(reader.read(record)) ?? []);
+        const rows = records.map((record) => reader!.read(record));
         const before = await lookUp;
         lookUp = this.withoutStored(rows);
         lookUp.catch(() => undefined);
@@ -57,95 +60,76 @@ export class FileCheck {
       }
     } catch (error) {
       if (!(error instanceof UnreadableFile)) throw error;
-      for (const problem of error.problems) this.report.addError(error.line, problem);
+      unreadable = error;
     }
     yield await lookUp;
+    unreadable?.problems.forEach((problem) => this.report.addError(unreadable.line, problem));
     this.finishReport();
   }
 
-  private identify(row: ImportRow): IdentifiedRow | undefined {
-    // An exported payment may break today's rules, such as one without a name, and is no error if it is stored.
-    if (row.problems.length > 0 && row.id === undefined) return void this.leaveOut(row);
-    const { preview } = this.report;
-    if (row.problems.length === 0 && preview.length < PREVIEW_ROWS) {
-      const {
-        client: _client,
-        metadata: _metadata,
-        currency = null,
-        payment_date = null,
-        ...fields
-      } = toAcceptedPayment(row.payment);
-      preview.push({ line: row.line, payment_date, ...fields, currency });
-    }
-    if (!row.isPaid && row.id === undefined) return void this.leaveOut(row);
-    const content = contentOf(row.payment);
-    // A rejected payment shares its key with another, so a row that will not be stored claims no key.
-    const identity = row.isPaid ? this.ids.of(row, content) : { id: row.id!, isRepeat: false };
-    if (identity instanceof ImportProblem) return void this.report.addError(row.line, identity);
-    if (identity.isRepeat) return void this.report.already_there++;
-    return { row, id: identity.id, content };
-  }
-
   private async withoutStored(rows: IdentifiedRow[]): Promise<string[]> {
-    const { stored, takenKeys } = await this.lookUp(rows);
+    const { dates, takenKeys } = await this.lookUp(rows);
+    const { report } = this;
     const batch: string[] = [];
-    for (const { row, id, content } of rows) {
-      if (stored.has(id)) this.report.already_there++;
-      else if (!row.isPaid || row.problems.length > 0) this.leaveOut(row);
-      else if (takenKeys.size > 0 && takenKeys.has(splitId(id).keyHash))
-        this.report.addError(row.line, KEY_TAKEN);
+    for (const row of rows) {
+      const { line, identity, skip, problems } = row;
+      const match = this.matchOf(row, dates);
+      if (match === 'same') report.addRow(row, 'already_there');
+      else if (skip) report.addSkipped(row, skip);
+      else if (problems.length > 0) for (const problem of problems) report.addError(line, problem);
+      else if (match === 'lookalike' && !this.file.options.import_lookalikes) report.addSkipped(row, LOOKALIKE);
+      else if (takenKeys.size > 0 && takenKeys.has(splitId(identity!.id).keyHash)) report.addError(line, KEY_TAKEN);
       else {
-        batch.push(encodeRow(id, row.payment.client, content));
-        if (row.hasRefunds) this.rowsWithRefunds++;
+        report.addRow(row, 'imported');
+        batch.push(encodeRow(identity!.id, row.payment!));
+        if (row.hasRefunds && this.withRefunds.count++ === 0) this.withRefunds.firstLine = line;
       }
     }
-    this.report.imported += batch.length;
     return batch;
   }
 
-  private async lookUp(rows: IdentifiedRow[]): Promise<{ stored: Set<string>; takenKeys: Set<string> }> {
-    if (rows.length === 0) return { stored: new Set(), takenKeys: new Set() };
-    return this.database.run(async (manager) => {
-      const stored = new Set<string>();
-      for (let start = 0; start < rows.length; start += MOST_VALUES_PER_LIST) {
-        const ids = rows.slice(start, start + MOST_VALUES_PER_LIST).map(({ id }) => `x'${idDigits(id)}'`);
-        const found = await manager.query<{ id: string }[]>(
-          `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id FROM payments FORCE INDEX (by_key)
-           WHERE id IN (${ids.join()}) AND status <> 'rejected'`,
-        );
-        for (const { id } of found) stored.add(id);
-      }
-      const keyed = rows.filter(({ row, id }) => (row.id ?? row.key) !== undefined && !stored.has(id));
-      const { owners } = await readKeys(
-        manager,
-        keyed.map(({ id }) => splitId(id).keyHash),
-      );
-      return { stored, takenKeys: new Set(owners.keys()) };
-    });
+  private matchOf({ line, identity, time }: IdentifiedRow, dates: Stored['dates']): 'same' | 'lookalike' | undefined {
+    if (!identity) return undefined;
+    const { id, isRepeat, former } = identity;
+    const date = dates.get(id);
+    const formerDate = former && dates.get(former.id);
+    // The former id of 13:00 in Berlin is also the id of 12:00 as written. The stored date shows which of them it is.
+    const isFormer = formerDate !== undefined && formerDate === (former!.moment ?? formerDate);
+    if (isRepeat || (isFormer && former!.isCertain)) return 'same';
+    if (date === undefined) return isFormer ? 'lookalike' : undefined;
+    if (time && date !== time.moment && this.atAnotherTime.count++ === 0) this.atAnotherTime.firstLine = line;
+    return 'same';
   }
 
-  private leaveOut({ line, isPaid, problems }: ImportRow): void {
-    if (isPaid) for (const problem of problems) this.report.addError(line, problem);
-    else this.report.skipped++;
+  private async lookUp(rows: IdentifiedRow[]): Promise<Stored> {
+    const ids: string[] = [];
+    for (const { identity } of rows) {
+      if (identity) ids.push(identity.id);
+      if (identity?.former) ids.push(identity.former.id);
+    }
+    if (ids.length === 0) return { dates: new Map(), takenKeys: new Set() };
+    return this.database.run(async (manager) => {
+      const dates = await readStoredDates(manager, ids);
+      const keyed = rows.filter(({ id, key, identity }) => (id ?? key) && identity && !dates.has(identity.id));
+      const { owners } = await readKeys(manager, keyed.map(({ identity }) => splitId(identity!.id).keyHash));
+      return { dates, takenKeys: new Set(owners.keys()) };
+    });
   }
 
   private finishReport(): void {
     const { columns, errors, notes } = this.report;
-    errors.sort((a, b) => a.line - b.line);
     if (errors.length > 0) {
       this.report.imported = 0;
       return;
     }
-    const ignored = columns
-      .filter(({ name, field }) => name !== '' && field === null)
-      .map(({ name }) => name);
+    const ignored = columns.filter(({ name, field }) => name !== '' && field === null).map(({ name }) => name);
     if (ignored.length > 0) notes.push(`These columns are left out: ${ignored.join(', ')}.`);
-    if (this.values.assumedUtc)
-      notes.push('Dates without a time are read as days in UTC. --timezone changes that.');
-    if (this.rowsWithRefunds > 0) {
-      notes.push(
-        `${this.rowsWithRefunds} of the new payments have refunds, which are not imported with them.`,
-      );
+    if (this.file.dates.assumedUtc) notes.push('No time zone was given, so dates without a time are days in UTC.');
+    for (const [{ count, firstLine }, note] of [
+      [this.withRefunds, 'of the new payments have refunds, which are not imported with them'],
+      [this.atAnotherTime, 'of the rows are already there with the time of another zone, which stays'],
+    ] as const) {
+      if (count > 0) notes.push(`${count} ${note}. The first is on line ${firstLine}.`);
     }
   }
 }

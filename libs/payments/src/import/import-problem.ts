@@ -6,15 +6,24 @@ export const SETTLING_OPTIONS = [
   'encoding',
   'currency',
   'date',
+  'mode',
+  'paid_status',
+  'skip_outgoing',
+  'import_lookalikes',
 ] as const;
 export type SettlingOption = (typeof SETTLING_OPTIONS)[number];
 
-/** What is wrong with a cell or a row. It is no Error, since a file can have a million, and none needs a stack. */
+/**
+ * What is wrong with a cell or a row, or why a row is skipped. It is no Error, since a file can have a million, and
+ * none needs a stack. `detail` names no flag or field: the command line and the console each spell `option` their way.
+ */
 export class ImportProblem {
   constructor(
     readonly detail: string,
     /** The option that would settle it, if there is one. */
     readonly option?: SettlingOption,
+    /** Values of that option that may fit. */
+    readonly suggestions?: string[],
   ) {}
 }
 

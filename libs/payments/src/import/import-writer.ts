@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
+import { Clock } from '#platform';
 import { PaymentActivity } from '../storage/payment-activity.js';
 import { PaymentStore } from '../storage/payment-store.js';
 import type { StoredBatch } from './import-queue.js';
-import { decodeBatch } from './imported-payment.js';
+import { decodeBatch } from './import-batch.js';
 
 /** The processor's half of an import. */
 @Injectable()
@@ -10,10 +11,11 @@ export class ImportWriter {
   constructor(
     private readonly store: PaymentStore,
     private readonly activity: PaymentActivity,
+    private readonly clock: Clock,
   ) {}
 
   async write(batch: Buffer): Promise<StoredBatch> {
-    const payments = decodeBatch(batch, new Date(Math.floor(Date.now() / 1000) * 1000));
+    const payments = decodeBatch(batch, this.clock.now());
     const { stored, repeated } = await this.store.insert(payments);
     this.activity.stored(stored);
     return { stored: stored.length, repeated: repeated.length };

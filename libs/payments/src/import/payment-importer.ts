@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { lastValueFrom } from 'rxjs';
 import {
+  Clock,
   collectYoungGarbage,
   Database,
   RedisQueueClient,
@@ -8,13 +9,15 @@ import {
   TooLargeError,
   UnavailableError,
 } from '#platform';
-import { CellReader } from './cell-reader.js';
 import { ConventionSettled } from './convention.js';
 import { type CsvTable, openCsv } from './csv-records.js';
+import { DateReader } from './date-reader.js';
 import { FileCheck } from './file-check.js';
 import type { ImportOptions } from './import-options.js';
 import { IMPORTS_QUEUE } from './import-queue.js';
 import type { ImportProgress, ImportReport } from './import-report.js';
+import { MoneyReader } from './money-reader.js';
+import type { FileContext } from './row-reader.js';
 import { Spool } from './spool.js';
 
 const LARGEST_FILE_BYTES = 2 ** 30;
@@ -51,6 +54,7 @@ export class PaymentImporter {
   constructor(
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
+    private readonly clock: Clock,
   ) {}
 
   /** Keeps an upload on disk, since it may have to be read twice. The caller closes it. */
@@ -72,7 +76,9 @@ export class PaymentImporter {
   }
 
   async import(job: ImportJob): Promise<ImportReport> {
-    const prepared = await this.check(job, new CellReader(job.options));
+    const { options, client } = job;
+    const dates = new DateReader(options, this.clock.now());
+    const prepared = await this.check(job, { options, client, dates, money: new MoneyReader(options) });
     const { report, spool } = prepared;
     try {
       report.dry_run = job.options.dry_run ?? false;
@@ -83,9 +89,9 @@ export class PaymentImporter {
     }
   }
 
-  private async check(job: ImportJob, values: CellReader): Promise<Prepared> {
-    const { file, options, client, signal, onProgress } = job;
-    const check = new FileCheck(this.database, values, client);
+  private async check(job: ImportJob, context: FileContext): Promise<Prepared> {
+    const { file, options, signal, onProgress } = job;
+    const check = new FileCheck(this.database, context);
     const open = (): Promise<CsvTable> => openCsv(file.chunks(FIRST_CHUNK_BYTES, CHUNK_BYTES), options);
     const prepared: Prepared = { report: check.report, spool: await Spool.create(), batches: [] };
     try {
@@ -102,7 +108,7 @@ export class PaymentImporter {
       return prepared;
     } catch (error) {
       await prepared.spool.close();
-      if (error instanceof ConventionSettled) return this.check(job, values);
+      if (error instanceof ConventionSettled) return this.check(job, context);
       throw error;
     }
   }

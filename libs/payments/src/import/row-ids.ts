@@ -1,42 +1,67 @@
 import { hash } from 'node:crypto';
 import { DEFAULT_CLIENT } from '#topology';
-import { paymentIdOf } from '../model/payment-codec.js';
+import { type AcceptedPayment, paymentIdOf } from '../model/payment-codec.js';
 import { splitId } from '../model/payment-id.js';
 import { ImportProblem } from './import-problem.js';
-import { toAcceptedPayment } from './imported-payment.js';
 import { RepeatCounter } from './repeat-counter.js';
 import type { ImportRow } from './row-reader.js';
 
 export const KEY_TAKEN = new ImportProblem('The idempotency key of this row already names another payment');
+/** Stripe's, PayPal's and Square's ids are longer. A shorter one may be a row number that each sheet starts anew. */
+const UNIQUE_ID_LENGTH = 16;
 
 export interface RowId {
   id: string;
   /** True if the row has a key or an id, and a row above has the same one and the same payment. */
   isRepeat: boolean;
+  /**
+   * The id that version 0.2 gave the row, if that is another. `isCertain` says that a payment with that id is this
+   * row's. Otherwise it may be one that differs only in what that version did not read.
+   */
+  former?: { id: string; moment?: number; isCertain: boolean };
 }
 
 /**
- * Gives the rows of one file their ids. An id depends neither on a row's place nor on who imports the file, so a
- * second import finds what the first has stored. Ids are stored, so none of this can change.
+ * Gives the rows of one file their ids. An id depends neither on a row's place nor on who imports the file or from
+ * which zone, so a second import finds what the first has stored. Ids are stored, so none of this can change.
  */
 export class RowIds {
   private readonly seen: RepeatCounter;
+  private seenFormerly?: RepeatCounter;
 
-  constructor(expectedRows: number) {
+  constructor(private readonly expectedRows: number) {
     this.seen = new RepeatCounter(expectedRows);
   }
 
-  /** `content` is the `contentOf` the row's payment. */
-  of({ payment, id, key }: ImportRow, content: string): RowId | ImportProblem {
+  /** `basic` is the row as version 0.2 read it: `row` itself if it has no further columns, and undefined if it could not. */
+  of(row: ImportRow, basic: ImportRow | undefined): RowId | ImportProblem {
+    const { id, key, foreignId, time } = row;
+    const payment = row.payment!;
     if (id !== undefined) return this.given(id);
-    if (key !== undefined)
-      return this.given(paymentIdOf({ ...toAcceptedPayment(payment), client: DEFAULT_CLIENT }, key));
-    // No client's key can start with a line break. An accent may be saved as a mark of its own.
-    const first = hash('sha256', `\nimport\n${content.normalize()}`);
-    // The second of two equal rows is a payment of its own.
-    const earlier = this.seen.count(first);
-    const digits = earlier === 0 ? first : hash('sha256', `\nimport\n${earlier}\n${first}`);
-    return { id: `pay_${digits.slice(0, 40)}`, isRepeat: false };
+    if (key !== undefined) {
+      const identity = this.given(keyedId(payment, key));
+      if (identity instanceof ImportProblem || !basic || basic === row) return identity;
+      return { ...identity, former: { id: keyedId(basic.payment!, key), isCertain: true } };
+    }
+    const content = contentOf(payment, time?.asWritten);
+    const isUnique = foreignId !== undefined && foreignId.length >= UNIQUE_ID_LENGTH;
+    const digest = digestOf(foreignId === undefined ? content : `\0${foreignId}\0${isUnique ? payment.amount : content}`);
+    const earlier = this.seen.count(digest);
+    // The second of two equal rows is a payment of its own, unless an id says that they are one.
+    const identity = { id: numberedId(digest, foreignId ? 0 : earlier), isRepeat: Boolean(foreignId) && earlier > 0 };
+    if (!basic) return identity;
+
+    const moment = basic.time?.moment;
+    const formerContent = contentOf(basic.payment!, moment);
+    const formerDigest = formerContent === content && !foreignId ? digest : digestOf(formerContent);
+    const formerId = numberedId(formerDigest, basic === row ? earlier : this.countFormerly(formerDigest));
+    if (formerId === identity.id) return identity;
+    const isCertain = basic === row || (!foreignId && formerContent === contentOf(payment, time?.moment));
+    return { ...identity, former: { id: formerId, moment, isCertain } };
+  }
+
+  private countFormerly(digest: string): number {
+    return (this.seenFormerly ??= new RepeatCounter(this.expectedRows)).count(digest);
   }
 
   private given(id: string): RowId | ImportProblem {
@@ -45,4 +70,25 @@ export class RowIds {
     const isRepeat = this.seen.count(fingerprint) > 0;
     return isKeyTaken && !isRepeat ? KEY_TAKEN : { id, isRepeat: isKeyTaken };
   }
+}
+
+function keyedId(payment: AcceptedPayment, key: string): string {
+  return paymentIdOf({ ...payment, client: DEFAULT_CLIENT }, key);
+}
+
+/** All but the client, in one spelling. A file with a NUL is refused, and JSON escapes one, so no part holds one. */
+function contentOf(payment: AcceptedPayment, time: number | undefined): string {
+  const { first_name, last_name, payer_name, payment_mode, payment_ref_no, amount, currency, metadata } = payment;
+  const entries = metadata && JSON.stringify(Object.entries(metadata).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return [first_name ?? payer_name, last_name, payment_mode, payment_ref_no, amount, currency, entries, time].join('\0');
+}
+
+/** No client's key can start with a line break. An accent may be saved as a mark of its own. */
+function digestOf(content: string): string {
+  return hash('sha256', `\nimport\n${content.normalize()}`);
+}
+
+function numberedId(digest: string, earlier: number): string {
+  const digits = earlier === 0 ? digest : hash('sha256', `\nimport\n${earlier}\n${digest}`);
+  return `pay_${digits.slice(0, 40)}`;
 }

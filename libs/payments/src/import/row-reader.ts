@@ -1,157 +1,150 @@
-import { DEFAULT_CLIENT, STORED_STATUSES } from '#topology';
+import { DEFAULT_CLIENT } from '#topology';
 import { keyProblem, metadataProblem, textOfAtMost } from '../model/field-rules.js';
+import type { AcceptedPayment } from '../model/payment-codec.js';
 import { parseId } from '../model/payment-id.js';
-import type { CellReader } from './cell-reader.js';
-import type { Field } from './columns.js';
-import type { CsvRecord, CsvTable } from './csv-records.js';
+import type { DateReader, RowTime } from './date-reader.js';
+import type { Field } from './header-names.js';
+import type { ImportOptions } from './import-options.js';
 import { ImportProblem, quoted } from './import-problem.js';
-import type { ImportedPayment } from './imported-payment.js';
+import { isIncoming, type Money, type MoneyReader } from './money-reader.js';
+import type { RowCells } from './row-cells.js';
+import { statusVerdict, typeOfNoSale } from './row-kinds.js';
 
-const PAID = ['', 'recorded', 'succeeded', 'paid', 'completed'];
-const UNPAID = [...STORED_STATUSES, 'cancelled', 'declined'];
-const NO_REFERENCE = '-';
+const UNKNOWN = '-';
 const ROUNDED_NUMBER = /^\d(?:[.,]\d+)?E\+\d+$/i;
 const nameProblem = textOfAtMost(50);
 const textProblem = textOfAtMost(255);
 
 export interface ImportRow {
   line: number;
-  /** It is whole only if the row has no problems. */
-  payment: ImportedPayment;
+  /** It is whole only if the row has no problems and is not skipped. It has no provider, so it is never charged. */
+  payment?: AcceptedPayment;
+  /** Without it, the payment has the time of the import. */
+  time?: RowTime;
   /** Set in a row of Paybelt's own export. */
   id?: string;
+  /** The id that another system gave the row. */
+  foreignId?: string;
   key?: string;
-  /** False if its status says that no money has moved. */
-  isPaid: boolean;
-  hasRefunds: boolean;
+  hasRefunds?: boolean;
+  /** Why the row is no payment. Its problems do not count then. */
+  skip?: ImportProblem;
   problems: ImportProblem[];
 }
 
-/** Turns the records of one file into payments, by the same rules as the API. */
+/** What is known about one file, and stays so if the file has to be read again. */
+export interface FileContext {
+  options: ImportOptions;
+  /** The client that new payments belong to. */
+  client: string;
+  dates: DateReader;
+  money: MoneyReader;
+}
+
+/** Turns the cells of a row into a payment, by the same rules as the API. */
 export class RowReader {
-  private cells: string[] = [];
+  private cells!: RowCells;
   private problems: ImportProblem[] = [];
 
-  constructor(
-    private readonly table: CsvTable,
-    private readonly values: CellReader,
-    private readonly client: string,
-  ) {}
+  constructor(private readonly file: FileContext) {}
 
-  read({ line, cells }: CsvRecord): ImportRow {
+  read(cells: RowCells): ImportRow {
     [this.cells, this.problems] = [cells, []];
-    const id = parseId(this.cell('id'));
-    const key = this.cell('idempotency_key') && this.identifier('idempotency_key', keyProblem);
-    const moment = this.valid(this.values.date(this.cell('payment_date'), line));
-    if (this.problems.length === 0 && moment === undefined && !key && !id) {
-      const detail = "The row has neither a date nor an idempotency_key: give the sheet's day with --date";
-      this.problems.push(new ImportProblem(detail, 'date'));
-    }
-    const isPaid = this.isPaid();
-    const amount = (id && isPaid && this.cell('amount_captured')) || this.cell('amount');
-    const money = this.valid(this.values.money(amount, this.cell('currency'), line));
-    const payment: ImportedPayment = {
-      client: id ? this.exportedClient() : this.client,
-      first_name: this.checked('first_name', nameProblem),
-      last_name: this.checked('last_name', nameProblem),
-      payment_mode: this.checked('payment_mode', textProblem),
-      payment_ref_no: this.cell('payment_ref_no')
-        ? this.identifier('payment_ref_no', textProblem)
-        : NO_REFERENCE,
+    const { options, client } = this.file;
+    const id = parseId(cells.get('id'));
+    const foreignId = id ? undefined : this.identifier('id', textProblem);
+    const key = this.identifier('idempotency_key', keyProblem);
+    const time = this.time(Boolean(key ?? id));
+    const status = statusVerdict(cells, options);
+    if (status?.isDoubt) this.problems.push(status.problem);
+    const money = this.money(id && !status ? 'amount_captured' : 'amount');
+    const payment: AcceptedPayment = {
+      client: id ? this.exportedClient() : client,
+      ...this.payer(foreignId !== undefined),
+      payment_mode: this.checked('payment_mode', textProblem, options.mode?.trim()),
+      payment_ref_no: this.identifier('payment_ref_no', textProblem) ?? foreignId ?? UNKNOWN,
       amount: money?.amount ?? '',
       currency: money?.currency,
       metadata: this.metadata(),
-      moment,
+      payment_date: time && new Date(time.moment).toISOString(),
     };
-    const hasRefunds = /[1-9]/.test(this.cell('amount_refunded'));
-    return {
-      line,
-      payment,
-      id,
-      key: key || undefined,
-      isPaid,
-      hasRefunds,
-      problems: this.misalignment() ?? this.sumRow(payment) ?? this.problems,
-    };
+    const hasRefunds = /[1-9]/.test(cells.get('amount_refunded'));
+    const row: ImportRow = { line: cells.record.line, payment, time, id, foreignId, key, hasRefunds, problems: this.problems };
+    const outgoing = this.outgoing(money);
+    if (status && !status.isDoubt) row.skip = status.problem;
+    else if (outgoing && options.skip_outgoing) row.skip = new ImportProblem(outgoing);
+    else if (outgoing) row.problems = [new ImportProblem(`${outgoing}, so this is no payment`, 'skip_outgoing')];
+    return row;
   }
 
-  /** When cells have slipped, what each of them holds is beside the point. */
-  private misalignment(): ImportProblem[] | undefined {
-    const { length } = this.table.header.cells;
-    if (this.cells.length <= length || this.cells.slice(length).every((cell) => cell.trim() === ''))
-      return undefined;
-    const counts = `The row has ${this.cells.length} cells and the header ${length}`;
-    return [new ImportProblem(`${counts}. A cell that holds the separator needs quotation marks around it`)];
+  private time(isIdentified: boolean): RowTime | undefined {
+    const { cells } = this;
+    const zone = cells.get('timezone') || (cells.layout.zone ?? '');
+    const time = this.file.dates.read({ date: cells.get('payment_date'), time: cells.get('time'), zone }, cells.record.line);
+    if (time === undefined && !isIdentified) {
+      const detail = "The row has neither a date nor an idempotency_key: give the sheet's day";
+      this.problems.push(new ImportProblem(detail, 'date'));
+    }
+    return this.valid(time);
   }
 
-  private sumRow({ last_name, payment_mode }: ImportedPayment): ImportProblem[] | undefined {
-    if (last_name !== '' || payment_mode !== '') return undefined;
-    return [
-      new ImportProblem(
-        'The row has no last_name and no payment_mode. If it is a sum or a remark, delete it',
-      ),
-    ];
+  /** A statement with a column for each direction leaves the other one empty, or zero. */
+  private money(field: Field): Money | undefined {
+    const { cells } = this;
+    const incoming = cells.get(field) || cells.get('amount');
+    const outgoing = /[1-9]/.test(incoming) ? '' : cells.get('amount_out');
+    const texts = { amount: outgoing || incoming, currency: cells.get('currency'), currencyOfHeader: cells.layout.currency };
+    const money = this.valid(this.file.money.read(texts, cells.record.line));
+    return money && outgoing && isIncoming(money) ? { ...money, amount: `-${money.amount}` } : money;
   }
 
-  private cell(field: Field): string {
-    const index = this.table.columns.indexOf[field];
-    return index === undefined ? '' : this.cellAt(index);
+  private outgoing(money?: Money): string | undefined {
+    if (money && !isIncoming(money)) return 'The amount is not above zero';
+    const type = typeOfNoSale(this.cells);
+    return type && `The type is ${quoted(type)}`;
   }
 
-  /** Undoes the two ways of keeping a spreadsheet from changing a text: `'-` and `="0042"`. */
-  private cellAt(index: number): string {
-    const text = this.cells[index]?.trim() ?? '';
-    if (text[0] === "'") return text.replace(/^'(?=[-=+@\t\r＝＋－＠])/, '');
-    return text[0] === '=' ? text.replace(/^="(.*)"$/s, '$1') : text;
+  /** A till knows few of its customers, so a row that another system has given an id needs no name. */
+  private payer(mayBeUnknown: boolean): Pick<AcceptedPayment, 'first_name' | 'last_name' | 'payer_name'> {
+    const { cells } = this;
+    const [first, last] = [cells.get('first_name'), cells.get('last_name')];
+    const isWhole = cells.get('payer_name') !== '' || (mayBeUnknown && !first && !last);
+    if (cells.layout.indexesOf.last_name && ((first && last) || !isWhole)) {
+      return { first_name: this.checked('first_name', nameProblem), last_name: this.checked('last_name', nameProblem) };
+    }
+    return { payer_name: this.checked('payer_name', textProblem, mayBeUnknown ? UNKNOWN : '') };
   }
 
-  private checked(field: Field, problemOf: (text: string) => string | undefined): string {
-    const text = this.cell(field);
+  private checked(field: Field, problemOf: (text: string) => string | undefined, ifEmpty = ''): string {
+    const text = this.cells.get(field) || ifEmpty;
     const problem = text === '' ? 'is missing' : problemOf(text);
-    if (problem) this.problems.push(new ImportProblem(`${field} ${problem}`));
+    const option = field === 'payment_mode' && text === '' ? 'mode' : undefined;
+    if (problem) this.problems.push(new ImportProblem(`${field} ${problem}`, option));
     return text;
   }
 
-  private identifier(field: Field, problemOf: (text: string) => string | undefined): string {
+  private identifier(field: Field, problemOf: (text: string) => string | undefined): string | undefined {
+    if (this.cells.get(field) === '') return undefined;
     const text = this.checked(field, problemOf);
     if (ROUNDED_NUMBER.test(text)) {
       const cure = 'Format the column as text, enter the number again, and save the file';
-      this.problems.push(
-        new ImportProblem(`${field} ${quoted(text)} has been rounded by a spreadsheet. ${cure}`),
-      );
+      this.problems.push(new ImportProblem(`${field} ${quoted(text)} has been rounded by a spreadsheet. ${cure}`));
     }
     return text;
   }
 
-  private isPaid(): boolean {
-    const status = this.cell('status').toLowerCase();
-    if (PAID.includes(status)) return true;
-    if (UNPAID.includes(status)) return false;
-    const detail = `The status ${quoted(status)} does not say whether money moved. To import such rows too, add --map ${this.statusColumn}=ignore`;
-    this.problems.push(new ImportProblem(detail, 'map'));
-    return true;
-  }
-
-  private get statusColumn(): string {
-    const { all, indexOf } = this.table.columns;
-    return all[indexOf.status!].name;
-  }
-
   private exportedClient(): string {
-    if (this.cell('client') === '') return DEFAULT_CLIENT;
-    return this.checked('client', (name) =>
-      /^[a-z0-9_]{1,32}$/.test(name) ? undefined : 'is no name of a client',
-    );
+    const problemOf = (name: string): string | undefined =>
+      /^[a-z0-9_]{1,32}$/.test(name) ? undefined : 'is no name of a client';
+    return this.checked('client', problemOf, DEFAULT_CLIENT);
   }
 
   private metadata(): Record<string, string> | undefined {
-    const json = this.cell('metadata');
-    const { metadataKeys } = this.table.columns;
+    const json = this.cells.get('metadata');
+    const { metadataKeys } = this.cells.layout;
     if (json === '' && metadataKeys.length === 0) return undefined;
     const given = json === '' ? {} : parseJsonOrKeep(json);
-    const entries = metadataKeys
-      .map(([key, index]) => [key, this.cellAt(index)])
-      .filter(([, value]) => value !== '');
+    const entries = metadataKeys.map(([key, index]) => [key, this.cells.at(index)]).filter(([, value]) => value !== '');
     const metadata = { ...(given as object), ...Object.fromEntries(entries) };
     const problem = metadataProblem(given) ?? metadataProblem(metadata);
     if (problem) this.problems.push(new ImportProblem(`metadata ${problem}`));

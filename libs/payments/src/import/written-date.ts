@@ -1,26 +1,25 @@
 import { Info } from 'luxon';
 import { fold } from '../model/words.js';
 
-export type DateOrder = 'dmy' | 'mdy';
+export const DATE_ORDERS = ['dmy', 'mdy', 'ymd'] as const;
+export type DateOrder = (typeof DATE_ORDERS)[number];
 
 /** The start of a day, in milliseconds as if its zone were UTC, under each order in which the text can be read. */
-export type WrittenDay = Partial<Record<DateOrder, number>> & {
-  /** True for `26-01-13`, whose year may come first, so that it proves nothing about the order. */
-  isUnsure?: boolean;
-};
+export type WrittenDay = Partial<Record<DateOrder, number>>;
 
 export interface WrittenDate {
   day: WrittenDay;
   /** Milliseconds since midnight, in whole seconds. */
   clock?: number;
-  /** Milliseconds ahead of UTC, if the text says. */
-  offset?: number;
+  /** What follows the time of day, which should name a zone: `Z`, `+05:30` or `CEST`. */
+  zone?: string;
 }
 
+const YEAR_MS = 366 * 86_400_000;
 const CLOCK =
-  /^(.*?\d日?)(?:T|,? +(?:at +)?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? *(?:([AP])\.?M\.?)? *(Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?)?$/i;
+  /^(.*?\d[.日]?)(?:T|,? +(?:at +|um +)?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? *(?:([AP])\.?M\b\.?|Uhr)? *(?:\((.+)\)|([-+A-Z].*))?$/i;
 const YEAR_FIRST = /^(\d{4})(?:[-/. 年] ?(\d\d?)[-/. 月] ?(\d\d?)[.日]?|(\d\d)(\d\d))$/;
-const YEAR_LAST = /^(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?$/;
+const THREE_NUMBERS = /^(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?$/;
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +/;
 const DAY_AND_NAME =
   /^(?<day>\d\d?)(?:st|nd|rd|th|er)?(?: de | of |[-/. ]*)(?<name>[a-z]+)(?: de |[-/., ]*)(?<year>\d{4}|\d\d)$/;
@@ -29,36 +28,37 @@ const LANGUAGES = ['en', 'de', 'fr', 'es', 'it', 'nl', 'pt'];
 
 let monthNames: string[][] | undefined;
 // The rows of a sheet mostly have the day of the row before.
-let latest: { text?: string; day?: WrittenDay } = {};
+let latest: { text?: string; now?: number; day?: WrittenDay } = {};
 
 /** Reads a date, with or without a time of day, as spreadsheets and people spell it. */
-export function parseWrittenDate(cell: string): WrittenDate | undefined {
-  if (cell.length > 60) return undefined;
+export function parseWrittenDate(cell: string, now: number): WrittenDate | undefined {
+  if (cell.length > 80) return undefined;
   const text = cell.replace(/[\u00a0\u202f]/g, ' ');
-  const [, dayText = text, hours, minutes, seconds = '0', half, utc, sign, offsetHours, offsetMinutes = '0'] =
-    CLOCK.exec(text) ?? [];
-  if (latest.text !== dayText) latest = { text: dayText, day: parseDay(dayText) };
+  const [, dayText = text, hours, minutes, seconds = '0', half, inBrackets, zone] = CLOCK.exec(text) ?? [];
+  if (latest.text !== dayText || latest.now !== now) latest = { text: dayText, now, day: parseDay(dayText, now) };
   const { day } = latest;
   if (!day || hours === undefined) return day && { day };
 
   if (+hours > (half ? 12 : 23) || +minutes > 59 || +seconds > 59) return undefined;
-  if (sign && (+offsetHours > 23 || +offsetMinutes > 59)) return undefined;
   const hour = half ? (+hours % 12) + (half.toUpperCase() === 'P' ? 12 : 0) : +hours;
-  const clock = ((hour * 60 + +minutes) * 60 + +seconds) * 1000;
-  if (!sign) return { day, clock, offset: utc ? 0 : undefined };
-  return { day, clock, offset: (sign === '-' ? -60_000 : 60_000) * (+offsetHours * 60 + +offsetMinutes) };
+  return { day, clock: ((hour * 60 + +minutes) * 60 + +seconds) * 1000, zone: inBrackets ?? zone };
 }
 
-function parseDay(text: string): WrittenDay | undefined {
-  const [, first, separator, second, year] = YEAR_LAST.exec(text) ?? [];
-  if (year !== undefined) {
-    const [dmy, mdy] = [startOfDay(year, +second, +first), startOfDay(year, +first, +second)];
-    return (dmy ?? mdy) === undefined
-      ? undefined
-      : { dmy, mdy, isUnsure: separator === '-' && year.length === 2 };
+function parseDay(text: string, now: number): WrittenDay | undefined {
+  const [, first, , second, third] = THREE_NUMBERS.exec(text) ?? [];
+  if (third === undefined) {
+    const start = withYearFirst(text) ?? withMonthName(fold(text).replace(WEEKDAY, ''));
+    return start === undefined ? undefined : { dmy: start, mdy: start, ymd: start };
   }
-  const start = withYearFirst(text) ?? withMonthName(fold(text).replace(WEEKDAY, ''));
-  return start === undefined ? undefined : { dmy: start, mdy: start };
+  const day: WrittenDay = {
+    dmy: startOfDay(third, +second, +first),
+    mdy: startOfDay(third, +first, +second),
+    ymd: /^\d{6}$/.test(first + second + third) && third.length === 2 ? startOfDay(first, +second, +third) : undefined,
+  };
+  // In 2027, nobody means 2031 by `31/01/26`. A slip of a few months must not settle the order, so it stays a reading.
+  const likely = DATE_ORDERS.filter((order) => (day[order] ?? Infinity) < now + YEAR_MS);
+  if (likely.length > 0) return Object.fromEntries(likely.map((order) => [order, day[order]]));
+  return (day.dmy ?? day.mdy ?? day.ymd) === undefined ? undefined : day;
 }
 
 function withYearFirst(text: string): number | undefined {

@@ -5,6 +5,9 @@ const DATE = /^([1-9]\d{3})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ](.+))
 const CLOCK = /^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(.*)$/;
 // A "+" that was not escaped in a query arrives as a space.
 const OFFSET = /^ ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+ ])([01]?\d|2[0-3])(?::?([0-5]\d))?)$/i;
+// `Intl` takes any three letters that Java once did, and reads BST as Dhaka and EST as Panama. Only the three
+// European ones follow the summer time of the place that people mean by them.
+const MISLEADING_NAME = /^(?!CET|EET|WET)[a-z]{3}$/i;
 
 export const UTC: Zone = FixedOffsetZone.utcInstance;
 
@@ -16,11 +19,11 @@ export interface ParsedTime {
   hasZone: boolean;
 }
 
-/** Reads an IANA name in any letter case, `UTC`, or an offset such as `+05:30`. */
+/** Reads an IANA name in any letter case, `UTC`, or an offset such as `+05:30`, and no abbreviation such as `BST`. */
 export function parseZone(text: string): Zone | undefined {
   const name = text.trim();
   const offset = parseOffset(text.trimEnd());
-  if (offset || !IANAZone.isValidZone(name)) return offset;
+  if (offset || MISLEADING_NAME.test(name) || !IANAZone.isValidZone(name)) return offset;
   // Luxon keeps each spelling that it is given for ever, so it gets only the canonical one.
   return IANAZone.create(new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone);
 }

@@ -52,6 +52,16 @@ it.each(['Mars/Olympus', 'local', 'system', '+25:00'])('knows no zone %s', (zone
   expect(parseZone(zone)).toBeUndefined();
 });
 
+it.each([
+  ['BST', 'Europe/London'],
+  ['ist', 'Asia/Kolkata'],
+  ['EST', 'America/New_York'],
+  ['CEST', 'Europe/Berlin'],
+  ['ART', 'must be a time zone'],
+])('refuses the abbreviation %s, and suggests a name', (tz, advice) => {
+  expect(() => parsePeriod({ tz })).toThrow(advice);
+});
+
 it('ends each day where the next begins, in any zone', () => {
   const zones = fc.constantFrom(
     'America/Havana',

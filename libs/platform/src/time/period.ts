@@ -4,17 +4,23 @@ import type { DateTime, Zone } from 'luxon';
 import { InvalidInputError } from '../errors.js';
 import { Satisfies } from '../input/satisfies.js';
 import { type ParsedTime, parseTime, parseZone, UTC } from './parse-time.js';
+import { meaningsOfAbbreviation } from './zone-abbreviations.js';
 
 const BOUND = 'A date or an ISO 8601 time, in `tz` unless it has a zone; inclusive';
 const BAD_TIME = 'must be a date such as 2027-01-31, or a time such as 2027-01-31T09:30:00Z';
 const BAD_ZONE = 'must be a time zone such as Europe/Berlin, or an offset such as +05:30';
+
+export { meaningsOfAbbreviation };
 
 export function timeProblem(value: unknown): string | undefined {
   return typeof value === 'string' && parseTime(value) ? undefined : BAD_TIME;
 }
 
 export function zoneProblem(value: unknown): string | undefined {
-  return typeof value === 'string' && parseZone(value) ? undefined : BAD_ZONE;
+  if (typeof value !== 'string') return BAD_ZONE;
+  if (parseZone(value)) return undefined;
+  const zones = meaningsOfAbbreviation(value).map(({ zone }) => zone);
+  return zones.length > 0 ? `must be the name of a time zone and no abbreviation: try ${zones.join(' or ')}` : BAD_ZONE;
 }
 
 export class PeriodQuery {
@@ -43,7 +49,7 @@ export interface Period {
 
 /** `to` is inclusive: the period ends with the day or the second that it names. */
 export function parsePeriod({ from, to, tz }: PeriodQuery): Period {
-  const zone = tz ? (parseZone(tz) ?? refuse('tz', BAD_ZONE)) : UTC;
+  const zone = tz ? (parseZone(tz) ?? refuse('tz', zoneProblem(tz)!)) : UTC;
   const start = from ? startOf(parseTime(from, zone) ?? refuse('from', BAD_TIME)) : undefined;
   const end = to ? endOf(parseTime(to, zone) ?? refuse('to', BAD_TIME)) : undefined;
   if (start && end && end <= start) refuse('to', 'is before from, so the period is empty');
