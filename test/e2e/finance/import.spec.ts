@@ -108,6 +108,54 @@ it('adds only the rest after an interruption, with rows added and reordered, who
   expect([body.imported + body.already_there, await countOf('RESUMED')]).toEqual([8001, 8001]);
 });
 
+describe('a sheet that is imported again', () => {
+  it('adds nothing from another time zone', async () => {
+    const sheet = [HEADER, '2026-03-05,Ann,Lee,ZONED,-,5', '2026-03-05 12:00,Ann,Lee,ZONED,-,5'];
+    await upload(sheet, 'timezone=Europe/Berlin');
+    expect((await upload(sheet, 'timezone=America/Lima')).body).toMatchObject({
+      imported: 0,
+      already_there: 2,
+      notes: [expect.stringContaining('time of another zone')],
+    });
+  });
+
+  // Version 0.2 took a row's id from its moment, as rows that name their own zone still do.
+  it('finds what version 0.2 stored under the same zone, and mistakes no neighbour for it', async () => {
+    const at = (time: string) => `2026-03-05 ${time},Ann,Lee,FORMER,-,5`;
+    await upload([HEADER, at('12:00 +01:00')]);
+    const again = async (time: string) => (await upload([HEADER, at(time)], 'timezone=Europe/Berlin')).body;
+    expect(await again('12:00')).toMatchObject({ imported: 0, already_there: 1 });
+    expect(await again('15:00')).toMatchObject({ imported: 1 });
+    expect(await again('16:00')).toMatchObject({ imported: 1 });
+  });
+
+  it('skips and names a row that matches only without its id and time, until a flag imports it', async () => {
+    const header = 'ID,Date,Time,First name,Last name,Mode,Amount';
+    const sale = (id: number) => `${header}\n${id},2026-03-06,1${id}:00,Ann,Lee,ALIKE,5`;
+    await upload(sale(1), 'map=ID=ignore&map=Time=ignore&timezone=UTC');
+    expect(await command(sale(2), '--timezone UTC')).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('1 skipped'),
+      stderr: expect.stringMatching(/Skipped line 2: .*--import-lookalikes/),
+    });
+    await command(sale(2), '--timezone UTC --import-lookalikes');
+    expect((await upload(sale(2), 'timezone=UTC')).body).toMatchObject({ already_there: 1, skipped: 0 });
+    expect(await countOf('ALIKE')).toBe(2);
+  });
+});
+
+it('stores a whole name, and takes the mode and the word for paid from flags', async () => {
+  const sheet =
+    'Date,Name,Amount,Status\n2026-03-07,Ann Lee,5,Réglé\n2026-03-07,Bo Ek,6,Rejeté\n2026-03-07,Bank,-1,Réglé';
+  const { stdout } = await command(sheet, '--mode WHOLE --paid-status réglé --skip-outgoing --json');
+  expect(JSON.parse(stdout)).toEqual({ imported: 1, already_there: 0, skipped: 2, errors: [] });
+  expect(await listed('payment_mode=WHOLE')).toMatchObject([{ payer_name: 'Ann Lee', first_name: null }]);
+  expect(
+    (await upload((await apps.gateway.request('GET', '/admin/payments/export?payment_mode=WHOLE')).text))
+      .body,
+  ).toMatchObject({ already_there: 1, errors: [] });
+});
+
 it("never merges equal rows of two days' sheets", async () => {
   const sheet = ['First name,Last name,Mode,Amount', 'Ann,Lee,DAILY,5'];
   expect((await upload(sheet)).body.errors).toMatchObject([{ line: 1, option: 'date' }]);
@@ -159,6 +207,7 @@ it('is for admins only, and names a wrong option', async () => {
   for (const query of [
     'map=a=b',
     'timezone=Mars',
+    'timezone=BST',
     'encoding=klingon',
     'decimal=;',
     'date=1/2/2026',

@@ -117,16 +117,24 @@ function describe(progress: ImportProgress | undefined): string {
 }
 
 /** Adds the flag that settles a problem, with each value that may fit. */
-function withFlag(text: string, { option, suggestions }: { option?: string; suggestions?: string[] }): string {
+function withFlag(
+  text: string,
+  { option, suggestions }: { option?: string; suggestions?: string[] },
+): string {
   if (!option) return text;
   const flag = `--${option.replace('_', '-')}`;
-  const uses = suggestions?.map((value) => `${flag} ${/^[\w.,=/]+$/.test(value) ? value : JSON.stringify(value)}`);
+  const uses = suggestions?.map(
+    (value) => `${flag} ${/^[\w.,=/]+$/.test(value) ? value : JSON.stringify(value)}`,
+  );
   return `${text} (${uses ? `for example, ${uses.join(' or ')}` : `see ${flag}`})`;
 }
 
 function describeSkipped(rows: ImportReport['skipped_rows'][number]): string {
   const more = rows.count > rows.lines.length ? ` and ${count(rows.count - rows.lines.length)} more` : '';
-  return withFlag(`Skipped ${rows.count > 1 ? 'lines' : 'line'} ${rows.lines.join(', ')}${more}: ${rows.reason}`, rows);
+  return withFlag(
+    `Skipped ${rows.count > 1 ? 'lines' : 'line'} ${rows.lines.join(', ')}${more}: ${rows.reason}`,
+    rows,
+  );
 }
 
 function refusal({ errors, error_count }: ImportReport): string[] {

@@ -1,12 +1,13 @@
 import type { JSX } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { type Query, upload, withQuery } from '../api/http.js';
 import type { ImportProgress, ImportReport } from '../api/types.js';
 import { Action } from '../ui/action.js';
-import { Field, type FormValues, submitted } from '../ui/form.js';
+import type { FormValues } from '../ui/form.js';
 import { count, plural } from '../ui/format.js';
 import { Card, Page } from '../ui/page.js';
-import { allZones, ZONE } from '../ui/zone.js';
+import { ZONE } from '../ui/zone.js';
+import { Options } from './import-options.js';
 import { ColumnChoices, Preview } from './import-preview.js';
 
 type Line = { progress?: ImportProgress; result?: ImportReport; error?: string };
@@ -25,11 +26,16 @@ export function ImportPage(): JSX.Element {
   const [fields, setFields] = useState<FormValues>({});
   const [checked, setChecked] = useState<Checked>();
   const [progress, setProgress] = useState<ImportProgress>();
+  const picker = useRef<HTMLInputElement>(null);
 
   useEffect(() => {
     setChecked(undefined);
     if (!file) return;
-    const query = { ...options, map: Object.entries(fields).map((pair) => pair.join('=')) };
+    const query = {
+      ...options,
+      paid_status: options.paid_status?.split(',').map((word) => word.trim()),
+      map: Object.entries(fields).map((pair) => pair.join('=')),
+    };
     const superseded = new AbortController();
     void send(file, { ...query, dry_run: 'true' }, setProgress, superseded.signal)
       .then(
@@ -40,16 +46,21 @@ export function ImportPage(): JSX.Element {
     return () => superseded.abort();
   }, [file, options, fields]);
 
-  const choose = (event: JSX.TargetedEvent<HTMLInputElement>): void => {
-    setFields({});
-    setFile(event.currentTarget.files?.[0]);
+  const choose = ({ currentTarget: input }: JSX.TargetedEvent<HTMLInputElement>): void => {
+    const chosen = input.files?.[0];
+    if (!chosen) return;
+    if (chosen.name !== file?.name) setFields({});
+    setFile(chosen);
+    // A browser reports no change if the input still holds a file of that name, however it was mended meanwhile.
+    input.value = '';
   };
   const report = checked?.report;
   const run = async (): Promise<string> => {
     const result = await send(checked!.file, checked!.query, setProgress);
     setChecked({ ...checked!, report: result });
     if (result.error_count > 0) throw new Error('The file has errors, so nothing was imported');
-    return `Imported ${plural(result.imported, 'payment')}`;
+    const skipped = result.skipped > 0 ? `, and skipped ${plural(result.skipped, 'row')}` : '';
+    return `Imported ${plural(result.imported, 'payment')}${skipped}`;
   };
   const importButton = report?.dry_run && report.error_count === 0 && report.imported > 0 && (
     <Action
@@ -59,6 +70,7 @@ export function ImportPage(): JSX.Element {
       run={run}
     >
       <p>They are recorded, and nobody is charged. A payment cannot be deleted.</p>
+      {report.skipped > 0 && <p>{plural(report.skipped, 'row')} will be skipped.</p>}
     </Action>
   );
 
@@ -70,11 +82,20 @@ export function ImportPage(): JSX.Element {
       actions={importButton}
     >
       <Card title="File">
-        <div class="filters wide">
-          <Field label="CSV file">
-            <input type="file" accept=".csv,.tsv,.txt" onChange={choose} />
-          </Field>
-        </div>
+        <p>
+          <input
+            ref={picker}
+            hidden
+            aria-label="CSV file"
+            type="file"
+            accept=".csv,.tsv,.txt"
+            onChange={choose}
+          />
+          <button type="button" onClick={() => picker.current!.click()}>
+            Choose a file
+          </button>{' '}
+          <bdi>{file?.name}</bdi>
+        </p>
         <Options onChange={setOptions} />
         {report && (
           <ColumnChoices
@@ -107,6 +128,13 @@ async function send(
 ): Promise<ImportReport> {
   onProgress({ phase: 'checking', done: 0, total: null });
   try {
+    // A browser refuses to read a file that was saved again, and an upload of it would fail like a lost connection.
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => {
+        throw new Error(`${file.name} has changed since it was chosen. Choose it again`);
+      });
     for await (const line of upload<Line>(withQuery('/admin/payments/import', query), file, signal)) {
       if (line.result) return line.result;
       if (line.error) throw new Error(line.error);
@@ -116,46 +144,4 @@ async function send(
   } finally {
     if (!signal?.aborted) onProgress(undefined);
   }
-}
-
-function Options({ onChange }: { onChange: (options: FormValues) => void }): JSX.Element {
-  const asInFile = <option value="">From the file</option>;
-  return (
-    <form class="filters" onChange={(event) => onChange(submitted(event))} onSubmit={submitted}>
-      <Field label="Time zone">
-        <select name="timezone">
-          {[...new Set([ZONE, ...allZones()])].map((zone) => (
-            <option key={zone}>{zone}</option>
-          ))}
-        </select>
-      </Field>
-      <Field label="Date order">
-        <select name="date_order">
-          {asInFile}
-          <option value="dmy">Day, month, year</option>
-          <option value="mdy">Month, day, year</option>
-        </select>
-      </Field>
-      <Field label="Decimal mark">
-        <select name="decimal">
-          {asInFile}
-          <option value=".">Point</option>
-          <option value=",">Comma</option>
-        </select>
-      </Field>
-      <Field label="Encoding">
-        <input name="encoding" placeholder="UTF-8" list="encodings" />
-      </Field>
-      <datalist id="encodings">
-        <option value="windows-1252" />
-        <option value="utf-16le" />
-      </datalist>
-      <Field label="Default currency">
-        <input name="currency" maxLength={3} />
-      </Field>
-      <Field label="Default date">
-        <input name="date" type="date" />
-      </Field>
-    </form>
-  );
 }

@@ -16,6 +16,7 @@ import {
   type ApiClient,
   CurrentClient,
   DependencyDownError,
+  noteInAudit,
   PaybeltError,
   RawBody,
 } from '#platform';
@@ -60,6 +61,11 @@ export class ImportController {
     const run: Run = (onProgress) =>
       this.importer
         .import({ file, options, client: client.name, signal: callerGone.signal, onProgress })
+        .then((report) => {
+          if (!report.dry_run)
+            noteInAudit(reply.request, { imported: report.imported, skipped: report.skipped });
+          return report;
+        })
         .finally(() => file.close());
     if (!request.headers.accept?.includes(NDJSON)) return run();
     // This asks nginx to pass each line on at once.

@@ -84,7 +84,11 @@ export class Columns {
     const layout = layoutOf(this.claims);
     const { amount, payment_date = [], time = [] } = layout.indexesOf;
     const zones = [...time, ...payment_date].map((index) => zoneOfHeader(this.header[index]));
-    return { ...layout, currency: amount && currencyOfHeader(this.header[amount[0]]), zone: zones.find(Boolean) };
+    return {
+      ...layout,
+      currency: amount && currencyOfHeader(this.header[amount[0]]),
+      zone: zones.find(Boolean),
+    };
   }
 
   /**
@@ -94,7 +98,13 @@ export class Columns {
   get basicLayout(): Layout | undefined {
     if (!['first_name', 'last_name', 'payment_mode'].every((field) => this.has(field))) return undefined;
     const needsDate = !this.options.date && !this.has('idempotency_key');
-    const required = ['first_name', 'last_name', 'payment_mode', 'amount', ...(needsDate ? ['payment_date'] : [])];
+    const required = [
+      'first_name',
+      'last_name',
+      'payment_mode',
+      'amount',
+      ...(needsDate ? ['payment_date'] : []),
+    ];
     const isBasic = ({ field, rank }: Claim): boolean =>
       required.includes(field) || (rank <= 0 && !['id', 'time', 'timezone', 'payer_name'].includes(field));
     return layoutOf(this.claims.filter(isBasic));
@@ -113,7 +123,13 @@ export class Columns {
       if (first === index || FIELDS_OF_SEVERAL_COLUMNS.includes(field)) continue;
       const both = [first, index].map((each) => this.header[each].trim());
       const detail = `Both ${both.map(quoted).join(' and ')} hold ${field}. Rename one, or choose one`;
-      problems.push(new ImportProblem(detail, 'map', both.map((name) => `${name}=${field}`)));
+      problems.push(
+        new ImportProblem(
+          detail,
+          'map',
+          both.map((name) => `${name}=${field}`),
+        ),
+      );
     }
     const missing = this.missing();
     if (missing.length > 0) {
@@ -121,7 +137,9 @@ export class Columns {
       problems.push(new ImportProblem(detail, 'map', [`COLUMN=${missing[0]}`]));
     }
     if (!this.has('payment_mode') && !this.options.mode) {
-      problems.push(new ImportProblem('No column holds payment_mode: say how these were paid', 'mode', ['CASH']));
+      problems.push(
+        new ImportProblem('No column holds payment_mode: say how these were paid', 'mode', ['CASH']),
+      );
     }
     if (!this.options.date && !['payment_date', 'idempotency_key', 'id'].some((field) => this.has(field))) {
       const detail =
@@ -159,7 +177,11 @@ export class Columns {
 function meaningAmong(names: Set<string>, header: string): HeaderMeaning | undefined {
   const name = comparable(header);
   // Stripe's "Mode" is Live or Test.
-  if (name === 'mode' && names.has('amountrefunded') && (names.has('createddateutc') || names.has('createdutc')))
+  if (
+    name === 'mode' &&
+    names.has('amountrefunded') &&
+    (names.has('createddateutc') || names.has('createdutc'))
+  )
     return undefined;
   // Revolut's "State" is a status, where others' is part of an address.
   if (name === 'state' && names.has('completeddate')) return { field: 'status', rank: 1 };

@@ -50,8 +50,16 @@ export async function openCsv(bytes: AsyncIterable<Buffer>, options: ImportOptio
   const texts = decode(bytes, options.encoding);
   const start = (await texts.next()).value ?? '';
   const { separator, header, columns } = findHeader(start, options);
-  const fromHeader = start.replace(new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r(?!\\n)|\\n)){${header.line - 1}}`), '');
-  return { separator, header, columns, rows: readRows(fromHeader, texts, separator, header.line, columns.problems()) };
+  const fromHeader = start.replace(
+    new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r(?!\\n)|\\n)){${header.line - 1}}`),
+    '',
+  );
+  return {
+    separator,
+    header,
+    columns,
+    rows: readRows(fromHeader, texts, separator, header.line, columns.problems()),
+  };
 }
 
 async function* decode(bytes: AsyncIterable<Buffer>, encoding = 'utf-8'): AsyncGenerator<string, undefined> {

@@ -12,7 +12,7 @@ import { type IdentifiedRow, TableReader } from './table-reader.js';
 
 const MOST_ROWS = 10_000_000;
 const LOOKALIKE = new ImportProblem(
-  "A stored payment equals the row but for its id, time, zone or currency, which that import did not read",
+  'A stored payment equals the row but for its id, time, zone or currency, which that import did not read',
   'import_lookalikes',
 );
 
@@ -77,8 +77,10 @@ export class FileCheck {
       if (match === 'same') report.addRow(row, 'already_there');
       else if (skip) report.addSkipped(row, skip);
       else if (problems.length > 0) for (const problem of problems) report.addError(line, problem);
-      else if (match === 'lookalike' && !this.file.options.import_lookalikes) report.addSkipped(row, LOOKALIKE);
-      else if (takenKeys.size > 0 && takenKeys.has(splitId(identity!.id).keyHash)) report.addError(line, KEY_TAKEN);
+      else if (match === 'lookalike' && !this.file.options.import_lookalikes)
+        report.addSkipped(row, LOOKALIKE);
+      else if (takenKeys.size > 0 && takenKeys.has(splitId(identity!.id).keyHash))
+        report.addError(line, KEY_TAKEN);
       else {
         report.addRow(row, 'imported');
         batch.push(encodeRow(identity!.id, row.payment!));
@@ -88,7 +90,10 @@ export class FileCheck {
     return batch;
   }
 
-  private matchOf({ line, identity, time }: IdentifiedRow, dates: Stored['dates']): 'same' | 'lookalike' | undefined {
+  private matchOf(
+    { line, identity, time }: IdentifiedRow,
+    dates: Stored['dates'],
+  ): 'same' | 'lookalike' | undefined {
     if (!identity) return undefined;
     const { id, isRepeat, former } = identity;
     const date = dates.get(id);
@@ -110,8 +115,13 @@ export class FileCheck {
     if (ids.length === 0) return { dates: new Map(), takenKeys: new Set() };
     return this.database.run(async (manager) => {
       const dates = await readStoredDates(manager, ids);
-      const keyed = rows.filter(({ id, key, identity }) => (id ?? key) && identity && !dates.has(identity.id));
-      const { owners } = await readKeys(manager, keyed.map(({ identity }) => splitId(identity!.id).keyHash));
+      const keyed = rows.filter(
+        ({ id, key, identity }) => (id ?? key) && identity && !dates.has(identity.id),
+      );
+      const { owners } = await readKeys(
+        manager,
+        keyed.map(({ identity }) => splitId(identity!.id).keyHash),
+      );
       return { dates, takenKeys: new Set(owners.keys()) };
     });
   }
@@ -122,9 +132,12 @@ export class FileCheck {
       this.report.imported = 0;
       return;
     }
-    const ignored = columns.filter(({ name, field }) => name !== '' && field === null).map(({ name }) => name);
+    const ignored = columns
+      .filter(({ name, field }) => name !== '' && field === null)
+      .map(({ name }) => name);
     if (ignored.length > 0) notes.push(`These columns are left out: ${ignored.join(', ')}.`);
-    if (this.file.dates.assumedUtc) notes.push('No time zone was given, so dates without a time are days in UTC.');
+    if (this.file.dates.assumedUtc)
+      notes.push('No time zone was given, so dates without a time are days in UTC.');
     for (const [{ count, firstLine }, note] of [
       [this.withRefunds, 'of the new payments have refunds, which are not imported with them'],
       [this.atAnotherTime, 'of the rows are already there with the time of another zone, which stays'],

@@ -57,7 +57,9 @@ const NAMES = {
       'type, transaction type, event type, reporting category, balance impact, debit credit, credit debit, dr cr, ' +
       'cr dr, direction, typ, soll haben',
   },
-  id: { fallbacks: 'transaction id, txn id, payment id, charge id, balance transaction id, transaktionscode' },
+  id: {
+    fallbacks: 'transaction id, txn id, payment id, charge id, balance transaction id, transaktionscode',
+  },
   description: { fallbacks: 'description, transaction description, narrative, narration, details, memo' },
   client: {},
   amount_captured: {},
@@ -77,8 +79,12 @@ export interface HeaderMeaning {
 // A later entry replaces an earlier one, so a name that is listed as a fallback is one.
 const MEANINGS = new Map<string, HeaderMeaning>(
   Object.entries<Names>(NAMES).flatMap(([field, { synonyms, fallbacks }]) => [
-    ...[field, ...(synonyms?.split(', ') ?? [])].map((name) => [comparable(name), { field, rank: 0 }] as const),
-    ...(fallbacks?.split(', ') ?? []).map((name, index) => [comparable(name), { field, rank: index + 1 }] as const),
+    ...[field, ...(synonyms?.split(', ') ?? [])].map(
+      (name) => [comparable(name), { field, rank: 0 }] as const,
+    ),
+    ...(fallbacks?.split(', ') ?? []).map(
+      (name, index) => [comparable(name), { field, rank: index + 1 }] as const,
+    ),
   ]),
 );
 
@@ -89,10 +95,13 @@ export function comparable(header: string): string {
 
 /** `metadata.KEY`, `metadata[KEY]` and Stripe's `KEY (metadata)` name one key of the metadata. */
 export function meaningOfName(name: string): HeaderMeaning | undefined {
-  const [, dotted, bracketed, stripes] = /^metadata(?:\.(.+)|\[(.+)\])$|^(.+) \(metadata\)$/i.exec(name.trim()) ?? [];
+  const [, dotted, bracketed, stripes] =
+    /^metadata(?:\.(.+)|\[(.+)\])$|^(.+) \(metadata\)$/i.exec(name.trim()) ?? [];
   const key = dotted ?? bracketed ?? stripes;
   if (key === undefined) return MEANINGS.get(comparable(name));
-  return key.length <= METADATA_LIMITS.keyLength ? { field: `metadata.${key}`, rank: stripes ? 1 : 0 } : undefined;
+  return key.length <= METADATA_LIMITS.keyLength
+    ? { field: `metadata.${key}`, rank: stripes ? 1 : 0 }
+    : undefined;
 }
 
 /** As `meaningOfName`, but a header may also name a currency or a zone: `Amount (£)`, `created_utc`. */

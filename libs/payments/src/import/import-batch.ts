@@ -24,8 +24,18 @@ function decodeRow(line: string): [string, AcceptedPayment] {
 /** A batch that version 0.2 left in Redis has ten values for each payment, and a NUL after each value. */
 function rowsOfVersion02(text: string): [string, AcceptedPayment][] {
   return (text.match(/(?:[^\0]*\0){10}/gy) ?? []).map((row) => {
-    const [id, client, first_name, last_name, payment_mode, payment_ref_no, amount, currency, entries, moment] =
-      row.split('\0');
+    const [
+      id,
+      client,
+      first_name,
+      last_name,
+      payment_mode,
+      payment_ref_no,
+      amount,
+      currency,
+      entries,
+      moment,
+    ] = row.split('\0');
     const optional = {
       currency: currency || undefined,
       metadata: entries ? Object.fromEntries(JSON.parse(entries) as [string, string][]) : undefined,

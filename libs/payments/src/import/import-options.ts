@@ -45,7 +45,10 @@ export class ImportOptions {
   @Satisfies(zoneProblem)
   timezone?: string;
 
-  @ApiPropertyOptional({ enum: DATE_ORDERS, description: 'Whether the day, the month or the year comes first' })
+  @ApiPropertyOptional({
+    enum: DATE_ORDERS,
+    description: 'Whether the day, the month or the year comes first',
+  })
   @IsOptional()
   @InLowerCase()
   @IsIn(DATE_ORDERS)

@@ -73,7 +73,9 @@ export class MoneyReader {
       }
     }
     if (cells.currency && !isCode) currency = currencyOfSign(cells.currency, currency);
-    return signOfAmount && !(currency instanceof ImportProblem) ? currencyOfSign(signOfAmount, currency) : currency;
+    return signOfAmount && !(currency instanceof ImportProblem)
+      ? currencyOfSign(signOfAmount, currency)
+      : currency;
   }
 }
 

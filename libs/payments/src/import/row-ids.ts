@@ -45,10 +45,15 @@ export class RowIds {
     }
     const content = contentOf(payment, time?.asWritten);
     const isUnique = foreignId !== undefined && foreignId.length >= UNIQUE_ID_LENGTH;
-    const digest = digestOf(foreignId === undefined ? content : `\0${foreignId}\0${isUnique ? payment.amount : content}`);
+    const digest = digestOf(
+      foreignId === undefined ? content : `\0${foreignId}\0${isUnique ? payment.amount : content}`,
+    );
     const earlier = this.seen.count(digest);
     // The second of two equal rows is a payment of its own, unless an id says that they are one.
-    const identity = { id: numberedId(digest, foreignId ? 0 : earlier), isRepeat: Boolean(foreignId) && earlier > 0 };
+    const identity = {
+      id: numberedId(digest, foreignId ? 0 : earlier),
+      isRepeat: Boolean(foreignId) && earlier > 0,
+    };
     if (!basic) return identity;
 
     const moment = basic.time?.moment;
@@ -78,9 +83,19 @@ function keyedId(payment: AcceptedPayment, key: string): string {
 
 /** All but the client, in one spelling. A file with a NUL is refused, and JSON escapes one, so no part holds one. */
 function contentOf(payment: AcceptedPayment, time: number | undefined): string {
-  const { first_name, last_name, payer_name, payment_mode, payment_ref_no, amount, currency, metadata } = payment;
+  const { first_name, last_name, payer_name, payment_mode, payment_ref_no, amount, currency, metadata } =
+    payment;
   const entries = metadata && JSON.stringify(Object.entries(metadata).sort(([a], [b]) => (a < b ? -1 : 1)));
-  return [first_name ?? payer_name, last_name, payment_mode, payment_ref_no, amount, currency, entries, time].join('\0');
+  return [
+    first_name ?? payer_name,
+    last_name,
+    payment_mode,
+    payment_ref_no,
+    amount,
+    currency,
+    entries,
+    time,
+  ].join('\0');
 }
 
 /** No client's key can start with a line break. An accent may be saved as a mark of its own. */

@@ -38,7 +38,9 @@ export function isSummary(row: RowCells): boolean {
   if (!MAY_BE_SUMMARY.test(raw)) return false;
   if (BALANCE.test(row.get('payer_name'))) return true;
   const isLabel = (text: string): boolean => BALANCE.test(text) || SUM.test(text);
-  const identifying = (['id', 'last_name', 'payer_name', 'payment_mode'] as const).map((field) => row.get(field));
+  const identifying = (['id', 'last_name', 'payer_name', 'payment_mode'] as const).map((field) =>
+    row.get(field),
+  );
   return cells.some(isLabel) && identifying.every((text) => text === '' || isLabel(text));
 }
 
@@ -50,8 +52,10 @@ export function statusVerdict(
   if (/^(?:false|no)$/i.test(row.get('captured'))) return { problem: NOT_CAPTURED };
   const text = row.get('status');
   const status = text && comparable(text);
-  if (status === '' || PAID.has(status) || paid_status.some((word) => comparable(word) === status)) return undefined;
-  if (UNPAID.has(status) || paid_status.length > 0) return { problem: new ImportProblem(`The status is ${quoted(text)}`) };
+  if (status === '' || PAID.has(status) || paid_status.some((word) => comparable(word) === status))
+    return undefined;
+  if (UNPAID.has(status) || paid_status.length > 0)
+    return { problem: new ImportProblem(`The status is ${quoted(text)}`) };
   const detail = `The status ${quoted(text)} does not say whether money moved. Name each status that means paid, and the rest are skipped`;
   return { problem: new ImportProblem(detail, 'paid_status'), isDoubt: true };
 }

@@ -69,18 +69,31 @@ export class RowReader {
       payment_date: time && new Date(time.moment).toISOString(),
     };
     const hasRefunds = /[1-9]/.test(cells.get('amount_refunded'));
-    const row: ImportRow = { line: cells.record.line, payment, time, id, foreignId, key, hasRefunds, problems: this.problems };
+    const row: ImportRow = {
+      line: cells.record.line,
+      payment,
+      time,
+      id,
+      foreignId,
+      key,
+      hasRefunds,
+      problems: this.problems,
+    };
     const outgoing = this.outgoing(money);
     if (status && !status.isDoubt) row.skip = status.problem;
     else if (outgoing && options.skip_outgoing) row.skip = new ImportProblem(outgoing);
-    else if (outgoing) row.problems = [new ImportProblem(`${outgoing}, so this is no payment`, 'skip_outgoing')];
+    else if (outgoing)
+      row.problems = [new ImportProblem(`${outgoing}, so this is no payment`, 'skip_outgoing')];
     return row;
   }
 
   private time(isIdentified: boolean): RowTime | undefined {
     const { cells } = this;
     const zone = cells.get('timezone') || (cells.layout.zone ?? '');
-    const time = this.file.dates.read({ date: cells.get('payment_date'), time: cells.get('time'), zone }, cells.record.line);
+    const time = this.file.dates.read(
+      { date: cells.get('payment_date'), time: cells.get('time'), zone },
+      cells.record.line,
+    );
     if (time === undefined && !isIdentified) {
       const detail = "The row has neither a date nor an idempotency_key: give the sheet's day";
       this.problems.push(new ImportProblem(detail, 'date'));
@@ -93,7 +106,11 @@ export class RowReader {
     const { cells } = this;
     const incoming = cells.get(field) || cells.get('amount');
     const outgoing = /[1-9]/.test(incoming) ? '' : cells.get('amount_out');
-    const texts = { amount: outgoing || incoming, currency: cells.get('currency'), currencyOfHeader: cells.layout.currency };
+    const texts = {
+      amount: outgoing || incoming,
+      currency: cells.get('currency'),
+      currencyOfHeader: cells.layout.currency,
+    };
     const money = this.valid(this.file.money.read(texts, cells.record.line));
     return money && outgoing && isIncoming(money) ? { ...money, amount: `-${money.amount}` } : money;
   }
@@ -110,7 +127,10 @@ export class RowReader {
     const [first, last] = [cells.get('first_name'), cells.get('last_name')];
     const isWhole = cells.get('payer_name') !== '' || (mayBeUnknown && !first && !last);
     if (cells.layout.indexesOf.last_name && ((first && last) || !isWhole)) {
-      return { first_name: this.checked('first_name', nameProblem), last_name: this.checked('last_name', nameProblem) };
+      return {
+        first_name: this.checked('first_name', nameProblem),
+        last_name: this.checked('last_name', nameProblem),
+      };
     }
     return { payer_name: this.checked('payer_name', textProblem, mayBeUnknown ? UNKNOWN : '') };
   }
@@ -128,7 +148,9 @@ export class RowReader {
     const text = this.checked(field, problemOf);
     if (ROUNDED_NUMBER.test(text)) {
       const cure = 'Format the column as text, enter the number again, and save the file';
-      this.problems.push(new ImportProblem(`${field} ${quoted(text)} has been rounded by a spreadsheet. ${cure}`));
+      this.problems.push(
+        new ImportProblem(`${field} ${quoted(text)} has been rounded by a spreadsheet. ${cure}`),
+      );
     }
     return text;
   }
@@ -144,7 +166,9 @@ export class RowReader {
     const { metadataKeys } = this.cells.layout;
     if (json === '' && metadataKeys.length === 0) return undefined;
     const given = json === '' ? {} : parseJsonOrKeep(json);
-    const entries = metadataKeys.map(([key, index]) => [key, this.cells.at(index)]).filter(([, value]) => value !== '');
+    const entries = metadataKeys
+      .map(([key, index]) => [key, this.cells.at(index)])
+      .filter(([, value]) => value !== '');
     const metadata = { ...(given as object), ...Object.fromEntries(entries) };
     const problem = metadataProblem(given) ?? metadataProblem(metadata);
     if (problem) this.problems.push(new ImportProblem(`metadata ${problem}`));

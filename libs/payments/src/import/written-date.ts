@@ -35,7 +35,8 @@ export function parseWrittenDate(cell: string, now: number): WrittenDate | undef
   if (cell.length > 80) return undefined;
   const text = cell.replace(/[\u00a0\u202f]/g, ' ');
   const [, dayText = text, hours, minutes, seconds = '0', half, inBrackets, zone] = CLOCK.exec(text) ?? [];
-  if (latest.text !== dayText || latest.now !== now) latest = { text: dayText, now, day: parseDay(dayText, now) };
+  if (latest.text !== dayText || latest.now !== now)
+    latest = { text: dayText, now, day: parseDay(dayText, now) };
   const { day } = latest;
   if (!day || hours === undefined) return day && { day };
 
@@ -53,7 +54,10 @@ function parseDay(text: string, now: number): WrittenDay | undefined {
   const day: WrittenDay = {
     dmy: startOfDay(third, +second, +first),
     mdy: startOfDay(third, +first, +second),
-    ymd: /^\d{6}$/.test(first + second + third) && third.length === 2 ? startOfDay(first, +second, +third) : undefined,
+    ymd:
+      /^\d{6}$/.test(first + second + third) && third.length === 2
+        ? startOfDay(first, +second, +third)
+        : undefined,
   };
   // In 2027, nobody means 2031 by `31/01/26`. A slip of a few months must not settle the order, so it stays a reading.
   const likely = DATE_ORDERS.filter((order) => (day[order] ?? Infinity) < now + YEAR_MS);

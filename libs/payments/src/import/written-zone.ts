@@ -24,7 +24,8 @@ let zonesByName: Map<string, string> | undefined;
 /** The zones that a cell or a header can mean: none for other text, and several for an abbreviation such as `IST`. */
 export function zonesNamed(text: string): Zone[] {
   const meanings = meaningsOfAbbreviation(text);
-  if (meanings.length > 0) return meanings.map(({ offsetMinutes }) => FixedOffsetZone.instance(offsetMinutes));
+  if (meanings.length > 0)
+    return meanings.map(({ offsetMinutes }) => FixedOffsetZone.instance(offsetMinutes));
   zonesByName ??= new Map([
     ...Intl.supportedValuesOf('timeZone').map((zone) => [cityOf(zone), zone] as const),
     ...Object.entries(RAILS_NAMES),

@@ -20,7 +20,9 @@ export function zoneProblem(value: unknown): string | undefined {
   if (typeof value !== 'string') return BAD_ZONE;
   if (parseZone(value)) return undefined;
   const zones = meaningsOfAbbreviation(value).map(({ zone }) => zone);
-  return zones.length > 0 ? `must be the name of a time zone and no abbreviation: try ${zones.join(' or ')}` : BAD_ZONE;
+  return zones.length > 0
+    ? `must be the name of a time zone and no abbreviation: try ${zones.join(' or ')}`
+    : BAD_ZONE;
 }
 
 export class PeriodQuery {
