@@ -9,6 +9,8 @@ import { ReadingModule } from './reading/reading.module.js';
 import { PaymentRedactor } from './redaction/payment-redactor.js';
 import { QueuedEventEraser } from './redaction/queued-event-eraser.js';
 import { RedactionRequests } from './redaction/redaction-requests.js';
+import { CommitsModule } from './recovery/commits.module.js';
+import { RecoveryModule } from './recovery.module.js';
 import { RestoreWatch } from './recovery/restore-watch.js';
 import { StorageStatus } from './storage/storage-status.js';
 import { PaymentStorageModule } from './storage.module.js';
@@ -22,10 +24,10 @@ const FOR_CONTROLLERS = [
   StorageStatus,
 ];
 
-/** Accepts and reads payments, for any module of the gateway. Nothing in it writes to MySQL. */
+/** Accepts and reads payments, for any module of the gateway. */
 @Global()
 @Module({
-  imports: [OperationsGatewayModule, ReadingModule],
+  imports: [CommitsModule, OperationsGatewayModule, ReadingModule],
   providers: [...FOR_CONTROLLERS, StoredKeysReader],
   exports: [...FOR_CONTROLLERS, ReadingModule],
 })
@@ -33,7 +35,7 @@ export class PaymentsGatewayModule {}
 
 /** Stores and redacts payments. */
 @Module({
-  imports: [OperationsProcessorModule, PaymentStorageModule, ReadingModule],
+  imports: [OperationsProcessorModule, PaymentStorageModule, ReadingModule, RecoveryModule],
   providers: [PaymentRecorder, PaymentRedactor, QueuedEventEraser],
   exports: [PaymentRecorder, PaymentRedactor],
 })

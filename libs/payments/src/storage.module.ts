@@ -12,6 +12,8 @@ import { PaymentHooks } from './model/payment-hooks.js';
 import { PaymentStore } from './storage/payment-store.js';
 import { TotalsHook } from './storage/totals-hook.js';
 
+import { CommitsModule } from './recovery/commits.module.js';
+
 const EXPORTED = [
   PaymentStore,
   PaymentHooks,
@@ -26,6 +28,7 @@ const EXPORTED = [
 /** Global, so that any module of the processor can register a hook or read the event log. */
 @Global()
 @Module({
+  imports: [CommitsModule],
   providers: [...EXPORTED, provideSettings(ActivitySettings), StorageStatus, MysqlMonitor, TotalsHook],
   exports: EXPORTED,
 })

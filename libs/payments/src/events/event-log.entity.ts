@@ -48,8 +48,28 @@ export class EventLogHead {
   @PrimaryColumn('tinyint')
   id!: number;
 
+  /** The position of the last event. */
   @Column('bigint')
   position!: string;
+
+  /** The position of the last commit, with or without events, and of the one before. */
+  @Column('bigint', { default: 0 })
+  commit_position!: string;
+
+  @Column('bigint', { default: 0 })
+  previous_position!: string;
+
+  /** Each healing raises it. */
+  @Column('int', { unsigned: true, default: 0 })
+  epoch!: number;
+
+  /** The server on which the last healing ended. */
+  @Column('varchar', { length: 320, default: '' })
+  server!: string;
+
+  /** Above every `sequence` that a lost event can have had. */
+  @Column('int', { unsigned: true, default: 0 })
+  sequence_floor!: number;
 }
 
 /** How far a subscription is known to have consumed the log. What follows is sent again if Redis loses it. */

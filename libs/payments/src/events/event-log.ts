@@ -17,12 +17,22 @@ export interface NewEvent {
   refund?: { id: string };
 }
 
+/** SQL for the last of the positions that a commit has taken. */
+export const LAST_POSITION = '@position';
+
+/** The part of a commit that writes its events. Call `announce` after the commit. */
+export interface LogEntries {
+  positions: number;
+  last: string[];
+}
+
+const MOVE_HEAD = `UPDATE event_log_head SET position = ${LAST_POSITION}`;
+
 /**
  * Writes the event log, in the transaction of each change.
  *
  * Auto-increment numbers are given at the INSERT and not at the commit, so a reader that followed them would skip
- * rows. Positions come from one row that stays locked until the commit. They never lie below the time in
- * microseconds, so after a restore new events still come after every cursor that a reader may hold.
+ * rows. Positions come from one row that stays locked until the commit.
  */
 @Injectable()
 export class EventLog {
@@ -41,9 +51,15 @@ export class EventLog {
     this.announce(events.flatMap(({ payment, refund }) => (refund ? [payment.id, refund.id] : payment.id)));
   }
 
-  /** These must be the last statements before the COMMIT. Call `announce` after it. */
   statementsFor(events: readonly NewEvent[]): string[] {
-    if (events.length === 0) return [];
+    const { positions, last } = this.entriesFor(events);
+    if (positions === 0) return [];
+    const take = takePositions(positions).replaceAll('position', 'commit_position');
+    return [take, `SET ${LAST_POSITION} = LAST_INSERT_ID()`, ...last];
+  }
+
+  entriesFor(events: readonly NewEvent[]): LogEntries {
+    if (events.length === 0) return { positions: 0, last: [] };
     for (const listener of this.earlyListeners) listener();
     const entries = events.map(({ type, payment, at, refund }) => ({
       payment_id: payment.payment_id,
@@ -53,20 +69,23 @@ export class EventLog {
       happened_at: at,
       data: refund ?? changeableFieldsOf(payment),
     }));
-    const position = (index: number): string => `LAST_INSERT_ID() - ${events.length - 1 - index}`;
-    return [takePositions(events.length), insertSql(EventLogEntry, entries, { position })];
+    const position = (index: number): string => `${LAST_POSITION} - ${events.length - 1 - index}`;
+    return { positions: events.length, last: [MOVE_HEAD, insertSql(EventLogEntry, entries, { position })] };
   }
 
   /** One entry stands for all the rows of one INSERT. */
-  statementsForNewPayments(payments: readonly NewPayment[]): string[] {
+  entryForNewPayments(payments: readonly NewPayment[]): LogEntries {
     for (const listener of this.earlyListeners) listener();
     const { client } = payments[0];
     const entry = {
       payments: payments.length,
       client: payments.every((payment) => payment.client === client) ? client : null,
     };
-    const expressions = { position: () => 'LAST_INSERT_ID()', payment_id: () => FIRST_PAYMENT_ID };
-    return [takePositions(payments.length), insertSql<EventLogEntry>(EventLogEntry, [entry], expressions)];
+    const expressions = { position: () => LAST_POSITION, payment_id: () => FIRST_PAYMENT_ID };
+    return {
+      positions: payments.length,
+      last: [MOVE_HEAD, insertSql<EventLogEntry>(EventLogEntry, [entry], expressions)],
+    };
   }
 
   /** Wakes the requests that wait for these payments or refunds, and the log's readers in this process. */

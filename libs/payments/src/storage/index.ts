@@ -1,2 +1,4 @@
 export { PaymentStore } from './payment-store.js';
 export { StorageStatus } from './storage-status.js';
+export { type Commit, Commits } from './commits/commits.js';
+export { KeptCommits } from './commits/kept-commits.js';

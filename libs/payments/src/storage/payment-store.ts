@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
 import {
   Database,
   DependencyDownError,
@@ -10,6 +11,7 @@ import {
 } from '#platform';
 import { EventLog } from '../events/event-log.js';
 import { splitId } from '../model/payment-id.js';
+import { Commits } from './commits/commits.js';
 import { readKeys } from './key-owners.js';
 import { asRejected, type NewPayment } from '../model/new-payment.js';
 import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from '../model/payment-hooks.js';
@@ -26,36 +28,31 @@ export interface InsertResult {
   rejected: NewPayment[];
 }
 
-interface Transaction {
-  rows: NewPayment[];
-  insert: string[];
-  /** These lock rows that all transactions share, so they come last. */
-  closing: string[];
-}
-
 @Injectable()
 export class PaymentStore {
   private lastInsert: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly database: Database,
+    private readonly commits: Commits,
     private readonly hooks: PaymentHooks,
     private readonly eventLog: EventLog,
   ) {}
 
   /**
    * Stores the payments that are not stored yet. Batches run one after another, so that rows are numbered in
-   * the order of acceptance, but each is written out as SQL while the one before is still in MySQL.
+   * the order of acceptance, but each is written out as SQL and copied to Redis while the one before is in MySQL.
    */
   async insert(payments: NewPayment[]): Promise<InsertResult> {
     if (payments.length === 0) return { stored: [], repeated: [], rejected: [] };
-    const transaction = this.prepare(payments);
-    const inserted = this.lastInsert.then(() => this.insertNow(transaction));
+    const inserted = this.insertAfter(this.lastInsert, payments);
     // An outage also fails the batches that wait, or each would wait out a time limit of its own.
     const finished = inserted.catch((error: unknown) => {
       if (error instanceof DependencyDownError && finished !== this.lastInsert) throw error;
     });
     this.lastInsert = finished;
+    // The next batch may fail before it has begun to wait for this one.
+    finished.catch(() => undefined);
 
     const result = await inserted;
     this.eventLog.announce(payments.map(({ id }) => id));
@@ -65,27 +62,28 @@ export class PaymentStore {
   }
 
   /** Taken keys are rare, so they are looked for only once MySQL has refused the plain INSERT. */
-  private async insertNow(first: Transaction): Promise<InsertResult> {
+  private async insertAfter(
+    turn: Promise<unknown> | undefined,
+    payments: NewPayment[],
+  ): Promise<InsertResult> {
     const known: Omit<InsertResult, 'stored'> = { repeated: [], rejected: [] };
-    let transaction: Transaction | undefined = first;
-    while (transaction) {
+    let rows = payments;
+    while (rows.length > 0) {
       try {
-        await this.commit(transaction);
+        await this.commit(rows, turn);
         break;
       } catch (error) {
-        const tried: NewPayment[] = transaction.rows;
+        const tried = rows;
         if (isTooLarge(error) && tried.length > 1) return this.insertHalves(tried, known);
-        const rows = isDuplicateKey(error) ? await this.resolveTakenKeys(tried, known) : tried;
+        rows = isDuplicateKey(error) ? await this.resolveTakenKeys(tried, known) : tried;
         if (rows.length === tried.length && rows.every((row, index) => row === tried[index])) {
           if (!isDataError(error)) throw error;
           throw new PermanentError(`MySQL refused the payment: ${(error as Error).message}`, {
             cause: error,
           });
         }
-        transaction = rows.length > 0 ? this.prepare(rows) : undefined;
       }
     }
-    const rows = transaction?.rows ?? [];
     return {
       stored: rows.filter((row) => !isRejected(row)),
       repeated: known.repeated,
@@ -95,8 +93,8 @@ export class PaymentStore {
 
   private async insertHalves(rows: NewPayment[], known: Omit<InsertResult, 'stored'>): Promise<InsertResult> {
     const middle = Math.ceil(rows.length / 2);
-    const first = await this.insertNow(this.prepare(rows.slice(0, middle)));
-    const second = await this.insertNow(this.prepare(rows.slice(middle)));
+    const first = await this.insertAfter(undefined, rows.slice(0, middle));
+    const second = await this.insertAfter(undefined, rows.slice(middle));
     return {
       stored: [...first.stored, ...second.stored],
       repeated: [...known.repeated, ...first.repeated, ...second.repeated],
@@ -110,7 +108,9 @@ export class PaymentStore {
     known: Omit<InsertResult, 'stored'>,
   ): Promise<NewPayment[]> {
     const keyHashes = payments.map(({ id }) => splitId(id).keyHash);
-    const { owners, accepted, rejected } = await this.database.run((manager) => readKeys(manager, keyHashes));
+    const { owners, accepted, rejected } = await this.commits.read(() =>
+      this.database.run((manager) => readKeys(manager, keyHashes)),
+    );
     const rows: NewPayment[] = [];
     const seen = new Set<string>();
     for (const [index, payment] of payments.entries()) {
@@ -128,32 +128,26 @@ export class PaymentStore {
     return rows;
   }
 
-  private prepare(rows: NewPayment[]): Transaction {
+  private commit(rows: NewPayment[], after?: Promise<unknown>): Promise<void> {
     const hooks = this.hooks.all;
-    return {
-      rows,
-      insert: [
-        ...hooks.flatMap((hook) => hook.statementsBefore ?? []),
-        insertSql<Payment>(Payment, rows),
-        `SET ${FIRST_PAYMENT_ID} = LAST_INSERT_ID()`,
-      ],
-      closing: [
-        ...hooks.flatMap((hook) => hook.statements?.(rows) ?? []),
-        ...this.eventLog.statementsForNewPayments(rows),
-      ],
-    };
-  }
+    const insert = [
+      ...hooks.flatMap((hook) => hook.statementsBefore ?? []),
+      insertSql<Payment>(Payment, rows),
+      `SET ${FIRST_PAYMENT_ID} = LAST_INSERT_ID()`,
+    ];
+    // These lock rows that all transactions share, so they come last.
+    const closing = hooks.flatMap((hook) => hook.statements?.(rows) ?? []);
+    const commit = { ...this.eventLog.entryForNewPayments(rows), firstRow: FIRST_PAYMENT_ID, after };
+    const writers = hooks.filter((hook) => hook.write);
+    if (writers.length === 0) return this.commits.commit({ ...commit, statements: [...insert, ...closing] });
 
-  private async commit({ rows, insert, closing }: Transaction): Promise<void> {
-    const writers = this.hooks.all.filter((hook) => hook.write);
-    if (writers.length === 0) return this.database.commit([...insert, ...closing]);
-    await this.database.commitAfter(async (manager) => {
+    const work = async (manager: EntityManager): Promise<void> => {
       await manager.query(insert.join('; '));
       const range = `BETWEEN ${FIRST_PAYMENT_ID} AND ${paymentIdSql(rows.length - 1)}`;
       const stored = await selectPayments(manager, `WHERE payment_id ${range} AND status <> 'rejected'`);
       if (stored.length > 0) for (const hook of writers) await hook.write!(manager, stored);
-      return closing;
-    });
+    };
+    return this.commits.commit({ ...commit, work, statements: closing });
   }
 }
 

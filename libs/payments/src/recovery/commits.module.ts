@@ -1,0 +1,11 @@
+import { Global, Module } from '@nestjs/common';
+import { Commits } from '../storage/commits/commits.js';
+import { KeptCommits } from '../storage/commits/kept-commits.js';
+import { SuspectPeriods } from './suspect-periods.js';
+
+const SHARED = [Commits, KeptCommits, SuspectPeriods];
+
+/** What both apps need in order to write facts. */
+@Global()
+@Module({ providers: SHARED, exports: SHARED })
+export class CommitsModule {}

@@ -1,0 +1,117 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Database, DependencyDownError, sqlValue } from '#platform';
+import { isRefusal, linkSql, moveHeadSql, THIS_SERVER } from '../storage/commits/commit-head.js';
+import { type CommitLink, holdsWebhooks } from '../storage/commits/commit-link.entity.js';
+import type { KeptCommits, Loss } from '../storage/commits/kept-commits.js';
+
+const LINKS_PER_STEP = 200;
+const BYTES_PER_STEP = 2 ** 20;
+/** A change of a locked row is refused too, and the locks of a frozen process last for its lease. */
+const PATIENCE_MS = 20_000;
+const RETRY_MS = 50;
+
+interface Copy {
+  link: CommitLink;
+  sql: string | null;
+}
+
+/** Is told of commits that cannot be put back: those after `position`, up to the commit `untilId`. */
+export type GapListener = (cause: Loss['cause'], position: string, untilId: string) => Promise<void>;
+
+/**
+ * Runs the kept commits again, in their order and with their positions. Each first checks that the head is where
+ * this replay left it. So if two processors replay at once, one of them fails with an error that `isRefusal` knows.
+ */
+export class Replay {
+  count = 0;
+  /** The position of the last link that was put back or given up. */
+  private reached: string;
+  /** Until a commit of payments is lost, each must fit. */
+  private isPatient = true;
+
+  constructor(
+    private readonly database: Database,
+    private readonly kept: KeptCommits,
+    private readonly server: string,
+    /** MySQL's head. */
+    public position: string,
+    private readonly onGap: GapListener,
+  ) {
+    this.reached = position;
+  }
+
+  /** `last` is the last confirmed commit, which the chain no longer has if all copies have aged. */
+  async run(last: Pick<CommitLink, 'position' | 'id'>): Promise<void> {
+    for (
+      let links: CommitLink[];
+      (links = await this.kept.linksAfter(this.reached, LINKS_PER_STEP)).length;
+    ) {
+      let [copies, bytes] = [[] as Copy[], 0];
+      for (const link of links) {
+        const sql = await this.kept.copy(link.id);
+        const follows = link.previous === (copies.at(-1)?.link.position ?? this.reached);
+        if (!follows || sql === null || bytes + sql.length > BYTES_PER_STEP) {
+          await this.putBack(copies);
+          [copies, bytes] = [[], 0];
+        }
+        if (!follows) await this.skipUntil(link.id, 'mysql_went_back');
+        if (sql === null) await this.giveUp(link);
+        else copies.push({ link, sql });
+        bytes += sql?.length ?? 0;
+      }
+      await this.putBack(copies);
+    }
+    if (Number(this.reached) >= Number(last.position)) return;
+    await this.skipUntil(last.id, 'mysql_went_back');
+  }
+
+  /** After a gap, MySQL refuses a commit that builds on a lost one, as it refuses any change of a stale revision. */
+  private async putBack(copies: Copy[], deadline = performance.now() + PATIENCE_MS): Promise<void> {
+    if (copies.length === 0) return;
+    try {
+      await this.commit(copies);
+    } catch (error) {
+      if (error instanceof DependencyDownError || isRefusal(error)) throw error;
+      if (copies.length > 1) for (const copy of copies) await this.putBack([copy]);
+      else if (!this.isPatient || performance.now() > deadline) await this.giveUp(copies[0].link);
+      else await sleep(RETRY_MS).then(() => this.putBack(copies, deadline));
+      return;
+    }
+    this.position = this.reached = copies.at(-1)!.link.position;
+    this.count += copies.length;
+  }
+
+  private async giveUp({ id, position }: CommitLink): Promise<void> {
+    await this.skipUntil(id, holdsWebhooks(id) ? 'webhooks_lost' : 'mysql_went_back');
+    this.reached = position;
+  }
+
+  private skipUntil(id: string, cause: Loss['cause']): Promise<void> {
+    this.isPatient &&= cause === 'webhooks_lost';
+    return this.onGap(cause, this.position, id);
+  }
+
+  private commit(copies: Copy[]): Promise<void> {
+    const statements = copies.flatMap(({ link, sql }, place) => {
+      const previous = place === 0 ? this.position : copies[place - 1].link.position;
+      const isUnchanged = `commit_position = ${previous} AND ${THIS_SERVER} = ${sqlValue(this.server)}`;
+      return [
+        moveHeadSql(isUnchanged, link.position),
+        ...linkSql(link.id, link.first_row ?? undefined),
+        `SET INSERT_ID = ${link.first_row ?? 0}`,
+        ...(sql ? [sql] : []),
+      ];
+    });
+    return this.database.run(
+      async (manager) => {
+        try {
+          await manager.query(['START TRANSACTION', ...statements, 'COMMIT'].join('; '));
+        } finally {
+          // A failed commit would leave its row number to the connection's next INSERT.
+          await manager.query('SET INSERT_ID = 0');
+        }
+      },
+      { unchecked: true },
+    );
+  }
+}
