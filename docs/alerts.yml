@@ -1,7 +1,24 @@
-# Example alert rules for Prometheus. Every replica reports the queues, hence the `max by`.
+# Example alert rules for Prometheus. Every replica reports the same gauges, hence the `max by`.
+# The first two cover every problem that the status names.
 groups:
   - name: paybelt
     rules:
+      - alert: PaybeltStopped
+        expr: max by (kind) (paybelt_problem{severity="critical"}) > 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: 'Work is refused or does not move: {{ $labels.kind }}'
+          action: Run "paybelt status", which says what has stopped and what to do.
+
+      - alert: PaybeltHeldUp
+        expr: max by (kind) (paybelt_problem{severity="warning"}) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: 'Some work is held up: {{ $labels.kind }}'
+          action: Run "paybelt status", which says what waits and what to do.
+
       - alert: PaybeltNotReady
         expr: paybelt_ready == 0
         for: 1m
@@ -10,15 +27,6 @@ groups:
           summary: '{{ $labels.instance }} cannot use {{ $labels.check }}'
           action: >-
             Run "paybelt status" and "paybelt doctor". The log of that instance names the cause. Do not restart it, as it recovers by itself.
-
-      - alert: PaybeltNoProcessor
-        expr: max(paybelt_queue_consumers{queue="payments"}) == 0
-        for: 1m
-        labels: { severity: page }
-        annotations:
-          summary: No processor is storing payments
-          action: >-
-            Start a processor, and read the log of the one that ended. Accepted payments wait in Redis meanwhile.
 
       - alert: PaybeltFallingBehind
         expr: max by (queue) (paybelt_queue_oldest_age_seconds) > 60
@@ -30,11 +38,11 @@ groups:
             Run "paybelt status". Bring back the server or provider that is down, resume a paused queue, or add processors.
 
       - alert: PaybeltRedisFillingUp
-        expr: max by (server) (paybelt_redis_memory_ratio) > 0.75
+        expr: max by (server) (paybelt_redis_memory_ratio) > 0.5
         for: 5m
         labels: { severity: page }
         annotations:
-          summary: 'Redis {{ $labels.server }} is at {{ $value | humanizePercentage }}; intake stops at 90%'
+          summary: 'Redis {{ $labels.server }} is at {{ $value | humanizePercentage }}; webhooks stop at 60%, and payments at 90%'
           action: >-
             Find the largest queue with "paybelt status". Get it drained, purge an abandoned subscription, or raise maxmemory.
 
@@ -60,14 +68,6 @@ groups:
           action: >-
             Look at the gateways' CPU, the fsync time of Redis's disk, and any missing Redis replica. Add gateways, or send batches.
 
-      - alert: PaybeltDeadLetters
-        expr: max by (queue) (paybelt_queue_dead_letters) > 0
-        labels: { severity: ticket }
-        annotations:
-          summary: '{{ $labels.queue }} has {{ $value }} dead letters to replay or discard'
-          action: >-
-            Read the causes with "paybelt dead-letters", remove them, and run "paybelt dead-letters replay QUEUE --all".
-
       - alert: PaybeltPaymentsNeedReview
         expr: max(paybelt_payments_awaiting_outcome{status="needs_review"}) > 0
         labels: { severity: ticket }
@@ -84,14 +84,6 @@ groups:
           summary: 'An outbound webhook is {{ $value | humanizeDuration }} late'
           action: >-
             See that a processor is running and has SECRETS_KEY, and whether the receiver is slow. Webhooks out in the console shows its answers.
-
-      - alert: PaybeltMysqlWentBack
-        expr: max(paybelt_mysql_went_back) > 0
-        labels: { severity: page }
-        annotations:
-          summary: MySQL has lost commits, by a restore or a failover
-          action: >-
-            Follow "Restoring" in backups.md from the reconciliation on, then run "paybelt status --dismiss-restore".
 
       - alert: PaybeltListenerHangs
         expr: paybelt_listener_overdue_seconds > 300

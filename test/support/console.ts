@@ -1,5 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import axeCore from 'axe-core';
 import type { Browser, Locator, Page } from 'playwright-core';
 import { RedisQueueClient } from '#queue';
@@ -7,7 +9,8 @@ import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/sim
 import { bootProcessor, migrateDatabase, request, type RequestOptions, type TestProcessor } from './apps.js';
 import { launchChromium } from './browser.js';
 import { RefusingListener } from './dead-letters.js';
-import { NAMED_CLIENTS } from './keys.js';
+import { ADMIN_KEY, NAMED_CLIENTS } from './keys.js';
+import { aPayment } from './payments.js';
 import { startGateway } from './paybelt-process.js';
 import { until } from './until.js';
 import type { TestServers } from './use-servers.js';
@@ -16,6 +19,7 @@ import { type Receiver, startReceiver } from './webhook-receiver.js';
 
 export const MARKUP = '<img src=x onerror=alert(1)>';
 export const DESKTOP = { width: 1280, height: 800 };
+export const REFUNDER_KEY = 'test-refunder-key-0123456789abcdef';
 const WEBHOOK_SECRET = 'whsec_of_the_tests';
 
 // Short words in table cells that are spread over two lines. A long id, or markup, may be broken.
@@ -33,8 +37,13 @@ const BROKEN_WORDS = `[...document.querySelectorAll('td:not(.mono, .wide)')].fla
   return broken;
 })`;
 
-/** Paybelt, and a browser in India's half-hour zone, for one file. A test fails if the page misbehaves. */
-export function useConsole(servers: TestServers) {
+/**
+ * Paybelt for one file, and for each test a new tab in India's half-hour zone that holds the admin key. A test fails
+ * if the page misbehaves. With `traffic`, four payments a second arrive all the while, in the mode `TRAFFIC`.
+ */
+export function useConsole(servers: TestServers, { traffic = false } = {}) {
+  const ended = new AbortController();
+  let sending: Promise<void> | undefined;
   const mishaps: string[] = [];
   const day = {} as {
     simulator: Simulator;
@@ -52,6 +61,8 @@ export function useConsole(servers: TestServers) {
       ...day.simulator.env,
       ...OUTBOUND_ENV,
       ...NAMED_CLIENTS,
+      PAYBELT_CLIENT_REFUNDER: `viewer:${REFUNDER_KEY}`,
+      PAYBELT_MAY_REFUNDER: 'refund',
       STATUS_CHECK_DELAY_MS: '20',
       PROVIDER_MODULES: resolve('test/support/undecided-bank.js'),
       WEBHOOK_SOURCE_STRIPE: `stripe:${WEBHOOK_SECRET}`,
@@ -65,6 +76,10 @@ export function useConsole(servers: TestServers) {
       launchChromium(),
     ]);
     day.simulator.sendEventsTo({ url: `${day.gateway.url}/webhooks/stripe`, secret: WEBHOOK_SECRET });
+    if (traffic) sending = sendTraffic();
+  }, 120_000);
+
+  beforeEach(async () => {
     const page = (day.page = await day.browser.newPage({
       viewport: DESKTOP,
       reducedMotion: 'reduce',
@@ -76,11 +91,18 @@ export function useConsole(servers: TestServers) {
     page.on('dialog', (dialog) => mishaps.push(`A script ran: ${dialog.message()}`));
     page.on('request', (sent) => sent.url().includes(day.gateway.url) || mishaps.push(sent.url()));
     page.on('console', (line) => /Content.Security.Policy/i.test(line.text()) && mishaps.push(line.text()));
-  }, 120_000);
+    await page.goto(`${day.gateway.url}/health/live`);
+    await holdKey(ADMIN_KEY);
+  });
 
-  afterEach(() => expect(mishaps.splice(0)).toEqual([]));
+  afterEach(async () => {
+    await day.page.close();
+    expect(mishaps.splice(0)).toEqual([]);
+  });
 
   afterAll(async () => {
+    ended.abort();
+    await sending;
     await Promise.all([
       day.browser.close(),
       day.gateway.kill(),
@@ -95,6 +117,16 @@ export function useConsole(servers: TestServers) {
   const api = (method: string, path: string, options?: RequestOptions) =>
     request(day.gateway.url, method, path, options);
   const visit = (path: string) => day.page.goto(`${day.gateway.url}/console#${path}`);
+  const holdKey = (key: string) => day.page.evaluate(`sessionStorage.setItem('paybelt-admin-key', '${key}')`);
+
+  async function sendTraffic() {
+    while (!ended.signal.aborted) {
+      await api('POST', '/payments', {
+        body: aPayment({ first_name: 'Passer', last_name: 'By', payment_mode: 'TRAFFIC', amount: 1 }),
+      });
+      await sleep(250);
+    }
+  }
 
   /** The pointer leaves afterwards, since a list holds still under it. */
   async function press(name: string, within = body()) {
@@ -102,8 +134,35 @@ export function useConsole(servers: TestServers) {
     await day.page.mouse.move(0, 0);
   }
 
+  async function pay(payment: object, key: string, status: string) {
+    const { id } = (await api('POST', '/payments', { body: payment, headers: { 'idempotency-key': key } }))
+      .body;
+    return until(async () => {
+      const found = (await api('GET', `/payments/${id}`)).body;
+      if (found.status !== status) throw new Error(`It is ${found.status}`);
+      return found;
+    });
+  }
+
+  /** What is on the screen now passes axe, holds no markup from users, and is neither cut off nor broken up. */
+  async function expectSound({ axe = true } = {}) {
+    const { page } = day;
+    if (axe && !(await page.evaluate(`'axe' in window`))) await page.evaluate(axeCore.source);
+    const faults = await page.evaluate(`(async () => [
+        ...(${axe} ? (await axe.run({ resultTypes: ['violations'] })).violations : [])
+          .map(({ id, nodes }) => id + ': ' + nodes[0].html),
+        ...(document.querySelector('img[onerror]') ? ['markup'] : []),
+        ...[document.documentElement, ...document.querySelectorAll('.table')]
+          .filter((box) => box.scrollWidth > box.clientWidth)
+          .map((box) => 'too wide: ' + box.textContent.slice(0, 40)),
+        ...${BROKEN_WORDS},
+      ])()`);
+    expect([page.url(), faults]).toEqual([page.url(), []]);
+  }
+
   return Object.assign(day, {
     api,
+    pay,
     visit,
     press,
     dialog,
@@ -115,10 +174,17 @@ export function useConsole(servers: TestServers) {
     untilRows: (count: number) => until(async () => (await day.page.locator('tbody tr').count()) === count),
 
     async signIn(key: string) {
+      await day.page.goto(`${day.gateway.url}/health/live`);
+      await holdKey(key);
       await visit('/');
-      await day.page.evaluate(`sessionStorage.setItem('paybelt-admin-key', '${key}')`);
-      await day.page.reload();
     },
+
+    /** As on returning to the tab, so that a test need not wait for the next refresh. */
+    refresh: () =>
+      day.page.evaluate(`document.dispatchEvent(new Event('visibilitychange', { bubbles: true }))`),
+
+    /** A payment in this status, under a key of its own. */
+    paid: (payment: object, status = 'recorded') => pay(payment, randomUUID(), status),
 
     async confirm(name: string, within?: Locator) {
       await press(name, within);
@@ -130,30 +196,19 @@ export function useConsole(servers: TestServers) {
       return readFileSync(await file.path(), 'utf8');
     },
 
-    async pay(payment: object, key: string, status: string) {
-      const { id } = (await api('POST', '/payments', { body: payment, headers: { 'idempotency-key': key } }))
-        .body;
-      return until(async () => {
-        const found = (await api('GET', `/payments/${id}`)).body;
-        if (found.status !== status) throw new Error(`It is ${found.status}`);
-        return found;
-      });
-    },
+    expectSound,
 
-    /** What is on the screen now passes axe, holds no markup from users, and is neither cut off nor broken up. */
-    async expectSound({ axe = true } = {}) {
-      const { page } = day;
-      if (axe && !(await page.evaluate(`'axe' in window`))) await page.evaluate(axeCore.source);
-      const faults = await page.evaluate(`(async () => [
-        ...(${axe} ? (await axe.run({ resultTypes: ['violations'] })).violations : [])
-          .map(({ id, nodes }) => id + ': ' + nodes[0].html),
-        ...(document.querySelector('img[onerror]') ? ['markup'] : []),
-        ...[document.documentElement, ...document.querySelectorAll('.table')]
-          .filter((box) => box.scrollWidth > box.clientWidth)
-          .map((box) => 'too wide: ' + box.textContent.slice(0, 40)),
-        ...${BROKEN_WORDS},
-      ])()`);
-      expect([page.url(), faults]).toEqual([page.url(), []]);
+    /** The open page, once it has loaded, on a phone, a tablet and a small screen. */
+    async expectSoundEverywhere() {
+      await until(async () => !(await day.page.getByRole('status', { name: 'Loading' }).count()));
+      for (const width of [360, 820, 1024]) {
+        await day.page.setViewportSize({ width, height: 800 });
+        // A table measures itself in one frame, and is stacked in the next.
+        await day.page.evaluate(
+          'new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))',
+        );
+        await expectSound({ axe: width === 360 });
+      }
     },
   });
 }

@@ -29,8 +29,8 @@ import { SignIn } from './pages/sign-in.js';
 import { StatusBar } from './pages/status-bar.js';
 import { TotalsPage } from './pages/totals.js';
 import { WebhookPage, WebhooksPage } from './pages/webhooks.js';
-import { MayChange } from './ui/action.js';
 import { useVisitLog } from './ui/address.js';
+import { CurrentCaller } from './ui/caller.js';
 import { Dialogs } from './ui/dialog.js';
 import { compact } from './ui/format.js';
 import { Empty, Skeleton, useLastError } from './ui/loaded.js';
@@ -58,7 +58,7 @@ export function App(): JSX.Element {
   // Until the first answer, a tab cannot know whether it needs a key, or what its key may do.
   if (!caller.data && !error) return <Skeleton />;
   return (
-    <MayChange.Provider value={caller.data?.role === 'admin'}>
+    <CurrentCaller.Provider value={caller.data}>
       <div class="shell">
         <Navigation caller={caller.data} />
         <main>
@@ -66,7 +66,10 @@ export function App(): JSX.Element {
           <Switch>
             <Route path="/" component={OverviewPage} />
             <Route path="/payments" component={PaymentsPage} />
-            <Route path="/payments/import" component={ImportPage} />
+            <Route
+              path="/payments/import"
+              component={caller.data?.role === 'admin' ? ImportPage : AdminsOnly}
+            />
             <Route path="/payments/:id">{({ id }) => <PaymentPage key={id} id={id} />}</Route>
             <Route path="/review" component={ReviewPage} />
             <Route path="/totals" component={TotalsPage} />
@@ -87,8 +90,22 @@ export function App(): JSX.Element {
         <Dialogs />
         <Toaster />
       </div>
-    </MayChange.Provider>
+    </CurrentCaller.Provider>
   );
+}
+
+function AdminsOnly(): JSX.Element {
+  return (
+    <Page title="Not allowed">
+      <Empty title="This page needs an admin's key" />
+    </Page>
+  );
+}
+
+function describeCaller({ name, role, may }: Caller): string {
+  const changes = may.filter((each) => each !== 'all_payments' && each !== 'read_webhooks');
+  if (changes.length === 0) return `Read-only, as ${name}`;
+  return role === 'admin' ? `Admin, as ${name}` : `As ${name}, who may ${changes.join(', ')}`;
 }
 
 function Navigation({ caller }: { caller?: Caller }): JSX.Element {
@@ -112,7 +129,7 @@ function Navigation({ caller }: { caller?: Caller }): JSX.Element {
         ))}
       </nav>
       <div class="session">
-        {caller?.role === 'viewer' && <span>Read-only, as {caller.name}</span>}
+        {caller && storedKey() && <span>{describeCaller(caller)}</span>}
         <ZoneButton />
         {storedKey() && (
           <button onClick={signOut}>

@@ -5,7 +5,9 @@ import { Router } from 'wouter-preact';
 import { queryClient } from './api/queries.js';
 import { App } from './app.js';
 import { usePath } from './ui/address.js';
+import { keepFocus } from './ui/focus.js';
 import { ignoreRepeatedPresses } from './ui/repeated-presses.js';
+import { keepScrollPositions } from './ui/scroll.js';
 import './styles/theme.css';
 import './styles/layout.css';
 import './styles/controls.css';
@@ -15,6 +17,8 @@ import './styles/table.css';
 // Effects start a page's requests, which should not wait for its empty frame to be painted.
 options.requestAnimationFrame = (runEffects) => queueMicrotask(runEffects);
 ignoreRepeatedPresses();
+keepFocus();
+keepScrollPositions();
 
 render(
   <QueryClientProvider client={queryClient}>

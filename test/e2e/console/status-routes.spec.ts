@@ -1,8 +1,10 @@
 import { providerEventsQueue, WEBHOOKS_EXCHANGE } from '#topology';
+import { Metrics, StatusChecks } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { useApps } from '../../support/apps.js';
 import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
-import { NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
+import { ADMIN_KEY, NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
+import { runPaybelt, startProcessor } from '../../support/paybelt-process.js';
 import { aPayment } from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -21,6 +23,58 @@ const untilProblems = (...kinds: string[]) =>
     expect(found.map(({ kind }: any) => kind)).toEqual(kinds);
     return found;
   });
+
+const metrics = () => apps.gateway.get(Metrics).registry.metrics();
+
+afterEach(async () => {
+  await client().inspector.discard(REFUSING_QUEUE, { all: true });
+  await untilProblems();
+});
+
+it('names a frozen processor, in the API, on the command line and to Prometheus', async () => {
+  const processor = await startProcessor(apps.env);
+  try {
+    const { consumers } = await client().inspector.stats('payments');
+    const { id } = consumers.find((each) => each.id.includes(`${processor.pid}`))!;
+    processor.freeze();
+    // Its last heartbeat is made older, so that the test need not wait.
+    const heartbeats = client().key('paybelt:heartbeats');
+    await until(async () => {
+      await servers.redis.command('ZADD', heartbeats, Date.now() - 69_000, id);
+      return (await problems()).length;
+    });
+    const { body } = await apps.gateway.request('GET', '/admin/status');
+    expect(body).toMatchObject({
+      processors: 1,
+      problems: [
+        {
+          kind: 'consumer_frozen',
+          severity: 'warning',
+          detail: expect.stringContaining(`${id} has been silent for 1 min`),
+        },
+      ],
+    });
+    expect(await metrics()).toContain('paybelt_problem{kind="consumer_frozen",severity="warning"} 1');
+    expect(await runPaybelt(['status', '--url', apps.gateway.url], { ADMIN_KEYS: ADMIN_KEY })).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('A processor is frozen.'),
+    });
+    processor.thaw();
+    await untilProblems();
+  } finally {
+    await processor.stop();
+  }
+});
+
+it('answers while a check hangs, and does not start that check again', async () => {
+  let release = () => {};
+  const hanging = new Promise<[]>((resolve) => (release = () => resolve([])));
+  const check = jest.fn(() => hanging);
+  apps.gateway.get(StatusChecks).add(check);
+  for (let n = 0; n < 2; n++) expect(await problems()).toMatchObject([{ kind: 'check_failed' }]);
+  release();
+  expect(check).toHaveBeenCalledTimes(1);
+});
 
 it('names a paused queue, and one that nobody consumes', async () => {
   await untilProblems();

@@ -23,7 +23,15 @@ function queueTable(queues: QueueView[]): string {
     ['QUEUE', 'WAITING', 'ACTIVE', 'DELAYED', 'DEAD', 'OLDEST', 'CONSUMERS'],
     queues.map(({ queue, waiting, active, delayed, dead, oldest_age_ms, consumers }) => {
       const oldest = oldest_age_ms ? `${(oldest_age_ms / 1000).toFixed(1)} s` : null;
-      return [queue, waiting, active, delayed, dead, oldest, consumers.length];
+      return [
+        queue,
+        waiting,
+        active,
+        delayed,
+        dead,
+        oldest,
+        consumers.filter(({ frozen }) => !frozen).length,
+      ];
     }),
   );
 }

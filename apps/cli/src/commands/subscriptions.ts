@@ -2,7 +2,7 @@ import type { List } from '#platform';
 import type { CountView } from '../../../gateway/src/queues/queues.dto.js';
 import type { SubscriptionView } from '../../../gateway/src/queues/subscriptions.dto.js';
 import { CommandError, EXIT, print } from '../terminal/output.js';
-import { table } from '../terminal/table.js';
+import { printable, table } from '../terminal/table.js';
 import { GatewayClient, type GatewayOptions } from './gateway-client.js';
 
 const pathOf = (...names: string[]): string =>
@@ -45,6 +45,13 @@ export async function unbind(
   queue: string,
   options: GatewayOptions & { purge?: boolean },
 ): Promise<void> {
-  await new GatewayClient(options).delete(`${pathOf(exchange, queue)}?purge=${options.purge ?? false}`);
-  print(options, { unbound: true }, () => ['Unbound.']);
+  const gateway = new GatewayClient(options);
+  await gateway.delete(`${pathOf(exchange, queue)}?purge=${options.purge ?? false}`);
+  const { data } = await gateway.get<List<SubscriptionView>>('/admin/subscriptions');
+  const others = data.filter((each) => each.queue === queue).map((each) => each.exchange);
+  print(options, { unbound: true }, () => [
+    others.length
+      ? printable(`Unbound. The queue is kept, since it is bound to ${others.join(', ')}.`)
+      : 'Unbound.',
+  ]);
 }

@@ -9,6 +9,7 @@ export interface List<Row> {
 }
 
 export type Caller = Schemas['ClientView'];
+export type Permission = Caller['may'][number];
 export type AuditEntry = Schemas['AuditEntryView'];
 
 export type SystemStatus = Schemas['SystemStatusView'];
@@ -24,6 +25,12 @@ export type Payment = Schemas['StoredPayment'];
 export type UnstoredPayment = Schemas['WaitingPayment'];
 export type TimelineEntry = Schemas['TimelineEntryView'];
 export type Refund = Schemas['StoredRefund'];
+/** One that is still only in Redis has no more than an id, a status, an amount and a client. */
+export type ListedRefund = Partial<Omit<Refund, 'status'>> & {
+  id: string;
+  status: string;
+  client?: string | null;
+};
 export type Review = Schemas['ReviewStatus'];
 export type Total = Schemas['Total'];
 export type ImportReport = Schemas['ImportReport'];

@@ -1,16 +1,21 @@
 import type { JSX } from 'preact';
-import { change, path, withQuery } from '../api/http.js';
+import { change, get, path, withQuery } from '../api/http.js';
 import { useGet, useQueues } from '../api/queries.js';
-import type { Cause, Causes, Count, DeadLetter } from '../api/types.js';
+import type { Cause, Causes, Count, DeadLetter, List } from '../api/types.js';
 import { Action, type Outcome, warning } from '../ui/action.js';
 import { useAddress } from '../ui/address.js';
 import { count, plural, time } from '../ui/format.js';
 import { Empty, Loaded } from '../ui/loaded.js';
 import { Card, Code, Page } from '../ui/page.js';
 import { PagedTable } from '../ui/table.js';
+import { toast } from '../ui/toast.js';
 
 /** `as_of` came with the count that the operator sees, and leaves out every letter that arrived since. */
 type Choice = { ids: string[] } | { cause: string; as_of: string } | { all: true; as_of: string };
+
+/** How many of the newest letters of a replay are watched, and the pauses between the looks at them. */
+const WATCHED = '50';
+const WATCH_PAUSES_MS = [300, 700, 1000, 2000, 4000, 8000, 15_000, 30_000];
 
 export function DeadLettersPage(): JSX.Element {
   return (
@@ -140,26 +145,50 @@ interface ChoicesProps {
 
 function Choices({ queue, choice, size, scope = '', about }: ChoicesProps): JSX.Element {
   const letters = `${plural(size, 'dead letter')} of ${queue}`;
-  const act = (verb: string, done: string) => async (): Promise<Outcome> => {
-    const answer = await change<Count>('POST', path`/admin/queues/${queue}/dead-letters/${verb}`, choice);
-    const text = `${done} ${plural(answer.count, 'dead letter')}`;
-    return answer.count === size ? text : warning(`${text} of the ${count(size)} that were shown`);
+  const url = path`/admin/queues/${queue}/dead-letters`;
+  const report = (done: number, text: string, tone: 'good' | 'info'): Outcome =>
+    done === size ? { text, tone } : warning(`${text} (${count(size)} were shown)`);
+  const replay = async (): Promise<Outcome> => {
+    const cause = 'cause' in choice ? choice.cause : undefined;
+    const before = await newestLetters(url, cause);
+    const answer = await change<Count>('POST', `${url}/replay`, choice);
+    void warnIfFailedAgain(url, 'ids' in choice ? choice.ids : before.map(({ id }) => id), before);
+    return report(
+      answer.count,
+      `Put ${plural(answer.count, 'dead letter')} back on the queue, to be tried again`,
+      'info',
+    );
+  };
+  const discard = async (): Promise<Outcome> => {
+    const answer = await change<Count>('POST', `${url}/discard`, choice);
+    return report(answer.count, `Discarded ${plural(answer.count, 'dead letter')}`, 'good');
   };
   return (
     <>
-      <Action label={`Replay${scope}`} ask={scope && `Replay ${letters}?`} run={act('replay', 'Replayed')}>
+      <Action label={`Replay${scope}`} ask={scope && `Replay ${letters}?`} run={replay}>
         {about && <p class="mono">{about}</p>}
         <p>They go back to their queue with all their attempts.</p>
       </Action>
-      <Action
-        label={`Discard${scope}`}
-        kind="danger"
-        ask={`Discard ${letters}?`}
-        run={act('discard', 'Discarded')}
-      >
+      <Action label={`Discard${scope}`} kind="danger" ask={`Discard ${letters}?`} run={discard}>
         {about && <p class="mono">{about}</p>}
         <p>This cannot be undone. A discarded payment is never stored.</p>
       </Action>
     </>
   );
+}
+
+async function newestLetters(url: string, cause?: string): Promise<DeadLetter[]> {
+  return (await get<List<DeadLetter>>(withQuery(url, { cause, limit: WATCHED }))).data;
+}
+
+/** A letter that fails again keeps its id, and returns with a later time. The list then looks as it did before. */
+async function warnIfFailedAgain(url: string, ids: string[], before: DeadLetter[]): Promise<void> {
+  const latest = before[0]?.failed_at ?? '';
+  for (const pauseMs of WATCH_PAUSES_MS) {
+    await new Promise((resolve) => setTimeout(resolve, pauseMs));
+    const letters = await newestLetters(url).catch(() => []);
+    const again = letters.find(({ id, failed_at }) => ids.includes(id) && failed_at > latest);
+    if (again)
+      return toast(`A replayed letter has failed again: ${again.error.message.slice(0, 200)}`, 'bad');
+  }
 }

@@ -1,64 +1,31 @@
 import type { JSX } from 'preact';
-import { change, path, WAIT } from '../api/http.js';
-import type { Payment, Refund } from '../api/types.js';
-import { Action, type Outcome, type Run, warning } from '../ui/action.js';
-import { Field } from '../ui/form.js';
-import { money, words } from '../ui/format.js';
-import { explain, joinNotes } from '../ui/reasons.js';
-import { isAboveZero, PaymentSummary, refundableOf } from './payment-facts.js';
-
-export const UNDER_WAY = warning('Asked for, but not done yet. The timeline will show the outcome');
+import { Link } from 'wouter-preact';
+import { change, get, path, WAIT, withQuery } from '../api/http.js';
+import type { List, Payment } from '../api/types.js';
+import { Action, type Run, UNDER_WAY } from '../ui/action.js';
+import { AmountField, readAmount } from '../ui/amount-field.js';
+import { showDialog } from '../ui/dialog.js';
+import { ReasonField } from '../ui/form.js';
+import { money } from '../ui/format.js';
+import { nameOf, PaymentSummary } from './payment-facts.js';
 
 type Props = { payment: Payment };
 
-export function PaymentActions({ payment }: Props): JSX.Element {
-  const { status, redacted_at } = payment;
-  const isPaid = status === 'succeeded' || status === 'recorded';
-  return (
-    <>
-      {status === 'authorized' && <Capture payment={payment} />}
-      {isPaid && isAboveZero(refundableOf(payment)) && <RefundAction payment={payment} />}
-      {['authorized', 'requires_action', 'recorded'].includes(status) && <Cancel payment={payment} />}
-      {!redacted_at && <Redact payment={payment} />}
-    </>
-  );
+/** Resolves to the payment after the change, or only to its id and its earlier status if that takes long. */
+function post(url: string, body?: object): Promise<Partial<Payment>> {
+  return change('POST', url, body, WAIT);
 }
 
-function AmountField({ all, currency }: { all: string | null; currency: string | null }): JSX.Element {
-  return (
-    <Field label={`Amount, up to ${money(all, currency)}`}>
-      <input
-        name="amount"
-        required
-        inputMode="decimal"
-        defaultValue={money(all, currency).replace(/[^\d.]/g, '')}
-      />
-    </Field>
-  );
-}
-
-function ReasonField(): JSX.Element {
-  return (
-    <Field label="Reason (optional)">
-      <input name="reason" maxLength={500} />
-    </Field>
-  );
-}
-
-function Capture({ payment }: Props): JSX.Element {
-  const run: Run = async ({ amount }) => {
-    const after = await change<Partial<Payment>>(
-      'POST',
-      path`/payments/${payment.id}/capture`,
-      { amount },
-      WAIT,
-    );
+export function Capture({ payment }: Props): JSX.Element | null {
+  if (payment.status !== 'authorized') return null;
+  const run: Run = async (form) => {
+    const after = await post(path`/payments/${payment.id}/capture`, { amount: readAmount(form.amount) });
     return after.status === 'succeeded'
       ? `Captured ${money(after.amount_captured, payment.currency)}`
       : UNDER_WAY;
   };
   return (
-    <Action label="Capture" kind="primary" ask="Capture this payment?" run={run}>
+    <Action label="Capture" needs="capture" kind="primary" ask="Capture this payment?" run={run}>
       <PaymentSummary payment={payment} />
       <AmountField all={payment.amount} currency={payment.currency} />
       <p>What you do not capture is released to the payer.</p>
@@ -66,45 +33,14 @@ function Capture({ payment }: Props): JSX.Element {
   );
 }
 
-function RefundAction({ payment }: Props): JSX.Element {
-  const run: Run = async ({ amount, reason }, key) => {
-    const body = { amount, reason: reason || undefined };
-    const headers = { ...WAIT, 'idempotency-key': key };
-    return outcomeOf(
-      await change<Partial<Refund>>('POST', path`/payments/${payment.id}/refunds`, body, headers),
-    );
-  };
-  return (
-    <Action label="Refund" ask="Refund this payment?" run={run}>
-      <PaymentSummary payment={payment} />
-      <AmountField all={refundableOf(payment)} currency={payment.currency} />
-      <ReasonField />
-      <p>
-        {payment.provider ? 'The money goes back to the payer.' : 'It is only recorded: pay it out yourself.'}{' '}
-        This cannot be undone.
-      </p>
-    </Action>
-  );
-}
-
-function outcomeOf({ status = 'queued', status_reason, amount, currency }: Partial<Refund>): Outcome {
-  if (status === 'succeeded') return `Refunded ${money(amount, currency)}`;
-  if (status === 'queued' || status === 'pending') return UNDER_WAY;
-  return { text: joinNotes([`Refund: ${words(status)}`, explain(status_reason)]), tone: 'bad' };
-}
-
-function Cancel({ payment }: Props): JSX.Element {
+export function Cancel({ payment }: Props): JSX.Element | null {
+  if (!['authorized', 'requires_action', 'recorded'].includes(payment.status)) return null;
   const run: Run = async ({ reason }) => {
-    const after = await change<Partial<Payment>>(
-      'POST',
-      path`/payments/${payment.id}/cancel`,
-      { reason: reason || undefined },
-      WAIT,
-    );
+    const after = await post(path`/payments/${payment.id}/cancel`, { reason: reason || undefined });
     return after.status === 'canceled' ? 'Canceled the payment' : UNDER_WAY;
   };
   return (
-    <Action label="Cancel payment" kind="danger" ask="Cancel this payment?" run={run}>
+    <Action label="Cancel payment" needs="cancel" kind="danger" ask="Cancel this payment?" run={run}>
       <PaymentSummary payment={payment} />
       <ReasonField />
       <p>
@@ -115,22 +51,45 @@ function Cancel({ payment }: Props): JSX.Element {
   );
 }
 
-function Redact({ payment }: Props): JSX.Element {
+export function Redact({ payment }: Props): JSX.Element | null {
+  if (payment.redacted_at) return null;
   const run: Run = async () => {
-    const after = await change<Partial<Payment>>(
-      'POST',
-      path`/admin/payments/${payment.id}/redact`,
-      undefined,
-      WAIT,
-    );
-    return after.redacted_at ? 'Erased the payer' : UNDER_WAY;
+    const after = await post(path`/admin/payments/${payment.id}/redact`);
+    await pointToNamesakes(payment);
+    return after.redacted_at ? "Erased the payer's name and metadata from this one payment" : UNDER_WAY;
   };
   return (
-    <Action label="Redact" kind="danger" ask="Erase the payer?" run={run}>
+    <Action label="Redact" needs="redact" kind="danger" ask="Erase the payer from this payment?" run={run}>
       <PaymentSummary payment={payment} />
       <p>
-        The name and the metadata go from every copy that Paybelt keeps. Amounts stay. This cannot be undone.
+        The name and the metadata go from every copy of this payment. Amounts stay, and so do the payer's
+        other payments. This cannot be undone.
       </p>
     </Action>
   );
+}
+
+/** After the erasure the page no longer has the name, so this is the last chance to lead to the rest. */
+async function pointToNamesakes(payment: Payment): Promise<void> {
+  const name = nameOf(payment);
+  if (!name) return;
+  const mayBeOthers = await get<List<Payment>>(withQuery('/payments', { name, limit: '2' })).then(
+    ({ data }) => data.some(({ id }) => id !== payment.id),
+    () => true,
+  );
+  if (!mayBeOthers) return;
+  showDialog('Other payments keep the name', (close) => (
+    <>
+      <p>
+        Only this payment is erased. Look through the{' '}
+        <Link href={withQuery('/payments', { name })}>
+          payments of <bdi>{name}</bdi>
+        </Link>
+        , and redact each that is the same person's.
+      </p>
+      <div class="actions">
+        <button onClick={close}>Done</button>
+      </div>
+    </>
+  ));
 }

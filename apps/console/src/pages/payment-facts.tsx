@@ -1,29 +1,47 @@
 import type { JSX } from 'preact';
+import { Link } from 'wouter-preact';
+import { path } from '../api/http.js';
 import type { Payment } from '../api/types.js';
-import { money, sumOf, time, words } from '../ui/format.js';
+import { isAboveZero, money, sumOf, time, words } from '../ui/format.js';
 import { Card, Facts, Status } from '../ui/page.js';
 import { explain, joinNotes } from '../ui/reasons.js';
 
-export function payerOf({ first_name, last_name, redacted_at }: Payment): JSX.Element | null {
-  if (redacted_at) return <span class="muted">Erased</span>;
-  return first_name || last_name ? <bdi>{[first_name, last_name].join(' ').trim()}</bdi> : null;
+export function PaymentLink({ id }: { id: string }): JSX.Element {
+  return (
+    <Link href={path`/payments/${id}`} class="mono">
+      {id.slice(0, 14)}…
+    </Link>
+  );
 }
 
-export function isAboveZero(amount?: string | null): boolean {
-  return /^[\d.]*[1-9]/.test(amount ?? '');
+export function nameOf({ payer_name, first_name, last_name }: Payment): string {
+  return payer_name ?? [first_name, last_name].join(' ').trim();
 }
 
-/** What no refund has taken yet. One that is still under way is not counted. */
-export function refundableOf({ amount, amount_captured, amount_refunded }: Payment): string {
-  return sumOf([amount_captured ?? amount ?? '0'], [amount_refunded]);
+export function payerOf(payment: Payment): JSX.Element | null {
+  if (payment.redacted_at) return <span class="muted">Erased</span>;
+  return nameOf(payment) ? <bdi>{nameOf(payment)}</bdi> : null;
+}
+
+/** What the payer paid. After a partial capture that is less than the payment's `amount`. */
+export function amountOf({ amount, amount_captured, currency }: Payment): string {
+  const isPartial = isAboveZero(amount_captured) && isAboveZero(sumOf([amount ?? '0'], [amount_captured!]));
+  return isPartial
+    ? `${money(amount_captured, currency)} of ${money(amount, currency)}`
+    : money(amount, currency);
+}
+
+export function paidOf({ amount, amount_captured }: Payment): string {
+  return amount_captured ?? amount ?? '0';
 }
 
 /** Refunds and disputes leave the status alone, so they are shown beside it. */
 export function PaymentBadges(payment: Payment): JSX.Element {
   const refunded = isAboveZero(payment.amount_refunded);
+  const left = sumOf([paidOf(payment)], [payment.amount_refunded]);
   return (
     <>
-      {refunded && <Status is={isAboveZero(refundableOf(payment)) ? 'partly_refunded' : 'refunded'} />}{' '}
+      {refunded && <Status is={isAboveZero(left) ? 'partly_refunded' : 'refunded'} />}{' '}
       {payment.dispute && <Status is="disputed" />}
     </>
   );
@@ -34,7 +52,7 @@ export function PaymentSummary({ payment }: { payment: Payment }): JSX.Element {
   return (
     <Facts
       of={[
-        ['Amount', <strong>{money(payment.amount, payment.currency)}</strong>],
+        ['Amount', <strong>{amountOf(payment)}</strong>],
         ['Payer', payerOf(payment)],
         ['Reference', payment.payment_ref_no],
         ['Payment', <span class="mono">{payment.id}</span>],

@@ -1,15 +1,15 @@
 import type { JSX } from 'preact';
-import { useContext } from 'preact/hooks';
-import { Link, useLocation } from 'wouter-preact';
-import { download, path, withQuery } from '../api/http.js';
+import { useLocation } from 'wouter-preact';
+import { download, withQuery } from '../api/http.js';
 import type { Payment, Refund } from '../api/types.js';
-import { Action, MayChange } from '../ui/action.js';
+import { Action } from '../ui/action.js';
 import { useAddress } from '../ui/address.js';
+import { useMay } from '../ui/caller.js';
 import { AddressForm, Choices, Field, PeriodFields, withZone, zoneOf } from '../ui/form.js';
 import { money, time, words } from '../ui/format.js';
 import { Card, Page, Status } from '../ui/page.js';
 import { type Column, PagedTable } from '../ui/table.js';
-import { payerOf, PaymentBadges } from './payment-facts.js';
+import { amountOf, payerOf, PaymentBadges, PaymentLink } from './payment-facts.js';
 import { ReviewActions } from './review-actions.js';
 
 const STATUSES: Payment['status'][] = [
@@ -32,7 +32,7 @@ const TEXT_FILTERS = {
 };
 
 const ID: Column<Payment> = ['Payment', ({ id }) => <PaymentLink id={id} />, 'time'];
-const AMOUNT: Column<Payment> = ['Amount', ({ amount, currency }) => money(amount, currency), 'number'];
+const AMOUNT: Column<Payment> = ['Amount', amountOf, 'number'];
 const PAYER: Column<Payment> = ['Payer', payerOf];
 const DATE: Column<Payment> = ['Date', ({ payment_date }) => time(payment_date), 'time'];
 
@@ -58,7 +58,7 @@ export function PaymentsPage(): JSX.Element {
   const [, navigate] = useLocation();
   const importButton = <button onClick={() => navigate('/payments/import')}>Import CSV</button>;
   return (
-    <Page title="Payments" actions={useContext(MayChange) && importButton}>
+    <Page title="Payments" actions={useMay('admin') && importButton}>
       <AddressForm class="search" role="search">
         <input
           name="q"
@@ -94,7 +94,7 @@ function FilteredPayments(): JSX.Element {
   const exportCsv = (): Promise<string> =>
     download(withQuery('/admin/payments/export', filter), 'payments.csv').then(() => 'Saved payments.csv');
   return (
-    <Card title="Newest first" actions={<Action label="Export CSV" reads run={exportCsv} />}>
+    <Card title="Newest first" actions={<Action label="Export CSV" needs="viewer" run={exportCsv} />}>
       <AddressForm adjust={withZone(params)}>
         <Field label="Status">
           <select name="status">
@@ -156,13 +156,5 @@ export function ReviewPage(): JSX.Element {
         />
       </Card>
     </Page>
-  );
-}
-
-function PaymentLink({ id }: { id: string }): JSX.Element {
-  return (
-    <Link href={path`/payments/${id}`} class="mono">
-      {id.slice(0, 14)}…
-    </Link>
   );
 }

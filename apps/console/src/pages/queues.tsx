@@ -25,7 +25,7 @@ const COLUMNS: Column<Queue>[] = [
   ['Delayed', ({ delayed }) => count(delayed), 'number'],
   ['Done', ({ completed }) => count(completed), 'number'],
   ['Dead', ({ dead }) => (dead > 0 ? <Link href="/dead-letters">{count(dead)}</Link> : 0), 'number'],
-  ['Consumers', ({ consumers }) => consumers.length, 'number'],
+  ['Consumers', ({ consumers }) => consumers.filter(({ frozen }) => !frozen).length, 'number'],
   ['Actions', (queue) => <PauseOrResume {...queue} />, 'buttons'],
 ];
 
@@ -74,6 +74,7 @@ function Consumers({ queues }: { queues: Queue[] }): JSX.Element {
         rowKey={([{ id }]) => id}
         columns={[
           ['Host, process and instance', ([{ id }]) => id, 'mono'],
+          ['State', ([{ frozen }]) => <Status is={frozen ? 'frozen' : 'running'} />],
           ['Queues', (own) => own.map(({ queue }) => queue).join(', '), 'wide'],
           ['Active', (own) => count(own.reduce((sum, { active }) => sum + active, 0)), 'number'],
         ]}

@@ -1,12 +1,11 @@
 import type { JSX } from 'preact';
 import { change, path, WAIT } from '../api/http.js';
-import type { Payment, Refund, Review } from '../api/types.js';
-import { Action, type Run, warning } from '../ui/action.js';
+import type { Payment, Refund, Review, TimelineEntry } from '../api/types.js';
+import { Action, type Run, UNDER_WAY, warning } from '../ui/action.js';
 import { Field } from '../ui/form.js';
 import { money, words } from '../ui/format.js';
 import { Facts } from '../ui/page.js';
 import { explain, joinNotes } from '../ui/reasons.js';
-import { UNDER_WAY } from './payment-actions.js';
 import { PaymentSummary } from './payment-facts.js';
 
 const RESOLVABLE = ['pending', 'needs_review', 'failed'];
@@ -77,4 +76,12 @@ export function ReviewActions({
       </Action>
     </>
   );
+}
+
+/** Whether an operator gave the payment, or one of its refunds, its present outcome, and so may correct it. */
+export function decidedByOperator(entries: TimelineEntry[] = [], refund?: string): boolean {
+  const last = entries.findLast(({ type, id }) =>
+    refund ? type === 'operation' && id === refund : type === 'status',
+  );
+  return Boolean(last?.operator) && (last?.status === 'succeeded' || last?.status === 'failed');
 }

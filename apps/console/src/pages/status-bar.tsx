@@ -10,8 +10,6 @@ import type { Tone } from '../ui/page.js';
 
 type Line = { summary: string; detail: string };
 
-const MOST_LINES = 4;
-
 /** What is wrong now, at the top of every page. It is there when all is well too, so that the page holds still. */
 export function StatusBar(): JSX.Element {
   const query = useGet<SystemStatus>('/admin/status', LIVE_MS);
@@ -23,12 +21,11 @@ export function StatusBar(): JSX.Element {
     <section class={`notice status-bar ${tone}`} aria-label="System status">
       <Icon size={18} />
       <div>
-        {lines.slice(0, MOST_LINES).map(({ summary, detail }) => (
-          <p key={summary}>
+        {lines.map(({ summary, detail }, index) => (
+          <p key={index}>
             <strong role="status">{summary}</strong> {detail}
           </p>
         ))}
-        {lines.length > MOST_LINES && <p>And {plural(lines.length - MOST_LINES, 'more problem')}.</p>}
       </div>
       {query.data?.problems.some(({ kind }) => kind === 'mysql_went_back') && (
         <Action label="Dismiss" ask="Dismiss the notice that MySQL went back?" run={dismiss}>

@@ -22,7 +22,11 @@ export function Subscriptions(): JSX.Element {
               ['Topics', ({ topics }) => topics.join(', '), 'mono'],
               ['State', (subscription) => <Status is={stateOf(subscription)} />],
               ['Waiting', ({ waiting }) => count(waiting), 'number'],
-              ['Actions', (subscription) => <SubscriptionActions {...subscription} />, 'buttons'],
+              [
+                'Actions',
+                (subscription) => <SubscriptionActions of={subscription} among={data} />,
+                'buttons',
+              ],
             ]}
             empty={['No subscriptions', 'A listener with an exchange makes one.']}
           />
@@ -38,11 +42,15 @@ function stateOf({ full, consumers, plain }: Subscription): string {
   return consumers > 0 ? 'running' : 'no_consumer';
 }
 
-function SubscriptionActions({ exchange, queue, waiting, consumers, own }: Subscription): JSX.Element {
+function SubscriptionActions({ of, among }: { of: Subscription; among: Subscription[] }): JSX.Element {
+  const { exchange, queue, waiting, consumers, own, as_of } = of;
+  const others = among
+    .filter((each) => each.queue === queue && each.exchange !== exchange)
+    .map((each) => each.exchange);
   if (own) return <span class="muted">Paybelt's own</span>;
   const url = path`/admin/subscriptions/${exchange}/${queue}`;
   const purge = async (): Promise<string> => {
-    const { count: purged } = await change<Count>('POST', `${url}/purge`, { at_most: waiting });
+    const { count: purged } = await change<Count>('POST', `${url}/purge`, { as_of });
     return `Deleted ${plural(purged, 'message')} of ${queue}`;
   };
   const unbind = (): Promise<string> =>
@@ -57,13 +65,17 @@ function SubscriptionActions({ exchange, queue, waiting, consumers, own }: Subsc
           run={purge}
         >
           <p>
-            Its listener will never get them. The subscription stays. If more arrive before you confirm,
-            nothing is deleted.
+            Its listener will never get them. The subscription stays, and so do messages that have arrived
+            since they were counted.
           </p>
         </Action>
       )}
       <Action label="Unbind" kind="danger" ask={`Unbind ${queue} from ${exchange}?`} run={unbind}>
-        <p>It gets no more events, and all that it holds is deleted.</p>
+        <p>
+          {others.length > 0
+            ? `It keeps what it holds, since it is also bound to ${others.join(', ')}.`
+            : 'It gets no more events, and all that it holds is deleted.'}
+        </p>
         {consumers > 0 && <p class="notice warn">Its listener is running, and will bind it again.</p>}
       </Action>
     </>

@@ -1,6 +1,7 @@
-import { type ComponentChildren, createContext, type JSX } from 'preact';
-import { useContext, useRef, useState } from 'preact/hooks';
+import { type ComponentChildren, type JSX } from 'preact';
+import { useRef, useState } from 'preact/hooks';
 import { queryClient } from '../api/queries.js';
+import { type Need, useMay } from './caller.js';
 import { showDialog } from './dialog.js';
 import { type FormValues, submitted } from './form.js';
 import { type Toast, toast } from './toast.js';
@@ -11,9 +12,6 @@ export type Outcome = string | Toast;
 /** `key` stays the same while one dialog is open, so a retry from it can be sent as an Idempotency-Key. */
 export type Run = (form: FormValues, key: string) => Promise<Outcome>;
 
-/** False for a `viewer`, who is offered nothing that would be refused. */
-export const MayChange = createContext(false);
-
 /** Some changes are applied by a processor, a moment after the answer. */
 const SECOND_LOOK_MS = 700;
 
@@ -23,16 +21,16 @@ interface ActionProps {
   kind?: 'primary' | 'danger';
   /** With a question, a dialog asks first. It holds the children: an explanation, and any fields. */
   ask?: string;
-  /** It changes nothing, so a viewer has it too. */
-  reads?: boolean;
+  /** By default `admin`. A key is offered nothing that would be refused. */
+  needs?: Need;
   children?: ComponentChildren;
 }
 
 /** A button that does something at the gateway. */
 export function Action(props: ActionProps): JSX.Element | null {
-  const { label, run, kind, ask, reads } = props;
+  const { label, run, kind, ask, needs = 'admin' } = props;
   const [isBusy, start] = useRun(run, (message) => toast(message, 'bad'));
-  if (!useContext(MayChange) && !reads) return null;
+  if (!useMay(needs)) return null;
   const press = (): void =>
     ask ? showDialog(ask, (close) => <Question {...props} close={close} />) : void start({});
   return (
@@ -99,3 +97,5 @@ function useRun(
 export function warning(text: string): Outcome {
   return { text, tone: 'warn' };
 }
+
+export const UNDER_WAY = warning('Asked for, but not done yet. The timeline will show the outcome');

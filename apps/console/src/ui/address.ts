@@ -2,11 +2,20 @@
 import type { BaseLocationHook } from 'wouter-preact';
 import { useHashLocation } from 'wouter-preact/use-hash-location';
 import { withQuery } from '../api/http.js';
+import { notePosition, restorePosition, startAtTop } from './scroll.js';
 
 export type Params = Record<string, string>;
 
-function navigate(to: string, { replace = false } = {}): void {
+/** The `state` of a link that leads back to a list, which then opens where the operator left it. */
+export const RETURN = 'return';
+
+function navigate(to: string, { replace = false, state }: { replace?: boolean; state?: unknown } = {}): void {
+  const isSamePage = location.hash.split('?')[0] === `#${to.split('?')[0]}`;
+  notePosition();
   history[replace ? 'replaceState' : 'pushState'](null, '', `#${to}`);
+  if (state === RETURN) restorePosition();
+  else if (isSamePage) notePosition();
+  else startAtTop();
   dispatchEvent(new HashChangeEvent('hashchange'));
 }
 

@@ -14,6 +14,14 @@ export function Field({ label, children }: { label: string; children: ComponentC
   );
 }
 
+export function ReasonField(): JSX.Element {
+  return (
+    <Field label="Reason (optional)">
+      <input name="reason" maxLength={500} />
+    </Field>
+  );
+}
+
 export function submitted(event: JSX.TargetedEvent<HTMLFormElement>): FormValues {
   event.preventDefault();
   const entries = [...new FormData(event.currentTarget)];

@@ -51,6 +51,10 @@ export function sumOf(amounts: string[], less: string[] = []): string {
   return `${total < 0 ? '-' : ''}${digits.slice(0, -4)}.${digits.slice(-4)}`;
 }
 
+export function isAboveZero(amount?: string | null): boolean {
+  return /^[\d.]*[1-9]/.test(amount ?? '');
+}
+
 export function time(iso?: string | null): string {
   return iso ? DateTime.fromISO(iso, { zone: ZONE }).toFormat('yyyy-MM-dd HH:mm:ss') : '—';
 }

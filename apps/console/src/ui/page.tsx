@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { Link } from 'wouter-preact';
 import { GATEWAY } from '../api/http.js';
-import { lastVisitTo } from './address.js';
+import { lastVisitTo, RETURN } from './address.js';
 import { words } from './format.js';
 
 interface Titled {
@@ -26,14 +26,13 @@ export function Page({ title, badges, lead, back, actions, children }: PageProps
   // Keyboard and screen reader start at the top of each new page, as after a real navigation.
   useEffect(() => {
     if (!document.activeElement?.matches('input')) heading.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }, []);
   return (
     <>
       <header class="page-head">
         <div>
           {back && (
-            <Link href={lastVisitTo(back[0])} class="back">
+            <Link href={lastVisitTo(back[0])} state={RETURN} class="back">
               <ChevronLeft size={14} /> {back[1]}
             </Link>
           )}
@@ -98,6 +97,7 @@ const TONES: Record<string, Tone> = {
   parked: 'bad',
   disabled: 'bad',
   no_consumer: 'bad',
+  frozen: 'bad',
   rejected: 'bad',
   authorized: 'info',
   requires_action: 'warn',

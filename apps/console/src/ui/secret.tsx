@@ -4,7 +4,9 @@ import { showDialog } from './dialog.js';
 import { Code } from './page.js';
 
 export function showSecret(secret: string): void {
-  showDialog('Copy the signing secret', (close) => <Secret secret={secret} close={close} />);
+  showDialog('Copy the signing secret', (close) => <Secret secret={secret} close={close} />, {
+    isPinned: true,
+  });
 }
 
 function Secret({ secret, close }: { secret: string; close: () => void }): JSX.Element {

@@ -1,8 +1,8 @@
 import type { ComponentChildren, JSX, RefObject } from 'preact';
-import { useContext, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { usePages } from '../api/queries.js';
-import { MayChange } from './action.js';
 import { useAddress } from './address.js';
+import { useMay } from './caller.js';
 import { Empty, Loaded } from './loaded.js';
 import { type ShownRow, steadyRows } from './steady-rows.js';
 
@@ -22,7 +22,7 @@ interface Shape<Row> {
 
 /** No row moves under the pointer. Where the columns do not fit, each row becomes a list of labelled values. */
 export function Table<Row>({ rows, rowKey, empty, ...shape }: Shape<Row> & { rows: Row[] }): JSX.Element {
-  const mayChange = useContext(MayChange);
+  const mayChange = useMay('admin');
   const columns = shape.columns.filter(([, , kind]) => mayChange || kind !== 'buttons');
   const [isPointedAt, setPointedAt] = useState(false);
   const current = rows.map((row) => ({ key: rowKey(row), row, isGone: false }));

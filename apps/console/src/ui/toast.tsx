@@ -3,7 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 
 export interface Toast {
   text: string;
-  tone: 'good' | 'warn' | 'bad';
+  tone: 'good' | 'info' | 'warn' | 'bad';
 }
 
 const SHOWN_MS = 8000;

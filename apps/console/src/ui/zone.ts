@@ -8,6 +8,9 @@ export const ZONE = IANAZone.isValidZone(chosen) ? chosen : Intl.DateTimeFormat(
 
 export function chooseZone(zone: string): void {
   localStorage.setItem(ZONE_ITEM, zone);
+  // A chosen period carries its zone in the address, and is to mean the same days in the new zone.
+  const hash = location.hash.replace(/([?&]tz=)[^&]*/, `$1${encodeURIComponent(zone)}`);
+  history.replaceState(null, '', hash || '#/');
   location.reload();
 }
 

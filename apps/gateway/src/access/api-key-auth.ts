@@ -17,6 +17,7 @@ import { sendProblem } from '../http/problems.js';
 import { ApiKeys, toClient } from './api-keys.js';
 
 type AccessMark = NonNullable<FastifyContextConfig['access']>;
+type Needs = NonNullable<FastifyContextConfig['needs']>;
 type Check = (request: FastifyRequest) => Problem | undefined;
 
 const KEYLESS_CLIENT = toClient(DEFAULT_CLIENT, 'admin', 'keyless');
@@ -57,34 +58,31 @@ export class ApiKeyAuth {
   }
 
   /** Returns nothing for a route that needs no check. */
-  hookFor(access: AccessMark | undefined): Hook | undefined {
-    const check = this.checkFor(access);
+  hookFor(access: AccessMark | undefined, needs?: Needs): Hook | undefined {
+    const isPermitted = needs && this.keys.clients.some((client) => hasOneOf(client, needs));
+    if (access && isAdminRoute(access) && !this.servesAdmin && !isPermitted) {
+      return (_, reply) => reply.callNotFound();
+    }
+    const check = this.checkFor(access, needs);
     if (!check) return undefined;
-    const isHidden = access && isAdminRoute(access) && !this.servesAdmin;
     return (request, reply, done) => {
-      if (isHidden && !this.isPermittedToAnyone(request)) return reply.callNotFound();
       const problem = check(request);
       if (problem) sendProblem(reply, problem);
       else done();
     };
   }
 
-  private isPermittedToAnyone({ routeOptions }: FastifyRequest): boolean {
-    const { needs = [] } = routeOptions.config;
-    return this.keys.clients.some(({ may }) => needs.some((each) => may.includes(each)));
-  }
-
-  private checkFor(access: AccessMark | undefined): Check | undefined {
+  private checkFor(access: AccessMark | undefined, needs?: Needs): Check | undefined {
     if (!access) return () => new Problem(403, 'This route has no @Access() mark, so nobody may call it');
     const isPublic = access.includes('public');
-    if (!this.isKeyless) return isPublic ? undefined : (request) => this.checkKey(request, access);
+    if (!this.isKeyless) return isPublic ? undefined : (request) => this.checkKey(request, access, needs);
     return (request) => {
       request.client = KEYLESS_CLIENT;
       return refuseForeignHost(request) ?? refuseForeignPage(request, isPublic);
     };
   }
 
-  private checkKey(request: FastifyRequest, access: AccessMark): Problem | undefined {
+  private checkKey(request: FastifyRequest, access: AccessMark, needs?: Needs): Problem | undefined {
     const { authorization } = request.raw.headers;
     const client = this.keys.identify(authorization);
     if (!client) {
@@ -94,12 +92,13 @@ export class ApiKeyAuth {
       });
     }
     request.client = client;
-    const { needs } = request.routeOptions.config;
     if (!needs) return refuseRole(client, access, request.method);
-    return needs.some((each) => client.may.includes(each))
-      ? undefined
-      : new Problem(403, describeLack(client, needs));
+    return hasOneOf(client, needs) ? undefined : new Problem(403, describeLack(client, needs));
   }
+}
+
+function hasOneOf({ may }: ApiClient, needs: Needs): boolean {
+  return needs.some((each) => may.includes(each));
 }
 
 function refuseRole(client: ApiClient, access: AccessMark, method: string): Problem | undefined {

@@ -1,5 +1,5 @@
 import { Controller, Get } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation, ApiProperty, ApiPropertyOptional, ApiTags } from '@nestjs/swagger';
+import { ApiOkResponse, ApiOperation, ApiProperty, ApiTags } from '@nestjs/swagger';
 import {
   Access,
   type ApiClient,
@@ -13,7 +13,7 @@ import {
 class ClientView {
   @ApiProperty({ example: 'shop' }) name!: string;
   @ApiProperty({ enum: ROLES }) role!: Role;
-  @ApiPropertyOptional({ enum: PERMISSIONS, isArray: true }) may!: readonly Permission[];
+  @ApiProperty({ enum: PERMISSIONS, isArray: true }) may!: readonly Permission[];
   @ApiProperty({ description: 'The public name of the key.', example: 'key_1a2b3c4d' }) key!: string;
 }
 

@@ -32,15 +32,15 @@ export class RouteHooks {
   }
 
   private equip(route: RouteOptions, access: FastifyContextConfig['access']): void {
-    const { rawBody, audited } = route.config ?? {};
+    const { rawBody, audited, needs } = route.config ?? {};
     const isRead = route.method === 'GET' || route.method === 'HEAD';
     if (!access && route.method !== 'HEAD') {
       this.logger.warn(`${String(route.method)} ${route.url} has no @Access() mark, so nobody may call it`);
     }
     route.onRequest = present([
-      this.auth.hookFor(access),
-      // Admin routes have no limit, since an operator must get through at the worst moment.
-      access?.includes('app') ? this.rateLimit.hook : undefined,
+      this.auth.hookFor(access, needs),
+      // Routes that no app can call have no limit, since an operator must get through at the worst moment.
+      access?.includes('app') || needs ? this.rateLimit.hook : undefined,
       rawBody && !isRead ? leaveBodyUnread : undefined,
       route.onRequest,
     ]);

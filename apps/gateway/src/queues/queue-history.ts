@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { BackgroundTasks, statsOfAllQueues } from '#platform';
+import { BackgroundTasks, Clock, statsOfAllQueues } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { type Sample, toPoints, withPeaksOf } from './history-points.js';
 import { HISTORY_PERIODS, type HistoryPeriod, type HistoryPointView } from './status.dto.js';
@@ -20,6 +20,7 @@ export class QueueHistory {
 
   constructor(
     private readonly queue: RedisQueueClient,
+    private readonly clock: Clock,
     tasks: BackgroundTasks,
   ) {
     tasks.add("record the queues' history", () => this.record(), { everyMs: RINGS.hour.stepMs });
@@ -58,7 +59,7 @@ export class QueueHistory {
         stats.queue,
         [stats.enqueued, stats.completed, stats.waiting + stats.active, stats.oldestAgeMs],
       ]);
-    return { at: Date.now(), queues: Object.fromEntries(entries) as Sample['queues'] };
+    return { at: this.clock.now(), queues: Object.fromEntries(entries) as Sample['queues'] };
   }
 
   private keyOf(period: HistoryPeriod): string {

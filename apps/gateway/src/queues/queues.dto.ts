@@ -1,10 +1,11 @@
 import { ApiProperty } from '@nestjs/swagger';
 import type { QueueStats } from '#queue';
-import { QUEUE_STATES, type QueueState, stateOf } from './queue-state.js';
+import { isFrozen, QUEUE_STATES, type QueueState, stateOf } from './queue-state.js';
 
 class ConsumerView {
   @ApiProperty() id!: string;
   @ApiProperty({ description: 'Messages that it is running.' }) active!: number;
+  @ApiProperty({ description: 'It is connected, but has shown no life for 10 seconds.' }) frozen!: boolean;
 }
 
 export class QueueView {
@@ -44,6 +45,6 @@ export function toQueueView(stats: QueueStats): QueueView {
     completed,
     failed_attempts: stats.failedAttempts,
     dropped_dead_letters: stats.droppedDeadLetters,
-    consumers,
+    consumers: consumers.map((each) => ({ id: each.id, active: each.active, frozen: isFrozen(each) })),
   };
 }

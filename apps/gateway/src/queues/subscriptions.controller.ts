@@ -1,7 +1,8 @@
-import { Body, Delete, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
+import { Body, Delete, Get, HttpCode, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiConflictResponse, ApiNoContentResponse, ApiOkResponse, ApiOperation } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
 import { Providers } from '#payments';
-import { AdminController, ConflictError, type List, ListOf, NotFoundError } from '#platform';
+import { AdminController, ConflictError, type List, ListOf, noteInAudit, NotFoundError } from '#platform';
 import { QueueInspector } from '#queue';
 import { providerEventsQueue } from '#topology';
 import { CountView } from './queues.dto.js';
@@ -20,9 +21,10 @@ export class SubscriptionsController {
   async list(): Promise<List<SubscriptionView>> {
     const subscriptions = await this.inspector.subscriptions();
     const own = this.providers.all.map(({ name }) => providerEventsQueue(name));
-    const data = subscriptions.map(({ oldestAgeMs, ...rest }) => ({
+    const data = subscriptions.map(({ oldestAgeMs, readAt, ...rest }) => ({
       ...rest,
       oldest_age_ms: oldestAgeMs,
+      as_of: String(readAt),
       own: own.includes(rest.queue),
     }));
     return { data };
@@ -36,7 +38,8 @@ export class SubscriptionsController {
   async purge(
     @Param('exchange') exchange: string,
     @Param('queue') queue: string,
-    @Body() { at_most }: PurgeDto,
+    @Body() { as_of, at_most }: PurgeDto,
+    @Req() request: FastifyRequest,
   ): Promise<CountView> {
     const { waiting } = await this.findForeign(exchange, queue);
     if (at_most != null && waiting > at_most) {
@@ -44,7 +47,10 @@ export class SubscriptionsController {
         `${waiting} messages are waiting by now, not ${at_most}, so nothing was deleted`,
       );
     }
-    return { count: await this.inspector.purge(queue, { states: ['waiting'] }) };
+    const enqueuedUpTo = as_of ? Number(as_of) : undefined;
+    const count = await this.inspector.purge(queue, { states: ['waiting'], enqueuedUpTo });
+    noteInAudit(request, { deleted: count });
+    return { count };
   }
 
   @Delete(':exchange/:queue')
@@ -56,9 +62,13 @@ export class SubscriptionsController {
     @Param('exchange') exchange: string,
     @Param('queue') queue: string,
     @Query() { purge }: UnbindQuery,
+    @Req() request: FastifyRequest,
   ): Promise<void> {
     await this.findForeign(exchange, queue);
-    await this.inspector.unbind(exchange, queue, { purge: purge === 'true' });
+    const { deleted, deletedMessages } = await this.inspector.unbind(exchange, queue, {
+      purge: purge === 'true',
+    });
+    noteInAudit(request, { queue_deleted: deleted, deleted: deletedMessages });
   }
 
   private async findForeign(exchange: string, queue: string): Promise<SubscriptionView> {

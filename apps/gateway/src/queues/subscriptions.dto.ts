@@ -1,5 +1,5 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { IsIn, IsInt, IsOptional, Min } from 'class-validator';
+import { IsIn, IsInt, IsOptional, Matches, Min } from 'class-validator';
 
 export class SubscriptionView {
   @ApiProperty() exchange!: string;
@@ -17,9 +17,18 @@ export class SubscriptionView {
     description: 'It has used its share of Redis, and gets the rest from MySQL once it has room.',
   })
   full!: boolean;
+  @ApiProperty({ description: 'Names the messages that were counted, for a purge.' }) as_of!: string;
 }
 
 export class PurgeDto {
+  @ApiPropertyOptional({
+    type: String,
+    description: 'From the list. Messages that came later are left alone.',
+  })
+  @IsOptional()
+  @Matches(/^\d{1,15}$/, { message: 'as_of must be the as_of of the subscription' })
+  as_of?: string | null;
+
   @ApiPropertyOptional({
     type: 'integer',
     description: 'Nothing is deleted if more than this many are waiting.',
@@ -31,7 +40,10 @@ export class PurgeDto {
 }
 
 export class UnbindQuery {
-  @ApiPropertyOptional({ enum: ['true', 'false'], description: 'Also deletes all that the queue holds.' })
+  @ApiPropertyOptional({
+    enum: ['true', 'false'],
+    description: 'Also deletes the queue, unless another exchange feeds it.',
+  })
   @IsOptional()
   @IsIn(['true', 'false'])
   purge?: 'true' | 'false';

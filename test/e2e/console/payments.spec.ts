@@ -1,0 +1,253 @@
+import { MARKUP, REFUNDER_KEY, useConsole } from '../../support/console.js';
+import { SUPPORT_KEY } from '../../support/keys.js';
+import { aCharge, aPayment } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+
+const servers = useServers();
+const day = useConsole(servers, { traffic: true });
+const {
+  api,
+  pay,
+  paid,
+  visit,
+  open,
+  see,
+  press,
+  confirm,
+  row,
+  region,
+  dialog,
+  untilRows,
+  download,
+  expectSound,
+} = day;
+const field = (name: string) => day.page.locator(`[name=${name}]`);
+const refundsOf = async (id: string) => (await api('GET', `/payments/${id}/refunds`)).body.data;
+
+async function recordMany(count: number, payment_mode: string) {
+  const payments = Array.from({ length: count }, () => aPayment({ payment_mode }));
+  const { body } = await api('POST', '/payments/batch', { body: { payments } });
+  await until(async () => (await api('GET', `/payments/${body.payments.at(-1).id}`)).body.payment_id);
+}
+
+describe('the list', () => {
+  it('keeps filters, loaded pages and the scroll position over a reload, Back and a link, and refreshes', async () => {
+    const held = await paid(
+      aCharge('pm_card_visa', { capture: 'manual', payment_mode: 'CARD' }),
+      'authorized',
+    );
+    await recordMany(30, 'CARD');
+    await visit('/payments');
+    await field('payment_mode').fill('card');
+    await day.page.keyboard.press('Enter');
+    await row('CARD').nth(24).waitFor();
+    await press('Show more');
+    await untilRows(31);
+    const link = day.page.url();
+
+    await day.page.reload();
+    await untilRows(31);
+    expect(await field('payment_mode').inputValue()).toBe('card');
+    await api('POST', `/payments/${held.id}/capture`, { body: { amount: 50 } });
+    await see('Succeeded', row('50.00 USD of 78.40 USD'));
+
+    await field('q').fill('nobody');
+    await day.page.keyboard.press('Enter');
+    await see('Nothing matches');
+    await day.page.goBack();
+    await untilRows(31);
+    expect([day.page.url(), await field('q').inputValue()]).toEqual([link, '']);
+
+    for (const goBack of [() => day.page.goBack(), () => day.page.locator('a.back').click()]) {
+      await row('78.40').getByRole('link').scrollIntoViewIfNeeded();
+      const position = await day.page.evaluate('scrollY');
+      expect(position).toBeGreaterThan(300);
+      await row('78.40').getByRole('link').click();
+      await day.page.getByRole('heading', { name: '50.00 USD of 78.40 USD' }).waitFor();
+      expect(await day.page.evaluate('scrollY')).toBe(0);
+      await goBack();
+      await until(async () => (await day.page.evaluate('scrollY')) === position);
+    }
+  });
+
+  it('shows and exports text as text, and an amount with every digit', async () => {
+    const fields = {
+      first_name: MARKUP,
+      payment_mode: MARKUP,
+      amount: '9999999999999.9999',
+      currency: 'EUR',
+    };
+    await paid(aPayment(fields));
+    await visit(`/payments?payment_mode=${encodeURIComponent(MARKUP)}`);
+    await see('9,999,999,999,999.9999 EUR', row(MARKUP));
+    expect((await download('Export CSV')).trim().split('\n')).toEqual([
+      expect.stringContaining('first_name'),
+      expect.stringContaining(MARKUP),
+    ]);
+    await open('Totals');
+    await see('9,999,999,999,999.9999 EUR', region('By day'));
+  });
+
+  it('moves a chosen period to a new time zone, and refuses one that ends before it starts', async () => {
+    await paid(aPayment({ payment_date: '2020-06-01T20:00:00Z', amount: 7 }));
+    await visit('/totals');
+    await field('from').fill('2020-06-01');
+    await field('to').fill('2020-06-30');
+    await see('2020-06-02', region('By day'));
+    await day.page.getByRole('button', { name: 'Time zone' }).click();
+    await field('zone').selectOption('UTC');
+    await press('Save');
+    await see('2020-06-01', region('By day'));
+    expect(day.page.url()).toContain('tz=UTC');
+    await field('to').fill('2020-05-01');
+    await see(/before/, day.page.getByRole('alert'));
+    expect(await day.page.getByText('No payments').count()).toBe(0);
+  });
+
+  it('moves no row under the pointer', async () => {
+    await paid(aPayment());
+    await visit('/payments');
+    const first = day.page.locator('tbody tr').first();
+    await first.hover();
+    const aimedAt = await first.innerText();
+    await paid(aPayment({ amount: 900 }));
+    await day.refresh();
+    await see('The list has changed');
+    expect(await first.innerText()).toBe(aimedAt);
+    await day.page.mouse.move(0, 0);
+    await row('900.00').waitFor();
+  });
+});
+
+it('finds a charge by each of its names, and tells its whole story', async () => {
+  const endpoint = { url: day.receiver.url, event_types: ['payment.succeeded'] };
+  await api('POST', '/admin/endpoints', { body: endpoint });
+  const fields = { last_name: 'Quist', payment_ref_no: 'INV 7/é&q=1', metadata: { [MARKUP]: MARKUP } };
+  const { id, provider_id } = await pay(aCharge('pm_card_visa', fields), 'order-7', 'succeeded');
+  await visit('/payments');
+  for (const name of [
+    id,
+    fields.payment_ref_no,
+    'order-7',
+    provider_id,
+    'quist 78.40',
+    `${id.slice(0, 14)}…`,
+  ]) {
+    const answered = day.page.waitForResponse(/payments\/search/);
+    await day.page.getByRole('searchbox').fill(` ${name} `);
+    await day.page.keyboard.press('Enter');
+    expect([name, (await (await answered).json()).data]).toMatchObject([name, [{ id }]]);
+  }
+  await row('78.40').getByRole('link').click();
+  const timeline = day.page.getByRole('region', { name: 'Timeline' });
+  for (const step of ['Pending', 'Charge call', 'Succeeded', 'Webhook from stripe', 'Delivered to']) {
+    await see(step, timeline);
+  }
+  await see(`metadata.${MARKUP}`);
+  await expectSound();
+  await timeline.getByRole('link', { name: 'Webhook from stripe' }).first().click();
+  await day.page.getByRole('link', { name: id }).waitFor();
+});
+
+it('re-checks and resolves a payment that needs review', async () => {
+  const { id } = await pay(aCharge('account', { provider: 'undecided' }), 'unknown', 'needs_review');
+  await visit('/review');
+  await press('Re-check');
+  await see(/^The provider says: Processing$/);
+  await press('Resolve');
+  for (const name of [id, '78.40 USD', 'JOHN DOE']) await see(name, dialog());
+  await day.page.getByLabel('Outcome').selectOption('failed');
+  await day.page.getByLabel('Reason').fill(MARKUP);
+  await press('Resolve', dialog());
+  await see('The payment is now: Failed');
+  await see('Nothing to review');
+  await visit(`/payments/${id}`);
+  await see(/By .*key_\w{8}.* · <img/);
+});
+
+it('captures and refunds a part, keeps the focus, and shows a dispute', async () => {
+  const held = await paid(aCharge('pm_card_visa', { capture: 'manual' }), 'authorized');
+  await visit(`/payments/${held.id}`);
+  await press('Capture');
+  await dialog().getByLabel('Amount').fill('50');
+  await day.page.keyboard.press('Enter');
+  await see('Captured 50.00 USD');
+  await day.page.locator('h1:focus', { hasText: '50.00 USD of 78.40 USD' }).waitFor();
+  await press('Refund');
+  const amount = dialog().getByLabel('Amount, up to 50.00 USD');
+  for (const [typed, complaint] of [
+    ['50.01', 'Only 50.00 USD is left to refund'],
+    ['1,000', 'Write the amount in digits'],
+  ]) {
+    await amount.fill(typed);
+    await day.page.keyboard.press('Enter');
+    await see(complaint, dialog().getByRole('alert'));
+  }
+  await amount.fill('20,00');
+  await expectSound();
+  await dialog().getByRole('button', { name: 'Refund' }).dblclick();
+  await see('Refunded 20.00 USD');
+  await see('Partly refunded');
+  await see('Succeeded', region('Refunds'));
+  expect([day.simulator.refundsOf(held.id).length, (await refundsOf(held.id)).length]).toEqual([1, 1]);
+  day.simulator.dispute(held.id);
+  await see('Disputed');
+  await see('Dispute: ', region('Timeline'));
+});
+
+it('drops a question on Back, and cancels when it is confirmed', async () => {
+  const { id } = await paid(aPayment({ payment_mode: 'MISTAKE' }));
+  await visit('/payments?payment_mode=MISTAKE');
+  await row('MISTAKE').getByRole('link').click();
+  await press('Cancel payment');
+  await dialog().waitFor();
+  await day.page.goBack();
+  await dialog().waitFor({ state: 'detached' });
+  expect((await api('GET', `/payments/${id}`)).body.status).toBe('recorded');
+  await day.page.goForward();
+  await confirm('Cancel payment');
+  await see('Canceled the payment');
+  await see('Canceled', region('Details'));
+});
+
+it("erases one payment, and leads to the payer's others", async () => {
+  const payer = { first_name: 'Ximena', last_name: 'de la Vega' };
+  const name = 'Ximena de la Vega';
+  const [first, second] = [await paid(aPayment(payer)), await paid(aPayment(payer))];
+  await visit(`/payments/${first.id}`);
+  await see(name, region('Details'));
+  await confirm('Redact');
+  await see("Erased the payer's name and metadata from this one payment");
+  await dialog()
+    .getByRole('link', { name: `payments of ${name}` })
+    .click();
+  await untilRows(1);
+  await row(name).getByRole('link').click();
+  await see(second.id);
+  await confirm('Redact');
+  await see('Erased', region('Details'));
+  expect(await dialog().count()).toBe(0);
+});
+
+it('offers a key exactly what it may do', async () => {
+  const { id } = await paid(aPayment());
+  for (const [key, label, buttons] of [
+    [SUPPORT_KEY, 'Read-only, as support', []],
+    [REFUNDER_KEY, 'As refunder, who may refund', ['Refund']],
+  ] as const) {
+    await day.signIn(key);
+    await see(label);
+    await visit('/payments/import');
+    await see("This page needs an admin's key");
+    await visit('/queues');
+    await region('Consumers').locator('tbody').waitFor();
+    expect(await day.page.locator('main button').allInnerTexts()).toEqual([]);
+    const refundsRead = day.page.waitForResponse(/refunds$/);
+    await visit(`/payments/${id}`);
+    await Promise.all([refundsRead, see('Recorded', region('Timeline'))]);
+    await until(
+      async () => (await day.page.locator('main button').allInnerTexts()).join() === buttons.join(),
+    );
+  }
+});
