@@ -147,7 +147,7 @@ it('tells rows apart by a short id or by the time, and takes a repeated id for o
   const rows = [
     '1,2026-03-13,09:00',
     '2,2026-03-13,09:00',
-    '2,2026-03-13,09:00',
+    '2.0,2026-03-13,09:00',
     ',2026-03-13,10:00',
     ',2026-03-13,11:00',
   ];

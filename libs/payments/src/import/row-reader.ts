@@ -52,7 +52,8 @@ export class RowReader {
     [this.cells, this.problems] = [cells, []];
     const { options, client } = this.file;
     const id = parseId(cells.get('id'));
-    const foreignId = id ? undefined : this.identifier('id', textProblem);
+    // A program that took the column for numbers saves 17 as 17.0.
+    const foreignId = id ? undefined : this.identifier('id', textProblem)?.replace(/^(\d+)\.0$/, '$1');
     const key = this.identifier('idempotency_key', keyProblem);
     const time = this.time(Boolean(key ?? id));
     const status = statusVerdict(cells, options);
