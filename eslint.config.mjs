@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import js from '@eslint/js';
 import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import { defineConfig } from 'eslint/config';
@@ -30,32 +29,25 @@ const zones = Object.entries(MAY_IMPORT).flatMap(([folder, allowed]) =>
     .map((other) => ({ target: folder, from: other, message: `${folder} may not import ${other}.` })),
 );
 
-// The folders of libs/payments, from the bottom up. Each may import only those before it, and no module of the top.
-const PAYMENT_LAYERS = [
-  'model',
-  'providers',
-  'totals',
-  'events',
-  'storage',
-  'recovery',
-  'reading',
-  'books',
-  'operations',
-  'intake',
-  'redaction',
-  'reconcile',
-  'import',
-  'migrations',
-].map((name) => `libs/payments/src/${name}`);
+// The folders of a library, from the bottom up. Each may import only those before it, and no file at the top.
+const LAYERS = {
+  'libs/payments/src':
+    'model providers totals events storage recovery reading books operations intake redaction reconcile import migrations',
+  'libs/webhooks/src': 'schemes storage inbound endpoints outbound operator erasure maintenance migrations',
+};
 
-zones.push(
-  ...PAYMENT_LAYERS.map((folder, index) => ({
-    target: folder,
-    from: 'libs/payments/src',
-    except: PAYMENT_LAYERS.slice(0, index + 1).map((lower) => `./${basename(lower)}`),
-    message: `${folder} may import only the folders below it.`,
-  })),
-);
+for (const [from, names] of Object.entries(LAYERS)) {
+  const folders = names.split(' ');
+  for (const [index, folder] of folders.entries()) {
+    const except = folders.slice(0, index + 1).map((lower) => `./${lower}`);
+    zones.push({
+      target: `${from}/${folder}`,
+      from,
+      except,
+      message: `${folder} may import only the folders below it.`,
+    });
+  }
+}
 
 export default defineConfig(
   { ignores: ['**/dist/', '.paybelt/'] },

@@ -1,4 +1,5 @@
-import { loadProviders, type PaymentProvider } from '#payments';
+import type { PaymentProvider } from '#payments';
+import { loadProviders } from '#providers';
 import { Settings } from '#platform';
 import { type ProviderTestError, startSimulator, testProvider } from '../../apps/library/src/testing.js';
 import { createDatabase } from '../support/database.js';

@@ -6,20 +6,13 @@ import {
   PAYMENTS_QUEUE,
   QUEUE_LAYOUT,
   REDACTIONS_QUEUE,
-  WEBHOOK_CHORES_QUEUE,
   WEBHOOKS_QUEUE,
 } from '#topology';
 
 /** The queues whose messages are a promise to a client. */
 const INTAKE_QUEUES = [PAYMENTS_QUEUE, WEBHOOKS_QUEUE, OPERATION_REQUESTS_QUEUE];
 
-const OWNED_QUEUES = [
-  ...INTAKE_QUEUES,
-  AUDIT_QUEUE,
-  PAYMENT_RESOLUTIONS_QUEUE,
-  REDACTIONS_QUEUE,
-  WEBHOOK_CHORES_QUEUE,
-];
+const OWNED_QUEUES = [...INTAKE_QUEUES, AUDIT_QUEUE, PAYMENT_RESOLUTIONS_QUEUE, REDACTIONS_QUEUE];
 
 /** How the gateway pushes to Redis. */
 export const GATEWAY_QUEUES: Omit<RedisQueueClientOptions, 'url'> = {

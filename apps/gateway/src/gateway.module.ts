@@ -2,6 +2,7 @@ import { type DynamicModule, Module, type NestModule } from '@nestjs/common';
 import { APP_FILTER, APP_PIPE } from '@nestjs/core';
 import { paymentsSchema } from '#payments';
 import { type AsyncOptions, DtoPipe, PlatformModule } from '#platform';
+import { ProvidersGatewayModule } from '#providers';
 import { PAYMENTS_QUEUE } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AccessModule } from './access/access.module.js';
@@ -24,6 +25,7 @@ import { WebhooksApiModule } from './webhooks/webhooks-api.module.js';
 /** The HTTP API. It installs the key check, validation and error answers for every route of its application. */
 @Module({
   imports: [
+    ProvidersGatewayModule,
     AccessModule,
     PaymentsApiModule,
     OperationsApiModule,

@@ -59,6 +59,7 @@ export {
   type PaymentView,
 } from '#payments';
 export * from '../../../libs/payments/src/model/provider.js';
+export { type StripeOptions, StripeProvider } from '../../../libs/providers/src/stripe/stripe-provider.js';
 export { hmacScheme, WebhookRejection } from '#webhooks';
 export type * from '../../../libs/webhooks/src/schemes/scheme.js';
 export type { GatewayOptions } from '../../gateway/src/gateway-options.js';

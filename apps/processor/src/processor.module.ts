@@ -1,6 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { paymentsSchema } from '#payments';
 import { type AsyncOptions, type PaybeltOptions, PlatformModule } from '#platform';
+import { ProvidersProcessorModule } from '#providers';
 import { PAYMENTS_QUEUE, QUEUE_LAYOUT } from '#topology';
 import { webhooksSchema } from '#webhooks';
 import { AuditListener } from './audit.listener.js';
@@ -14,6 +15,7 @@ import { WebhooksListenersModule } from './webhooks/webhooks-listeners.module.js
 /** The listeners that store payments and webhooks, call providers and send webhooks. */
 @Module({
   imports: [
+    ProvidersProcessorModule,
     TransportModule,
     FinanceListenersModule,
     PaymentsListenersModule,

@@ -1,8 +1,6 @@
-import { type FactoryProvider, Module } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
-import { provideSettings, Settings } from '#platform';
+import { Module } from '@nestjs/common';
+import { provideSettings } from '#platform';
 import { ProviderSettings } from './providers/provider-settings.js';
-import { loadProviders, Providers } from './providers/providers.js';
 import { ReadingModule } from './reading/reading.module.js';
 import { UnreconciledLosses } from './recovery/unreconciled-losses.js';
 import { PaymentStorageModule } from './storage.module.js';
@@ -21,25 +19,19 @@ import { OperationActivity } from './operations/state/operation-activity.js';
 import { PaymentStateReader } from './operations/state/payment-state-reader.js';
 import { PaymentStateStore } from './operations/state/payment-state-store.js';
 
-const providers: FactoryProvider<Providers> = {
-  provide: Providers,
-  inject: [Settings, DiscoveryService],
-  useFactory: loadProviders,
-};
-
-const SHARED = [providers, PaymentStateReader, OperationQueue];
+const SHARED = [PaymentStateReader, OperationQueue];
 const FOR_CONTROLLERS = [RequestIntake, RefundFinder, ReviewRequests];
 const FOR_LISTENERS = [OperationRunner, RequestRecorder, ProviderReports];
 
 @Module({
-  imports: [DiscoveryModule, ReadingModule],
+  imports: [ReadingModule],
   providers: [...SHARED, ...FOR_CONTROLLERS, RefundTargetReader],
   exports: [...SHARED, ...FOR_CONTROLLERS],
 })
 export class OperationsGatewayModule {}
 
 @Module({
-  imports: [DiscoveryModule, PaymentStorageModule, ReadingModule],
+  imports: [PaymentStorageModule, ReadingModule],
   providers: [
     ...SHARED,
     ...FOR_LISTENERS,

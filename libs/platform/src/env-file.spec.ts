@@ -34,6 +34,7 @@ it.each([
   [`${LINES.join('\n')}\nAPI_KEYS hunter2`, /line 9: write NAME=value/],
   [Buffer.from('\uFEFFAPI_KEYS=hunter2', 'utf16le'), /line 1: .*UTF-8/],
   ['API_KEYS=hunter2#2', /line 1: API_KEYS has a "#"/],
+  ['WEBHOOK_SECRET_SHOP=hunter2 #2', /line 1: WEBHOOK_SECRET_SHOP has a "#"/],
   ['API_KEYS=#hunter2', /line 1: API_KEYS has a "#"/],
 ])('refuses what would lose a value, without quoting it: case %#', (content, message) => {
   expect(() => readEnvFile(saved(content))).toThrow(message);

@@ -21,5 +21,7 @@ function faultOf(line: string): string | undefined {
   if (/^\s*(#|$)/.test(line)) return undefined;
   const name = ASSIGNMENT.exec(line)?.[1];
   if (!name) return 'write NAME=value, and save the file as UTF-8';
-  return /^[^#]*[^#\s]#/.test(line) ? `${name} has a "#", so put its value in quotes` : undefined;
+  // A sender's secret may hold " #", and the part before it must not be taken for the whole.
+  const cuttingHash = /^WEBHOOK_(OLD_)?SECRET_/i.test(name) ? /=\s*[^\s#].*#|=#/ : /^[^#]*[^#\s]#/;
+  return cuttingHash.test(line) ? `${name} has a "#", so put its value in quotes` : undefined;
 }

@@ -1,7 +1,7 @@
 // Every queue and exchange. Each feature's names and payload types lie in a file beside this one.
 //
 //   payments, payment-imports ───────────────┬─> MySQL ─> event log ─┬─> (payment-events)
-//   operation-requests, payment-resolutions ─┤                       └─> outbound-turns
+//   operation-requests, payment-resolutions ─┤                       └─> endpoints
 //   charges.<provider>, <provider>-events ───┘
 //   webhook_queue ─> MySQL ─> (webhooks) ─> <provider>-events
 

@@ -1,5 +1,5 @@
 import { DataSource } from 'typeorm';
-import { type Difference, loadProviders, paymentsSchema, ProviderError, Reconciliation } from '#payments';
+import { type Difference, paymentsSchema, ProviderError, Reconciliation } from '#payments';
 import {
   Database,
   dataSourceOptions,
@@ -9,6 +9,7 @@ import {
   RedisQueueClient,
   type Settings,
 } from '#platform';
+import { loadProviders } from '#providers';
 import { QUEUE_LAYOUT } from '#topology';
 import { CommandError, EXIT, type OutputOptions, print } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';

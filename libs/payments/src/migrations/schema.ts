@@ -6,6 +6,7 @@ import { operationsSchema } from './operations-schema.js';
 import { financeSchema } from './finance-schema.js';
 import { AddPayerName1800000002000 } from './add-payer-name.migration.js';
 import { FinishErasures1800000002010 } from './finish-erasures.migration.js';
+import { providersSchema } from './providers-schema.js';
 import { recoverySchema } from './recovery-schema.js';
 import { checkAdoption } from './check-adoption.js';
 import { CreatePayments1798761600000 } from './create-payments.migration.js';
@@ -23,6 +24,7 @@ export const paymentsSchema: Schema = {
     ...operationsSchema.entities,
     ...financeSchema.entities,
     ...recoverySchema.entities,
+    ...providersSchema.entities,
   ],
   migrations: [
     CreatePayments1798761600000,
@@ -32,6 +34,7 @@ export const paymentsSchema: Schema = {
     ...operationsSchema.migrations,
     ...financeSchema.migrations,
     ...recoverySchema.migrations,
+    ...providersSchema.migrations,
     AddPayerName1800000002000,
     FinishErasures1800000002010,
   ],

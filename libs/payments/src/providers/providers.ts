@@ -1,16 +1,8 @@
-import { resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { DiscoveryService } from '@nestjs/core';
-import { type Environment, PaybeltError, readSettings, SettingError, type Settings } from '#platform';
-import { ProviderSettings } from './provider-settings.js';
+import { PaybeltError } from '#platform';
 import type { PaymentProvider } from '../model/provider.js';
-import { stripeFromSettings } from './stripe/settings.js';
 
 const NAME = /^[a-z][a-z0-9_]{0,31}$/;
-
-interface ProviderModule {
-  default?: PaymentProvider | ((env: Environment) => PaymentProvider | Promise<PaymentProvider>);
-}
 
 /** Makes an injectable class that implements `PaymentProvider` a provider, in whichever module it is listed. */
 export const PaymentAdapter = DiscoveryService.createDecorator<void>();
@@ -45,29 +37,6 @@ export class Providers {
       this.providers.push(instance as PaymentProvider);
     }
   }
-}
-
-export async function loadProviders(settings: Settings, discovery?: DiscoveryService): Promise<Providers> {
-  const { modules, timeoutMs } = readSettings(ProviderSettings, settings);
-  const stripe = stripeFromSettings(settings, timeoutMs);
-  const providers: PaymentProvider[] = stripe ? [stripe] : [];
-  for (const file of modules) {
-    const refuse = (problem: string): never => {
-      throw new SettingError('PROVIDER_MODULES', `${file} ${problem}`);
-    };
-    const provider = await importProvider(file, settings.env).catch((error: Error) =>
-      refuse(`cannot be loaded: ${error.message}`),
-    );
-    const problem = providerProblem(provider, providers);
-    providers.push(problem ? refuse(problem) : provider!);
-  }
-  return new Providers(providers, discovery);
-}
-
-/** A function is given the settings, because process.env lacks those that come from `.env`. */
-async function importProvider(file: string, env: Environment): Promise<PaymentProvider | undefined> {
-  const { default: exported } = (await import(pathToFileURL(resolve(file)).href)) as ProviderModule;
-  return typeof exported === 'function' ? exported(env) : exported;
 }
 
 export function providerProblem(
