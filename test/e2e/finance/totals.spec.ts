@@ -3,10 +3,9 @@ import fc from 'fast-check';
 import { DateTime } from 'luxon';
 import { TotalsCheck } from '#payments';
 import { Database } from '#platform';
-import { bootProcessor, useApps } from '../../support/apps.js';
+import { useApps } from '../../support/apps.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
 import { acceptPayment, aPayment, postBatch, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
-import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
 // Among these are offsets of half and three quarters of an hour, clocks that change at midnight or by half an hour,
@@ -172,21 +171,4 @@ it('come out right when several rebuilds run while payments are stored', async (
   isRebuilt = true;
   await intake;
   expect(await check.differences()).toEqual([]);
-});
-
-it('include what a processor of release 0.1 stores after the migration', async () => {
-  await servers.database.query(
-    `INSERT INTO payments (id, payment_date, payment_mode, amount) VALUES (UNHEX(SHA1('old')), '2021-05-05 23:00', 'CASH', 3)`,
-  );
-  await servers.database.query(`INSERT INTO payment_totals (day, currency, status, slot, payments, amount)
-    VALUES ('2021-05-05', '', 'recorded', 4, 1, 3)`);
-  const inMay = () => totals({ from: '2021-05-01', to: '2021-05-31', tz: 'Europe/Berlin' });
-  const expected = [{ day: '2021-05-06', count: 1, amount: '3.0000' }];
-  expect(await inMay()).toMatchObject(expected);
-
-  const processor = await bootProcessor(apps.env);
-  await until(async () => (await servers.database.count('payment_totals', 'changed_at IS NOT NULL')) === 0);
-  await processor.close();
-  expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
-  expect(await inMay()).toMatchObject(expected);
 });

@@ -1,5 +1,5 @@
 import { DataSource } from 'typeorm';
-import { paymentsSchema, TotalsCheck, type TotalsDifference } from '#payments';
+import { paymentsSchema, TotalsCheck } from '#payments';
 import { Database, dataSourceOptions } from '#platform';
 import { EXIT, type OutputOptions, print } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
@@ -8,14 +8,25 @@ import { settingsBesideUp } from '../up/shared-settings.js';
 
 const TIMEOUT_MS = 10_000;
 
+interface TotalsDifference {
+  day: string;
+  currency: string | null;
+  status: string;
+  count: number;
+  amount: string;
+  refunded: string;
+}
+
 export async function totals(options: OutputOptions & { rebuild?: boolean }): Promise<void> {
   const dataSource = new DataSource(dataSourceOptions(settingsBesideUp(), [paymentsSchema]));
   const check = new TotalsCheck(new Database(dataSource, TIMEOUT_MS));
   try {
-    const differences = await withProgress(
+    const rows = await withProgress(
       () => 'Comparing the totals with the payments',
       () => check.differences(),
     );
+    const differences = rows.map(({ day, currency, status, payments, amount, refunded }) => ({
+      day, currency: currency || null, status, count: Number(payments), amount, refunded }));
     const rebuilt = options.rebuild === true && differences.length > 0;
     if (rebuilt) {
       await withProgress(

@@ -23,13 +23,14 @@ export function bookingStatements(changes: readonly BookedChange[]): string[] {
       payment.status !== before.payment.status ||
       payment.amount_captured !== before.payment.amount_captured
     ) {
-      totals.replace(before.payment, payment);
+      totals.countPayment(before.payment, -1);
+      totals.countPayment(payment, 1);
     }
     for (const { id, kind, status, amount, created_at } of operations) {
       if (kind !== 'refund') continue;
       const wasPaid = before.operations.some((known) => known.id === id && known.status === 'succeeded');
       if (wasPaid === (status === 'succeeded')) continue;
-      totals[wasPaid ? 'removeRefund' : 'addRefund'](payment, { amount: amount!, at: created_at });
+      totals.countRefund(payment, amount!, created_at, wasPaid ? -1 : 1);
     }
   }
   return totals.statements();

@@ -14,3 +14,8 @@ export function toDateText(moment: Date): string {
   if (moment.getUTCFullYear() > 9999) return '9999-12-31 23:59:59';
   return moment.toISOString().slice(0, 19).replace('T', ' ');
 }
+
+/** An adopted row may have no date, or a zero date, which arrives as an invalid one. */
+export function isValidDate(date: Date | null): date is Date {
+  return date !== null && !Number.isNaN(+date);
+}

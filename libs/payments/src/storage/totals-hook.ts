@@ -13,8 +13,6 @@ export class TotalsHook {
 
 function countNewPayments(payments: readonly NewPayment[]): string[] {
   const totals = new TotalsChange();
-  for (const { payment_date, currency = null, payment_mode, status, amount } of payments) {
-    totals.add({ payment_date, currency, payment_mode, status, amount });
-  }
+  for (const payment of payments) totals.countPayment(payment, 1);
   return totals.statements();
 }

@@ -1,5 +1,6 @@
 import { type EntityManager, In } from 'typeorm';
-import { PaymentTotal, UTC_DAYS } from './payment-total.entity.js';
+import { PaymentTotal } from './payment-total.entity.js';
+import { DAY_SECONDS } from './sums-table.js';
 
 /** How many payments have each of these statuses now. A status that none has is counted as 0. */
 export async function countByStatus(
@@ -10,7 +11,7 @@ export async function countByStatus(
     .createQueryBuilder(PaymentTotal, 'total')
     .select('total.status', 'status')
     .addSelect('SUM(total.payments)', 'count')
-    .where({ ...UTC_DAYS, status: In([...statuses]) })
+    .where({ span: DAY_SECONDS, status: In([...statuses]) })
     .groupBy('total.status')
     .getRawMany<{ status: string; count: string }>();
   return new Map(

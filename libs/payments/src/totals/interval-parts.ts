@@ -1,36 +1,27 @@
-import type { Interval } from './counted-rows.js';
-import {
-  DAY_SECONDS,
-  type Grid,
-  HOUR_SECONDS,
-  periodOf,
-  QUARTER_HOUR_SECONDS,
-  SECONDS_BETWEEN_SHIFTS,
-} from './payment-total.entity.js';
+import { DAY_SECONDS, type Interval, QUARTER_HOUR_SECONDS, SPANS } from './sums-table.js';
 
 /** 1 for a part that is added, and -1 for one that is taken away. */
 type Sign = 1 | -1;
 
 export interface IntervalParts {
-  /** Periods for which totals are kept. */
-  periods: (Grid & { period: number; sign: Sign })[];
+  /** Periods for which sums are kept. */
+  periods: { span: number; period: number; sign: Sign }[];
   /** What is left, such as a piece of a quarter of an hour. These have to be counted from the rows. */
   remainders: (Interval & { sign: Sign })[];
 }
 
 /**
- * Splits an interval into few parts that add up to it exactly. It takes the whole days that come nearest to it,
- * and corrects each end by hours, then by quarter hours, and then by single rows.
+ * Splits an interval into few parts that add up to it exactly. It takes the UTC days that come nearest to it,
+ * and corrects each end by ever shorter periods, and at last by single rows.
  */
 export function splitInterval({ start, end }: Interval): IntervalParts {
-  if (end - start < QUARTER_HOUR_SECONDS) return fromRowsAlone({ start, end });
+  if (end - start < QUARTER_HOUR_SECONDS) return { periods: [], remainders: [{ start, end, sign: 1 }] };
   const parts: IntervalParts = { periods: [], remainders: [] };
 
   // Each of these adds the time from `from` to `to`, or takes it away if `to` is the earlier.
   function addPeriods(span: number, from: number, to: number): void {
-    const grid = { span, shift: from - Math.floor(from / span) * span };
     for (let time = Math.min(from, to); time < Math.max(from, to); time += span) {
-      parts.periods.push({ ...grid, period: periodOf(time, grid), sign: from < to ? 1 : -1 });
+      parts.periods.push({ span, period: time / span, sign: from < to ? 1 : -1 });
     }
   }
   function addRemainder(from: number, to: number): void {
@@ -38,10 +29,10 @@ export function splitInterval({ start, end }: Interval): IntervalParts {
     parts.remainders.push({ start: Math.min(from, to), end: Math.max(from, to), sign: from < to ? 1 : -1 });
   }
 
-  let from = stepTowards(start, 0, SECONDS_BETWEEN_SHIFTS);
+  let from = stepTowards(start, 0, DAY_SECONDS);
   let to = stepTowards(end, from, DAY_SECONDS);
   addPeriods(DAY_SECONDS, from, to);
-  for (const span of [HOUR_SECONDS, QUARTER_HOUR_SECONDS]) {
+  for (const span of SPANS.slice(1)) {
     const [nearerFrom, nearerTo] = [stepTowards(start, from, span), stepTowards(end, to, span)];
     addPeriods(span, nearerFrom, from);
     addPeriods(span, to, nearerTo);
@@ -50,10 +41,6 @@ export function splitInterval({ start, end }: Interval): IntervalParts {
   addRemainder(start, from);
   addRemainder(to, end);
   return parts;
-}
-
-export function fromRowsAlone(interval: Interval): IntervalParts {
-  return { periods: [], remainders: [{ ...interval, sign: 1 }] };
 }
 
 /** The point nearest to the goal that whole steps reach. Of two that are as near, the one with fewer steps. */

@@ -1,133 +1,59 @@
 import { sqlValue } from '#platform';
 import { toTenThousandths } from '../model/money.js';
-import { GRIDS, periodOf, QUARTER_HOUR_SECONDS } from './payment-total.entity.js';
+import { COUNTED_STATUSES, HAS_DATE, isValidDate } from '../model/payment-sql.js';
+import type { Payment } from '../model/payment.entity.js';
+import { SumsChange } from './sums-change.js';
+import { quarterHourOf, secondsSql, type SumsTable, withinSql } from './sums-table.js';
 
-export const INSERT_TOTALS =
-  'INSERT INTO payment_totals_by_period (span, shift, period, currency, status, payment_mode, payments, amount, refunded)';
+/** `rows` states in SQL the same rules that `TotalsChange` applies. */
+export const PAYMENT_TOTALS: SumsTable = {
+  name: 'payment_totals_by_period',
+  groups: ['currency', 'status', 'payment_mode'],
+  sums: ['payments', 'amount', 'refunded'],
+  rows: (interval) => `
+    SELECT ${secondsSql('payment_date')} AS moment,
+      COALESCE(currency, '') AS currency, CAST(status AS CHAR(20) CHARACTER SET ascii) AS status,
+      COALESCE(payment_mode, '') AS payment_mode, 1 AS payments,
+      COALESCE(IF(status = 'succeeded', amount_captured, NULL), amount, 0) AS amount, 0 AS refunded
+    FROM payments ${interval ? 'FORCE INDEX (by_status)' : ''}
+    WHERE status IN (${sqlValue(COUNTED_STATUSES)}) AND ${HAS_DATE} AND ${withinSql('payment_date', interval)}
+    UNION ALL
+    SELECT ${secondsSql('refund.created_at')}, COALESCE(payment.currency, ''),
+      CAST(IF(payment.provider IS NULL, 'recorded', 'succeeded') AS CHAR(20) CHARACTER SET ascii),
+      COALESCE(payment.payment_mode, ''), 0, 0, refund.amount
+    FROM payment_operations AS refund STRAIGHT_JOIN payments AS payment ON payment.payment_id = refund.payment_id
+    WHERE refund.kind = 'refund' AND refund.status = 'succeeded' AND ${withinSql('refund.created_at', interval)}`,
+};
 
-export const ADD_TO_EXISTING_TOTALS = `ON DUPLICATE KEY UPDATE ${['payments', 'amount', 'refunded']
-  .map(
-    (column) => `payment_totals_by_period.${column} = payment_totals_by_period.${column} + VALUES(${column})`,
-  )
-  .join(', ')}`;
+type CountedPayment = Pick<Payment, 'payment_date' | 'payment_mode' | 'status' | 'amount'> &
+  Partial<Pick<Payment, 'currency' | 'amount_captured'>>;
 
-/** A `Date`, or milliseconds since 1970. */
-type Time = Date | number;
-
-/** What the totals need to know of a payment. Amounts have four decimals. */
-export interface CountedPayment {
-  payment_date: Time | null;
-  currency: string | null;
-  payment_mode: string | null;
-  status: string;
-  amount: string | null;
-  amount_captured?: string | null;
-}
-
-export type RefundedPayment = Pick<CountedPayment, 'currency' | 'payment_mode'> & { provider: string | null };
-
-export interface CountedRefund {
-  amount: string;
-  at: Time;
-}
-
-interface Sums {
-  payments: number;
-  amount: bigint;
-  refunded: bigint;
-}
-
-interface QuarterHour extends Sums {
-  period: number;
-  currency: string;
-  status: string;
-  mode: string;
-}
-
-/**
- * What one transaction adds to `payment_totals_by_period`. counted-rows.ts states the same rules in SQL.
- */
-export class TotalsChange {
-  private readonly quarterHours = new Map<string, QuarterHour>();
-  private readonly latestOfMode = new Map<string, QuarterHour>();
-
-  add(payment: CountedPayment): void {
-    this.countPayment(payment, 1);
+/** What one transaction adds to the totals. A sign of -1 takes out what was counted before. */
+export class TotalsChange extends SumsChange {
+  constructor() {
+    super(PAYMENT_TOTALS);
   }
 
-  replace(before: CountedPayment, after: CountedPayment): void {
-    this.countPayment(before, -1);
-    this.add(after);
-  }
-
-  addRefund(payment: RefundedPayment, { amount, at }: CountedRefund): void {
-    this.sumsOfRefund(payment, at).refunded += toTenThousandths(amount);
-  }
-
-  removeRefund(payment: RefundedPayment, { amount, at }: CountedRefund): void {
-    this.sumsOfRefund(payment, at).refunded -= toTenThousandths(amount);
-  }
-
-  /** They lock rows that every replica needs, so they belong at the end of their transaction. */
-  statements(): string[] {
-    const totals = new Map<string, Sums>();
-    for (const { period, currency, status, mode, payments, amount, refunded } of this.quarterHours.values()) {
-      if (payments === 0 && amount === 0n && refunded === 0n) continue;
-      const group = `${sqlValue(currency)},${sqlValue(status)},${sqlValue(mode)}`;
-      for (const grid of GRIDS) {
-        const key = `${grid.span},${grid.shift},${periodOf(period * QUARTER_HOUR_SECONDS, grid)},${group}`;
-        let sums = totals.get(key);
-        if (!sums) totals.set(key, (sums = { payments: 0, amount: 0n, refunded: 0n }));
-        sums.payments += payments;
-        sums.amount += amount;
-        sums.refunded += refunded;
-      }
-    }
-    if (totals.size === 0) return [];
-    const rows = [...totals].map(
-      ([key, sums]) => `(${key},${sums.payments},${toDecimal(sums.amount)},${toDecimal(sums.refunded)})`,
-    );
-    // The rows are sorted so that two transactions lock them in the same order.
-    return [`${INSERT_TOTALS} VALUES ${rows.sort().join()} ${ADD_TO_EXISTING_TOTALS}`];
-  }
-
-  private countPayment(payment: CountedPayment, sign: 1 | -1): void {
-    const { payment_date, status } = payment;
-    // An adopted row may have no date, or a zero date, which arrives as an invalid one.
-    if (status === 'rejected' || payment_date === null || Number.isNaN(+payment_date)) return;
-    const sums = this.sumsOf(payment, status, payment_date);
+  countPayment(payment: CountedPayment, sign: 1 | -1): void {
+    const { payment_date, currency, status, payment_mode } = payment;
+    if (status === 'rejected' || !isValidDate(payment_date)) return;
     const amount = (status === 'succeeded' ? payment.amount_captured : null) ?? payment.amount;
-    const units = amount === null ? 0n : toTenThousandths(amount);
-    sums.payments += sign;
-    sums.amount += sign === 1 ? units : -units;
+    const units = toTenThousandths(amount ?? '0');
+    this.add({
+      moment: quarterHourOf(payment_date),
+      group: [currency, status, payment_mode],
+      count: sign,
+      amounts: [sign === 1 ? units : -units, 0n],
+    });
   }
 
   /** A refund counts under the status in which its payment's money came in, which no later change can alter. */
-  private sumsOfRefund(payment: RefundedPayment, at: Time): Sums {
-    return this.sumsOf(payment, payment.provider === null ? 'recorded' : 'succeeded', at);
+  countRefund(payment: Payment, amount: string, createdAt: Date, sign: 1 | -1): void {
+    this.add({
+      moment: quarterHourOf(createdAt),
+      group: [payment.currency, payment.provider === null ? 'recorded' : 'succeeded', payment.payment_mode],
+      count: 0,
+      amounts: [0n, BigInt(sign) * toTenThousandths(amount)],
+    });
   }
-
-  private sumsOf(payment: Pick<CountedPayment, 'currency' | 'payment_mode'>, status: string, at: Time): Sums {
-    const period = Math.floor(+at / (QUARTER_HOUR_SECONDS * 1000));
-    const currency = payment.currency ?? '';
-    const mode = payment.payment_mode ?? '';
-    const latest = this.latestOfMode.get(mode);
-    // The payments of a batch are often alike, and comparing costs less than building a key.
-    if (latest?.period === period && latest.currency === currency && latest.status === status) return latest;
-    const key = `${period} ${currency} ${status} ${mode}`;
-    let sums = this.quarterHours.get(key);
-    if (!sums) {
-      sums = { period, currency, status, mode, payments: 0, amount: 0n, refunded: 0n };
-      this.quarterHours.set(key, sums);
-    }
-    this.latestOfMode.set(mode, sums);
-    return sums;
-  }
-}
-
-function toDecimal(tenThousandths: bigint): string {
-  if (tenThousandths === 0n) return '0';
-  if (tenThousandths < 0n) return `-${toDecimal(-tenThousandths)}`;
-  const digits = String(tenThousandths).padStart(5, '0');
-  return `${digits.slice(0, -4)}.${digits.slice(-4)}`;
 }
