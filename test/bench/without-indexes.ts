@@ -1,11 +1,11 @@
-// Loaded into the apps with --import, so that they keep no search index, and totals only by UTC days as 0.1 did.
+// Loaded into the apps with --import, so that they keep no search index, and their sums only by UTC days.
 import { PaymentHooks } from '#payments';
-import { type Grid, GRIDS } from '../../libs/payments/src/totals/payment-total.entity.js';
+import { SPANS } from '../../libs/payments/src/totals/sums-table.js';
 
 const { register } = PaymentHooks.prototype;
 
-// The indexer's hook is the one with `statementsBefore`.
+// The indexer's hook is the only one that has both of these.
 PaymentHooks.prototype.register = function (hook) {
-  if (!hook.statementsBefore) register.call(this, hook);
+  if (!(hook.statements && hook.afterRedact)) register.call(this, hook);
 };
-(GRIDS as Grid[]).splice(1);
+SPANS.splice(1);

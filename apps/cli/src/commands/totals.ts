@@ -26,7 +26,13 @@ export async function totals(options: OutputOptions & { rebuild?: boolean }): Pr
       () => check.differences(),
     );
     const differences = rows.map(({ day, currency, status, payments, amount, refunded }) => ({
-      day, currency: currency || null, status, count: Number(payments), amount, refunded }));
+      day,
+      currency: currency || null,
+      status,
+      count: Number(payments),
+      amount,
+      refunded,
+    }));
     const rebuilt = options.rebuild === true && differences.length > 0;
     if (rebuilt) {
       await withProgress(

@@ -1,6 +1,7 @@
 import type { NewEvent } from '../events/event-log.js';
 import type { Operation } from '../model/operation.entity.js';
 import type { Payment } from '../model/payment.entity.js';
+import { partialCaptureStatements } from '../reading/search-index/partial-captures.js';
 import { TotalsChange } from '../totals/totals-change.js';
 
 interface State {
@@ -33,5 +34,8 @@ export function bookingStatements(changes: readonly BookedChange[]): string[] {
       totals.countRefund(payment, amount!, created_at, wasPaid ? -1 : 1);
     }
   }
-  return totals.statements();
+  const captured = changes.filter(
+    ({ before, payment }) => payment.amount_captured !== before.payment.amount_captured,
+  );
+  return [...partialCaptureStatements(captured.map(({ payment }) => payment)), ...totals.statements()];
 }

@@ -4,10 +4,18 @@ import { SplitTotals1800000000300 } from './split-totals.migration.js';
 import { CreateSearchIndex1800000000310 } from './create-search-index.migration.js';
 import { EmptySearchIndex1800000001310 } from './empty-search-index.migration.js';
 import { RecountTotals1800000006000 } from './recount-totals.migration.js';
-import { SearchBarrier, SearchBucket, SearchSegment } from '../reading/search-index/entities.js';
+import { SearchAsTyped1800000006100 } from './search-as-typed.migration.js';
+import { PartialCapture } from '../reading/search-index/partial-captures.js';
+import { SearchBucket, SearchSegment } from '../reading/search-index/entities.js';
 
 /** The tables behind totals and search. */
 export const financeSchema: Schema = {
-  entities: [PaymentTotal, SearchBarrier, SearchBucket, SearchSegment],
-  migrations: [SplitTotals1800000000300, CreateSearchIndex1800000000310, EmptySearchIndex1800000001310, RecountTotals1800000006000],
+  entities: [PaymentTotal, PartialCapture, SearchBucket, SearchSegment],
+  migrations: [
+    SplitTotals1800000000300,
+    CreateSearchIndex1800000000310,
+    EmptySearchIndex1800000001310,
+    RecountTotals1800000006000,
+    SearchAsTyped1800000006100,
+  ],
 };

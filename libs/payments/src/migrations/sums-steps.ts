@@ -46,8 +46,15 @@ export async function addToQuarterHours(
 }
 
 /** Fills the hours, the periods of four hours and the days, each from the next shorter periods. */
-export async function sumUpQuarterHours(runner: QueryRunner, { name, groups, sums }: SumsColumns): Promise<void> {
-  for (const [span, shorter] of [[3600, 900], [14_400, 3600], [86_400, 14_400]]) {
+export async function sumUpQuarterHours(
+  runner: QueryRunner,
+  { name, groups, sums }: SumsColumns,
+): Promise<void> {
+  for (const [span, shorter] of [
+    [3600, 900],
+    [14_400, 3600],
+    [86_400, 14_400],
+  ]) {
     await runner.query(`INSERT INTO ${name} (span, period, ${groups.join()}, ${sums.join()})
       SELECT ${span}, FLOOR(period * span / ${span}) AS longer, ${groups.join()},
         ${sums.map((column) => `SUM(${column})`).join()}

@@ -4,11 +4,18 @@ import { IsIn, IsOptional, IsString, Matches } from 'class-validator';
 import { type ApiClient, ForbiddenError, parsePeriod, PeriodQuery, Satisfies } from '#platform';
 import { STORED_STATUSES, type StoredStatus } from '#topology';
 import { currencyProblem, metadataProblem, textOfAtMost } from '../model/field-rules.js';
-import { amountsMeantBy, hasExactReference, hasMetadata, hasName, hasValue } from './conditions.js';
+import {
+  amountsMeantBy,
+  hasAmount,
+  hasExactReference,
+  hasMetadata,
+  hasName,
+  hasValue,
+} from './conditions.js';
 import { type Selection } from './selection.js';
 import { COUNTED_STATUSES } from '../model/payment-sql.js';
 
-const nameTextProblem = textOfAtMost(101);
+const nameTextProblem = textOfAtMost(255);
 
 export function InLowerCase(): PropertyDecorator {
   return Transform(({ value }) => (typeof value === 'string' ? value.trim().toLowerCase() : value));
@@ -81,7 +88,7 @@ export function toSelection(filter: PaymentFilter, caller: ApiClient): Selection
   }
   const conditions = [
     payment_ref_no && hasExactReference(payment_ref_no),
-    amount && hasValue('amount', amountsMeantBy(amount)[0]),
+    amount && hasAmount(amountsMeantBy(amount)[0]),
     ...Object.entries(metadata).map(([key, value]) => hasMetadata(key, value)),
     name && hasName(name),
     payment_mode && hasValue('payment_mode', payment_mode),

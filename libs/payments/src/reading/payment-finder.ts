@@ -112,7 +112,7 @@ export class PaymentFinder {
 
 function viewFor(client: ApiClient | undefined, payment: Payment): PaymentView | undefined {
   if (client?.ownPaymentsOnly && payment.client !== client.name) return undefined;
-  return client && client.role !== 'viewer' ? toViewWithSecret(payment) : toView(payment);
+  return client?.may.includes('charge') ? toViewWithSecret(payment) : toView(payment);
 }
 
 function hasEvent(entry: TimelineEntry): boolean {

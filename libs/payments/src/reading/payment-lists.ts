@@ -3,11 +3,9 @@ import { Database, invalidCursor } from '#platform';
 import { parseId } from '../model/payment-id.js';
 import type { Payment } from '../model/payment.entity.js';
 import { selectPayments } from '../model/select-payments.js';
-import { IndexWalk } from './index-walk.js';
 import { type PageRequest, PaymentRows } from './payment-rows.js';
 import { SearchIndex } from './search-index/search-index.js';
 import type { Position, Selection } from './selection.js';
-import { StatusCheck } from './status-check.js';
 
 const ROWS_PER_READ = 500;
 /** If twice a page of a status or a period does not fill it, this many more are tried before the search index. */
@@ -53,8 +51,7 @@ export class PaymentLists {
       if (found.length === request.limit || newest.length < count) return found;
       rest = { ...request, limit: request.limit - found.length, after: newest.at(-1) };
     }
-    const status = statuses.length === 1 ? new StatusCheck(this.database, statuses[0]) : undefined;
-    return [...found, ...(await new IndexWalk(this.index, this.rows, rest, status).run())];
+    return [...found, ...(await this.index.find(rest))];
   }
 
   private async positionOf(cursor: string): Promise<Position> {

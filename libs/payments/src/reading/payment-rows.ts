@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
 import { Database } from '#platform';
 import { Payment } from '../model/payment.entity.js';
-import { DATE_TEXT } from './search-index/entities.js';
+import { DATE_TEXT, PAYER_NAME } from '../model/payment-sql.js';
 import { nameMatches } from '../model/words.js';
 import { NamedParameters, type Position, rangeSql, type Selection } from './selection.js';
 
@@ -71,9 +71,9 @@ export class PaymentRows {
       selection.alternatives!.some(
         (conditions, index) =>
           Number(row[`meets${index}`]) === 1 &&
-          conditions.every(({ nameWords }) => !nameWords || nameMatches(row.name, nameWords)),
+          conditions.every(({ term }) => term.field !== 'name' || nameMatches(row.name, term.words)),
       );
-    const hasNames = selection.alternatives!.flat().some(({ nameWords }) => nameWords);
+    const hasNames = selection.alternatives!.flat().some(({ term }) => term.field === 'name');
     const wanted = limit + (hasNames ? SPARE_ROWS : 0);
     const newest = await this.check(rows, request, notBefore, wanted);
     const found = newest.filter(meetsNames).slice(0, limit);
@@ -94,7 +94,7 @@ export class PaymentRows {
     return this.database.run((manager) =>
       manager
         .createQueryBuilder(Payment, 'payment')
-        .select(['payment_id', `${DATE_TEXT} AS date`, `CONCAT_WS(' ', first_name, last_name) AS name`])
+        .select(['payment_id', `${DATE_TEXT} AS date`, `${PAYER_NAME} AS name`])
         .addSelect(alternatives.map((sql, index) => `${sql} AS meets${index}`))
         .useIndex('PRIMARY')
         .where(

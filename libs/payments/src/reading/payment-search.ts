@@ -6,7 +6,15 @@ import { currencyDecimals } from '../model/money.js';
 import { hashKey, idRangeOfKey, keyAtPosition, keyOfClient, parseId } from '../model/payment-id.js';
 import { toView } from '../model/payment-view.js';
 import { Payment } from '../model/payment.entity.js';
-import { amountsMeantBy, type Condition, hasMetadataValue, hasName, hasValue } from './conditions.js';
+import {
+  amountsMeantBy,
+  type Condition,
+  hasAmount,
+  hasMetadataValue,
+  hasName,
+  hasReferenceNumber,
+  hasValue,
+} from './conditions.js';
 import { type FoundPayment, PaymentFinder } from './payment-finder.js';
 import { PaymentLists } from './payment-lists.js';
 import { parseWrittenAmount } from '../model/written-amount.js';
@@ -81,28 +89,44 @@ function idRangeOfStart(text: string): [first: string, last: string][] {
   return digits ? [[`pay_${digits.padEnd(ID_DIGITS, '0')}`, `pay_${digits.padEnd(ID_DIGITS, 'f')}`]] : [];
 }
 
-/** The text as a reference, a metadata value, a name, an amount, or a name beside an amount. */
+/** The text as a reference or its number, a metadata value, a name, an amount, or a name beside an amount. */
 function descriptionsIn(text: string): Condition[][] {
-  const name = hasName(text);
-  const alternatives = [
-    [hasValue('payment_ref_no', text)],
-    [hasMetadataValue(text)],
-    ...(name ? [[name]] : []),
+  const whole = [
+    hasValue('payment_ref_no', text),
+    hasReferenceNumber(text),
+    hasMetadataValue(text),
+    hasName(text),
   ];
+  return [...whole.flatMap((condition) => (condition ? [[condition]] : [])), ...amountsIn(text)];
+}
+
+/** The words with digits are the amount, and the others are its currency or the payer's name. */
+function amountsIn(text: string): Condition[][] {
   const words = text.split(/\s+/);
   const isNumber = (word: string): boolean => /\d/.test(word);
   const [first, last] = [words.findIndex(isNumber), words.findLastIndex(isNumber)];
-  const amount = words.splice(first, last + 1 - first).join(' ');
+  if (first < 0) return [];
+  const [before, amount, after] = [
+    words.slice(0, first),
+    words.slice(first, last + 1).join(' '),
+    words.slice(last + 1),
+  ];
   // In `INV1001` the letters are no currency, and the digits no amount.
-  if (first < 0 || !isCurrency(parseWrittenAmount(amount)?.currencySign ?? '€')) return alternatives;
+  if (!isCurrency(parseWrittenAmount(amount)?.currencySign?.toUpperCase() ?? '€')) return [];
 
-  // A sign or a code beside the amount is no part of the name.
-  const payer = hasName(
-    words.filter((word, index) => !([first - 1, first].includes(index) && isCurrency(word))).join(' '),
+  if (isCurrency(after.at(0)?.toUpperCase() ?? '')) after.shift();
+  if (isCurrency(before.at(-1) ?? '')) before.pop();
+  const payer = (name: string[]): Condition | undefined => hasName([...name, ...after].join(' '));
+  const readings = [[payer(before)]];
+  // In `ron 80` and `usd 80`, a word that is not in capitals may be a name or a currency.
+  const code = before.at(-1)?.toUpperCase() ?? '';
+  if (isCurrency(code)) readings.push([payer(before.slice(0, -1)), hasValue('currency', code)]);
+  return amountsMeantBy(amount).flatMap((each) =>
+    readings.map((others) => [
+      hasAmount(each, { orCaptured: true }),
+      ...others.flatMap((other) => other ?? []),
+    ]),
   );
-  for (const each of amountsMeantBy(amount))
-    alternatives.push([hasValue('amount', each), ...(payer ? [payer] : [])]);
-  return alternatives;
 }
 
 function isCurrency(word: string): boolean {

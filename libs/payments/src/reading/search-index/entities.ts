@@ -3,17 +3,14 @@ import { Column, Entity, PrimaryColumn } from 'typeorm';
 /** Segment n holds the payments whose `payment_id`, divided by this and rounded down, is n. */
 export const SEGMENT_SIZE = 16_384;
 
-/** A payment's date as text that sorts as the column does, missing dates and zero dates included. */
-export const DATE_TEXT = `COALESCE(CAST(payment_date AS CHAR), '')`;
+export function segmentOf(paymentId: string): string {
+  return String(BigInt(paymentId) >> BigInt(Math.log2(SEGMENT_SIZE)));
+}
 
-/**
- * Has one row, which every transaction that inserts payments first locks in shared mode. The indexer locks it
- * exclusively for an instant, after which no payment can still appear below the highest `payment_id` that it saw.
- */
-@Entity('payment_search_barrier')
-export class SearchBarrier {
-  @PrimaryColumn('tinyint')
-  id!: number;
+/** The first and the last `payment_id` that a segment can hold. */
+export function idsOfSegment(segment: string): [first: bigint, last: bigint] {
+  const first = BigInt(segment) * BigInt(SEGMENT_SIZE);
+  return [first, first + BigInt(SEGMENT_SIZE - 1)];
 }
 
 @Entity('payment_search_segments')
@@ -28,9 +25,12 @@ export class SearchSegment {
   @Column('char', { length: 19, nullable: true })
   newest!: string | null;
 
-  /** How many of its payers have been erased since it was indexed. */
+  /**
+   * How many inserts and erasures the index does not hold yet. While it is above 0, searches read the segment's rows.
+   * Rows get their numbers before they commit, so a payment can appear in a segment that is indexed already.
+   */
   @Column('int', { default: 0 })
-  erasures!: number;
+  changes!: number;
 }
 
 /** The terms of one segment that start alike, and the payments that have each: see postings.ts. */

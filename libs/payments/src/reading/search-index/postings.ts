@@ -1,20 +1,24 @@
 import { SEGMENT_SIZE } from './entities.js';
 import { MOST_ROW_BYTES, type RowSet, writeRows } from './row-set.js';
 import { bucketOfCode, bucketOfWord, codeOf, writeCode } from './terms.js';
-import { wordsOfName } from '../../model/words.js';
+import { PAYER_NAME } from '../../model/payment-sql.js';
+import { numbersOfReference, wordsOfName } from '../../model/words.js';
 
 // A bucket's postings are lines of text: a line break, a term, a space, and some rows. A term can have several lines.
 
 /** UTF-8 never has this byte, so it can end any field. */
 const FIELD_END = '\xff';
 const NOT_ASCII = /[\x80-\xff]/;
+/** In UTF-8, each character of such a script starts with one of these bytes. */
+const MAY_BE_UNSPACED = /[\xe0-\xf4]/;
 const LINE_BREAK = '\n'.charCodeAt(0);
 const SPACE = ' '.charCodeAt(0);
 
 const FIELDS = [
   `payment_id & ${SEGMENT_SIZE - 1}`,
   `CONCAT_WS(',', provider IS NOT NULL, COALESCE(currency, ''), client, payment_mode)`,
-  ...['first_name', 'last_name', 'payment_ref_no', 'metadata'].map((column) => `COALESCE(${column}, '')`),
+  PAYER_NAME,
+  ...['payment_ref_no', 'metadata'].map((column) => `COALESCE(${column}, '')`),
   'COALESCE(amount, 0)',
 ];
 
@@ -35,13 +39,17 @@ export class PostingsBuilder {
     const fields = packed.toString('latin1').split(FIELD_END);
     if (fields.length !== count * FIELDS.length + 1) return false;
     for (let at = 0; at + 1 < fields.length; at += FIELDS.length) {
-      const offset = Number(fields[at]);
-      listOf(this.kinds, fields[at + 1]).push(offset);
-      listOf(this.names, fields[at + 2]).push(offset);
-      listOf(this.names, fields[at + 3]).push(offset);
-      this.addValue(codeOf('payment_ref_no', toText(fields[at + 4])), offset);
-      if (fields[at + 5] !== '') this.addMetadata(toText(fields[at + 5]), offset);
-      this.addValue(codeOf('amount', fields[at + 6]), offset);
+      const [row, kind, name, reference, metadata, amount] = fields.slice(at, at + FIELDS.length);
+      const offset = Number(row);
+      listOf(this.kinds, kind).push(offset);
+      // The parts of names repeat far more than whole names do, but an unspaced script has words that span parts.
+      for (const part of MAY_BE_UNSPACED.test(name) ? [name] : name.split(' '))
+        listOf(this.names, part).push(offset);
+      this.addValue(codeOf('payment_ref_no', toText(reference)), offset);
+      for (const number of numbersOfReference(reference))
+        this.addValue(codeOf('reference_number', number), offset);
+      if (metadata !== '') this.addMetadata(toText(metadata), offset);
+      this.addValue(codeOf('amount', amount), offset);
     }
     return true;
   }

@@ -1,88 +1,22 @@
 import { Injectable } from '@nestjs/common';
-import { IsNull, Not } from 'typeorm';
 import { Database } from '#platform';
-import { SearchBucket, SearchSegment, SEGMENT_SIZE } from './entities.js';
-import { findRows } from './postings.js';
-import { RowSet } from './row-set.js';
-import type { TermLookup } from './terms.js';
+import { type PageRequest, PaymentRows } from '../payment-rows.js';
+import type { Position } from '../selection.js';
+import { IndexWalk } from './index-walk.js';
 
-/** Checking this many rows costs about as much as looking up another term. */
-const FEW_ROWS = 16;
-
-export interface IndexedSegment {
-  segment: string;
-  oldest: string;
-  newest: string;
-}
-
-/** The first and the last `payment_id` that a segment can hold. */
-export function idsOfSegment(segment: string | bigint): [first: bigint, last: bigint] {
-  const first = BigInt(segment) * BigInt(SEGMENT_SIZE);
-  return [first, first + BigInt(SEGMENT_SIZE - 1)];
-}
-
-/** Reads the index that `SearchIndexer` writes. It may name a payment that does not match, and never misses one. */
+/**
+ * The one way into the index that `SearchIndexer` writes. The index only narrows which rows are read: each row is
+ * checked against the selection, and the rows that are not indexed yet are all read.
+ */
 @Injectable()
 export class SearchIndex {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly rows: PaymentRows,
+  ) {}
 
-  /** In the order of their numbers. Every payment up to the end of the last one is in the index. */
-  segments(): Promise<IndexedSegment[]> {
-    return this.database.run((manager) =>
-      manager
-        .createQueryBuilder(SearchSegment, 'indexed')
-        .select(['segment', 'oldest', 'newest'])
-        .where({ newest: Not(IsNull()) })
-        .orderBy('segment')
-        .getRawMany<IndexedSegment>(),
-    );
-  }
-
-  /** For each segment, the rows that may have all the terms of one of the alternatives. */
-  async candidates(segments: IndexedSegment[], alternatives: TermLookup[][]): Promise<RowSet[]> {
-    const numbers = segments.map(({ segment }) => segment);
-    const found = await Promise.all(alternatives.map((terms) => this.rowsWithAll(numbers, terms)));
-    return numbers.map((segment) => {
-      const [rows = new RowSet(), ...others] = found.flatMap((bySegment) => bySegment.get(segment) ?? []);
-      for (const other of others) rows.addAll(other);
-      return rows;
-    });
-  }
-
-  /** Each further term is read only for segments that still have rows, so the rarest should come first. */
-  private async rowsWithAll(
-    segments: string[],
-    [first, ...others]: TermLookup[],
-  ): Promise<Map<string, RowSet>> {
-    const found = await this.rowsWith(segments, first);
-    for (const term of others) {
-      const sets = [...found.values()];
-      if (sets.length <= FEW_ROWS && sets.reduce((sum, { size }) => sum + size, 0) <= FEW_ROWS) break;
-      const withTerm = await this.rowsWith([...found.keys()], term);
-      for (const [segment, rows] of found) {
-        if (withTerm.has(segment)) rows.keepOnly(withTerm.get(segment)!);
-        else found.delete(segment);
-      }
-    }
-    return found;
-  }
-
-  private async rowsWith(segments: string[], { buckets, start }: TermLookup): Promise<Map<string, RowSet>> {
-    const found = new Map<string, RowSet>();
-    if (segments.length === 0) return found;
-    const rows = await this.database.run((manager) =>
-      manager
-        .createQueryBuilder(SearchBucket, 'stored_bucket')
-        .select(['segment', 'postings'])
-        .where(`bucket IN (${buckets.join()}) AND segment IN (${segments.join()})`)
-        // Most buckets lack a rare term, and those need not be sent.
-        .andWhere('LOCATE(CAST(:line AS BINARY), CAST(postings AS BINARY)) > 0', { line: `\n${start}` })
-        .getRawMany<SearchBucket>(),
-    );
-    for (const { segment, postings } of rows) {
-      if (!found.has(segment)) found.set(segment, new RowSet());
-      findRows(postings, start, found.get(segment)!);
-    }
-    return found;
+  /** The same page that reading every row would give. The selection must have alternatives. */
+  find(request: PageRequest): Promise<Position[]> {
+    return new IndexWalk(this.database, this.rows, request).run();
   }
 }

@@ -2,10 +2,9 @@ import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { type BackgroundTask, BackgroundTasks, Database, exclusively, type PassResult } from '#platform';
 import { PAYMENTS_PER_TRANSACTION } from '#topology';
-import { PaymentHooks } from '../../model/payment-hooks.js';
-import type { SearchSegment } from './entities.js';
-import { idsOfSegment } from './search-index.js';
-import { markForReindex, segmentOf, writeSegment } from './segment-writer.js';
+import { PaymentHooks, paymentIdSql } from '../../model/payment-hooks.js';
+import { idsOfSegment, type SearchSegment, SEGMENT_SIZE, segmentOf } from './entities.js';
+import { countChangesSql, writeSegment } from './segment-writer.js';
 
 const DELAY_MS = 250;
 const SEGMENT_TIMEOUT_MS = 60_000;
@@ -38,21 +37,26 @@ export class SearchIndexer {
       { delayMs: DELAY_MS },
     );
     hooks.register({
-      statementsBefore: ['SELECT id FROM payment_search_barrier LOCK IN SHARE MODE'],
+      // A batch is smaller than a segment, so its first and its last row name all that it touches.
+      statements: ({ length }) => [
+        countChangesSql([0, length - 1].map((index) => `(${paymentIdSql(index)}) DIV ${SEGMENT_SIZE}`)),
+      ],
       afterCommit: (payments) => {
         // Payments with dates of their own are history, as in an import, which can wait for its index.
         const isBusy = payments.length >= PAYMENTS_PER_TRANSACTION && payments[0].accepted_at === undefined;
         if (isBusy) this.busyUntil = performance.now() + BUSY_AFTER_FULL_BATCH_MS;
         void this.task.wake();
       },
-      redact: async (manager, { payment_id }) => {
-        await markForReindex(manager, payment_id);
+      // Intake needs the newest segment's row, so the redaction's transaction must not hold it.
+      afterRedact: async ({ payment_id }) => {
+        await this.database.query(countChangesSql([segmentOf(payment_id)]));
         void this.task.wake();
+        return true;
       },
     });
   }
 
-  /** One replica indexes at a time. */
+  /** One processor indexes at a time. */
   private async indexNextSegment(manager: EntityManager): Promise<PassResult> {
     const next = await nextSegment(manager);
     if (!next) return 'done';
@@ -68,18 +72,17 @@ export class SearchIndexer {
   }
 }
 
-/** Segments are indexed in their order, each once a later one has a payment. Those with an erasure come first. */
+/** Segments are indexed in their order, each once a later one has a payment. Those that have changed since come first. */
 async function nextSegment(
   manager: EntityManager,
 ): Promise<{ segment: string; canWait: boolean } | undefined> {
-  // The lock waits for an erasure that has woken the indexer and is still to commit.
-  const [stale] = await manager.query<SearchSegment[]>(
-    'SELECT segment FROM payment_search_segments WHERE erasures > 0 AND newest IS NOT NULL LIMIT 1 LOCK IN SHARE MODE',
-  );
-  if (stale) return { segment: stale.segment, canWait: false };
   const [last] = await manager.query<SearchSegment[]>(
     'SELECT segment FROM payment_search_segments WHERE newest IS NOT NULL ORDER BY segment DESC LIMIT 1',
   );
+  const [changed] = await manager.query<SearchSegment[]>(
+    `SELECT segment FROM payment_search_segments WHERE changes > 0 AND segment <= ${last?.segment ?? 'NULL'} LIMIT 1`,
+  );
+  if (changed) return { segment: changed.segment, canWait: false };
   const [{ lowest, highest }] = await manager.query<{ lowest: string; highest: string | null }[]>(
     `SELECT MIN(payment_id) AS lowest, MAX(payment_id) AS highest FROM payments
      ${last ? `WHERE payment_id > ${idsOfSegment(last.segment)[1]}` : ''}`,

@@ -1,5 +1,6 @@
 import { writeDigits } from './row-set.js';
-import { fold } from '../../model/words.js';
+import type { Term, ValueField } from '../conditions.js';
+import { fold, type Spellings } from '../../model/words.js';
 
 // What follows decides where a term is stored, so a change needs a migration that empties the index.
 const FIRST_LETTERS = 64;
@@ -14,24 +15,18 @@ const KEY_CODES = 256;
 
 export const ALL_BUCKETS = Array.from({ length: FIRST_VALUE_BUCKET + VALUE_BUCKETS }, (_, bucket) => bucket);
 
-/** The columns that are found by their whole value. `has_provider` stands in for the status, which changes. */
-export type ValueField =
-  'payment_mode' | 'payment_ref_no' | 'amount' | 'currency' | 'client' | 'has_provider';
+/** More words than this hardly narrow a look-up, and all of them are checked against the row anyway. */
+const MOST_WORDS_LOOKED_UP = 4;
 
-const SEEDS: Record<ValueField | 'metadata', number> = {
-  payment_mode: hash('payment_mode'),
-  payment_ref_no: hash('payment_ref_no'),
-  amount: hash('amount'),
-  currency: hash('currency'),
-  client: hash('client'),
-  has_provider: hash('has_provider'),
-  metadata: hash('metadata'),
-};
+/** `has_provider` stands in for the status, which changes. */
+type Field = ValueField | 'has_provider';
 
-/** All terms in these buckets whose text has this start. */
+const SEEDS: Partial<Record<Field, number>> = {};
+
+/** All terms in these buckets whose text has one of these starts. */
 export interface TermLookup {
   buckets: number[];
-  start: string;
+  starts: string[];
 }
 
 /**
@@ -45,18 +40,29 @@ export function bucketOfWord(word: string): number {
   return firstTwo * THIRD_LETTERS + ((word.charCodeAt(2) || 0) % THIRD_LETTERS);
 }
 
-export function lookUpWord(start: string): TermLookup {
+/** A payment with the term is found by each of these. The rarest comes first. */
+export function lookUpsOf(term: Term): TermLookup[] {
+  if (term.field !== 'name') return [lookUpValue(term.field, term.value, term.key)];
+  // Few names have a digit or a given long beginning.
+  const rarity = ([word]: Spellings): number => (/\d/.test(word) ? 1000 : word.length);
+  return term.words
+    .toSorted((a, b) => rarity(b) - rarity(a))
+    .slice(0, MOST_WORDS_LOOKED_UP)
+    .map((starts) => ({ buckets: starts.flatMap(bucketsOfStart), starts }));
+}
+
+function bucketsOfStart(start: string): number[] {
   const bucket = bucketOfWord(start);
-  return { buckets: ALL_BUCKETS.slice(bucket, bucket + (start.length === 2 ? THIRD_LETTERS : 1)), start };
+  return ALL_BUCKETS.slice(bucket, bucket + (start.length === 2 ? THIRD_LETTERS : 1));
 }
 
 /**
  * A value is kept as a number: 30 bits from its field and itself, and 8 from its key if it is metadata. Two values
  * with one code do no harm, as every match is checked against its row.
  */
-export function codeOf(field: ValueField | 'metadata', value: string, key?: string): number {
+export function codeOf(field: Field, value: string, key?: string): number {
   const ofKey = key === undefined ? 0 : 1 + (hash(key) % (KEY_CODES - 1));
-  return hash(fold(value.trim()), SEEDS[field]) * KEY_CODES + ofKey;
+  return hash(fold(value.trim()), (SEEDS[field] ??= hash(field))) * KEY_CODES + ofKey;
 }
 
 /** Codes that are near each other share a bucket. */
@@ -72,10 +78,10 @@ export function writeCode(target: Buffer, at: number, code: number): number {
 }
 
 /** Without a key, a metadata value is found under any key. */
-export function lookUpValue(field: ValueField | 'metadata', value: string, key?: string): TermLookup {
+export function lookUpValue(field: Field, value: string, key?: string): TermLookup {
   const code = codeOf(field, value, key);
   const term = Buffer.alloc(8);
-  return { buckets: [bucketOfCode(code)], start: term.toString('latin1', 0, writeCode(term, 0, code)) };
+  return { buckets: [bucketOfCode(code)], starts: [term.toString('latin1', 0, writeCode(term, 0, code))] };
 }
 
 /** FNV-1a, cut to 30 bits, which V8 handles as a small integer. */

@@ -1,10 +1,10 @@
 import type { Database } from '#platform';
 import { STORED_STATUSES, type StoredStatus } from '#topology';
-import { countByStatus } from '../totals/count-by-status.js';
-import { SEGMENT_SIZE } from './search-index/entities.js';
-import { RowSet } from './search-index/row-set.js';
-import { idsOfSegment, type IndexedSegment } from './search-index/search-index.js';
-import { lookUpValue, type TermLookup } from './search-index/terms.js';
+import { countByStatus } from '../../totals/count-by-status.js';
+import { idsOfSegment, SEGMENT_SIZE } from './entities.js';
+import { RowSet } from './row-set.js';
+import type { IndexedSegment } from './postings-reader.js';
+import { lookUpValue, type TermLookup } from './terms.js';
 
 /** Fewer candidates than this are checked against their rows sooner than they can be narrowed. */
 const FEW_CANDIDATES = 500;
