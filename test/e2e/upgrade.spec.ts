@@ -13,21 +13,16 @@ import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 import { type Receiver, startReceiver } from '../support/webhook-receiver.js';
 import { DECADES_MS, deploymentSettings, startBank } from '../upgrade/deployment.js';
-import { loadSnapshot, withBuffers } from '../upgrade/snapshot.js';
+import { loadSnapshot, type Snapshot, withBuffers } from '../upgrade/snapshot.js';
 
-// test/upgrade/capture.ts made this file from commit 699aea2, and shows what each name in it stands for.
-// The tests follow one upgrade, so each starts from what the one before has left.
-const { snapshot, seen } = JSON.parse(readFileSync('test/upgrade/format-1.json', 'utf8'));
+// test/upgrade/capture.ts made the files of both formats, and shows what each name in them stands for.
+let snapshot: Snapshot;
+let seen: any;
 const idOf = (key: string): string => seen.requests[key].ids[0];
 
-const servers = useServers();
+const servers = useServers({ each: true });
 const folder = makeTempFolder('upgrade');
-const jobs: Record<string, { data: any; headers?: object }[]> = {
-  jobs: [],
-  readers: [],
-  reports: [],
-  ledger: [],
-};
+let jobs: Record<string, { data: any; headers?: object }[]>;
 let env: Record<string, string>;
 let bank: Awaited<ReturnType<typeof startBank>>;
 let simulator: Simulator;
@@ -60,7 +55,9 @@ class OwnListeners {
   }
 }
 
-beforeAll(async () => {
+async function upgradeFrom(format: number) {
+  ({ snapshot, seen } = JSON.parse(readFileSync(`test/upgrade/format-${format}.json`, 'utf8')));
+  jobs = { jobs: [], readers: [], reports: [], ledger: [] };
   const stateFile = join(folder, 'simulator.jsonl');
   writeFileSync(stateFile, seen.simulator);
   [bank, simulator, receiver] = await Promise.all([
@@ -73,15 +70,16 @@ beforeAll(async () => {
   expect(await runPaybelt(['migrate'], env)).toMatchObject({ code: 0 });
   gateway = await startGateway(env);
   client = new RedisQueueClient({ url: servers.redis.url });
-});
+}
 
-afterAll(async () => {
+afterEach(async () => {
   await Promise.all([gateway?.kill(), processor?.kill(), worker?.close(), simulator.close()]);
   await client?.close();
   bank.close();
   receiver.close();
-  removeFolder(folder);
+  worker = undefined;
 });
+afterAll(() => removeFolder(folder));
 
 const get = async (path: string) => (await request(gateway.url, 'GET', path)).body;
 const post = (path: string, body?: object, headers?: Record<string, string>) =>
@@ -96,132 +94,171 @@ const untilStatus = (id: string, status: string) =>
     { what: `${id} to be ${status}`, timeout: 30_000 },
   );
 
-describe('before any processor has run', () => {
-  it('shows every payment and timeline as the release did', async () => {
-    expect((await get('/payments?limit=1000')).data).toMatchObject(seen.stored);
-    for (const { id } of seen.stored) {
-      expect((await get(`/payments/${id}/events`)).data).toMatchObject(seen.timelines[id]);
-    }
-  });
+// Each step starts from what the one before has left.
+it.each([1, 2])(
+  'opens all that format %i stored, and finishes its work',
+  async (format) => {
+    await upgradeFrom(format);
+    await showsPaymentsAndTimelines();
+    await keepsTheColumnsThatUsersRead();
+    await showsTotalsWebhooksLettersAndAudit();
+    await knowsWaitingAndParkedPayments();
+    await startProcessing();
+    await storesWhatWasWaiting();
+    await finishesEachOpenChargeOnce();
+    if (format > 1) await finishesEachOpenRefundAndCaptureOnce();
+    await appliesAWaitingDecision();
+    await replaysADeadLetter();
+    await sendsPendingDeliveriesWithTheOldSecret();
+    await servesAnApplicationsOwnQueues();
+    await keepsOldKeysAfterRedisHasForgottenThem();
+  },
+  180_000,
+);
 
-  it('keeps the columns of the payments table that users read in SQL', async () => {
-    const columns =
-      'payment_id, payment_date, first_name, last_name, payment_mode, payment_ref_no, amount, id';
-    const rows = await servers.database.query(`SELECT ${columns} FROM payments ORDER BY payment_id`);
-    const released = snapshot.tables.payments.map(withBuffers);
-    expect(released.toSorted((a: any, b: any) => a.payment_id - b.payment_id)).toMatchObject(rows);
-  });
+async function showsPaymentsAndTimelines() {
+  expect((await get('/payments?limit=1000')).data).toMatchObject(seen.stored);
+  for (const { id } of seen.stored) {
+    expect((await get(`/payments/${id}/events`)).data).toMatchObject(seen.timelines[id]);
+  }
+}
 
-  it('shows the same totals, webhooks, dead letters and audit record', async () => {
-    const { day } = seen.totals[0];
-    const totals = (await get(`/admin/payments/totals?from=${day}&to=${day}`)).data;
-    expect(totals).toHaveLength(seen.totals.length);
-    expect(totals).toEqual(expect.arrayContaining(seen.totals.map(expect.objectContaining)));
-    expect((await get('/admin/webhooks/deliveries')).data).toMatchObject(seen.webhooks);
-    const letters = (await get('/admin/queues/payments/dead-letters')).data;
-    expect(letters.map(({ id }: any) => id)).toEqual(seen.deadLetters);
-    expect((await get('/admin/audit')).data).toMatchObject(seen.audit);
-  });
+async function keepsTheColumnsThatUsersRead() {
+  const columns = 'payment_id, payment_date, first_name, last_name, payment_mode, payment_ref_no, amount, id';
+  const rows = await servers.database.query(`SELECT ${columns} FROM payments ORDER BY payment_id`);
+  const released = snapshot.tables.payments.map(withBuffers);
+  expect(released.toSorted((a: any, b: any) => a.payment_id - b.payment_id)).toMatchObject(rows);
+}
 
-  it('knows the payments that wait or are parked in Redis', async () => {
-    expect((await get(`/payments/${idOf('waiting')}`)).status).toBe('queued');
-    expect((await get(`/payments/${idOf('parked')}`)).status).toBe('parked');
-  });
-});
+async function showsTotalsWebhooksLettersAndAudit() {
+  const { day } = seen.totals[0];
+  const totals = (await get(`/admin/payments/totals?from=${day}&to=${day}`)).data;
+  expect(totals).toHaveLength(seen.totals.length);
+  expect(totals).toEqual(expect.arrayContaining(seen.totals.map(expect.objectContaining)));
+  expect((await get('/admin/webhooks/deliveries')).data).toMatchObject(seen.webhooks);
+  const letters = (await get('/admin/queues/payments/dead-letters')).data;
+  expect(letters.map(({ id }: any) => id)).toEqual(seen.deadLetters);
+  expect((await get('/admin/audit')).data).toMatchObject(seen.audit);
+}
 
-describe('once a processor runs', () => {
-  beforeAll(async () => {
-    const body = { url: receiver.url };
-    const moved = await request(gateway.url, 'PATCH', `/admin/endpoints/${seen.endpoint.id}`, { body });
-    expect(moved.status).toBe(200);
-    // A pause is stored too, and the release left work behind each of these.
-    for (const { queue, paused } of (await get('/admin/queues')).data) {
-      if (paused) expect((await post(`/admin/queues/${queue}/resume`)).status).toBe(200);
-    }
-    processor = await startProcessor({ ...env, STATUS_CHECK_DELAY_MS: '50' });
-  });
+async function knowsWaitingAndParkedPayments() {
+  expect((await get(`/payments/${idOf('waiting')}`)).status).toBe('queued');
+  expect((await get(`/payments/${idOf('parked')}`)).status).toBe('parked');
+}
 
-  it('stores the payments and webhooks that were waiting', async () => {
-    expect(await untilStatus(idOf('waiting'), 'recorded')).toMatchObject({
-      first_name: 'Zoë',
-      last_name: 'DOE 🙂',
-      amount: '78.4000',
-      currency: 'EUR',
-      metadata: { order: '7' },
+async function startProcessing() {
+  const body = { url: receiver.url };
+  const moved = await request(gateway.url, 'PATCH', `/admin/endpoints/${seen.endpoint.id}`, { body });
+  expect(moved.status).toBe(200);
+  // A pause is stored too, and the release left work behind each of these.
+  for (const { queue, paused } of (await get('/admin/queues')).data) {
+    if (paused) expect((await post(`/admin/queues/${queue}/resume`)).status).toBe(200);
+  }
+  // Every retry is then due, and every provider's key old, however soon after the capture this runs.
+  await client.inspector.advanceClock(30 * 24 * 3_600_000);
+  processor = await startProcessor({ ...env, STATUS_CHECK_DELAY_MS: '50' });
+}
+
+async function storesWhatWasWaiting() {
+  expect(await untilStatus(idOf('waiting'), 'recorded')).toMatchObject({
+    first_name: 'Zoë',
+    last_name: 'DOE 🙂',
+    amount: '78.4000',
+    currency: 'EUR',
+    metadata: { order: '7' },
+  });
+  for (const id of seen.requests['waiting-batch'].ids) await untilStatus(id, 'recorded');
+  await until(() => servers.database.count('payments', "payment_ref_no = 'waiting-plain'"));
+  const webhooks = "event_type IN ('order.waiting', 'order.pushed')";
+  await until(async () => (await servers.database.count('webhook_events', webhooks)) === 2);
+}
+
+async function finishesEachOpenChargeOnce() {
+  const atBank = ['in-flight', 'not-sent', 'waiting-charge'].map(idOf);
+  const atStripe = ['answer-lost', 'event-waiting'].map(idOf);
+  for (const id of [...atBank, ...atStripe]) await untilStatus(id, 'succeeded');
+  expect(bank.debits.toSorted()).toEqual(atBank.toSorted());
+  expect([...atStripe, idOf('paid')].map((id) => simulator.chargesOf(id))).toEqual([1, 1, 1]);
+}
+
+async function finishesEachOpenRefundAndCaptureOnce() {
+  await untilStatus(idOf('capture-waiting'), 'succeeded');
+  for (const [key, amount] of [
+    ['refunded', '15.0000'],
+    ['refund-answer-lost', '20.0000'],
+  ]) {
+    await until(async () => (await get(`/payments/${idOf(key)}`)).amount_refunded === amount, {
+      timeout: 30_000,
     });
-    for (const id of seen.requests['waiting-batch'].ids) await untilStatus(id, 'recorded');
-    await until(() => servers.database.count('payments', "payment_ref_no = 'waiting-plain'"));
-    const webhooks = "event_type IN ('order.waiting', 'order.pushed')";
-    await until(async () => (await servers.database.count('webhook_events', webhooks)) === 2);
-  });
+  }
+  expect((await get(`/payments/${idOf('refund-answer-lost')}/refunds`)).data).toMatchObject([
+    { status: 'succeeded' },
+  ]);
 
-  it('finishes each open charge, and moves money once for it', async () => {
-    const atBank = ['in-flight', 'not-sent', 'waiting-charge'].map(idOf);
-    const atStripe = ['answer-lost', 'event-waiting'].map(idOf);
-    for (const id of [...atBank, ...atStripe]) await untilStatus(id, 'succeeded');
-    expect(bank.debits.toSorted()).toEqual(atBank.toSorted());
-    expect([...atStripe, idOf('paid')].map((id) => simulator.chargesOf(id))).toEqual([1, 1, 1]);
-  });
+  await post(`/payments/${idOf('authorized')}/cancel`, {});
+  await untilStatus(idOf('authorized'), 'canceled');
+}
 
-  it("applies an operator's decision that was waiting, and records it", async () => {
-    expect((await untilStatus(idOf('resolving'), 'succeeded')).status_reason).toBe('Seen at the bank');
-    await until(async () => (await get('/admin/audit')).data.some(({ path }: any) => /resolve$/.test(path)));
-  });
+async function appliesAWaitingDecision() {
+  expect((await untilStatus(idOf('resolving'), 'succeeded')).status_reason).toBe('Seen at the bank');
+  await until(async () => (await get('/admin/audit')).data.some(({ path }: any) => /resolve$/.test(path)));
+}
 
-  it('replays a dead letter', async () => {
-    const { body } = await post('/admin/queues/payments/dead-letters/replay', { all: true });
-    expect(body.count).toBe(2);
-    await untilStatus(idOf('parked'), 'recorded');
-  });
+async function replaysADeadLetter() {
+  const { body } = await post('/admin/queues/payments/dead-letters/replay', { all: true });
+  expect(body.count).toBe(2);
+  await untilStatus(idOf('parked'), 'recorded');
+}
 
-  it('sends every delivery and event that was pending, signed with the old secret', async () => {
-    const owed = Object.values<any[]>(seen.timelines)
-      .flat()
-      .flatMap(({ event_id }) => (event_id && !seen.delivered.includes(event_id) ? [event_id] : []));
-    expect(owed.length).toBeGreaterThan(10);
-    await until(() => owed.every((id) => receiver.ids().includes(id)), { timeout: 30_000 });
-    expect(receiver.ids()).not.toContain(seen.delivered[0]);
-    const verifier = new Webhook(seen.endpoint.secret);
-    for (const { body, headers } of receiver.calls) {
-      expect(verifier.verify(body, headers)).toMatchObject({ data: { first_name: 'Zoë' } });
-    }
-  });
+async function sendsPendingDeliveriesWithTheOldSecret() {
+  const owed = Object.values<any[]>(seen.timelines)
+    .flat()
+    // The endpoint takes no events of refunds.
+    .filter(({ kind }) => kind !== 'refund')
+    .flatMap(({ event_id }) => (event_id && !seen.delivered.includes(event_id) ? [event_id] : []));
+  expect(owed.length).toBeGreaterThan(10);
+  await until(() => owed.every((id) => receiver.ids().includes(id)), { timeout: 30_000 });
+  expect(receiver.ids()).not.toContain(seen.delivered[0]);
+  const verifier = new Webhook(seen.endpoint.secret);
+  for (const { body, headers } of receiver.calls) {
+    expect(verifier.verify(body, headers)).toMatchObject({ data: { first_name: 'Zoë' } });
+  }
+}
 
-  it("hands an application's own queues, subscriptions, delays and schedules to its listeners", async () => {
-    const module = await Test.createTestingModule({ controllers: [OwnListeners] }).compile();
-    worker = module.createNestMicroservice({ strategy: new RedisQueueServer({ url: servers.redis.url }) });
-    await worker.listen();
-    await until(() => jobs.jobs.length === 5);
-    expect(jobs.jobs.map(({ data }) => data.n).filter(Number)).toEqual([1, 2, 3]);
-    expect(jobs.jobs).toContainEqual({ data: Buffer.from([0, 255, 10]), headers: { kind: 'bytes' } });
-    expect(await client.enqueue('jobs', new QueueRecord({}, { id: 'later' }))).toMatchObject({
-      duplicate: true,
-    });
-    const recorded = seen.stored.filter(({ status }: any) => status === 'recorded');
-    await until(() => recorded.every(({ id }: any) => jobs.ledger.some(({ data }) => data.data.id === id)));
-
-    await processor!.stop();
-    await client.inspector.advanceClock(DECADES_MS);
-    await until(() => jobs.jobs.length === 6 && jobs.readers.length > 0 && jobs.reports.length > 0);
-    expect([jobs.jobs[5].data, jobs.readers[0].data, jobs.reports[0].data]).toEqual([
-      { n: 'delayed' },
-      { n: 'broadcast' },
-      { n: 'report' },
-    ]);
+async function servesAnApplicationsOwnQueues() {
+  const module = await Test.createTestingModule({ controllers: [OwnListeners] }).compile();
+  worker = module.createNestMicroservice({ strategy: new RedisQueueServer({ url: servers.redis.url }) });
+  await worker.listen();
+  await until(() => jobs.jobs.length === 5);
+  expect(jobs.jobs.map(({ data }) => data.n).filter(Number)).toEqual([1, 2, 3]);
+  expect(jobs.jobs).toContainEqual({ data: Buffer.from([0, 255, 10]), headers: { kind: 'bytes' } });
+  expect(await client.enqueue('jobs', new QueueRecord({}, { id: 'later' }))).toMatchObject({
+    duplicate: true,
   });
+  const recorded = seen.stored.filter(({ status }: any) => status === 'recorded');
+  await until(() => recorded.every(({ id }: any) => jobs.ledger.some(({ data }) => data.data.id === id)));
 
-  it('gives each old key its old id and no second row, even after Redis has forgotten the keys', async () => {
-    const rows = await servers.database.count('payments');
-    await worker!.close();
-    await servers.redis.command('FLUSHALL');
-    processor = await startProcessor(env);
-    for (const [key, { path, body, ids }] of Object.entries<any>(seen.requests)) {
-      const answer = (await post(path, body, { 'idempotency-key': key })).body;
-      expect([key, (answer.payments ?? [answer]).map(({ id }: any) => id)]).toEqual([key, ids]);
-    }
-    await client.inspector.untilIdle('payments');
-    expect(await servers.database.count('payments')).toBe(rows);
-    expect(await servers.database.count('payments', "payment_ref_no = 'key-used-twice'")).toBe(2);
-    expect(bank.debits).toHaveLength(3);
-  });
-});
+  await processor!.stop();
+  await client.inspector.advanceClock(DECADES_MS);
+  await until(() => jobs.jobs.length === 6 && jobs.readers.length > 0 && jobs.reports.length > 0);
+  expect([jobs.jobs[5].data, jobs.readers[0].data, jobs.reports[0].data]).toEqual([
+    { n: 'delayed' },
+    { n: 'broadcast' },
+    { n: 'report' },
+  ]);
+}
+
+async function keepsOldKeysAfterRedisHasForgottenThem() {
+  const rows = await servers.database.count('payments');
+  await worker!.close();
+  await servers.redis.command('FLUSHALL');
+  processor = await startProcessor(env);
+  for (const [key, { path, body, ids }] of Object.entries<any>(seen.requests)) {
+    const answer = (await post(path, body, { 'idempotency-key': key })).body;
+    expect([key, (answer.payments ?? [answer]).map(({ id }: any) => id)]).toEqual([key, ids]);
+  }
+  await client.inspector.untilIdle('payments');
+  expect(await servers.database.count('payments')).toBe(rows);
+  expect(await servers.database.count('payments', "payment_ref_no = 'key-used-twice'")).toBe(2);
+  expect(bank.debits).toHaveLength(3);
+}

@@ -1,5 +1,6 @@
 // Runs a built checkout of a release, leaves work in every state, and saves what it stored:
 //   node dist/test/upgrade/capture.js CHECKOUT test/upgrade/format-N.json
+// It is written for the latest release. The history has the version that made each older file.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
@@ -43,7 +44,9 @@ await database.query("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
 await paybelt('migrate').exited;
 await database.query('SET GLOBAL general_log = 0');
 const log = await database.query('SELECT CONVERT(argument USING utf8mb4) AS text FROM mysql.general_log');
-const schema = log.map(({ text }) => text).filter((text) => /^\s*(CREATE|ALTER) TABLE/.test(text));
+const schema = log
+  .map(({ text }) => text)
+  .filter((text) => /^\s*(CREATE|ALTER|DROP|RENAME) (TABLE|INDEX)/.test(text));
 
 const [gateway, processor] = [paybelt('gateway'), paybelt('processor')];
 await until(() => answersOk(`${url}/health/ready`), { timeout: 60_000 });
@@ -103,7 +106,7 @@ const untilTimeline = (id: string, type: string) =>
 // Finished work.
 await client.bind('payment-events', 'ledger', { topics: ['payment.recorded'] });
 const endpoint = await call('/admin/endpoints', { url: receiver.url, event_types: ['payment.*'] });
-await until(async () => (await client.inspector.bindings('payment-events')).length === 2);
+await until(() => database.count('event_subscriptions', "queue = 'ledger'"));
 await pay('recorded', { metadata: { b: '2', a: 'ü' }, amount: 1234.5678 }, 'recorded');
 await receiver.untilCalls(1);
 receiver.respond = (response) => response.writeHead(500).end('Down');
@@ -113,6 +116,31 @@ await push('payments', payment('key-used-twice', { idempotency_key: 'twice', amo
 await pay('paid', charge('stripe', 'pm_card_visa'), 'succeeded');
 await pay('declined', charge('stripe', 'pm_card_chargeDeclined'), 'failed');
 await call('/webhook', { type: 'order.stored' });
+
+// The later life of payments.
+const refund = (id: string, key: string, amount: string) =>
+  call(`/payments/${id}/refunds`, { amount, reason: 'Returned' }, key);
+const untilPayment = (id: string, check: (payment: any) => unknown) =>
+  until(async () => check(await call(`/payments/${id}`)));
+const refunded = await pay('refunded', charge('stripe', 'pm_card_visa'), 'succeeded');
+await refund(refunded, 'refund-done', '10');
+await untilPayment(refunded, ({ amount_refunded }) => amount_refunded === '10.0000');
+await untilPayment(
+  await pay('disputed', charge('stripe', 'pm_card_createDispute')),
+  ({ dispute }) => dispute,
+);
+const manual = { ...charge('stripe', 'pm_card_visa'), capture: 'manual' };
+await pay('authorized', manual, 'authorized');
+const captured = await pay('captured', manual, 'authorized');
+await call(`/payments/${captured}/capture`, { amount: '50' });
+await untilPayment(captured, ({ status }) => status === 'succeeded');
+const toCapture = await pay('capture-waiting', manual, 'authorized');
+const lostRefund = await pay('refund-answer-lost', charge('stripe', 'pm_then_lost_answer'), 'succeeded');
+await refund(lostRefund, 'refund-open', '20');
+await until(async () =>
+  (await call(`/payments/${lostRefund}/events`)).data.some((entry: any) => entry.call === 'refund'),
+);
+await untilQueue('stripe-events', ({ waiting, active }) => waiting + active === 0);
 
 // Dead letters: one that is invalid, and one that MySQL refused.
 await push('payments', { first_name: 'No amount' });
@@ -124,8 +152,7 @@ await database.query('ALTER TABLE payments DROP CONSTRAINT parks');
 await untilTimeline(await pay('answer-lost', charge('stripe', 'pm_timeout_after_charge')), 'provider_call');
 const resolving = await pay('resolving', charge('stripe', 'pm_processing_forever'));
 await untilTimeline(resolving, 'provider_call');
-await untilQueue('outbound-events', ({ waiting, active }) => waiting + active === 0);
-for (const queue of ['outbound-events', 'payment-resolutions', 'stripe-events', 'audit']) await pause(queue);
+for (const queue of ['payment-resolutions', 'stripe-events', 'audit']) await pause(queue);
 await call(`/admin/payments/${resolving}/resolve`, { status: 'succeeded', reason: 'Seen at the bank' });
 await untilTimeline(await pay('event-waiting', charge('stripe', 'pm_timeout_with_webhook')), 'provider_call');
 bank.outcome = 'no answer';
@@ -133,7 +160,6 @@ const inFlight = await pay('in-flight', charge('bank'));
 await until(() => bank.debits.includes(inFlight));
 await pause('charges.bank');
 await pay('not-sent', charge('bank'), 'pending');
-await untilQueue('outbound-events', ({ waiting }) => waiting === 3);
 await processor.kill();
 
 // Work that no processor has seen.
@@ -141,6 +167,8 @@ await pay('waiting', { currency: 'EUR', metadata: { order: '7' } });
 await pay('waiting-charge', charge('bank'));
 await payBatch('waiting-batch');
 await push('payments', payment('waiting-plain'));
+await refund(refunded, 'refund-waiting', '5');
+await call(`/payments/${toCapture}/capture`, {});
 await call('/webhook', { type: 'order.waiting' });
 await push('webhook_queue', { type: 'order.pushed' });
 

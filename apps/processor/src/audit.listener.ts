@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { EventPattern, Payload } from '@nestjs/microservices';
-import { AuditEntry, Database, insertSql } from '#platform';
+import { Commits } from '#payments';
+import { AuditEntry, insertSql } from '#platform';
 import { AUDIT_QUEUE, type AuditMessage } from '#topology';
 
 /** An entry's two messages can arrive in either order, and the one without an outcome must not erase it. */
@@ -9,7 +10,7 @@ const KEEP_OUTCOME =
 
 @Controller()
 export class AuditListener {
-  constructor(private readonly database: Database) {}
+  constructor(private readonly commits: Commits) {}
 
   // Every refund has an entry, so the entries are stored in batches as the refunds are.
   @EventPattern(AUDIT_QUEUE, { batch: 500, itemType: Object, concurrency: 1, linger: 50 })
@@ -18,6 +19,6 @@ export class AuditListener {
     const entries = messages
       .map((message) => ({ ...message, at: new Date(message.at) }))
       .sort((a, b) => (a.id < b.id ? -1 : 1));
-    await this.database.query(`${insertSql(AuditEntry, entries)} ${KEEP_OUTCOME}`);
+    await this.commits.commit({ statements: [`${insertSql(AuditEntry, entries)} ${KEEP_OUTCOME}`] });
   }
 }

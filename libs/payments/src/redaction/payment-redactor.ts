@@ -4,6 +4,8 @@ import { Clock, Database, RedisQueueClient } from '#platform';
 import { EventLogEntry } from '../events/event-log.entity.js';
 import { EventLog } from '../events/event-log.js';
 import { PaymentFinder } from '../reading/payment-finder.js';
+import { SuspectPeriods } from '../recovery/suspect-periods.js';
+import { Commits } from '../storage/commits/commits.js';
 import { isReasonCode, personalFieldsOf } from '../model/payment-fields.js';
 import { PaymentHooks } from '../model/payment-hooks.js';
 import { Payment } from '../model/payment.entity.js';
@@ -27,12 +29,15 @@ export class PaymentRedactor {
     private readonly eventLog: EventLog,
     private readonly queuedEvents: QueuedEventEraser,
     private readonly clock: Clock,
+    private readonly commits: Commits,
+    private readonly suspectPeriods: SuspectPeriods,
   ) {}
 
   /** False if it is too early or a copy may be left, and the request is to be made again later. It is safe to repeat. */
   async redact(id: string): Promise<boolean> {
-    const found = await this.finder.find(id);
-    if (!found) return true;
+    const found = await this.commits.read(() => this.finder.find(id));
+    // A payment that MySQL has lost may still be sent again.
+    if (!found) return !(await this.suspectPeriods.isOpen());
     const { inspector } = this.queue;
     if (found.status === 'parked') await eraseParkedPayment(inspector, id);
     if (!('payment_id' in found)) return false;
@@ -44,8 +49,8 @@ export class PaymentRedactor {
     );
     // Redis is asked first, so that a request on its way is seen there or erased in MySQL.
     const areClean = [await eraseQueuedRequests(inspector, own)];
-    const payment = await this.database.transaction(async (manager) => {
-      const payment = await redactRow(manager, id, this.clock.date());
+    const payment = await this.commits.transaction(async (manager) => {
+      const payment = await redactRow(manager, id, this.clock.date(), this.commits.sequenceFloor);
       await redactHistory(manager, payment);
       await redactAuditRecord(manager, payment, own);
       for (const hook of this.hooks.all) await hook.redact?.(manager, payment);
@@ -61,7 +66,12 @@ export class PaymentRedactor {
 }
 
 /** Like any change it adds an entry to the timeline, whose key refuses a change that was decided before it. */
-async function redactRow(manager: EntityManager, id: string, now: Date): Promise<Payment> {
+async function redactRow(
+  manager: EntityManager,
+  id: string,
+  now: Date,
+  sequenceFloor: number,
+): Promise<Payment> {
   const payment = await manager.findOneOrFail(Payment, {
     where: { id },
     lock: { mode: 'pessimistic_write' },
@@ -70,7 +80,11 @@ async function redactRow(manager: EntityManager, id: string, now: Date): Promise
   const personal = personalFieldsOf(payment, { mayBeCharged: payment.status === 'pending' });
   const changes = {
     ...Object.fromEntries(personal.map((name) => [name, null])),
-    ...(!payment.redacted_at && { redacted_at: now, updated_at: now, revision: payment.revision + 1 }),
+    ...(!payment.redacted_at && {
+      redacted_at: now,
+      updated_at: now,
+      revision: Math.max(payment.revision, sequenceFloor) + 1,
+    }),
   };
   if (changes.revision) {
     const entry = { type: 'redacted' } as const;
