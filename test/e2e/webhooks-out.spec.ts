@@ -155,6 +155,18 @@ describe('an endpoint', () => {
 
     await endpoint.patch({ description: 'Unchanged headers' });
     expect((await endpoint.test()).headers).toMatchObject({ authorization });
+    const { revision } = await endpoint.get();
+    const change = { header_changes: { 'X-New': ' 1', 'x-api-key': null }, revision };
+    expect((await endpoint.patch(change)).body.header_names).toEqual([
+      'user-agent',
+      'authorization',
+      'x-new',
+    ]);
+    expect((await endpoint.patch({ description: 'Stale', revision })).body).toMatchObject({
+      status: 409,
+      code: 'endpoint_changed',
+    });
+    expect((await endpoint.test()).headers).toMatchObject({ authorization, 'x-new': '1' });
     expect((await endpoint.patch({ headers: null })).body.header_names).toEqual([]);
     expect((await endpoint.test()).headers.authorization).toBeUndefined();
   });
@@ -345,6 +357,7 @@ describe('an operator', () => {
         { 'a b': 'x' },
         { a: 'x\r\nb: y' },
         { a: 1 },
+        { a: null },
         { a: 'x', A: 'y' },
       ].map((headers) => [{ url, headers }, '/headers']),
       [{ url, events: ['payment.*'] }, '/events'],

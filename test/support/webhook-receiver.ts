@@ -2,13 +2,14 @@ import { once } from 'node:events';
 import { createServer, type RequestListener, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer, type ServerOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { text } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { until } from './until.js';
 
 export interface ReceivedCall {
   path: string;
   headers: Record<string, string>;
   body: string;
+  bytes: Buffer;
   at: number;
 }
 
@@ -18,12 +19,13 @@ export type Receiver = Awaited<ReturnType<typeof startReceiver>>;
 /** A subscriber on loopback. Set `respond` to change how it answers. */
 export async function startReceiver(respond: Responder = (response) => response.end(), tls?: ServerOptions) {
   const listener: RequestListener = (request, response) => {
-    void text(request).then(
-      (body) => {
+    void buffer(request).then(
+      (bytes) => {
         const call = {
           path: request.url!,
           headers: request.headers as Record<string, string>,
-          body,
+          body: bytes.toString(),
+          bytes,
           at: Date.now(),
         };
         receiver.calls.push(call);

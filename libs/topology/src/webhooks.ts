@@ -4,6 +4,8 @@
  */
 export const WEBHOOKS_QUEUE = 'webhook_queue';
 export const MAX_WEBHOOK_BYTES = 25 * 2 ** 20;
+/** Webhooks are refused once Redis has used this share of its memory, which leaves room for payments. */
+export const WEBHOOKS_SHARE_OF_MEMORY = 0.6;
 /** A larger body is worth sparing its copies. */
 export const LARGE_WEBHOOK_BYTES = 2 ** 17;
 

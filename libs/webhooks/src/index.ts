@@ -1,8 +1,10 @@
-export { headersProblem } from './endpoints/endpoint-fields.js';
+export { headerChangesProblem, headersProblem } from './endpoints/endpoint-fields.js';
 export { EndpointReader } from './endpoints/endpoint-reader.js';
 export { EndpointView, EndpointWithSecret } from './endpoints/endpoint-view.js';
 export { Endpoints } from './operator/endpoints.js';
 export { eventTypesProblem } from './endpoints/event-types.js';
+export { cleanTopic, topicsProblem } from './endpoints/webhook-topics.js';
+export { WebhookLog } from './inbound/webhook-log.js';
 export { hasSources, readSources, type Source } from './inbound/sources.js';
 export { WebhookIntake } from './inbound/webhook-intake.js';
 export { hideClientSecrets, WebhookReader } from './inbound/webhook-reader.js';

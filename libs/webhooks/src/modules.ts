@@ -20,6 +20,11 @@ import { TaskList } from './storage/task-list.js';
 import { WebhookChores } from './maintenance/webhook-chores.js';
 import { DeliveryReader } from './operator/delivery-reader.js';
 import { DeliveryStore } from './outbound/delivery-store.js';
+import { Caller } from './outbound/caller.js';
+import { Feeds } from './outbound/feeds.js';
+import { WebhookFeed } from './outbound/webhook-feed.js';
+import { EndpointHealth } from './operator/endpoint-health.js';
+import { WebhookStatus } from './operator/webhook-status.js';
 import { EventFeed } from './outbound/event-feed.js';
 import { EndpointLeases } from './outbound/endpoint-leases.js';
 import { WorkerTools } from './outbound/endpoint-worker.js';
@@ -33,9 +38,14 @@ import { WebhookSettings } from './inbound/webhook-settings.js';
 const SHARED = [
   provideSettings(OutboundSettings),
   provideSettings(WebhookSettings),
+  EndpointHealth,
   EndpointReader,
   EndpointSecrets,
+  EventFeed,
+  Feeds,
   Replayer,
+  WebhookFeed,
+  WebhookLog,
   WebhookReader,
 ];
 const FOR_CONTROLLERS = [
@@ -49,7 +59,7 @@ const FOR_CONTROLLERS = [
 const FOR_LISTENERS = [...SHARED, WebhookStore];
 
 /** Accepts webhooks, and serves the operator. */
-@Module({ providers: [...FOR_CONTROLLERS, EventReader], exports: FOR_CONTROLLERS })
+@Module({ providers: [...FOR_CONTROLLERS, EventReader, WebhookStatus], exports: FOR_CONTROLLERS })
 export class WebhooksGatewayModule {}
 
 /** Stores, sends and prunes. */
@@ -57,11 +67,11 @@ export class WebhooksGatewayModule {}
   imports: [OperationsProcessorModule],
   providers: [
     ...FOR_LISTENERS,
+    Caller,
     DeliveryEraser,
     DeliveryStore,
     EndpointGauges,
     EndpointLeases,
-    EventFeed,
     Pruner,
     QueuedWebhookEraser,
     ReceivedWebhookEraser,
@@ -69,7 +79,6 @@ export class WebhooksGatewayModule {}
     TaskList,
     WebhookChores,
     WebhookHttpClient,
-    WebhookLog,
     WebhookPublisher,
     WebhookSender,
     WorkerTools,

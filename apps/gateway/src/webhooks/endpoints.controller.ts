@@ -1,4 +1,4 @@
-import { Body, Delete, Get, HttpCode, Param, Patch, Post, Query, Res } from '@nestjs/common';
+import { Body, Delete, Get, HttpCode, Param, Patch, Post, Query, Req, Res } from '@nestjs/common';
 import {
   ApiAcceptedResponse,
   ApiCreatedResponse,
@@ -7,12 +7,13 @@ import {
   ApiOperation,
   ApiResponse,
 } from '@nestjs/swagger';
-import type { FastifyReply } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import {
   AdminController,
   InvalidInputError,
   type List,
   ListOf,
+  noteInAudit,
   type Page,
   PageOf,
   PageQuery,
@@ -76,6 +77,7 @@ export class EndpointsController {
 
   @ApiOperation({ summary: 'Change an endpoint' })
   @ApiOkResponse({ type: EndpointView })
+  @ApiResponse({ status: 409, description: 'The endpoint no longer has the given revision' })
   @Patch(':id')
   async update(@Param('id') id: string, @Body() fields: UpdateEndpointDto): Promise<EndpointView> {
     await this.endpoints.update(await this.reader.get(id), fields);
@@ -86,8 +88,11 @@ export class EndpointsController {
   @ApiNoContentResponse()
   @HttpCode(204)
   @Delete(':id')
-  async remove(@Param('id') id: string): Promise<void> {
-    await this.endpoints.remove(await this.reader.get(id));
+  async remove(@Param('id') id: string, @Req() request: FastifyRequest): Promise<void> {
+    const endpoint = await this.reader.get(id);
+    const [{ url, pending }] = await this.reader.views([endpoint]);
+    await this.endpoints.remove(endpoint);
+    noteInAudit(request, { origin: new URL(url).origin, pending_dropped: pending });
   }
 
   @ApiOperation({ summary: 'Stop sending. Its events are kept' })
@@ -144,6 +149,7 @@ export class EndpointsController {
     const { count, more } = since
       ? await this.replayer.replaySince(endpoint, parseTime(since)!.time.toJSDate(), only_missed ?? false)
       : await this.replayer.replayOne(endpoint, event_id!);
+    noteInAudit(reply.request, { queued: count });
     void reply.status(count > 0 || more ? 202 : 200);
     return { id, count, more, paused_until: (await this.show(id)).paused_until };
   }

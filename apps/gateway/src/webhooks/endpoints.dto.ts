@@ -1,7 +1,14 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsBoolean, IsIn, IsInt, IsOptional, IsString, Matches, Max, MaxLength, Min } from 'class-validator';
 import { PageQuery, parseTime, Satisfies } from '#platform';
-import { DELIVERY_STATUSES, type DeliveryStatus, eventTypesProblem, headersProblem } from '#webhooks';
+import {
+  DELIVERY_STATUSES,
+  type DeliveryStatus,
+  eventTypesProblem,
+  headerChangesProblem,
+  headersProblem,
+  topicsProblem,
+} from '#webhooks';
 
 export const DEFAULT_OVERLAP_SECONDS = 86_400;
 
@@ -17,6 +24,17 @@ class EndpointDetailsDto {
   @IsOptional()
   @Satisfies(eventTypesProblem)
   event_types?: string[];
+
+  @ApiPropertyOptional({
+    type: [String],
+    nullable: true,
+    example: ['stripe.#'],
+    description:
+      'The received webhooks to forward, by `<source>.<event type>`. With it, event_types defaults to none',
+  })
+  @IsOptional()
+  @Satisfies(topicsProblem)
+  webhook_topics?: string[] | null;
 
   @ApiPropertyOptional({ type: String, nullable: true })
   @IsOptional()
@@ -47,6 +65,23 @@ export class UpdateEndpointDto extends EndpointDetailsDto {
   @IsOptional()
   @IsString()
   url?: string;
+
+  @ApiPropertyOptional({
+    type: 'object',
+    additionalProperties: { type: 'string', nullable: true },
+    description: 'Sets these headers, removes those that are null, and keeps all others',
+  })
+  @IsOptional()
+  @Satisfies(headerChangesProblem)
+  header_changes?: Record<string, string | null>;
+
+  @ApiPropertyOptional({
+    type: 'integer',
+    description: 'The change is refused unless the endpoint still has this revision',
+  })
+  @IsOptional()
+  @IsInt()
+  revision?: number;
 }
 
 export class RotateSecretDto {
@@ -65,7 +100,7 @@ export class RotateSecretDto {
 export class EndpointReplayDto {
   @ApiPropertyOptional()
   @IsOptional()
-  @Matches(/^[\w-]{1,100}$/, { message: "event_id must be an event's id" })
+  @Matches(/^[\w-]{1,100}$/, { message: "event_id must be an event's or a webhook's id" })
   event_id?: string;
 
   @ApiPropertyOptional({ example: '2027-01-31T09:00:00Z' })

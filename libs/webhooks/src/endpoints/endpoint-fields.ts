@@ -9,11 +9,20 @@ const MAX_HEADER_BYTES = 8192;
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]{1,100}$/;
 /** These frame or sign the call. */
 const RESERVED_HEADER =
-  /^(host|content-(length|type|encoding)|transfer-encoding|connection|keep-alive|upgrade|expect|te|trailer|webhook-(id|timestamp|signature))$/;
+  /^(host|content-(length|type|encoding)|transfer-encoding|connection|keep-alive|upgrade|expect|te|trailer|webhook-(id|timestamp|signature)|paybelt-(source|event-type|via))$/;
 
 export type EndpointHeaders = Record<string, string>;
+/** A null removes that header. */
+export type HeaderChanges = Record<string, string | null>;
 
 export function headersProblem(value: unknown): string | undefined {
+  return (
+    headerChangesProblem(value) ??
+    (Object.values(value as object).includes(null) ? 'must give each name one line of ASCII text' : undefined)
+  );
+}
+
+export function headerChangesProblem(value: unknown): string | undefined {
   if (typeof value !== 'object' || Array.isArray(value)) return 'must be an object of names and values';
   const entries = Object.entries(value as object);
   if (entries.length > MAX_HEADERS || JSON.stringify(value).length > MAX_HEADER_BYTES) {
@@ -25,7 +34,7 @@ export function headersProblem(value: unknown): string | undefined {
     if (!HEADER_NAME.test(name)) return 'has a name that HTTP does not allow';
     if (RESERVED_HEADER.test(name)) return `cannot set ${name}, which Paybelt sets itself`;
     if (seen.has(name)) return `has ${name} twice`;
-    if (typeof text !== 'string' || !/^[\t\x20-\x7e]+$/.test(text.trim())) {
+    if (text !== null && (typeof text !== 'string' || !/^[\t\x20-\x7e]+$/.test(text.trim()))) {
       return `must give ${name} one line of ASCII text`;
     }
     seen.add(name);
@@ -33,10 +42,10 @@ export function headersProblem(value: unknown): string | undefined {
   return undefined;
 }
 
-export function cleanHeaders(headers: EndpointHeaders): EndpointHeaders {
+export function cleanHeaders<Headers extends HeaderChanges>(headers: Headers): Headers {
   return Object.fromEntries(
-    Object.entries(headers).map(([name, text]) => [name.trim().toLowerCase(), text.trim()]),
-  );
+    Object.entries(headers).map(([name, text]) => [name.trim().toLowerCase(), text?.trim() ?? null]),
+  ) as Headers;
 }
 
 /**
@@ -49,12 +58,12 @@ export function parseEndpointUrl(
 ): { url: string; authorization?: string } {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol !== 'https:' && url?.protocol !== 'http:')
-    refuseUrl('must be an http:// or https:// URL');
-  if (url.href.length > LONGEST_URL) refuseUrl(`must have at most ${LONGEST_URL} characters`);
+    refuseField('url', 'must be an http:// or https:// URL');
+  if (url.href.length > LONGEST_URL) refuseField('url', `must have at most ${LONGEST_URL} characters`);
   const host = url.hostname.replace(/^\[|\]$/g, '');
   const addresses = /(^|\.)localhost\.?$/.test(host) ? ['127.0.0.1', '::1'] : [host];
   if (addresses.every((address) => isIP(address) && !mayConnect(address, allowed))) {
-    refuseUrl('is not a public address, and OUTBOUND_ALLOW_CIDRS does not allow it');
+    refuseField('url', 'is not a public address, and OUTBOUND_ALLOW_CIDRS does not allow it');
   }
   if (!url.username && !url.password) return { url: url.href };
   const credentials = Buffer.from(`${unescape(url.username)}:${unescape(url.password)}`);
@@ -62,6 +71,6 @@ export function parseEndpointUrl(
   return { url: url.href, authorization: `Basic ${credentials.toString('base64')}` };
 }
 
-export function refuseUrl(problem: string): never {
-  throw InvalidInputError.forFields([{ pointer: '/url', detail: `url ${problem}` }]);
+export function refuseField(name: string, problem: string): never {
+  throw InvalidInputError.forFields([{ pointer: `/${name}`, detail: `${name} ${problem}` }]);
 }

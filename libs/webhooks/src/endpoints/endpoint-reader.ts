@@ -6,7 +6,7 @@ import { Delivery, Endpoint } from '../storage/entities.js';
 import { secretsInOverlap } from './endpoint-secrets.js';
 import type { EndpointView } from './endpoint-view.js';
 
-const COUNTED_PENDING = 1000;
+export const COUNTED_PENDING = 1000;
 
 /** Reads the endpoints that are not deleted. */
 @Injectable()
@@ -68,6 +68,8 @@ function toView(endpoint: Endpoint, pending: number, now: number): EndpointView 
     id,
     url,
     event_types,
+    webhook_topics: endpoint.webhook_topics ?? [],
+    revision: endpoint.revision,
     description,
     header_names: endpoint.header_names ?? [],
     status,

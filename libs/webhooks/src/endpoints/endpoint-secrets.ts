@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable } from '@nestjs/common';
-import { Not } from 'typeorm';
 import { ConflictError, Database } from '#platform';
-import { Endpoint, type OldSecret } from '../storage/entities.js';
+import type { Endpoint, OldSecret } from '../storage/entities.js';
 import { OutboundSettings } from './outbound-settings.js';
+import { changeEndpoint } from './change-endpoint.js';
 import type { EndpointHeaders } from './endpoint-fields.js';
 import type { SecretBox } from './secret-box.js';
 
@@ -17,7 +17,25 @@ export function secretsInOverlap({ old_secrets }: Pick<Endpoint, 'old_secrets'>,
   return (old_secrets ?? []).filter(({ expiresAt }) => expiresAt > now);
 }
 
-/** Makes, rotates, encrypts and decrypts endpoints' signing secrets and headers. */
+/** Each earlier secret keeps its own overlap. An overlap of zero is for a leak, so it ends all of them. */
+export function rotated(
+  endpoint: Endpoint,
+  sealed: Buffer,
+  overlapMs: number,
+  now: number,
+): Partial<SecretColumns> {
+  if (overlapMs === 0) return { secret: sealed, old_secrets: null };
+  const earlier = secretsInOverlap(endpoint, now);
+  if (earlier.length >= MAX_OLD_SECRETS) {
+    throw new ConflictError(
+      `${MAX_OLD_SECRETS} earlier secrets still sign. Wait for an overlap to end, or end all with overlap_seconds 0`,
+    );
+  }
+  const retired = { sealed: endpoint.secret.toString('base64'), expiresAt: now + overlapMs };
+  return { secret: sealed, old_secrets: [retired, ...earlier] };
+}
+
+/** Makes, encrypts and decrypts endpoints' signing secrets and headers. */
 @Injectable()
 export class EndpointSecrets {
   private readonly box: SecretBox;
@@ -41,7 +59,7 @@ export class EndpointSecrets {
   }
 
   /** Undefined if SECRETS_KEY does not fit. */
-  openHeaders({ id, headers }: Endpoint): EndpointHeaders | undefined {
+  openHeaders({ id, headers }: Pick<Endpoint, 'id' | 'headers'>): EndpointHeaders | undefined {
     const json = headers ? this.box.open(headers, id) : '{}';
     return json === undefined ? undefined : (JSON.parse(json) as EndpointHeaders);
   }
@@ -55,28 +73,11 @@ export class EndpointSecrets {
     return current === undefined ? undefined : [current, ...old];
   }
 
-  /** Each earlier secret keeps its own overlap. An overlap of zero is for a leak, so it ends all of them. */
-  async rotate({ seq, id }: Endpoint, overlapMs: number, now: number): Promise<string> {
-    const { secret, sealed } = this.newSecret(id);
-    await this.changeLocked(seq, (endpoint) => {
-      if (overlapMs === 0) return { secret: sealed, old_secrets: null };
-      const earlier = secretsInOverlap(endpoint, now);
-      if (earlier.length >= MAX_OLD_SECRETS) {
-        throw new ConflictError(
-          `${MAX_OLD_SECRETS} earlier secrets still sign. Wait for an overlap to end, or end all with overlap_seconds 0`,
-        );
-      }
-      const retired = { sealed: endpoint.secret.toString('base64'), expiresAt: now + overlapMs };
-      return { secret: sealed, old_secrets: [retired, ...earlier] };
-    });
-    return secret;
-  }
-
   /** Encrypts with the current key whatever is still encrypted with the older one. */
   async reseal(endpoint: Endpoint): Promise<void> {
     const { secret, headers, old_secrets } = endpoint;
     if (isDeepStrictEqual(this.resealed(endpoint), { secret, headers, old_secrets })) return;
-    await this.changeLocked(endpoint.seq, (current) => this.resealed(current));
+    await changeEndpoint(this.database, endpoint.seq, (current) => this.resealed(current));
   }
 
   private resealed({ id, secret, headers, old_secrets }: Endpoint): SecretColumns {
@@ -90,17 +91,6 @@ export class EndpointSecrets {
           sealed: reseal(Buffer.from(old.sealed, 'base64')).toString('base64'),
         })) ?? null,
     };
-  }
-
-  private changeLocked(seq: number, change: (endpoint: Endpoint) => Partial<SecretColumns>): Promise<void> {
-    return this.database.run((connection) =>
-      connection.transaction(async (manager) => {
-        const where = { seq, status: Not('deleted' as const) };
-        const endpoint = await manager.findOne(Endpoint, { where, lock: { mode: 'pessimistic_write' } });
-        if (endpoint)
-          await manager.update(Endpoint, seq, { ...change(endpoint), revision: endpoint.revision + 1 });
-      }),
-    );
   }
 
   private seal(text: string, id: string): Buffer {

@@ -7,6 +7,8 @@ export class EndpointView {
   @ApiProperty() id!: string;
   @ApiProperty() url!: string;
   @ApiProperty({ type: [String] }) event_types!: string[];
+  @ApiProperty({ type: [String] }) webhook_topics!: string[];
+  @ApiProperty({ type: 'integer', description: 'Rises with each change' }) revision!: number;
   @ApiProperty({ type: String, nullable: true }) description!: string | null;
 
   @ApiProperty({ type: [String], description: 'The names of its `headers`, whose values are never shown' })

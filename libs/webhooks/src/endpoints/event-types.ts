@@ -15,8 +15,8 @@ export function typesMatching(patterns: string[]): string[] {
 
 /** A misspelt type would leave its endpoint silent, so each pattern must match some event. */
 export function eventTypesProblem(value: unknown): string | undefined {
-  if (!Array.isArray(value) || value.length < 1 || value.length > 50) {
-    return 'must be a list of 1 to 50 types, such as ["payment.*"]';
+  if (!Array.isArray(value) || value.length > 50) {
+    return 'must be a list of up to 50 types, such as ["payment.*"]';
   }
   const unknown = value.findIndex((text) => typeof text !== 'string' || !isKnownPattern(cleanPattern(text)));
   if (unknown < 0) return undefined;

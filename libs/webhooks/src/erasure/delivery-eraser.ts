@@ -12,12 +12,16 @@ export class DeliveryEraser {
   }
 }
 
-async function eraseDeliveries(manager: EntityManager, payment: Payment): Promise<void> {
-  const deliveries = await manager.findBy(Delivery, { event_id: eventIdsOf(payment.id) });
+/** A receiver's refusal often quotes what it was sent. */
+export async function eraseAnswers(manager: EntityManager, deliveries: Delivery[]): Promise<void> {
   if (deliveries.length === 0) return;
-  // A receiver's refusal often quotes what it was sent.
   const attempts = { delivery: In(deliveries.map(({ seq }) => seq)), response: Not(IsNull()) };
   await manager.update(Attempt, attempts, { response: null });
+}
+
+async function eraseDeliveries(manager: EntityManager, payment: Payment): Promise<void> {
+  const deliveries = await manager.findBy(Delivery, { event_id: eventIdsOf(payment.id) });
+  await eraseAnswers(manager, deliveries);
 
   // Only the first release stored the events' bodies.
   for (const { seq, body } of deliveries.filter((delivery) => delivery.body)) {

@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { type EntityManager, In, IsNull } from 'typeorm';
+import { type EntityManager, In, IsNull, LessThan, Not } from 'typeorm';
 import { idsOfPayment, type Payment, PaymentHooks } from '#payments';
 import { Clock, Database, QueueRecord, RedisQueueClient } from '#platform';
 import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
@@ -7,7 +8,8 @@ import { idBytes, WEBHOOK_ID, webhookId } from '../inbound/identity.js';
 import { WebhookPublisher } from '../inbound/webhook-publisher.js';
 import { type ReceivedWebhook, WebhookStore } from '../inbound/webhook-store.js';
 import { TaskList } from '../storage/task-list.js';
-import { WebhookEvent, WebhookTask } from '../storage/entities.js';
+import { Delivery, Endpoint, WebhookEvent, WebhookTask } from '../storage/entities.js';
+import { eraseAnswers } from './delivery-eraser.js';
 import { QueuedWebhookEraser } from './queued-webhook-eraser.js';
 import { RedactedId } from './redacted-id.entity.js';
 import { addRedactedIds, findRedactedPayments, idsFrom, isDistinctive } from './redacted-ids.js';
@@ -17,6 +19,9 @@ import { type ErasureState, searchWebhooks } from './webhook-search.js';
 const SEARCH_MARGIN_MS = 86_400_000;
 /** Listeners have this long to take a webhook that comes after its payer was erased. */
 const TIME_FOR_LISTENERS_MS = 60_000;
+/** Endpoints have this long for their first call with such a webhook, since they read it from its row. */
+const TIME_FOR_ENDPOINTS_MS = 2000;
+const LOOK_EVERY_MS = 50;
 
 /**
  * Erases the received webhooks of a redacted payment. The payment's ids are noted first. Then a search finds the
@@ -49,6 +54,7 @@ export class ReceivedWebhookEraser {
   /** For webhooks that were just stored, since a provider goes on naming the payer after the redaction. */
   private async eraseLate(webhooks: ReceivedWebhook[]): Promise<void> {
     const redacted = await this.database.run((manager) => findRedactedPayments(manager, webhooks));
+    if (redacted.size > 0) await this.untilForwarded([...redacted.values()].flat());
     for (const [payment, late] of redacted) {
       await this.database.run((manager) => addRedactedIds(manager, payment, late.flatMap(idsFrom)));
       await this.eraseRows(late.map(({ id }) => id));
@@ -56,6 +62,21 @@ export class ReceivedWebhookEraser {
       const request: RedactionRequest = { id: payment };
       await this.queue.enqueue(REDACTIONS_QUEUE, new QueueRecord(request, { delay: TIME_FOR_LISTENERS_MS }));
     }
+  }
+
+  private async untilForwarded(webhooks: ReceivedWebhook[]): Promise<void> {
+    const ids = In(webhooks.map(({ id }) => idBytes(id)));
+    const isUnread = async (manager: EntityManager): Promise<boolean> => {
+      const last = await manager.findOne(WebhookEvent, {
+        select: { seq: true },
+        where: { id: ids },
+        order: { seq: 'DESC' },
+      });
+      const behind = { webhook_topics: Not(IsNull()), webhook_cursor: LessThan(last?.seq ?? '0') };
+      return manager.existsBy(Endpoint, { status: 'enabled', ...behind });
+    };
+    const deadline = performance.now() + TIME_FOR_ENDPOINTS_MS;
+    while (performance.now() < deadline && (await this.database.run(isUnread))) await sleep(LOOK_EVERY_MS);
   }
 
   /** False while a search goes on, has turned up an id that needs another, or a copy may be left in Redis. */
@@ -82,7 +103,10 @@ export class ReceivedWebhookEraser {
     await this.publisher.publishCommitted();
     const where = { id: In(webhookIds.map(idBytes)), redacted_at: IsNull() };
     const erased = { body: Buffer.alloc(0), bytes: 0, query: null, redacted_at: this.clock.date() };
-    await this.database.run((manager) => manager.update(WebhookEvent, where, erased));
+    await this.database.run(async (manager) => {
+      await manager.update(WebhookEvent, where, erased);
+      await eraseAnswers(manager, await manager.findBy(Delivery, { event_id: In(webhookIds) }));
+    });
   }
 }
 

@@ -14,7 +14,14 @@ export const INLINE_BODY_BYTES = 2 ** 20;
 const PAGE_ROWS = 500;
 const PAGE_BYTES = 2 ** 20;
 
-/** Reads the received webhooks in the order of their commits, as subscriptions get them. */
+export interface WebhookPage {
+  webhooks: StoredWebhook[];
+  /** Where to go on. It can move even if there are no webhooks, past those that the topics left out. */
+  cursor: string;
+  hasMore: boolean;
+}
+
+/** Reads the received webhooks in the order of their commits, as subscriptions and pollers get them. */
 @Injectable()
 export class WebhookLog implements PublishedLog {
   readonly name = 'webhook';
@@ -30,29 +37,36 @@ export class WebhookLog implements PublishedLog {
   }
 
   async read(after: string, topics: string[]): Promise<BroadcastPage> {
+    const { webhooks, cursor, hasMore } = await this.page(after, topics, PAGE_ROWS);
+    const broadcasts = webhooks.map((webhook) => ({
+      topic: topicOf(webhook),
+      data: new QueueRecord(webhook, { id: webhook.id }),
+    }));
+    return { broadcasts, cursor, hasMore };
+  }
+
+  /** A page of large bodies, or of rare topics, has fewer webhooks than `limit` although more follow. */
+  async page(after: string, topics: string[], limit: number): Promise<WebhookPage> {
     const head = await this.head();
-    if (Number(head) <= Number(after)) return { broadcasts: [], cursor: after, hasMore: false };
+    if (Number(head) <= Number(after)) return { webhooks: [], cursor: after, hasMore: false };
+    const take = topics.includes('#') ? limit : Math.max(limit, PAGE_ROWS);
     const rows = await this.database.run((manager) =>
       manager.find(WebhookEvent, {
         select: { seq: true, source: true, event_type: true, bytes: true },
         where: { seq: And(MoreThan(after), LessThanOrEqual(head)) },
         order: { seq: 'ASC' },
-        take: PAGE_ROWS,
+        take,
       }),
     );
     const isWanted = topicMatcher(topics);
     const wanted = rows.filter((row) => isWanted(topicOf(row)));
-    const page = firstRowsWithin(wanted, PAGE_BYTES).map(({ seq }) => seq);
+    const page = firstRowsWithin(wanted.slice(0, limit), PAGE_BYTES).map(({ seq }) => seq);
     const webhooks = page.length > 0 ? await this.find({ seq: In(page) }) : [];
 
     let cursor = head;
     if (page.length < wanted.length) cursor = page.at(-1)!;
-    else if (rows.length === PAGE_ROWS) cursor = rows.at(-1)!.seq;
-    const broadcasts = webhooks.map((webhook) => ({
-      topic: topicOf(webhook),
-      data: new QueueRecord(webhook, { id: webhook.id }),
-    }));
-    return { broadcasts, cursor, hasMore: cursor !== head };
+    else if (rows.length === take) cursor = rows.at(-1)!.seq;
+    return { webhooks, cursor, hasMore: cursor !== head };
   }
 
   /** Unknown ids are left out. */

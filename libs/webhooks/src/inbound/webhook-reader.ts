@@ -1,8 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { type EntityManager, type FindOptionsWhere, LessThan, type SelectQueryBuilder } from 'typeorm';
-import { ConflictError, Database, NotFoundError, type Page, type PageQuery, readPage } from '#platform';
+import { type EntityManager, type FindOptionsWhere, type SelectQueryBuilder } from 'typeorm';
+import { ConflictError, Database, NotFoundError, type Page, type PageQuery, readKeysetPage } from '#platform';
 import { WebhookEvent } from '../storage/entities.js';
-import { seqBelow } from '../storage/paging.js';
 import { idBytes, storableId, WEBHOOK_ID, webhookId } from './identity.js';
 import { sourceName } from './sources.js';
 import type { WebhookDetail, WebhookView } from './webhook-view.js';
@@ -32,7 +31,7 @@ export interface WebhookFilter extends PageQuery {
 export class WebhookReader {
   constructor(private readonly database: Database) {}
 
-  list(filter: WebhookFilter): Promise<Page<WebhookView>> {
+  async list(filter: WebhookFilter): Promise<Page<WebhookView>> {
     const { delivery_id, payment_id, event_type } = filter;
     const source = filter.source && sourceName(filter.source);
     const id = source && delivery_id && idBytes(webhookId(source, storableId(delivery_id)));
@@ -46,25 +45,15 @@ export class WebhookReader {
             ? 'by_source'
             : 'PRIMARY';
     const where = {
-      seq: LessThan(seqBelow(filter)),
       ...(id && { id }),
       ...(payment_id && { payment_id: idBytes(payment_id) }),
       ...(event_type && { event_type }),
       ...(source && { source }),
     };
-    return readPage(filter, {
-      read: (take) =>
-        this.database.run((manager) =>
-          summaries(manager)
-            .useIndex(index)
-            .where(where)
-            .orderBy('webhook.seq', 'DESC')
-            .limit(take)
-            .getMany(),
-        ),
-      cursorOf: ({ seq }) => seq,
-      toItem: toView,
-    });
+    const page = await this.database.run((manager) =>
+      readKeysetPage(summaries(manager).useIndex(index).where(where), filter, ['seq']),
+    );
+    return { ...page, data: page.data.map(toView) };
   }
 
   async detail(id: string, { withSecrets }: { withSecrets: boolean }): Promise<WebhookDetail> {

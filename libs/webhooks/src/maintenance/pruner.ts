@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { type EntityManager, In } from 'typeorm';
+import { type EntityManager, In, MoreThan } from 'typeorm';
 import { BackgroundTasks, Clock, Database, type PassResult } from '#platform';
 import type { ReplayState } from '../operator/replayer.js';
 import {
@@ -24,6 +24,9 @@ const OLDEST = { order: { seq: 'ASC' }, take: STEP_ROWS } as const;
  */
 @Injectable()
 export class Pruner {
+  /** The old webhooks up to this number are still needed, so the steps of this run go on after it. */
+  private keptThrough = '0';
+
   constructor(
     private readonly database: Database,
     private readonly settings: WebhookSettings,
@@ -38,7 +41,9 @@ export class Pruner {
     const cutoff = new Date(this.clock.now() - this.settings.retentionDays * DAY_MS);
     const endpoints = await this.database.run((manager) => manager.find(Endpoint));
     const replays = await this.database.run((manager) => manager.findBy(WebhookTask, { kind: 'replay' }));
-    const steps = [pruneWebhooks, pruneAttempts];
+    const steps = [pruneAttempts];
+    // A replay may be about to make a delivery of any webhook.
+    if (replays.length === 0) steps.push((manager) => this.pruneWebhooks(manager, cutoff, endpoints));
     for (const { seq, status } of endpoints) {
       if (status === 'deleted') {
         steps.push((manager) => removeEndpoint(manager, seq));
@@ -52,18 +57,41 @@ export class Pruner {
     }
     let hasMore = false;
     for (const step of steps) if (await this.database.run((manager) => step(manager, cutoff))) hasMore = true;
+    if (!hasMore) this.keptThrough = '0';
     return hasMore ? 'more' : 'done';
   }
-}
 
-async function pruneWebhooks(manager: EntityManager, cutoff: Date): Promise<boolean> {
-  const oldest = await manager.find(WebhookEvent, {
-    select: { seq: true, bytes: true, received_at: true },
-    ...OLDEST,
-  });
-  const expired = oldest.filter(({ received_at }) => received_at < cutoff);
-  const rows = firstRowsWithin(expired);
-  return (await deleteRows(manager, WebhookEvent, rows)) || rows.length < expired.length;
+  /** Spares each webhook that an endpoint has not read yet, or whose delivery is still to be sent. */
+  private async pruneWebhooks(manager: EntityManager, cutoff: Date, endpoints: Endpoint[]): Promise<boolean> {
+    const live = endpoints.filter(({ status }) => status !== 'deleted');
+    const readByAll = Math.min(
+      ...live.flatMap((each) => (each.webhook_topics ? Number(each.webhook_cursor) : [])),
+    );
+    const oldest = await manager.find(WebhookEvent, {
+      select: { seq: true, id: true, bytes: true, received_at: true },
+      where: { seq: MoreThan(this.keptThrough) },
+      ...OLDEST,
+    });
+    const expired = oldest.filter(({ seq, received_at }) => received_at < cutoff && Number(seq) <= readByAll);
+    const rows = firstRowsWithin(expired).map(({ seq, id }) => ({ seq, id: `wh_${id.toString('hex')}` }));
+    if (rows.length === 0) return false;
+
+    const deliveries = await manager.findBy(Delivery, { event_id: In(rows.map(({ id }) => id)) });
+    const isOwed = ({ endpoint, status }: Delivery): boolean =>
+      live.some(
+        (each) =>
+          each.seq === endpoint &&
+          (status === 'pending' || (status === 'failed' && each.status === 'disabled')),
+      );
+    const owed = new Set(deliveries.filter(isOwed).map(({ event_id }) => event_id));
+    await deleteRows(
+      manager,
+      WebhookEvent,
+      rows.filter(({ id }) => !owed.has(id)),
+    );
+    this.keptThrough = rows.at(-1)!.seq;
+    return true;
+  }
 }
 
 async function pruneAttempts(manager: EntityManager, cutoff: Date): Promise<boolean> {

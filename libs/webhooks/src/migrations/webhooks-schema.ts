@@ -14,6 +14,7 @@ import { AddWebhookQuery1800000000401 } from './add-webhook-query.migration.js';
 import { CreateRedactedIds1800000001320 } from './create-redacted-ids.migration.js';
 import { CreateWebhooks1798761700000 } from './create-webhooks.migration.js';
 import { FollowEventLog1800000000402 } from './follow-event-log.migration.js';
+import { ForwardWebhooks1800000008003 } from './forward-webhooks.migration.js';
 import { LeaseEndpoints1800000008000 } from './lease-endpoints.migration.js';
 import { LogWebhooks1800000001400 } from './log-webhooks.migration.js';
 import { RemoveWebhookQueues1800000008001 } from './remove-webhook-queues.migration.js';
@@ -38,5 +39,6 @@ export const webhooksSchema: Schema = {
     LeaseEndpoints1800000008000,
     RemoveWebhookQueues1800000008001,
     AddRedactedIdShapes1800000008002,
+    ForwardWebhooks1800000008003,
   ],
 };

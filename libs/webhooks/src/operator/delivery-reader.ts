@@ -1,12 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { type EntityManager, In, IsNull, LessThan, type SelectQueryBuilder } from 'typeorm';
-import { EventReader } from '#payments';
-import { Database, invalidCursor, NotFoundError, type Page, type PageQuery, readPage } from '#platform';
+import { In, IsNull } from 'typeorm';
+import { Database, NotFoundError, type Page, type PageQuery, readKeysetPage } from '#platform';
 import { EndpointReader } from '../endpoints/endpoint-reader.js';
 import { Attempt, Delivery, type DeliveryStatus, type Endpoint } from '../storage/entities.js';
-import { seqBelow } from '../storage/paging.js';
 import type { AttemptView, DeliveryDetail, DeliveryView } from './delivery-view.js';
-import { eventBody, eventIdsOf } from '../outbound/event-body.js';
+import { eventIdsOf } from '../outbound/event-body.js';
+import { Feeds } from '../outbound/feeds.js';
 import { isSuccess } from '../outbound/webhook-http-client.js';
 
 const SHOWN_ATTEMPTS = 100;
@@ -20,38 +19,40 @@ export class DeliveryReader {
   constructor(
     private readonly database: Database,
     private readonly endpoints: EndpointReader,
-    private readonly events: EventReader,
+    private readonly feeds: Feeds,
   ) {}
 
-  deliveries(endpoint: Endpoint, query: DeliveryQuery): Promise<Page<DeliveryView>> {
-    return readPage(query, {
-      read: (take) =>
-        this.database.run((manager) => deliveryPage(manager, endpoint, query).limit(take).getMany()),
-      cursorOf: ({ seq, next_attempt_at }) =>
-        query.status === 'pending' ? `${seq}-${next_attempt_at!.getTime()}` : seq,
-      toItem: (delivery) => toView(delivery, endpoint),
+  /** Pending deliveries come in the order in which they will be sent, and all others newest first. */
+  async deliveries(endpoint: Endpoint, query: DeliveryQuery): Promise<Page<DeliveryView>> {
+    const { status } = query;
+    const page = await this.database.run((manager) => {
+      const rows = manager
+        .createQueryBuilder(Delivery, 'delivery')
+        .useIndex(status ? 'by_due' : 'by_endpoint')
+        .where({ endpoint: endpoint.seq, ...(status && { status }) });
+      if (status === 'pending') return readKeysetPage(rows, query, ['next_attempt_at', 'seq'], 'ASC');
+      // Finished deliveries have no due time, but naming that column lets MySQL take the order from the index.
+      if (status) rows.andWhere({ next_attempt_at: IsNull() }).orderBy('delivery.next_attempt_at', 'DESC');
+      return readKeysetPage(rows, query, ['seq']);
     });
+    return { ...page, data: page.data.map((delivery) => toView(delivery, endpoint)) };
   }
 
   attempts({ seq }: Endpoint, query: PageQuery): Promise<Page<AttemptView>> {
-    const read = async (manager: EntityManager, take: number): Promise<[Attempt, Delivery?][]> => {
-      const attempts = await manager
+    return this.database.run(async (manager) => {
+      const attempts = manager
         .createQueryBuilder(Attempt, 'attempt')
         .useIndex('by_endpoint')
-        .where({ endpoint: seq, seq: LessThan(seqBelow(query)) })
-        .orderBy('attempt.seq', 'DESC')
-        .limit(take)
-        .getMany();
+        .where({ endpoint: seq });
+      const page = await readKeysetPage(attempts, query, ['seq']);
       const deliveries = await manager.findBy(Delivery, {
-        seq: In(attempts.map(({ delivery }) => delivery)),
+        seq: In(page.data.map(({ delivery }) => delivery)),
       });
       const bySeq = new Map(deliveries.map((delivery) => [delivery.seq, delivery]));
-      return attempts.map((attempt) => [attempt, bySeq.get(attempt.delivery)]);
-    };
-    return readPage(query, {
-      read: (take) => this.database.run((manager) => read(manager, take)),
-      cursorOf: ([attempt]) => attempt.seq,
-      toItem: (pair) => toAttemptView(...pair),
+      return {
+        ...page,
+        data: page.data.map((attempt) => toAttemptView(attempt, bySeq.get(attempt.delivery))),
+      };
     });
   }
 
@@ -62,7 +63,10 @@ export class DeliveryReader {
       (await this.database.run((manager) => manager.findOneBy(Delivery, where)));
     if (!row) throw new NotFoundError('The endpoint has no delivery of this event');
     const [detail] = await this.withAttempts([row], [endpoint]);
-    return { ...detail, body: row.body || (await this.events.findByIds([eventId])).map(eventBody)[0] };
+    return {
+      ...detail,
+      body: row.body || (await this.feeds.events.find([eventId])).at(0)?.content.body?.toString(),
+    };
   }
 
   async ofPayment(paymentId: string): Promise<DeliveryDetail[]> {
@@ -91,31 +95,6 @@ export class DeliveryReader {
       return endpoint ? { ...toView(delivery, endpoint), attempt_log } : [];
     });
   }
-}
-
-/** Pending deliveries come in the order in which they will be sent, and all others newest first. */
-function deliveryPage(
-  manager: EntityManager,
-  { seq }: Endpoint,
-  query: DeliveryQuery,
-): SelectQueryBuilder<Delivery> {
-  const { status, cursor = '0-0' } = query;
-  const builder = manager
-    .createQueryBuilder(Delivery, 'd')
-    .useIndex(status ? 'by_due' : 'by_endpoint')
-    .where({ endpoint: seq, ...(status && { status }) });
-  if (status !== 'pending') {
-    if (status) builder.andWhere({ next_attempt_at: IsNull() }).orderBy('d.next_attempt_at', 'DESC');
-    return builder.andWhere({ seq: LessThan(seqBelow(query)) }).addOrderBy('d.seq', 'DESC');
-  }
-  const [, after, time] = /^(\d{1,15})-(\d{1,14})$/.exec(cursor) ?? [];
-  if (!after) throw invalidCursor();
-  return builder
-    .andWhere('(d.next_attempt_at > :due OR d.next_attempt_at = :due AND d.seq > :after)', {
-      due: new Date(Number(time)),
-      after: Number(after),
-    })
-    .orderBy({ 'd.next_attempt_at': 'ASC', 'd.seq': 'ASC' });
 }
 
 function toView(delivery: Delivery, { id, url }: Endpoint): DeliveryView {

@@ -30,5 +30,9 @@ export class DeliveryView {
 export class DeliveryDetail extends DeliveryView {
   @ApiProperty({ type: [AttemptView], description: 'The last 100, newest first' })
   attempt_log!: AttemptView[];
-  @ApiPropertyOptional({ description: 'What a call would send now. Left out in lists' }) body?: string;
+  @ApiPropertyOptional({
+    description:
+      'What a call would send now. Left out in lists, and for a forwarded webhook, whose id is `event_id`',
+  })
+  body?: string;
 }

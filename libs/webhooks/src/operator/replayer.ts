@@ -1,10 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { type FindOptionsWhere, In, Not } from 'typeorm';
-import { EventReader } from '#payments';
 import { Clock, ConflictError, Database, NotFoundError, RedisQueueClient } from '#platform';
-import { TEST_EVENT_TYPE, typesMatching } from '../endpoints/event-types.js';
+import { TEST_EVENT_TYPE } from '../endpoints/event-types.js';
 import { Delivery, Endpoint, WebhookTask } from '../storage/entities.js';
+import { WEBHOOK_ID } from '../inbound/identity.js';
+import { WebhookReader } from '../inbound/webhook-reader.js';
+import type { Feed, Message } from '../outbound/feed.js';
+import { Feeds, PAGE_SIZE } from '../outbound/feeds.js';
 import { announce } from '../outbound/outbound-channel.js';
 import { insertDeliveries } from '../outbound/progress-statements.js';
 
@@ -12,7 +15,12 @@ const STEP_ROWS = 1000;
 /** A request takes this many steps itself, so that it can say how many it found. Processors take the rest. */
 const STEPS_IN_REQUEST = 10;
 
-/** A replay first goes through the endpoint's deliveries, newest first, and then through the event log. */
+interface Range {
+  after: string;
+  until: string;
+}
+
+/** A replay first goes through the endpoint's deliveries, newest first, and then through each feed. */
 export interface ReplayState {
   endpoint: number;
   since: string;
@@ -20,7 +28,9 @@ export interface ReplayState {
   /** The deliveries below this number are still to do. Null once all are done. */
   below?: number | null;
   /** The part of the event log that is still to do. */
-  log?: { after: string; until: string };
+  log?: Range;
+  /** The same of the received webhooks. */
+  webhooks?: Range;
 }
 
 export interface ReplayResult {
@@ -35,7 +45,8 @@ export interface ReplayResult {
 export class Replayer {
   constructor(
     private readonly database: Database,
-    private readonly events: EventReader,
+    private readonly feeds: Feeds,
+    private readonly received: WebhookReader,
     private readonly queue: RedisQueueClient,
     private readonly clock: Clock,
   ) {}
@@ -56,23 +67,27 @@ export class Replayer {
 
   async replayOne(endpoint: Endpoint, eventId: string): Promise<ReplayResult> {
     requireEnabled(endpoint);
+    if (WEBHOOK_ID.test(eventId)) await this.received.getUnredacted(eventId, 0);
     if ((await this.revive({ endpoint: endpoint.seq, event_id: eventId })) === 0) {
-      const [event] = await this.events.findByIds([eventId]);
-      if (!event) throw new NotFoundError('No event has this id');
-      if (!typesMatching(endpoint.event_types).includes(event.type)) {
-        throw new ConflictError(`The endpoint does not subscribe to ${event.type}`);
+      const feed = WEBHOOK_ID.test(eventId) ? this.feeds.webhooks : this.feeds.events;
+      const [message] = await feed.find([eventId]);
+      if (!message) throw new NotFoundError('No event, and no webhook that can be forwarded, has this id');
+      if (!feed.selectionOf(endpoint)?.matches(message.type)) {
+        throw new ConflictError(`The endpoint does not subscribe to ${message.type}`);
       }
-      await this.addMissing(endpoint, [event]);
+      await this.addMissing(endpoint, [message]);
     }
     announce(this.queue, 'endpoints');
     return { count: 1, more: false };
   }
 
-  /** Includes the events from before the endpoint existed. Those after its cursor are on their way anyway. */
-  replaySince(endpoint: Endpoint, since: Date, onlyMissed: boolean): Promise<ReplayResult> {
+  /** Includes what came before the endpoint existed. What lies after its cursors is on their way anyway. */
+  async replaySince(endpoint: Endpoint, since: Date, onlyMissed: boolean): Promise<ReplayResult> {
     requireEnabled(endpoint);
-    const log = { after: this.events.cursorAt(since), until: endpoint.event_cursor };
-    return this.start({ endpoint: endpoint.seq, since: since.toISOString(), onlyMissed, log });
+    const rangeOf = async (feed: Feed): Promise<Range | undefined> =>
+      feed.selectionOf(endpoint) && rest(await feed.cursorAt(since), endpoint[feed.cursorColumn]);
+    const [log, webhooks] = [await rangeOf(this.feeds.events), await rangeOf(this.feeds.webhooks)];
+    return this.start({ endpoint: endpoint.seq, since: since.toISOString(), onlyMissed, log, webhooks });
   }
 
   /** Makes all pending and failed deliveries due. */
@@ -87,11 +102,10 @@ export class Replayer {
     );
     if (!endpoint || endpoint.status === 'deleted') return { count: 0 };
     const { count, next } = await (state.below === null
-      ? this.stepInLog(endpoint, state)
+      ? this.stepInFeed(endpoint, state)
       : this.stepInDeliveries(state));
     if (count > 0) announce(this.queue, 'endpoints');
-    const hasLog = next.log && Number(next.log.after) < Number(next.log.until);
-    return next.below !== null || hasLog ? { count, next } : { count };
+    return next.below !== null || next.log || next.webhooks ? { count, next } : { count };
   }
 
   private async start(first: ReplayState): Promise<ReplayResult> {
@@ -124,21 +138,24 @@ export class Replayer {
     return { count, next: { ...state, below } };
   }
 
-  private async stepInLog(
+  private async stepInFeed(
     endpoint: Endpoint,
     state: ReplayState,
   ): Promise<{ count: number; next: ReplayState }> {
-    const { after, until } = state.log!;
-    const page = await this.events.read({
-      after,
-      limit: STEP_ROWS,
-      types: typesMatching(endpoint.event_types),
-    });
-    const count = await this.addMissing(endpoint, page.events);
-    return { count, next: { ...state, log: { after: page.hasMore ? page.cursor : until, until } } };
+    const [part, feed] = state.log
+      ? (['log', this.feeds.events] as const)
+      : (['webhooks', this.feeds.webhooks] as const);
+    const [range, selection] = [state[part], feed.selectionOf(endpoint)];
+    if (!range || !selection) return { count: 0, next: { ...state, [part]: undefined } };
+    const { messages, cursor, hasMore } = await feed.read(range.after, 2 * PAGE_SIZE, selection.filter);
+    const count = await this.addMissing(
+      endpoint,
+      messages.filter(({ type }) => selection.matches(type)),
+    );
+    return { count, next: { ...state, [part]: hasMore ? rest(cursor, range.until) : undefined } };
   }
 
-  private async addMissing({ seq }: Endpoint, events: { id: string; type: string }[]): Promise<number> {
+  private async addMissing({ seq }: Endpoint, events: Message[]): Promise<number> {
     if (events.length === 0) return 0;
     const now = this.clock.date();
     return this.database.run(async (manager) => {
@@ -159,6 +176,11 @@ export class Replayer {
     const { affected = 0 } = await this.database.run((manager) => manager.update(Delivery, where, due));
     return affected;
   }
+}
+
+/** Undefined if nothing is left. */
+function rest(after: string, until: string): Range | undefined {
+  return Number(after) < Number(until) ? { after, until } : undefined;
 }
 
 function requireEnabled({ status }: Endpoint): void {

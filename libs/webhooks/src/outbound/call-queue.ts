@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Caller } from './caller.js';
+import type { Content } from './feed.js';
 import { retryAfterMs } from './retry-schedule.js';
 import type { SlowDown } from '../endpoints/throttle.js';
-import { isSuccess, type Outcome, type Target, type WebhookHttpClient } from './webhook-http-client.js';
+import { isSuccess, type Outcome, type Target } from './webhook-http-client.js';
 
 export const GONE = 410;
 const TOO_MANY_REQUESTS = 429;
@@ -9,6 +11,8 @@ const UNAVAILABLE = 503;
 const FAILING_CALL_MS = 1000;
 /** Timers fire late, so a paced endpoint may catch up by this much. */
 const PACING_SLACK_MS = 20;
+/** No further call starts once an endpoint's bodies in flight have this size, so that one that hangs leaves memory to others. */
+const MAX_BYTES_IN_FLIGHT = 6 * 2 ** 20;
 const BUCKET_MS = 50;
 const BURST_MS = 2000;
 
@@ -17,8 +21,9 @@ export interface Outgoing {
   event_id: string;
   event_type: string;
   failures: number;
-  body: string;
-  /** False while it exists only as an event of the log. */
+  /** Undefined once it is no longer needed. */
+  content?: Content;
+  /** False while it exists only in its feed. */
   hasRow: boolean;
   started?: boolean;
   outcome?: Outcome;
@@ -32,6 +37,7 @@ export class CallQueue {
   /** No call starts until the worker has taken this request and saved it. */
   slowDown?: SlowDown & { at: number };
   private target?: Target;
+  private bytesInFlight = 0;
   private rate = Infinity;
   private nextCallAt = 0;
   private pacingTimer?: NodeJS.Timeout;
@@ -40,9 +46,9 @@ export class CallQueue {
   private readonly accepted = new Map<number, number>();
 
   constructor(
-    private readonly client: WebhookHttpClient,
+    private readonly caller: Caller,
     private readonly concurrency: number,
-    private readonly onFinished: (delivery: Outgoing) => void,
+    private readonly onFinished: (delivery: Outgoing, error?: Error) => void,
   ) {}
 
   get canSend(): boolean {
@@ -76,6 +82,7 @@ export class CallQueue {
       this.canSend &&
       this.waiting.length > 0 &&
       this.inFlight < this.concurrency &&
+      this.bytesInFlight < MAX_BYTES_IN_FLIGHT &&
       this.takeRateSlot()
     ) {
       void this.call(this.target!, this.waiting.shift()!);
@@ -95,21 +102,35 @@ export class CallQueue {
   }
 
   private async call(target: Target, delivery: Outgoing): Promise<void> {
+    const content = delivery.content!;
     this.inFlight++;
+    this.bytesInFlight += content.bytes;
     delivery.started = true;
+    delivery.content = undefined;
+    let error: Error | undefined;
+    try {
+      delivery.outcome = await this.attempt(target, delivery.event_id, content);
+    } catch (cause) {
+      error = cause as Error;
+      this.target = undefined;
+    }
+    this.inFlight--;
+    this.bytesInFlight -= content.bytes;
+    this.startCalls();
+    this.onFinished(delivery, error);
+  }
+
+  private async attempt(target: Target, id: string, content: Content): Promise<Outcome> {
     const startedAt = performance.now();
     this.countAccepted(startedAt, 1);
-    const outcome = await this.client.send(target, delivery.event_id, delivery.body);
+    const outcome = await this.caller.call(target, id, content);
     this.failuresInARow = isSuccess(outcome.statusCode) ? 0 : this.failuresInARow + 1;
     if (this.failuresInARow > 0) this.noteRefusal(outcome, startedAt);
     // An endpoint that fails at once would otherwise be called flat out, with CPU time that the others need.
     if (this.failuresInARow > this.concurrency && this.canSend) {
       await sleep(Math.max(0, FAILING_CALL_MS - outcome.durationMs));
     }
-    delivery.outcome = outcome;
-    this.inFlight--;
-    this.startCalls();
-    this.onFinished(delivery);
+    return outcome;
   }
 
   private noteRefusal({ statusCode, retryAfter }: Outcome, startedAt: number): void {

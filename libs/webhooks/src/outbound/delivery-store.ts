@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
-import { EventReader } from '#payments';
 import { Database, hydrate, Metrics, sqlValue } from '#platform';
 import { Delivery, Endpoint } from '../storage/entities.js';
 import type { Outgoing } from './call-queue.js';
-import { eventBody } from './event-body.js';
+import { jsonContent } from './event-body.js';
+import { Feeds } from './feeds.js';
 import { nextAttemptDelay, type Progress, progressStatements } from './progress-statements.js';
 import { isSuccess } from './webhook-http-client.js';
 
@@ -18,7 +18,7 @@ export class DeliveryStore {
 
   constructor(
     private readonly database: Database,
-    private readonly events: EventReader,
+    private readonly feeds: Feeds,
     metrics: Metrics,
   ) {
     this.durations = metrics.histogram(
@@ -63,12 +63,11 @@ export class DeliveryStore {
     });
   }
 
-  /** Builds the bodies from the event log. A delivery whose payment was deleted by hand can never be sent. */
-  async withBodies(endpoint: number, rows: DueRow[]): Promise<Outgoing[]> {
+  /** Fails each delivery that can never be sent: its webhook was erased, or its payment was deleted by hand. */
+  async withContents(endpoint: number, rows: DueRow[]): Promise<Outgoing[]> {
     const ids = rows.filter(({ body }) => body === '').map(({ event_id }) => event_id);
-    const events = ids.length > 0 ? await this.events.findByIds(ids) : [];
-    const bodies = new Map(events.map((event) => [event.id, eventBody(event)]));
-    const missing = ids.filter((id) => !bodies.has(id));
+    const contents = new Map((await this.feeds.find(ids)).map(({ id, content }) => [id, content]));
+    const missing = ids.filter((id) => !contents.has(id));
     if (missing.length > 0) {
       await this.database.run((manager) =>
         manager.update(
@@ -79,9 +78,9 @@ export class DeliveryStore {
       );
       this.exhausted.inc(missing.length);
     }
-    return rows.flatMap((row) => {
-      const body = row.body || bodies.get(row.event_id);
-      return body ? { ...row, body, hasRow: true } : [];
+    return rows.flatMap(({ event_id, event_type, failures, body }) => {
+      const content = body ? jsonContent(body) : contents.get(event_id);
+      return content ? { event_id, event_type, failures, content, hasRow: true } : [];
     });
   }
 

@@ -7,7 +7,7 @@ import { Endpoint } from '../storage/entities.js';
 const LEASE_SECONDS = 6;
 
 export interface EndpointState extends Endpoint {
-  /** The log has events that the endpoint has no deliveries for yet, or a delivery is due. */
+  /** A feed has messages that the endpoint has no deliveries for yet, or a delivery is due. */
   hasWork: boolean;
 }
 
@@ -32,7 +32,8 @@ export class EndpointLeases {
        SET served_by = '${this.holder}', served_until = NOW(3) + INTERVAL ${LEASE_SECONDS} SECOND
        WHERE status <> 'deleted' AND (served_by IS NULL
          OR served_until < NOW(3) + INTERVAL IF(served_by = '${this.holder}', ${LEASE_SECONDS - 1}, 0) SECOND)`,
-      `SELECT *, event_cursor < (SELECT MAX(position) FROM event_log)
+      `SELECT *, event_types <> '' AND event_cursor < (SELECT MAX(position) FROM event_log)
+         OR webhook_topics IS NOT NULL AND webhook_cursor < (SELECT MAX(seq) FROM webhook_events)
          OR status = 'enabled' AND (paused_until IS NULL OR paused_until <= ${now}) AND EXISTS (
            SELECT 1 FROM outbound_deliveries d FORCE INDEX (by_due)
            WHERE d.endpoint = e.seq AND d.status = 'pending' AND d.next_attempt_at <= ${now}) AS hasWork

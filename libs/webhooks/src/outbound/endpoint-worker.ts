@@ -4,11 +4,12 @@ import { OutboundSettings } from '../endpoints/outbound-settings.js';
 import { allowedRate, isPaused } from '../endpoints/throttle.js';
 import type { Endpoint } from '../storage/entities.js';
 import { CallQueue, type Outgoing } from './call-queue.js';
+import { Caller } from './caller.js';
 import { DeliveryStore } from './delivery-store.js';
-import { EventFeed, PAGE_SIZE } from './event-feed.js';
+import type { CursorColumn, Feed, Message } from './feed.js';
+import { Feeds, PAGE_SIZE } from './feeds.js';
 import type { Attempted, Progress } from './progress-statements.js';
 import { Targets } from './targets.js';
-import { WebhookHttpClient } from './webhook-http-client.js';
 
 const SAVE_AFTER_MS = 100;
 /** A page waits this long for its calls to end, so that most deliveries are written only once. */
@@ -20,9 +21,10 @@ const MAX_FETCHED = 1000;
 const TERM_MS = 300_000;
 const TERM_WITHOUT_KEY_MS = 5000;
 
-/** A page of the log whose deliveries have no rows yet. */
+/** A page of a feed whose deliveries have no rows yet. */
 interface UnsavedPage {
   deliveries: Outgoing[];
+  column: CursorColumn;
   cursor: string;
   /** When it is saved even if some of its calls have not ended, by `performance.now()`. */
   saveBy: number;
@@ -32,8 +34,8 @@ interface UnsavedPage {
 export class WorkerTools {
   constructor(
     readonly store: DeliveryStore,
-    readonly feed: EventFeed,
-    readonly client: WebhookHttpClient,
+    readonly feeds: Feeds,
+    readonly caller: Caller,
     readonly targets: Targets,
     readonly settings: OutboundSettings,
     readonly clock: Clock,
@@ -41,8 +43,8 @@ export class WorkerTools {
 }
 
 /**
- * Serves one endpoint: when woken, it reads a page of the log, makes the calls, and saves the outcomes. The log already
- * holds each event safely, so a call need not wait for its row. If the endpoint cannot keep up, events get their rows
+ * Serves one endpoint: when woken, it reads a page of a feed, makes the calls, and saves the outcomes. The feed already
+ * holds each message safely, so a call need not wait for its row. If the endpoint cannot keep up, messages get their rows
  * at once and wait in MySQL, from where they are fetched like retries.
  */
 export class EndpointWorker {
@@ -55,7 +57,10 @@ export class EndpointWorker {
   /** The event ids of the rows that are in memory, which a fetch must leave out. */
   private readonly held = new Set<string>();
   private finished: Attempted[] = [];
-  private cursor: string;
+  /** How far each feed has been read, which may be ahead of the endpoint's row. */
+  private readonly cursors = { event_cursor: 0, webhook_cursor: 0 };
+  /** The feeds that may have more, in the order in which they get their turns. */
+  private readonly unread = new Set<Feed>();
   private isWaitingForRoom = false;
   /** More rows are due than memory holds. `fetchSize` of them are in memory at a time. */
   private hasBacklog = false;
@@ -71,8 +76,9 @@ export class EndpointWorker {
     private readonly tools: WorkerTools,
     private readonly onStopped: (failure?: Error) => Promise<void>,
   ) {
-    this.calls = new CallQueue(tools.client, tools.settings.concurrency, (each) => this.onFinished(each));
-    this.cursor = endpoint.event_cursor;
+    this.calls = new CallQueue(tools.caller, tools.settings.concurrency, (each, error) =>
+      this.onFinished(each, error),
+    );
     this.configureCalls();
     this.reading.start();
     this.saving.start();
@@ -82,14 +88,16 @@ export class EndpointWorker {
     return performance.now() - this.startedAt > this.termMs;
   }
 
-  /** For when the log may have grown. */
-  readLog(): void {
+  /** For when the feed may have grown. */
+  read(feed: Feed): void {
+    if (!feed.selectionOf(this.endpoint)) return;
+    this.unread.add(feed);
     void this.reading.wake();
   }
 
   /** For when the endpoint may have been changed, or deliveries may have become due. */
   refresh(): void {
-    this.readLog();
+    for (const feed of this.tools.feeds.all) this.read(feed);
     void this.saving.wake();
   }
 
@@ -114,10 +122,13 @@ export class EndpointWorker {
   private loop(pass: () => Promise<PassResult>): BackgroundTask {
     const guarded = async (): Promise<PassResult> => (this.failure ? 'done' : pass());
     return new BackgroundTask('serve an endpoint', guarded, {}, async (failure) => {
-      if (!failure) return;
-      this.failure ??= failure.error as Error;
-      void this.stop();
+      if (failure) this.fail(failure.error as Error);
     });
+  }
+
+  private fail(error: Error): void {
+    this.failure ??= error;
+    void this.stop();
   }
 
   private get sendsAtOnce(): boolean {
@@ -131,30 +142,52 @@ export class EndpointWorker {
   }
 
   private async readPage(): Promise<PassResult> {
-    this.isWaitingForRoom = !this.hasRoom;
-    if (this.isWaitingForRoom || this.stopped) return 'done';
-    const { endpoint } = this;
-    const { revision, deliveries, cursor, hasMore } = await this.tools.feed.read(endpoint, this.cursor);
-    if (revision !== endpoint.revision) {
-      // An event must not go to where the endpoint pointed before a change that came first.
-      await this.saving.wake();
-      return 'more';
-    }
-    if (cursor === this.cursor || this.stopped) return 'done';
-    this.cursor = cursor;
+    const [[feed], { endpoint }] = [this.unread, this];
+    this.isWaitingForRoom = feed && !this.hasRoom;
+    if (!feed || this.isWaitingForRoom || this.stopped) return 'done';
+    this.unread.delete(feed);
+    if (!feed.selectionOf(endpoint)) return 'more';
+
+    const column = feed.cursorColumn;
+    const after = String(Math.max(this.cursors[column], Number(endpoint[column])));
+    const { revision, messages, cursor, hasMore } = await this.tools.feeds.read(feed, endpoint, after);
+    const isOutdated = revision !== endpoint.revision;
+    if (hasMore || isOutdated) this.unread.add(feed);
+    // A message must not go to where the endpoint pointed before a change that came first.
+    if (isOutdated) await this.saving.wake();
+    else if (cursor !== after && !this.stopped) this.addPage(column, cursor, messages);
+    return 'more';
+  }
+
+  private addPage(column: CursorColumn, cursor: string, messages: Message[]): void {
     // An old secret may have expired, or the rate limit may have risen, since the last save.
     if (this.calls.canSend) this.configureCalls();
     const { sendsAtOnce } = this;
-    this.pages.push({ deliveries, cursor, saveBy: sendsAtOnce ? performance.now() + LONGEST_UNSAVED_MS : 0 });
+    const deliveries = messages.map(({ id, type, content }): Outgoing => ({
+      event_id: id,
+      event_type: type,
+      content: sendsAtOnce ? content : undefined,
+      failures: 0,
+      hasRow: false,
+      started: false,
+      outcome: undefined,
+    }));
+    this.cursors[column] = Number(cursor);
+    this.pages.push({
+      deliveries,
+      column,
+      cursor,
+      saveBy: sendsAtOnce ? performance.now() + LONGEST_UNSAVED_MS : 0,
+    });
     if (sendsAtOnce) this.calls.add(deliveries);
     this.saveSoon();
-    return hasMore ? 'more' : 'done';
   }
 
-  private onFinished(delivery: Outgoing): void {
-    this.finished.push(delivery as Attempted);
+  private onFinished(delivery: Outgoing, error?: Error): void {
+    if (error) this.fail(error);
+    else this.finished.push(delivery as Attempted);
     if (this.calls.inFlight === 0) this.endWait?.();
-    if (this.isWaitingForRoom && this.calls.waiting.length < PAGE_SIZE) this.readLog();
+    if (this.isWaitingForRoom && this.calls.waiting.length < PAGE_SIZE) void this.reading.wake();
     // Half of what was fetched lasts while MySQL fetches more.
     if (this.hasBacklog && this.calls.waiting.length === this.fetchSize >> 1) void this.saving.wake();
     else this.saveSoon();
@@ -174,16 +207,16 @@ export class EndpointWorker {
     const room = Math.max(0, this.fetchSize - this.calls.waiting.length);
     // One row more than there is room for tells whether there is a backlog.
     const { endpoint, due } = await store.saveAndFetch(progress, [...this.held], room + 1);
-    this.adopt(endpoint, progress.cursor ?? this.endpoint.event_cursor);
+    this.adopt(endpoint, progress.cursors);
     this.hasBacklog = due.length > room;
 
     const deliveries = this.calls.canSend
-      ? await store.withBodies(this.endpoint.seq, due.slice(0, room))
+      ? await store.withContents(this.endpoint.seq, due.slice(0, room))
       : [];
     for (const { event_id } of deliveries) this.held.add(event_id);
     this.calls.add(deliveries);
     if (this.pages.length > 0 || this.calls.slowDown) this.saveSoon();
-    if (this.isWaitingForRoom) this.readLog();
+    if (this.isWaitingForRoom) void this.reading.wake();
     const isStarved = this.calls.canSend && this.calls.waiting.length < this.fetchSize >> 1;
     return this.hasBacklog && isStarved ? 'more' : 'done';
   }
@@ -214,15 +247,23 @@ export class EndpointWorker {
     // A 410 or a request to slow down is saved now, and no call starts until the saved row has been read.
     if (!calls.canSend) calls.configure(undefined);
     calls.isGone = false;
-    const [now, cursor] = [this.tools.clock.date(), pages.at(-1)?.cursor];
-    return { endpoint, now, added, cursor, attempted, slowDown: calls.takeSlowDown() };
+    const [now, cursors] = [
+      this.tools.clock.date(),
+      new Map(pages.map(({ column, cursor }) => [column, cursor])),
+    ];
+    return { endpoint, now, added, cursors, attempted, slowDown: calls.takeSlowDown() };
   }
 
-  private adopt(endpoint: Endpoint | undefined, savedCursor: string): void {
+  private adopt(endpoint: Endpoint | undefined, saved: Progress['cursors']): void {
     const before = this.endpoint;
     // A cursor that went back means that MySQL has lost rows which this worker saved, so they must be made again.
-    const isIntact = endpoint?.served_by === before.served_by && +endpoint.event_cursor >= +savedCursor;
-    if (!isIntact || endpoint.status === 'deleted') {
+    const wentBack = ({ cursorColumn: column }: Feed): boolean =>
+      Number(endpoint![column]) < Number(saved.get(column) ?? before[column]);
+    if (
+      endpoint?.served_by !== before.served_by ||
+      endpoint.status === 'deleted' ||
+      this.tools.feeds.all.some(wentBack)
+    ) {
       this.pages.length = 0;
       return void this.stop();
     }
@@ -232,6 +273,7 @@ export class EndpointWorker {
     }
     this.endpoint = endpoint;
     this.configureCalls();
+    if (endpoint.revision !== before.revision) for (const feed of this.tools.feeds.all) this.read(feed);
   }
 
   private configureCalls(): void {

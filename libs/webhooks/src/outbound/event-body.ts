@@ -1,5 +1,13 @@
 import { Between, type FindOperator } from 'typeorm';
 import type { PaymentEvent } from '#payments';
+import type { Content } from './feed.js';
+
+const JSON_HEADERS = { 'content-type': 'application/json' };
+
+export function jsonContent(json: string): Content {
+  const body = Buffer.from(json);
+  return { body, bytes: body.length, headers: JSON_HEADERS };
+}
 
 export function eventBody({ type, timestamp, sequence, data }: PaymentEvent): string {
   return JSON.stringify({ type, timestamp, sequence, data });

@@ -1,11 +1,16 @@
 import { parseEventId, Payment } from '#payments';
 import { columnSql, insertSql, sqlValue, type SqlValue } from '#platform';
+import { idBytes, WEBHOOK_ID } from '../inbound/identity.js';
 import { Delivery, type Endpoint } from '../storage/entities.js';
 import { skipRepeats } from '../storage/sql.js';
 import { GONE, type Outgoing } from './call-queue.js';
+import type { CursorColumn } from './feed.js';
 import { DISABLE_AFTER_MS, retryDelay } from './retry-schedule.js';
 import { type SlowDown, throttleAfter } from '../endpoints/throttle.js';
 import { isSuccess, type Outcome } from './webhook-http-client.js';
+
+/** A webhook's topic can be longer than the column. */
+const LONGEST_TYPE = 100;
 
 export type Attempted = Outgoing & { outcome: Outcome };
 
@@ -13,9 +18,9 @@ export type Attempted = Outgoing & { outcome: Outcome };
 export interface Progress {
   endpoint: Endpoint;
   now: Date;
-  /** Events of the log that get their rows now, and the cursor after them. */
+  /** The deliveries that get their rows now, and the cursors after them. */
   added: Outgoing[];
-  cursor?: string;
+  cursors: Map<CursorColumn, string>;
   attempted: Attempted[];
   slowDown?: SlowDown;
 }
@@ -30,13 +35,14 @@ export function insertDeliveries(endpoint: number, deliveries: NewDelivery[], no
     created_at: now,
     next_attempt_at: now,
     ...row,
+    event_type: [...row.event_type].slice(0, LONGEST_TYPE).join(''),
   }));
   return `${insertSql(Delivery, rows)} ${skipRepeats(['endpoint', 'event_id'])}`;
 }
 
 export function progressStatements(progress: Progress): string[] {
   const { endpoint, now, added, attempted } = progress;
-  const statements = lockQuotedPayments(attempted);
+  const statements = lockQuoted(attempted);
   if (added.length > 0) statements.push(insertDeliveries(endpoint.seq, added.map(toRow), now));
   if (attempted.length > 0) statements.push(logAttempts(progress));
 
@@ -61,14 +67,19 @@ function toRow({ event_id, event_type, outcome }: Outgoing): NewDelivery {
 
 /** A receiver's answer may quote the payer. With this lock, a redaction either commits first, and `logAttempts` then
  * leaves the answer out, or it waits until the answer is stored, and erases it. */
-function lockQuotedPayments(attempted: Attempted[]): string[] {
-  const ids = attempted.flatMap(({ event_id, outcome }) => {
-    const id = outcome.response && parseEventId(event_id)?.paymentId;
-    return id ? [columnSql(Payment, 'id', id)] : [];
-  });
-  if (ids.length === 0) return [];
+function lockQuoted(attempted: Attempted[]): string[] {
+  const ids = attempted.filter(({ outcome }) => outcome.response).map(({ event_id }) => event_id);
+  const payments = ids
+    .flatMap((id) => parseEventId(id) ?? [])
+    .map(({ paymentId }) => columnSql(Payment, 'id', paymentId));
+  const webhooks = ids.filter((id) => WEBHOOK_ID.test(id)).map((id) => sqlValue(idBytes(id)));
+  const lock = (rows: string, keys: string[]): string[] =>
+    keys.length > 0
+      ? [`SELECT COUNT(redacted_at) FROM ${rows} WHERE id IN (${keys.join()}) LOCK IN SHARE MODE`]
+      : [];
   return [
-    `SELECT COUNT(redacted_at) FROM payments FORCE INDEX (by_key) WHERE id IN (${ids.join()}) LOCK IN SHARE MODE`,
+    ...lock('payments FORCE INDEX (by_key)', payments),
+    ...lock('webhook_events FORCE INDEX (by_id)', webhooks),
   ];
 }
 
@@ -86,7 +97,9 @@ function logAttempts({ endpoint, now, attempted }: Progress): string {
   return `INSERT INTO outbound_attempts (endpoint, delivery, started_at, duration_ms, status_code, error, response)
     SELECT d.endpoint, d.seq, ${sqlValue(now)} - INTERVAL a.ago * 1000 MICROSECOND, a.ms, a.code, a.error,
       IF(a.payment IS NOT NULL AND EXISTS (SELECT 1 FROM payments FORCE INDEX (by_key)
-        WHERE payments.id = UNHEX(a.payment) AND redacted_at IS NOT NULL), NULL, a.text)
+        WHERE payments.id = UNHEX(a.payment) AND redacted_at IS NOT NULL)
+        OR a.text IS NOT NULL AND LEFT(a.id, 3) = 'wh_' AND EXISTS (SELECT 1 FROM webhook_events w FORCE INDEX (by_id)
+        WHERE w.id = UNHEX(SUBSTRING(a.id, 4)) AND w.redacted_at IS NOT NULL), NULL, a.text)
     FROM JSON_TABLE(${sqlValue(JSON.stringify(rows))}, '$[*]' COLUMNS (
       id VARCHAR(100) CHARACTER SET ascii COLLATE ascii_bin PATH '$.id', ago BIGINT PATH '$.ago', ms INT PATH '$.ms',
       code INT PATH '$.code', error VARCHAR(100) CHARACTER SET utf8mb4 PATH '$.error',
@@ -124,16 +137,16 @@ function among({ seq }: Endpoint, attempted: Attempted[]): string {
 }
 
 function updateEndpoint(progress: Progress): string[] {
-  const { endpoint, now, cursor, attempted, slowDown } = progress;
+  const { endpoint, now, cursors, attempted, slowDown } = progress;
   const update = (columns: Record<string, SqlValue>, condition = 'TRUE'): string => {
     const assignments = Object.entries(columns).map(([name, value]) => `${name} = ${sqlValue(value)}`);
     return `UPDATE outbound_endpoints SET ${assignments.join()} WHERE seq = ${endpoint.seq} AND ${condition}`;
   };
   const statements = [];
-  if (cursor) {
+  for (const [column, cursor] of cursors) {
     // A cursor that a restore has moved back must stay there, so that the rows which were lost are made again.
-    const isIntact = `event_cursor BETWEEN ${BigInt(endpoint.event_cursor)} AND ${BigInt(cursor)}`;
-    statements.push(update({ event_cursor: BigInt(cursor) }, isIntact));
+    const isIntact = `${column} BETWEEN ${BigInt(endpoint[column])} AND ${BigInt(cursor)}`;
+    statements.push(update({ [column]: BigInt(cursor) }, isIntact));
   }
   if (slowDown) statements.push(update(throttleAfter(endpoint, slowDown, now.getTime())));
   if (hasSuccess(attempted)) {

@@ -21,7 +21,7 @@ export class Targets {
 
     const keys = this.secrets.openSecrets(endpoint, now)?.map((text) => standard.key!(text));
     const headers = this.secrets.openHeaders(endpoint);
-    const target = keys && headers && { endpoint: seq, url: new URL(url), keys, headers };
+    const target = keys && headers && { endpoint: id, url: new URL(url), keys, headers };
     if (!target) {
       this.logger.error("SECRETS_KEY does not decrypt an endpoint's secret, so its deliveries wait", {
         endpoint_id: id,

@@ -21,9 +21,10 @@ function send({ origin = 'http://127.0.0.1', allow = '127.0.0.1', timeout = '150
     ),
   );
   return client.send(
-    { endpoint: 1, url: new URL(`${origin}:${receiver.port}`), keys: [Buffer.of(1)], headers: {} },
+    { endpoint: 'ep_1', url: new URL(`${origin}:${receiver.port}`), keys: [Buffer.of(1)], headers: {} },
     'evt_1',
-    '{}',
+    { bytes: 2, headers: {} },
+    Buffer.from('{}'),
   );
 }
 
@@ -51,7 +52,7 @@ describe('WebhookHttpClient', () => {
       response.writeHead(202).end('HTTP/1.1 100 is only text here');
     };
     expect(await send()).toMatchObject({ statusCode: 202 });
-    const target = { endpoint: 1, url: new URL(receiver.url), keys: [Buffer.of(1)], headers: {} };
+    const target = { endpoint: 'ep_1', url: new URL(receiver.url), keys: [Buffer.of(1)], headers: {} };
     await new Promise(setImmediate);
     expect(await client.send(target, 'evt_2', '{}')).toMatchObject({ statusCode: 202 });
     expect(receiver.connections).toBe(1);

@@ -3,13 +3,16 @@ import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { Dispatcher, Pool } from 'undici';
 import { standard } from '../schemes/standard.js';
 import { guardedConnector } from './connector.js';
+import type { Content } from './feed.js';
+import { VIA_HEADER } from './forwarded-headers.js';
 import { OutboundSettings } from '../endpoints/outbound-settings.js';
 
 const KEPT_RESPONSE_BYTES = 500;
 const READ_RESPONSE_BYTES = 65_536;
 
 export interface Target {
-  endpoint: number;
+  /** The endpoint's id. */
+  endpoint: string;
   url: URL;
   /** There are several while a rotation overlaps. */
   keys: Buffer[];
@@ -35,33 +38,38 @@ export function isSuccess(statusCode: number | null | undefined): boolean {
 /** Makes one signed call. It follows no redirect and never rejects. */
 @Injectable()
 export class WebhookHttpClient implements OnApplicationShutdown {
-  private readonly pools = new Map<number, { origin: string; pool: Pool }>();
+  private readonly pools = new Map<string, { origin: string; pool: Pool }>();
   private newPool?: (origin: string) => Pool;
 
   constructor(private readonly settings: OutboundSettings) {}
 
-  async send(target: Target, id: string, text: string): Promise<Outcome> {
+  async send(target: Target, id: string, content: Content, body: Buffer): Promise<Outcome> {
     this.newPool ??= await this.loadUndici();
-    const webhook = {
-      id,
-      type: '',
-      // The receiver compares it with its own clock, so it is the real time even if `Clock` was advanced.
-      timestamp: String(Math.floor(Date.now() / 1000)),
-      body: Buffer.from(text),
-    };
+    // The receiver compares the timestamp with its own clock, so it is the real time even if `Clock` was advanced.
+    const webhook = { id, type: '', timestamp: String(Math.floor(Date.now() / 1000)), body };
     const signatures = target.keys.map((key) => standard.sign(webhook, key, {}).headers['webhook-signature']);
-    const headers = {
+    const headers: Record<string, string> = {
       'user-agent': 'Paybelt',
+      ...content.headers,
       ...target.headers,
-      'content-type': 'application/json',
       'webhook-id': id,
       'webhook-timestamp': webhook.timestamp,
       'webhook-signature': signatures.join(' '),
     };
-    const path = target.url.pathname + target.url.search;
+    if (headers['paybelt-source']) {
+      headers[VIA_HEADER] = headers[VIA_HEADER]
+        ? `${headers[VIA_HEADER]}, ${target.endpoint}`
+        : target.endpoint;
+    }
+    const { pathname, search } = target.url;
+    const path = content.query
+      ? `${pathname}${search}${search ? '&' : '?'}${content.query}`
+      : pathname + search;
     return new Promise((resolve) => {
-      const request = { method: 'POST', path, headers, body: webhook.body };
-      this.poolOf(target).dispatch(request, new Call(this.settings.timeoutMs, resolve));
+      this.poolOf(target).dispatch(
+        { method: 'POST', path, headers, body },
+        new Call(this.settings.timeoutMs, resolve),
+      );
     });
   }
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { EventLog } from '#payments';
 import { type BackgroundTask, BackgroundTasks, type PassResult, RedisQueueClient } from '#platform';
+import { WebhookStore } from '../inbound/webhook-store.js';
 import type { Endpoint } from '../storage/entities.js';
 import { EndpointLeases } from './endpoint-leases.js';
 import { EndpointWorker, WorkerTools } from './endpoint-worker.js';
@@ -27,13 +28,12 @@ export class WebhookSender implements OnModuleDestroy {
     private readonly queue: RedisQueueClient,
     tasks: BackgroundTasks,
     log: EventLog,
+    store: WebhookStore,
   ) {
     this.looking = tasks.add('deliver to endpoints', () => this.look(), { everyMs: LOOK_EVERY_MS });
     this.listening = tasks.add('listen for changes of endpoints', () => this.listen());
-    log.onAppend(() => {
-      this.wakeWorkers();
-      if (this.othersHaveEndpoints) announce(queue, 'events');
-    });
+    log.onAppend(() => this.onGrown('events'));
+    store.afterStore(() => this.onGrown('webhooks'));
   }
 
   async onModuleDestroy(): Promise<void> {
@@ -45,12 +45,17 @@ export class WebhookSender implements OnModuleDestroy {
 
   private async listen(): Promise<void> {
     this.stopListening ??= await this.queue.watch(OUTBOUND_CHANNEL, (news) =>
-      news === 'events' ? this.wakeWorkers() : void this.looking.wake(),
+      news === 'events' || news === 'webhooks' ? this.wakeWorkers(news) : void this.looking.wake(),
     );
   }
 
-  private wakeWorkers(): void {
-    for (const worker of this.workers.values()) worker.readLog();
+  private onGrown(feed: 'events' | 'webhooks'): void {
+    this.wakeWorkers(feed);
+    if (this.othersHaveEndpoints) announce(this.queue, feed);
+  }
+
+  private wakeWorkers(feed: 'events' | 'webhooks'): void {
+    for (const worker of this.workers.values()) worker.read(this.tools.feeds[feed]);
   }
 
   /** It counts as blocked while any endpoint has work, whoever serves it, so that `settle()` waits for deliveries. */

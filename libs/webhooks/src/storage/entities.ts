@@ -58,6 +58,8 @@ export class Endpoint {
   @Column('varchar', { length: 32 }) id!: string;
   @Column('varchar', { length: 2048 }) url!: string;
   @Column('simple-array') event_types!: string[];
+  /** Patterns of the received webhooks that it gets, or null for none. */
+  @Column('simple-json', { nullable: true }) webhook_topics!: string[] | null;
   @Column('varchar', { nullable: true }) description!: string | null;
   /** A deleted endpoint's row stays until its deliveries are pruned. */
   @Column('enum', { enum: ENDPOINT_STATUSES }) status!: (typeof ENDPOINT_STATUSES)[number];
@@ -74,6 +76,8 @@ export class Endpoint {
   @Column('simple-array', { nullable: true }) header_names!: string[] | null;
   /** The events up to this cursor of the event log have their deliveries. */
   @Column('bigint', { default: 0 }) event_cursor!: string;
+  /** The same for the received webhooks. */
+  @Column('bigint', { default: 0 }) webhook_cursor!: string;
   /** The end of the pause that the receiver last asked for. */
   @Column('datetime', OPTIONAL_TIME) paused_until!: Date | null;
   /** Calls a second when that pause ends. The limit then rises with time. */
@@ -89,7 +93,7 @@ export class Endpoint {
 export const DELIVERY_STATUSES = ['pending', 'succeeded', 'failed'] as const;
 export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 
-/** One event for one endpoint. */
+/** One event, or one received webhook, for one endpoint. */
 @Entity('outbound_deliveries')
 @Index('by_event', ['event_id', 'endpoint'], { unique: true })
 @Index('by_endpoint', ['endpoint', 'seq'])
@@ -105,7 +109,7 @@ export class Delivery {
   @Column('tinyint', { unsigned: true, default: 0 }) failures!: number;
   @Column('datetime', TIME) created_at!: Date;
   @Column('datetime', OPTIONAL_TIME) next_attempt_at!: Date | null;
-  /** Empty for an event of the event log, so that no copy of a payer's name is kept here. */
+  /** Empty for an event of the log and for a received webhook, so that no copy of a payer's name is kept here. */
   @Column('mediumtext') body!: string;
 }
 
