@@ -67,6 +67,7 @@ export function useConsole(servers: TestServers, { traffic = false } = {}) {
       PROVIDER_MODULES: resolve('test/support/undecided-bank.js'),
       WEBHOOK_SOURCE_STRIPE: `stripe:${WEBHOOK_SECRET}`,
       WEBHOOK_SOURCE_SHOP: 'none',
+      WEBHOOK_SOURCE_TILL: 'none',
     };
     await migrateDatabase(env);
     // The gateway is a real process, since it serves the console from the build.
@@ -179,9 +180,15 @@ export function useConsole(servers: TestServers, { traffic = false } = {}) {
       await visit('/');
     },
 
-    /** As on returning to the tab, so that a test need not wait for the next refresh. */
-    refresh: () =>
-      day.page.evaluate(`document.dispatchEvent(new Event('visibilitychange', { bubbles: true }))`),
+    /** Has the page read again, as on returning to its tab, so that a test need not wait for the next refresh. */
+    untilRefreshed: (what: Locator, count = 1) =>
+      until(
+        async () => {
+          await day.page.evaluate(`dispatchEvent(new Event('visibilitychange'))`);
+          return (await what.count()) === count;
+        },
+        { interval: 200, what: `${count} of ${what}` },
+      ),
 
     /** A payment in this status, under a key of its own. */
     paid: (payment: object, status = 'recorded') => pay(payment, randomUUID(), status),

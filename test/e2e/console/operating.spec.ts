@@ -225,11 +225,11 @@ describe('an endpoint', () => {
     day.receiver.respond = (response) => response.writeHead(500, { 'retry-after': '3600' }).end(MARKUP);
     await visit(`/endpoints/${await addEndpoint()}`);
     await press('Send a test');
-    await see(`HTTP 500: ${MARKUP}`);
+    await day.untilRefreshed(day.page.getByText(`HTTP 500: ${MARKUP}`));
     await expectSound();
     day.receiver.respond = (response) => response.end();
     await press('Send again', row('endpoint.test'));
-    await see('Succeeded', row('endpoint.test'));
+    await day.untilRefreshed(row('endpoint.test').getByText('Succeeded'));
 
     await paid(aCharge('pm_card_chargeDeclined'), 'failed');
     await until(() => day.receiver.calls.at(-1)?.body.includes('payment.failed'));
@@ -259,6 +259,43 @@ describe('an endpoint', () => {
     await see('No endpoints');
   });
 
+  it('keeps its other headers when one is added, and a change that was made meanwhile', async () => {
+    const id = await addEndpoint({ headers: { 'x-kept': 'a', 'x-old': 'b' } });
+    await visit(`/endpoints/${id}`);
+    await press('Edit');
+    await api('PATCH', `/admin/endpoints/${id}`, { body: { description: 'By a colleague' } });
+    await press('Edit', dialog());
+    await see(/changed/, dialog().getByRole('alert'));
+    await press('Go back');
+    await see('By a colleague');
+    await press('Edit');
+    await field('headers').fill('X-New: c:d');
+    await day.page.getByLabel('Remove the header x-old').press('Space');
+    await expectSound();
+    await press('Edit', dialog());
+    await see('Saved');
+    const calls = day.receiver.calls.length;
+    await press('Send a test');
+    const { headers } = (await day.receiver.untilCalls(calls + 1))[calls];
+    expect([headers['x-kept'], headers['x-old'], headers['x-new']]).toEqual(['a', undefined, 'c:d']);
+    await see('By a colleague');
+  });
+
+  it('forwards received webhooks, and leads from a call to its webhook', async () => {
+    await visit(`/endpoints/${await addEndpoint()}`);
+    await press('Edit');
+    await field('event_types').fill('');
+    await field('webhook_topics').fill('till.#');
+    await press('Edit', dialog());
+    await see('till.#', region('Details'));
+    const calls = day.receiver.calls.length;
+    await api('POST', '/webhooks/till', { body: { note: 'Passed on' } });
+    await day.receiver.untilCalls(calls + 1);
+    await day.untilRefreshed(region('Deliveries').getByRole('link'));
+    await region('Deliveries').getByRole('link').click();
+    await see('"note": "Passed on"');
+  });
+
   it('explains a failed call in words, and shows that it was deleted', async () => {
     day.receiver.respond = (response) => response.destroy();
     const id = await addEndpoint();
@@ -266,13 +303,7 @@ describe('an endpoint', () => {
     await press('Send a test');
     await see('The connection was closed before an answer came');
     await api('DELETE', `/admin/endpoints/${id}`);
-    await until(
-      async () => {
-        await day.refresh();
-        return !(await day.page.getByRole('button', { name: 'Send a test' }).count());
-      },
-      { interval: 200 },
-    );
+    await day.untilRefreshed(day.page.getByRole('button', { name: 'Send a test' }), 0);
     await day.page.getByRole('alert').waitFor();
     expect(await day.page.locator('main').innerText()).not.toMatch(/Enabled|Failing|Send a test/);
   });

@@ -112,11 +112,10 @@ describe('the list', () => {
     await first.hover();
     const aimedAt = await first.innerText();
     await paid(aPayment({ amount: 900 }));
-    await day.refresh();
-    await see('The list has changed');
+    await day.untilRefreshed(day.page.getByText('The list has changed'));
     expect(await first.innerText()).toBe(aimedAt);
     await day.page.mouse.move(0, 0);
-    await row('900.00').waitFor();
+    await day.untilRefreshed(row('900.00'));
   });
 });
 

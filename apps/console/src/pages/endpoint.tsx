@@ -1,6 +1,6 @@
 import { DateTime } from 'luxon';
 import type { JSX } from 'preact';
-import { useLocation } from 'wouter-preact';
+import { Link, useLocation } from 'wouter-preact';
 import { change, path, withQuery } from '../api/http.js';
 import { useGet } from '../api/queries.js';
 import type { Attempt, Delivery, Endpoint, EndpointWithSecret, Replay } from '../api/types.js';
@@ -14,7 +14,8 @@ import { explain } from '../ui/reasons.js';
 import { showSecret } from '../ui/secret.js';
 import { type Column, PagedTable } from '../ui/table.js';
 import { ZONE } from '../ui/zone.js';
-import { EndpointFields, endpointFrom, endpointState, pendingOf } from './endpoints.js';
+import { changesFrom, EndpointFields } from './endpoint-form.js';
+import { endpointState, pendingOf } from './endpoints.js';
 
 const DISABLED_BECAUSE = {
   gone: 'It answered 410 Gone',
@@ -65,6 +66,7 @@ export function EndpointPage({ id }: { id: string }): JSX.Element {
                   ['Headers', endpoint.header_names.join(', ')],
                   ['URL', endpoint.url],
                   ['Events', endpoint.event_types.join(', ')],
+                  ['Forwards', endpoint.webhook_topics.join(', ')],
                   ['Description', endpoint.description],
                   ['Pending', pendingOf(endpoint)],
                 ]}
@@ -127,7 +129,7 @@ function SettingActions({ url, endpoint }: ActionsProps): JSX.Element {
       <Action
         label="Edit"
         ask="Edit the endpoint"
-        run={(form) => change('PATCH', url, endpointFrom(form)).then(() => 'Saved')}
+        run={(form) => change('PATCH', url, changesFrom(form, endpoint)).then(() => 'Saved')}
       >
         <EndpointFields of={endpoint} />
       </Action>
@@ -139,6 +141,12 @@ function SettingActions({ url, endpoint }: ActionsProps): JSX.Element {
       </Action>
     </>
   );
+}
+
+/** A forwarded webhook leads to the one that was received. */
+function EventName({ event_id, event_type }: Attempt | Delivery): JSX.Element {
+  if (!event_id?.startsWith('wh_')) return <>{event_type}</>;
+  return <Link href={path`/webhooks/${event_id}`}>{event_type}</Link>;
 }
 
 function History({ url, endpoint }: ActionsProps): JSX.Element {
@@ -162,7 +170,7 @@ function History({ url, endpoint }: ActionsProps): JSX.Element {
           rowKey={({ event_id, at }) => `${event_id} ${at}`}
           columns={[
             ['When', ({ at }) => time(at), 'time'],
-            ['Event', ({ event_type }) => event_type],
+            ['Event', EventName],
             ['Result', ({ succeeded }) => <Status is={succeeded ? 'succeeded' : 'failed'} />],
             ['Answer', (attempt) => [answerOf(attempt), attempt.response].filter(Boolean).join(': '), 'wide'],
             ['Took', ({ duration_ms }) => duration(duration_ms), 'number'],
@@ -176,7 +184,7 @@ function History({ url, endpoint }: ActionsProps): JSX.Element {
           url={withQuery(`${url}/deliveries`, { status: view })}
           rowKey={({ event_id }) => event_id}
           columns={[
-            ['Event', ({ event_type }) => event_type],
+            ['Event', EventName],
             ['Event id', ({ event_id }) => event_id, 'mono'],
             ['Attempts', ({ attempts }) => attempts, 'number'],
             ['Created', ({ created_at }) => time(created_at), 'time'],

@@ -4,12 +4,13 @@ import { change, path } from '../api/http.js';
 import { useGet } from '../api/queries.js';
 import type { Endpoint, EndpointWithSecret, List } from '../api/types.js';
 import { Action } from '../ui/action.js';
-import { Field, type FormValues } from '../ui/form.js';
+import type { FormValues } from '../ui/form.js';
 import { count } from '../ui/format.js';
 import { Loaded } from '../ui/loaded.js';
 import { Card, Page, Status } from '../ui/page.js';
 import { showSecret } from '../ui/secret.js';
 import { Table } from '../ui/table.js';
+import { EndpointFields, newEndpointFrom } from './endpoint-form.js';
 
 const PENDING_COUNTED = 1000;
 
@@ -23,7 +24,7 @@ export function pendingOf({ pending }: Endpoint): string {
 
 export function EndpointsPage(): JSX.Element {
   const add = async (form: FormValues): Promise<string> => {
-    showSecret((await change<EndpointWithSecret>('POST', '/admin/endpoints', endpointFrom(form))).secret);
+    showSecret((await change<EndpointWithSecret>('POST', '/admin/endpoints', newEndpointFrom(form))).secret);
     return 'Added the endpoint';
   };
   const actions = (
@@ -34,7 +35,7 @@ export function EndpointsPage(): JSX.Element {
   return (
     <Page
       title="Webhooks out"
-      lead="Where events are sent, and tried again until they arrive."
+      lead="Where events and forwarded webhooks are sent, and tried again until they arrive."
       actions={actions}
     >
       <Card title="Endpoints">
@@ -46,7 +47,8 @@ export function EndpointsPage(): JSX.Element {
               columns={[
                 ['URL', ({ id, url }) => <Link href={path`/endpoints/${id}`}>{url}</Link>, 'wide'],
                 ['State', (endpoint) => <Status is={endpointState(endpoint)} />],
-                ['Events', ({ event_types }) => event_types.join(', '), 'mono'],
+                ['Events', ({ event_types }) => event_types.join(', ') || null, 'mono'],
+                ['Forwards', ({ webhook_topics }) => webhook_topics.join(', ') || null, 'mono'],
                 ['Description', ({ description }) => description],
                 ['Pending', pendingOf, 'number'],
               ]}
@@ -57,50 +59,4 @@ export function EndpointsPage(): JSX.Element {
       </Card>
     </Page>
   );
-}
-
-export function EndpointFields({ of }: { of?: Endpoint }): JSX.Element {
-  return (
-    <>
-      <Field label="URL">
-        <input
-          name="url"
-          type="url"
-          required
-          defaultValue={of?.url}
-          placeholder="https://example.com/hooks"
-        />
-      </Field>
-      <Field label="Event types, separated by commas">
-        <input
-          name="event_types"
-          required
-          defaultValue={of?.event_types.join(', ') ?? 'payment.*, refund.*'}
-        />
-      </Field>
-      <Field
-        label={
-          of?.header_names.length ? 'Headers (leave empty to keep them)' : 'Headers, one a line (optional)'
-        }
-      >
-        <textarea name="headers" rows={2} placeholder="Authorization: Basic …" />
-      </Field>
-      <Field label="Description (optional)">
-        <input name="description" defaultValue={of?.description ?? ''} />
-      </Field>
-    </>
-  );
-}
-
-export function endpointFrom({ url, event_types, description, headers }: FormValues): object {
-  const lines = headers
-    .split('\n')
-    .map((line) => line.split(/:(.*)/).map((part) => part.trim()))
-    .filter(([name]) => name);
-  return {
-    url,
-    event_types: event_types.split(/[\s,]+/).filter(Boolean),
-    description,
-    ...(headers && { headers: Object.fromEntries(lines.map(([name, value = '']) => [name, value])) }),
-  };
 }

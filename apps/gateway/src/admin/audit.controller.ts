@@ -1,8 +1,15 @@
 import { Get, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsOptional, Matches } from 'class-validator';
-import { LessThan } from 'typeorm';
-import { AdminController, AuditEntry, Database, type Page, PageOf, PageQuery, readPage } from '#platform';
+import {
+  AdminController,
+  AuditEntry,
+  Database,
+  type Page,
+  PageOf,
+  PageQuery,
+  readKeysetPage,
+} from '#platform';
 
 class AuditEntryView implements AuditEntry {
   @ApiProperty() id!: string;
@@ -33,15 +40,9 @@ export class AuditController {
   @ApiOperation({ summary: 'List the changes of money, admin changes and exports, newest first' })
   @ApiOkResponse({ type: PageOf(AuditEntryView) })
   list(@Query() query: AuditQuery): Promise<Page<AuditEntryView>> {
-    const { cursor, client } = query;
-    const where = {
-      ...(cursor && { id: LessThan(cursor) }),
-      ...(client && { client: client.toLowerCase() }),
-    };
-    return readPage(query, {
-      read: (take) =>
-        this.database.run((manager) => manager.find(AuditEntry, { where, order: { id: 'DESC' }, take })),
-      cursorOf: ({ id }) => id,
-    });
+    const where = query.client ? { client: query.client.toLowerCase() } : {};
+    return this.database.run((manager) =>
+      readKeysetPage(manager.createQueryBuilder(AuditEntry, 'entry').where(where), query, ['id']),
+    );
   }
 }
