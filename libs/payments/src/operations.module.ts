@@ -2,11 +2,13 @@ import { Module } from '@nestjs/common';
 import { provideSettings } from '#platform';
 import { ProviderSettings } from './providers/provider-settings.js';
 import { ReadingModule } from './reading/reading.module.js';
-import { UnreconciledLosses } from './recovery/unreconciled-losses.js';
 import { PaymentStorageModule } from './storage.module.js';
+import { OrderAdmission } from './intake/order-admission.js';
 import { OperationHooks } from './operations/operation-hooks.js';
 import { OperationQueue } from './operations/operation-queue.js';
+import { OperationStatus } from './operations/operation-status.js';
 import { OverdueSweep } from './operations/overdue-sweep.js';
+import { PaymentRefresher } from './operations/requests/payment-refresher.js';
 import { ProviderReports } from './operations/requests/provider-reports.js';
 import { RefundFinder } from './operations/requests/refund-finder.js';
 import { RefundTargetReader } from './operations/requests/refund-target-reader.js';
@@ -20,12 +22,12 @@ import { PaymentStateReader } from './operations/state/payment-state-reader.js';
 import { PaymentStateStore } from './operations/state/payment-state-store.js';
 
 const SHARED = [PaymentStateReader, OperationQueue];
-const FOR_CONTROLLERS = [RequestIntake, RefundFinder, ReviewRequests];
+const FOR_CONTROLLERS = [RequestIntake, PaymentRefresher, RefundFinder, ReviewRequests];
 const FOR_LISTENERS = [OperationRunner, RequestRecorder, ProviderReports];
 
 @Module({
   imports: [ReadingModule],
-  providers: [...SHARED, ...FOR_CONTROLLERS, RefundTargetReader],
+  providers: [...SHARED, ...FOR_CONTROLLERS, RefundTargetReader, OperationStatus],
   exports: [...SHARED, ...FOR_CONTROLLERS],
 })
 export class OperationsGatewayModule {}
@@ -40,9 +42,9 @@ export class OperationsGatewayModule {}
     ProviderCalls,
     OperationActivity,
     OperationHooks,
-    UnreconciledLosses,
+    OrderAdmission,
     OverdueSweep,
   ],
-  exports: [...SHARED, ...FOR_LISTENERS, ProviderSettings, PaymentStateStore],
+  exports: [...SHARED, ...FOR_LISTENERS, ProviderSettings, PaymentStateStore, OrderAdmission],
 })
 export class OperationsProcessorModule {}

@@ -23,6 +23,8 @@ export interface OperationMessage {
   turn?: number;
   /** Asks for one check outside the schedule, and never sends anything. */
   recheck?: true;
+  /** With a re-check for the return page: who asked, and what the page passed on. */
+  refresh?: { client: string; details?: Record<string, unknown> };
   /** `sweep`: the turn had no message. Messages of earlier releases say `rebuilt` for that, or `resent`. */
   origin?: 'sweep' | 'rebuilt' | 'resent';
 }
@@ -38,22 +40,35 @@ export interface ClientRequest {
   amount?: string;
   reason?: string;
   metadata?: Record<string, string>;
+  /** Set if a capture's id comes from an idempotency key, so that no other capture counts as the same request. */
+  hasKey?: true;
 }
 
-export interface RefundResolution {
+/** Asks to cancel a payment that waits for its payer, because the payment `by` is for the same order. */
+export interface Supersession {
+  type: 'supersede';
+  payment: string;
+  by: string;
+}
+
+/** An admin: the name of the client, and that of its key. Messages of earlier releases have only the second. */
+export interface Operator {
+  client?: string;
+  operator: string;
+}
+
+export interface RefundResolution extends Operator {
   type: 'resolve_refund';
   id: string;
   payment: string;
   status: 'succeeded' | 'failed';
   reason: string;
-  operator: string;
 }
 
 /** An operator's leave to send a charge again once the provider says that it never received it. */
-export interface ChargeRetry {
+export interface ChargeRetry extends Operator {
   type: 'retry';
   payment: string;
-  operator: string;
 }
 
 /** Brings a payment into line with a `ProviderRecord`, as the provider's webhook would. */
@@ -63,13 +78,12 @@ export interface ProviderReport<ProviderRecord = object> {
   record: ProviderRecord;
 }
 
-export type OperationRequest = ClientRequest | RefundResolution | ChargeRetry | ProviderReport;
+export type OperationRequest = ClientRequest | Supersession | RefundResolution | ChargeRetry | ProviderReport;
 
-export interface PaymentResolution {
+export interface PaymentResolution extends Operator {
   id: string;
   status: 'succeeded' | 'failed';
   reason: string;
-  operator: string;
   /** The status that the operator saw. */
   from?: string;
   /** Marks the payment as failed without waiting for the provider to confirm it. */
@@ -91,6 +105,11 @@ export interface RefundView {
   id: string;
   /** The id of its payment. Null only if it was rejected because there is no such payment. */
   payment: string | null;
+  /** These three are absent in the events of earlier releases. */
+  payment_ref_no?: string | null;
+  order_ref?: string | null;
+  /** Who asked for it. Null if it was made at the provider. */
+  client?: string | null;
   status: RefundStatus;
   status_reason: string | null;
   /** Null while a refund of "what is left" waits for its payment. */

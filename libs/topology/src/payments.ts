@@ -63,6 +63,8 @@ export interface Dispute {
 export interface NextAction {
   client_secret: string;
   redirect_url?: string;
+  /** Whatever else the provider's script needs. */
+  data?: Record<string, unknown>;
 }
 
 export type EventType =

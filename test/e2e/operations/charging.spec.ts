@@ -79,12 +79,20 @@ async function pass(ms: number) {
   await idle();
 }
 
-const onTimelines = (text: string) => servers.database.count('payment_events', `entry LIKE '%${text}%'`);
+/** The metric misses a success whose commit was never confirmed, which another test brings about. */
+async function uncountedSuccesses() {
+  await idle();
+  const metrics = await processor.get(Metrics).registry.metrics();
+  const counted = /paybelt_payment_transitions_total\{status="succeeded"\} (\d+)/.exec(metrics)?.[1] ?? 0;
+  const isSuccess = `entry LIKE '{"type":"status"%"status":"succeeded"%'`;
+  return (await servers.database.count('payment_events', isSuccess)) - Number(counted);
+}
 
 const { post, get, paid, entries, eventsOf } = lifeThrough(() => gateway);
 
 it('checks on a delay that doubles, puts each call on the timeline, and stops at the outcome', async () => {
   flaky.answers.set('flaky', () => Promise.reject(new TypeError('https://bank.example/?secret=1')));
+  const uncounted = await uncountedSuccesses();
   const id = await charge('flaky', flaky);
   const callsAfter = async (seconds: number) => (await pass(seconds * 1000), flaky.callsOf(id).length);
   expect([await callsAfter(30), await callsAfter(40), await callsAfter(90)]).toEqual([1, 2, 2]);
@@ -108,10 +116,10 @@ it('checks on a delay that doubles, puts each call on the timeline, and stops at
   expect((await processor.get(Metrics).registry.metrics()).split('\n')).toEqual(
     expect.arrayContaining([
       `paybelt_payments_stored_total ${await servers.database.count('payments')}`,
-      `paybelt_payment_transitions_total{status="succeeded"} ${await onTimelines('"type":"status"%"status":"succeeded"')}`,
       `paybelt_provider_call_duration_seconds_count{provider="flaky",call="check",outcome="unknown"} 1`,
     ]),
   );
+  expect(await uncountedSuccesses()).toBe(uncounted);
   expect(await eventsOf(id)).toMatchObject([
     { id: timeline[0].event_id, type: 'payment.pending', data: { status: 'pending' } },
     {

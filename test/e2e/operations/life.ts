@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { TotalsChange } from '../../../libs/payments/src/totals/totals-change.js';
 import type { RequestOptions, TestGateway } from '../../support/apps.js';
+import { unbook } from '../../support/books.js';
 import type { TestDatabase } from '../../support/database.js';
 import { acceptPayment, aCharge, timelineOf, untilStatus, whereId } from '../../support/payments.js';
 import { until } from '../../support/until.js';
@@ -55,14 +55,8 @@ export function lifeThrough(gateway: () => TestGateway) {
 
 /** Makes a payment's rows what a backup would hold that was taken before its charge, so many hours ago. */
 export async function restoreAsUnsent(database: TestDatabase, id: string, hoursAgo: number) {
-  const [row] = await database.query(
-    `SELECT *, TIMESTAMPDIFF(SECOND, '1970-01-01', payment_date) * 1000 AS time FROM payments WHERE ${whereId(id)}`,
-  );
-  const payment: any = { ...row, payment_date: Number(row.time) };
-  const totals = new TotalsChange();
-  totals.replace(payment, { ...payment, status: 'pending' });
+  const [row] = await database.query(`SELECT payment_id FROM payments WHERE ${whereId(id)}`);
   for (const statement of [
-    ...totals.statements(),
     `DELETE FROM payment_events WHERE payment_id = ${row.payment_id}`,
     `UPDATE payment_operations SET status = 'pending', turn = 0, started_at = NULL,
        created_at = created_at - INTERVAL ${hoursAgo} HOUR, due_at = created_at WHERE id = '${id}'`,
@@ -71,4 +65,5 @@ export async function restoreAsUnsent(database: TestDatabase, id: string, hoursA
   ]) {
     await database.query(statement);
   }
+  await unbook(database, id);
 }

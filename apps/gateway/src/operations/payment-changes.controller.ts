@@ -2,6 +2,7 @@ import { applyDecorators, Body, Controller, HttpCode, Param, Post, Res } from '@
 import {
   ApiAcceptedResponse,
   ApiBody,
+  ApiHeader,
   ApiOkResponse,
   ApiOperation,
   ApiResponse,
@@ -14,14 +15,20 @@ import {
   CaptureDto,
   ChangeWaiter,
   findOperation,
+  type Payment,
+  PaymentRefresher,
   type PaymentState,
   PaymentStateReader,
   type PaymentView,
+  RefreshDto,
   repeatedOperation,
   RequestIntake,
+  toView,
   toViewWithSecret,
 } from '#payments';
-import { Access, ConflictError } from '#platform';
+import { Access, ConflictError, Needs, noteInAudit } from '#platform';
+import { idempotencyKey } from '../payments/idempotency-key.js';
+import { refuseQuery } from '../payments/no-query.js';
 import { ApiPreferWait, hasOutcome, preferredWaitMs } from '../payments/prefer-wait.js';
 import { StoredPayment } from '../payments/responses.js';
 import { AcceptedChange } from './responses.js';
@@ -47,45 +54,82 @@ const ChangeRoute = (path: string, type: new () => object, summary: string): Met
 export class PaymentChangesController {
   constructor(
     private readonly intake: RequestIntake,
+    private readonly refresher: PaymentRefresher,
     private readonly reader: PaymentStateReader,
     private readonly waiter: ChangeWaiter,
   ) {}
 
   @ChangeRoute(':id/capture', CaptureDto, 'Collect all or part of an authorized payment')
+  @ApiHeader({
+    name: 'Idempotency-Key',
+    required: false,
+    description: 'Tells a retry from a second capture.',
+  })
+  @Needs('capture')
   async capture(
     @Param('id') id: string,
     @Body() body: CaptureDto,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<AcceptedChange | PaymentView> {
-    return this.answer(await this.intake.change('capture', id, body, reply.request.client), reply);
+    const { request } = reply;
+    refuseQuery(request);
+    return this.answer(
+      await this.intake.change('capture', id, body, request.client, idempotencyKey(request)),
+      reply,
+    );
   }
 
   @ChangeRoute(
     ':id/cancel',
     CancelDto,
-    'Cancel a payment that is authorized, requires action, or was recorded by mistake',
+    'Cancel a payment that has taken no money yet, or was recorded by mistake',
   )
+  @Needs('cancel')
   async cancel(
     @Param('id') id: string,
     @Body() body: CancelDto,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<AcceptedChange | PaymentView> {
+    refuseQuery(reply.request);
     return this.answer(await this.intake.change('cancel', id, body, reply.request.client), reply);
+  }
+
+  @ChangeRoute(
+    ':id/refresh',
+    RefreshDto,
+    'Ask the provider now, and go on with a payment that the payer has approved',
+  )
+  @Needs('charge')
+  async refresh(
+    @Param('id') text: string,
+    @Body() body: RefreshDto,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<AcceptedChange | PaymentView> {
+    const { request } = reply;
+    const { id, status, payment } = await this.refresher.refresh(
+      text,
+      body,
+      request.client,
+      preferredWaitMs(request),
+    );
+    return payment ? show(payment, reply) : { id, status };
   }
 
   private async answer(
     { request, status, replayed }: AcceptedRequest,
     reply: FastifyReply,
   ): Promise<AcceptedChange | PaymentView> {
-    const { id, payment, type, client, ownPaymentsOnly } = request;
+    const { id, payment, type, amount, client, ownPaymentsOnly } = request;
+    noteInAudit(reply.request, { amount, replayed });
     if (replayed) reply.header('idempotent-replayed', 'true');
     const wanted = type === 'capture' ? 'succeeded' : 'canceled';
     const isDone = (state: PaymentState): boolean => {
       if (ownPaymentsOnly && state.payment.client !== client) return false;
+      status = state.payment.status;
       const operation = findOperation(state, id) ?? repeatedOperation(request, state);
       if (!operation) return false;
       // The payment is read before its operations, so it may not show yet what a successful one has done to it.
-      return state.payment.status === wanted || (hasOutcome(operation) && operation.status !== 'succeeded');
+      return status === wanted || (hasOutcome(operation) && operation.status !== 'succeeded');
     };
     const waitMs = preferredWaitMs(reply.request);
     const state = await this.waiter.until(payment, waitMs, () => this.reader.read(payment), isDone);
@@ -93,9 +137,15 @@ export class PaymentChangesController {
     const operation = findOperation(state, id);
     if (operation?.status === 'failed' || operation?.status === 'rejected') {
       const cause = operation.status_reason ?? operation.status;
-      throw new ConflictError(`The ${type} was not made (${cause}). The payment is ${state.payment.status}`);
+      throw new ConflictError(`The ${type} was not made (${cause}). The payment is ${status}`, {
+        code: `${type}_not_made`,
+      });
     }
-    reply.status(200);
-    return toViewWithSecret(state.payment);
+    return show(state.payment, reply);
   }
+}
+
+function show(payment: Payment, reply: FastifyReply): PaymentView {
+  reply.status(200);
+  return reply.request.client.may.includes('charge') ? toViewWithSecret(payment) : toView(payment);
 }

@@ -19,11 +19,11 @@ import {
   RefundFinder,
   RequestIntake,
 } from '#payments';
-import { Access, type ApiClient, CurrentClient, type List, ListOf, publicPath } from '#platform';
-import type { RefundView } from '#topology';
+import { Access, type ApiClient, CurrentClient, Needs, noteInAudit, publicPath } from '#platform';
 import { idempotencyKey } from '../payments/idempotency-key.js';
+import { refuseQuery } from '../payments/no-query.js';
 import { ApiPreferWait, hasOutcome, preferredWaitMs } from '../payments/prefer-wait.js';
-import { StoredRefund, WaitingRefund } from './responses.js';
+import { RefundList, StoredRefund, WaitingRefund } from './responses.js';
 
 @ApiTags('Refunds')
 @ApiExtraModels(StoredRefund, WaitingRefund)
@@ -40,7 +40,7 @@ export class RefundsController {
   ) {}
 
   @Post('payments/:id/refunds')
-  @Access('app')
+  @Needs('refund')
   @HttpCode(202)
   @ApiOperation({ summary: 'Refund all or part of a payment' })
   @ApiBody({ type: RefundDto, required: false })
@@ -62,25 +62,30 @@ export class RefundsController {
     @Res() reply: FastifyReply,
   ): Promise<void> {
     const { request } = reply;
-    const { id, replayed } = await this.intake.refund(
+    refuseQuery(request);
+    const { id, amount, replayed } = await this.intake.refund(
       paymentId,
       body,
       idempotencyKey(request),
       request.client,
     );
+    noteInAudit(request, { refund: id, amount, replayed });
     reply.header('location', publicPath(request, `/refunds/${id}`));
     if (replayed) reply.header('idempotent-replayed', 'true');
-    const refund = preferredWaitMs(request) > 0 ? await this.untilOutcome(id, request) : undefined;
-    if (refund) reply.status(200).send(refund);
-    else reply.type('application/json; charset=utf-8').send(`{"id":"${id}","status":"queued"}`);
+    const refund = preferredWaitMs(request) > 0 ? await this.latestAfterWait(id, request) : undefined;
+    if (refund && hasOutcome(refund)) reply.status(200).send(refund);
+    else
+      reply
+        .type('application/json; charset=utf-8')
+        .send(`{"id":"${id}","status":"${refund?.status ?? 'queued'}"}`);
   }
 
   @Get('payments/:id/refunds')
-  @ApiOperation({ summary: "List a payment's stored refunds, oldest first" })
-  @ApiOkResponse({ type: ListOf(StoredRefund) })
-  async list(@Param('id') text: string, @CurrentClient() client: ApiClient): Promise<List<RefundView>> {
+  @ApiOperation({ summary: "List a payment's refunds, oldest first, and then those that are not stored yet" })
+  @ApiOkResponse({ type: RefundList })
+  async list(@Param('id') text: string, @CurrentClient() client: ApiClient): Promise<RefundList> {
     const payment = await this.payments.get(text, client);
-    return { data: 'payment_id' in payment ? await this.refunds.ofPayment(payment.id) : [] };
+    return { data: await this.refunds.ofPayment(payment.id) };
   }
 
   @Get('refunds/:id')
@@ -93,11 +98,15 @@ export class RefundsController {
   async show(@Param('id') text: string, @Req() request: FastifyRequest): Promise<FoundRefund> {
     const refund = await this.refunds.get(text, request.client);
     if (hasOutcome(refund) || preferredWaitMs(request) === 0) return refund;
-    return (await this.untilOutcome(refund.id, request)) ?? this.refunds.get(text, request.client);
+    return (await this.latestAfterWait(refund.id, request)) ?? refund;
   }
 
-  private untilOutcome(id: string, request: FastifyRequest): Promise<RefundView | undefined> {
-    const read = (): Promise<RefundView | undefined> => this.refunds.findStored(id, request.client);
-    return this.waiter.until(id, preferredWaitMs(request), read, hasOutcome);
+  /** The refund with its outcome, or as it was last read when the time is up. */
+  private async latestAfterWait(id: string, request: FastifyRequest): Promise<FoundRefund | undefined> {
+    let latest: FoundRefund | undefined;
+    const read = async (): Promise<FoundRefund | undefined> =>
+      (latest = await this.refunds.findStored(id, request.client));
+    await this.waiter.until(id, preferredWaitMs(request), read, hasOutcome);
+    return latest;
   }
 }

@@ -1,5 +1,5 @@
-import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { ANSWER_STATUSES, type ReviewResult } from '#payments';
+import { ApiExtraModels, ApiProperty, ApiPropertyOptional, refs } from '@nestjs/swagger';
+import { ANSWER_STATUSES, type QueuedRefund, type ReviewResult } from '#payments';
 import { REFUND_STATUSES, type RefundStatus, type RefundView, STORED_STATUSES } from '#topology';
 
 // The shapes of the answers, for the OpenAPI document.
@@ -11,21 +11,32 @@ const TIME = { type: String, format: 'date-time' };
 export class AcceptedChange {
   @ApiProperty({ description: "The payment's id" }) id!: string;
   @ApiProperty({
-    enum: ['queued', ...STORED_STATUSES],
-    description: "The payment's status before the change",
+    enum: ['queued', 'parked', ...STORED_STATUSES],
+    description: "The payment's status, which does not show the change yet",
   })
   status!: string;
 }
 
 export class WaitingRefund {
   @ApiProperty(REFUND_ID) id!: string;
-  @ApiProperty({ enum: ['queued', 'parked'] }) status!: string;
+  @ApiProperty({ enum: ['queued', 'parked', 'pending'] }) status!: string;
+}
+
+export class UnstoredRefund implements QueuedRefund {
+  @ApiProperty(REFUND_ID) id!: string;
+  @ApiProperty({ type: String, enum: ['queued', 'parked'] }) status!: QueuedRefund['status'];
+  @ApiProperty({ ...TEXT, description: 'Null for all that is left' }) amount!: string | null;
+  @ApiProperty() client!: string;
 }
 
 export class StoredRefund implements RefundView {
   @ApiProperty(REFUND_ID) id!: string;
   @ApiProperty({ ...TEXT, description: "The payment's id. Null if there is no such payment" })
   payment!: string | null;
+  @ApiPropertyOptional(TEXT) payment_ref_no?: string | null;
+  @ApiPropertyOptional(TEXT) order_ref?: string | null;
+  @ApiPropertyOptional({ ...TEXT, description: 'Who asked for it. Null if it was made at the provider' })
+  client?: string | null;
   @ApiProperty({ type: String, enum: REFUND_STATUSES }) status!: RefundStatus;
   @ApiProperty(TEXT) status_reason!: string | null;
   @ApiProperty({ ...TEXT, example: '20.0000' }) amount!: string | null;
@@ -50,4 +61,10 @@ export class ReviewStatus implements ReviewResult {
   @ApiProperty() id!: string;
   @ApiProperty() status!: string;
   @ApiPropertyOptional({ description: 'What the provider said to a re-check' }) answer?: CheckAnswer;
+}
+
+@ApiExtraModels(StoredRefund, UnstoredRefund)
+export class RefundList {
+  @ApiProperty({ type: 'array', items: { anyOf: refs(StoredRefund, UnstoredRefund) } })
+  data!: (RefundView | QueuedRefund)[];
 }

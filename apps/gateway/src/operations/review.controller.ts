@@ -9,7 +9,7 @@ import {
   type Reviewed,
   ReviewRequests,
 } from '#payments';
-import { AdminController, type Page, PageOf } from '#platform';
+import { AdminController, type ApiClient, type Page, PageOf } from '#platform';
 import type { RefundView } from '#topology';
 import { ApiPreferWait, preferredWaitMs } from '../payments/prefer-wait.js';
 import { ReviewStatus, StoredRefund } from './responses.js';
@@ -49,15 +49,15 @@ export class PaymentReviewController {
     @Body() body: ResolveDto,
     @Reply() reply: FastifyReply,
   ): Promise<ReviewStatus> {
-    return answer(reply, (waitMs, operator) => this.reviews.resolve(id, body, operator, waitMs));
+    return answer(reply, (waitMs, admin) => this.reviews.resolve(id, body, admin, waitMs));
   }
 
   @ReviewRoute(
     ':id/retry',
-    'Send a charge that needs review again, if the provider says that it never received it',
+    'Send a charge or capture that needs review again, if the provider says that it never received it',
   )
   retry(@Param('id') id: string, @Reply() reply: FastifyReply): Promise<ReviewStatus> {
-    return answer(reply, (waitMs, operator) => this.reviews.retry(id, operator, waitMs));
+    return answer(reply, (waitMs, admin) => this.reviews.retry(id, admin, waitMs));
   }
 }
 
@@ -86,15 +86,15 @@ export class RefundReviewController {
     @Body() body: ResolveRefundDto,
     @Reply() reply: FastifyReply,
   ): Promise<ReviewStatus> {
-    return answer(reply, (waitMs, operator) => this.reviews.resolveRefund(id, body, operator, waitMs));
+    return answer(reply, (waitMs, admin) => this.reviews.resolveRefund(id, body, admin, waitMs));
   }
 }
 
 async function answer(
   reply: FastifyReply,
-  review: (waitMs: number, operator: string) => Reviewed,
+  review: (waitMs: number, admin: ApiClient) => Reviewed,
 ): Promise<ReviewStatus> {
-  const { result, isDone } = await review(preferredWaitMs(reply.request), reply.request.client.keyName);
+  const { result, isDone } = await review(preferredWaitMs(reply.request), reply.request.client);
   if (isDone) reply.status(200);
   return result;
 }

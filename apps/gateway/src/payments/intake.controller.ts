@@ -16,8 +16,10 @@ import {
   PaymentIntake,
   type PaymentView,
 } from '#payments';
-import { Access, publicPath } from '#platform';
+import { Access, Needs, publicPath, requirePermission } from '#platform';
+import { leaveOutWait } from '../http/request-durations.js';
 import { idempotencyKey } from './idempotency-key.js';
+import { refuseQuery } from './no-query.js';
 import { ApiPreferWait, hasOutcome, preferredWaitMs, releaseHandler } from './prefer-wait.js';
 import { AcceptedBatch, AcceptedPayment, StoredPayment } from './responses.js';
 
@@ -39,6 +41,7 @@ export class IntakeController {
   ) {}
 
   @Post()
+  @Needs('record', 'charge')
   @HttpCode(202)
   @ApiOperation({ summary: 'Accept a payment' })
   @ApiPreferWait()
@@ -49,6 +52,8 @@ export class IntakeController {
   @ApiAcceptedResponse({ type: AcceptedPayment, description: 'Redis has the payment on disk' })
   async create(@Body() payment: CreatePaymentDto, @Res() reply: FastifyReply): Promise<void> {
     const { request } = reply;
+    refuseQuery(request);
+    requirePermission(request.client, permissionFor(payment));
     const { id, replayed } = await this.intake.accept(payment, idempotencyKey(request), request.client.name);
     reply.header('location', publicPath(request, `/payments/${id}`));
     const waitMs = preferredWaitMs(request);
@@ -57,11 +62,14 @@ export class IntakeController {
   }
 
   @Post('batch')
+  @Needs('record', 'charge')
   @HttpCode(202)
   @ApiOperation({ summary: 'Accept up to 1,000 payments, all or none' })
   @ApiAcceptedResponse({ type: AcceptedBatch, description: 'In the order of the request' })
   async createBatch(@Body() batch: CreateBatchDto, @Res() reply: FastifyReply): Promise<void> {
     const { request } = reply;
+    refuseQuery(request);
+    for (const payment of batch.payments) requirePermission(request.client, permissionFor(payment));
     const { ids, replayed } = await this.intake.acceptAll(
       batch.payments,
       idempotencyKey(request),
@@ -73,10 +81,18 @@ export class IntakeController {
   /** The handler does not await this, so that a waiting request holds neither Nest's call chain nor its body. */
   private answerWithOutcome(reply: FastifyReply, id: string, replayed: boolean, waitMs: number): void {
     releaseHandler(reply);
+    leaveOutWait(reply.request);
+    let status: string | undefined;
     const read = (): Promise<PaymentView | undefined> => this.finder.findStored(id, reply.request.client);
-    this.waiter.until(id, waitMs, read, hasOutcome).then(
+    const isDone = (payment: PaymentView): boolean => {
+      status = payment.status;
+      return hasOutcome(payment);
+    };
+    this.waiter.until(id, waitMs, read, isDone).then(
       (outcome) =>
-        send(reply.status(outcome ? 200 : 202), replayed, outcome ? JSON.stringify(outcome) : receiptOf(id)),
+        outcome
+          ? send(reply.status(200), replayed, JSON.stringify(outcome))
+          : send(reply, replayed, receiptOf(id, status)),
       (error: unknown) => {
         // The payment is accepted, whatever went wrong in reading it.
         new Logger(IntakeController.name).error('A payment could not be read', { error });
@@ -86,9 +102,13 @@ export class IntakeController {
   }
 }
 
+function permissionFor({ provider }: CreatePaymentDto): 'charge' | 'record' {
+  return provider == null ? 'record' : 'charge';
+}
+
 /** Ids need no escaping, so the JSON is written directly. */
-function receiptOf(id: string): string {
-  return `{"id":"${id}","status":"queued","message":"Payment details accepted successfully"}`;
+function receiptOf(id: string, status = 'queued'): string {
+  return `{"id":"${id}","status":"${status}","message":"Payment details accepted successfully"}`;
 }
 
 function send(reply: FastifyReply, replayed: boolean, json: string): void {

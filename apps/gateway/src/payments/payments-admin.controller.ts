@@ -8,7 +8,7 @@ import {
 } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { PaymentFinder, type PaymentView, RedactionRequests, RestoreWatch } from '#payments';
-import { AdminController } from '#platform';
+import { AdminController, Needs } from '#platform';
 import { ApiPreferWait, preferredWaitMs } from './prefer-wait.js';
 import { PendingRedaction, RestoreStatus, StoredPayment } from './responses.js';
 
@@ -23,6 +23,7 @@ export class PaymentsAdminController {
   ) {}
 
   @Post(':id/redact')
+  @Needs('redact')
   @HttpCode(200)
   @ApiOperation({ summary: 'Erase the payer from a payment and from every copy of it' })
   @ApiPreferWait()
@@ -33,7 +34,7 @@ export class PaymentsAdminController {
     @Param('id') text: string,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<PaymentView | PendingRedaction> {
-    const payment = await this.finder.get(text);
+    const payment = await this.finder.get(text, reply.request.client);
     const redacted = await this.redactions.request(
       payment,
       preferredWaitMs(reply.request) || DEFAULT_REDACTION_WAIT_MS,

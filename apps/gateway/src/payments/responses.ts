@@ -6,8 +6,9 @@ import {
   ApiPropertyOptional,
   getSchemaPath,
 } from '@nestjs/swagger';
-import { Payment, type RestoreNotice, type TimelineItem } from '#payments';
+import { DisputeView, Payment, type RestoreNotice, type TimelineItem } from '#payments';
 import { EVENT_TYPES } from '#topology';
+import { StoredRefund } from '../operations/responses.js';
 
 // The shapes of the answers, for the OpenAPI document.
 
@@ -17,7 +18,8 @@ const TIME = { type: String, format: 'date-time' };
 
 class Receipt {
   @ApiProperty(ID) id!: string;
-  @ApiProperty({ enum: ['queued'] }) status!: string;
+  @ApiProperty({ enum: ['queued', 'pending'], description: '`pending` only after a wait that has run out' })
+  status!: string;
 }
 
 export class AcceptedPayment extends Receipt {
@@ -29,7 +31,9 @@ export class AcceptedBatch {
 }
 
 /** The columns that the entity marks as shown. */
-export class StoredPayment extends Payment {}
+export class StoredPayment extends Payment {
+  @ApiProperty({ type: [DisputeView] }) disputes!: DisputeView[];
+}
 
 export class WaitingPayment {
   @ApiProperty(ID) id!: string;
@@ -66,6 +70,8 @@ class TimelineEntryView {
   @ApiPropertyOptional() status?: string;
   @ApiPropertyOptional() by?: string;
   @ApiPropertyOptional(NULLABLE_TEXT) reason?: string | null;
+  @ApiPropertyOptional() client?: string;
+  @ApiPropertyOptional() currency?: string;
   @ApiPropertyOptional() operator?: string;
   @ApiPropertyOptional() event_id?: string;
   @ApiPropertyOptional() call?: string;
@@ -95,12 +101,12 @@ class LoggedEvent {
   @ApiProperty({ type: 'integer', description: 'Rises with each change of the payment' }) sequence!: number;
   @ApiProperty({
     description: 'The payment, or for refund.* the refund, as it was at that moment',
-    anyOf: [{ $ref: getSchemaPath(StoredPayment) }, { type: 'object', additionalProperties: true }],
+    anyOf: [{ $ref: getSchemaPath(StoredPayment) }, { $ref: getSchemaPath(StoredRefund) }],
   })
   data!: object;
 }
 
-@ApiExtraModels(StoredPayment)
+@ApiExtraModels(StoredPayment, StoredRefund)
 export class EventPage {
   @ApiProperty({ type: [LoggedEvent] }) data!: LoggedEvent[];
   @ApiProperty({ description: 'Send it as `after`. It is never null' }) next_cursor!: string;

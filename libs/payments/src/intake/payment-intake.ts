@@ -10,6 +10,7 @@ import {
   UnprocessableError,
 } from '#platform';
 import { PAYMENTS_QUEUE } from '#topology';
+import { KEY_REUSED } from '../model/new-payment.js';
 import { type IdParts, joinId, keyAtPosition } from '../model/payment-id.js';
 import { Providers } from '../providers/providers.js';
 import type { StoredKeys } from '../storage/key-owners.js';
@@ -201,15 +202,17 @@ function toRecord({ payment, json, notes, keyHash, fingerprint }: Submission): Q
 
 function refuseTakenKeys(submissions: Submission[], { owners, accepted, rejected }: StoredKeys): void {
   const taken = submissions.find(
-    ({ id, keyHash }) => !accepted.has(id) && (owners.has(keyHash) || rejected.has(id)),
+    ({ id, keyHash }) =>
+      !accepted.has(id) && owners.get(keyHash) !== id && (owners.has(keyHash) || rejected.has(id)),
   );
   if (taken) throw keyConflict(taken);
 }
 
 function keyConflict({ position, hasOwnKey }: Submission): UnprocessableError {
-  if (position === undefined) return new UnprocessableError(KEY_CONFLICT);
+  if (position === undefined) return new UnprocessableError(KEY_CONFLICT, { code: KEY_REUSED });
   const pointer = `/payments/${position}${hasOwnKey ? '/idempotency_key' : ''}`;
   return new UnprocessableError(`${KEY_CONFLICT}, at ${pointer}`, {
+    code: KEY_REUSED,
     errors: [{ pointer, detail: KEY_CONFLICT }],
   });
 }

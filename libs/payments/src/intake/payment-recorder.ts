@@ -1,6 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import {
+  backoffDelay,
   Database,
+  DependencyDownError,
+  isDuplicateKey,
   type FieldError,
   parseJson,
   PermanentError,
@@ -20,10 +23,15 @@ import { PaymentStore } from '../storage/payment-store.js';
 import { type BatchPayment, findMovedPayments } from './changed-batches.js';
 import { KeyedPaymentDto } from '../model/create-payment.dto.js';
 import { decodePayment, paymentIdOf, toAccepted } from '../model/payment-codec.js';
+import { OrderAdmission } from './order-admission.js';
 import { paymentErrors } from './payment-rules.js';
 import { withoutCardNumbers } from './refused-push.js';
 
 const WAIT_FOR_NEWER_REPLICA_MS = 5000;
+const WAIT_FOR_ORDER = { first: 20, max: 1000 };
+/** With the delays above, a payment waits about 15 seconds for an earlier one of its order to be canceled. */
+const MOST_WAITS_FOR_ORDER = 25;
+const MOST_TRIES = 10;
 
 /** The processor's half of intake: stores a batch, then starts what follows from it. */
 @Injectable()
@@ -33,6 +41,7 @@ export class PaymentRecorder {
     private readonly queue: RedisQueueClient,
     private readonly store: PaymentStore,
     private readonly providers: Providers,
+    private readonly orders: OrderAdmission,
     private readonly publisher: EventPublisher,
     private readonly activity: PaymentActivity,
   ) {}
@@ -41,16 +50,22 @@ export class PaymentRecorder {
     let payments: NewPayment[] = [];
     const inDoubt: BatchPayment[] = [];
     const replacements: QueueRecord[] = [];
+    const forOrders = new Map<string, QueueMessage[]>();
+    const take = (payment: NewPayment, message: QueueMessage): void => {
+      if (payment.provider) payment.livemode = this.providers.named(payment.provider)?.livemode;
+      if (payment.order_ref) forOrders.set(payment.id, [message, ...(forOrders.get(payment.id) ?? [])]);
+      payments.push(payment);
+    };
     for (const message of messages) {
       const parts = { keyHash: message.id, fingerprint: message.fingerprint ?? '' };
       try {
         if (message.plain || !areIdParts(parts) || !Array.isArray(message.data)) {
-          payments.push(this.readForeign(message));
+          take(this.readForeign(message), message);
           continue;
         }
         const id = joinId(parts);
         const payment = decodePayment(message.data as PaymentMessage);
-        if (payment) payments.push(toNewPayment(payment, id, message.enqueuedAt));
+        if (payment) take(toNewPayment(payment, id, message.enqueuedAt), message);
         else message.snooze(WAIT_FOR_NEWER_REPLICA_MS);
         if (payment?.notes?.batch) inDoubt.push({ id, payment, note: payment.notes.batch });
       } catch (error) {
@@ -63,10 +78,29 @@ export class PaymentRecorder {
       payments = payments.map((payment) => (moved.has(payment.id) ? asRejected(payment) : payment));
     }
 
-    const { stored } = await this.store.insert(payments);
-    this.activity.stored(stored);
+    await this.admitAndStore(payments, forOrders);
     if (replacements.length > 0) await this.queue.enqueueAll(PAYMENTS_QUEUE, replacements);
     await this.publisher.flush();
+  }
+
+  /** `forOrders` has the messages of each payment with an `order_ref`. Plain pushes can bring one payment twice. */
+  private async admitAndStore(payments: NewPayment[], forOrders: Map<string, QueueMessage[]>): Promise<void> {
+    const mayWait = (id: string): boolean => forOrders.get(id)![0].snoozes < MOST_WAITS_FOR_ORDER;
+    for (let tries = 1; ; tries++) {
+      const { rows, waiting } = await this.orders.admit(payments, mayWait);
+      try {
+        this.activity.stored((await this.store.insert(rows)).stored);
+      } catch (error) {
+        const hasLostRace = forOrders.size > 0 && [error, (error as Error).cause].some(isDuplicateKey);
+        if (!hasLostRace) throw error;
+        if (tries < MOST_TRIES) continue;
+        throw new DependencyDownError('The orders keep changing', { cause: error });
+      }
+      for (const message of waiting.flatMap((id) => forOrders.get(id)!)) {
+        message.snooze(backoffDelay(message.snoozes + 1, WAIT_FOR_ORDER));
+      }
+      return;
+    }
   }
 
   /** Payment JSON that did not pass through the gateway meets the same rules here. */

@@ -3,7 +3,15 @@ import { isJsonObject, parseJson } from '#platform';
 import { CARD_NUMBER_REMOVED, hasCardNumber, removeCardNumbers } from '../model/card-number.js';
 
 /** A valid payment may hold any digits in these, and a dead letter that is retried has to store them unchanged. */
-const FREE_FIELDS = ['payment_ref_no', 'amount', 'idempotency_key', 'metadata', 'return_url'];
+const FREE_FIELDS = [
+  'payment_ref_no',
+  'amount',
+  'idempotency_key',
+  'metadata',
+  'return_url',
+  'cancel_url',
+  'order_ref',
+];
 
 /** The body of a refused push with its card numbers taken out, or undefined if it has none. */
 export function withoutCardNumbers(body: Buffer): Buffer | undefined {

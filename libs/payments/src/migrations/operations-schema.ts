@@ -5,14 +5,17 @@ import { UnreconciledLoss } from '../recovery/unreconciled-loss.entity.js';
 import { RestoreCheck } from '../recovery/restore-check.entity.js';
 import { CreateOperations1800000000200 } from './create-operations.migration.js';
 import { ScheduleOperations1800000003000 } from './schedule-operations.migration.js';
+import { AddCheckout1800000003100 } from './add-checkout.migration.js';
+import { OrderAttempt } from '../model/order-attempt.entity.js';
 import { Operation } from '../model/operation.entity.js';
 
 export const operationsSchema: Schema = {
-  entities: [Operation, UnreconciledLoss, RestoreCheck],
+  entities: [Operation, OrderAttempt, UnreconciledLoss, RestoreCheck],
   migrations: [
     CreateOperations1800000000200,
     CreateUnreconciledLosses1800000001200,
     AddPossibleLosses1800000001500,
     ScheduleOperations1800000003000,
+    AddCheckout1800000003100,
   ],
 };

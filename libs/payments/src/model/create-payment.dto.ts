@@ -1,9 +1,12 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { ArrayMaxSize, ArrayNotEmpty, IsArray, IsOptional, ValidateIf } from 'class-validator';
+import { ArrayMaxSize, ArrayNotEmpty, IsArray, IsBoolean, IsOptional, ValidateIf } from 'class-validator';
 import { FastValidation, NestedArray, Satisfies } from '#platform';
 import {
-  captureProblem,
   currencyProblem,
+  expiryProblem,
+  LONGEST_EXPIRY_SECONDS,
+  oneOf,
+  opaqueObjectProblem,
   keyProblem,
   LONGEST_KEY,
   LONGEST_URL,
@@ -19,10 +22,17 @@ import { amountProblem } from './money.js';
 
 export const LARGEST_BATCH = 1000;
 
-const NAME = { type: String, nullable: true, maxLength: 50, description: 'Required without payer_name.' };
+const NAME = {
+  type: String,
+  nullable: true,
+  maxLength: 50,
+  description: 'Required without payer_name or checkout.',
+};
 
-function needsName({ payer_name }: CreatePaymentDto, name: unknown): boolean {
-  return name != null || payer_name == null;
+const OPTIONAL = { nullable: true, example: null };
+
+function needsName({ payer_name, checkout }: CreatePaymentDto, name: unknown): boolean {
+  return name != null || (payer_name ?? checkout) == null;
 }
 
 @FastValidation()
@@ -38,11 +48,10 @@ export class CreatePaymentDto {
   last_name?: string | null;
 
   @ApiPropertyOptional({
+    ...OPTIONAL,
     type: String,
-    nullable: true,
     maxLength: 255,
     description: 'A company, or a name that is not made of a first and a last one.',
-    example: null,
   })
   @IsOptional()
   @Satisfies(textOfAtMost(255))
@@ -86,10 +95,10 @@ export class CreatePaymentDto {
   metadata?: Record<string, string> | null;
 
   @ApiPropertyOptional({
+    ...OPTIONAL,
     type: String,
-    nullable: true,
-    description: 'Charges through this provider. Needs currency, payment_method and an idempotency key.',
-    example: null,
+    description:
+      'Charges through this provider. Needs currency, payment_method or checkout, and an idempotency key.',
   })
   @IsOptional()
   @Satisfies(textOfAtMost(32))
@@ -101,37 +110,100 @@ export class CreatePaymentDto {
   payment_method?: string | null;
 
   @ApiPropertyOptional({
+    ...OPTIONAL,
     type: String,
-    nullable: true,
     enum: ['automatic', 'manual', null],
     description: 'With manual, the payment stops at authorized until it is captured or canceled.',
-    example: null,
   })
   @IsOptional()
-  @Satisfies(captureProblem)
+  @Satisfies(oneOf('automatic', 'manual'))
   capture?: string | null;
 
   @ApiPropertyOptional({
+    ...OPTIONAL,
     type: String,
-    nullable: true,
     maxLength: LONGEST_URL,
     description: 'The payer is present, so the payment may stop at requires_action.',
-    example: null,
   })
   @IsOptional()
   @Satisfies(returnUrlProblem)
   return_url?: string | null;
 
   @ApiPropertyOptional({
+    ...OPTIONAL,
     type: String,
-    nullable: true,
     format: 'date-time',
     description: 'Only without a provider. By default, when the payment is accepted.',
-    example: null,
   })
   @IsOptional()
   @Satisfies(paymentDateProblem)
   payment_date?: string | null;
+
+  @ApiPropertyOptional({
+    ...OPTIONAL,
+    oneOf: [{ type: 'string', maxLength: 255, nullable: true }, { type: 'integer' }],
+    description: "Only one of a client's payments for an order can take money.",
+  })
+  @IsOptional()
+  @Satisfies(referenceProblem)
+  order_ref?: string | number | null;
+
+  @ApiPropertyOptional({
+    ...OPTIONAL,
+    type: String,
+    enum: ['hosted', 'embedded', null],
+    description:
+      "In place of payment_method: the payer pays on the provider's page or form. Needs return_url.",
+  })
+  @IsOptional()
+  @Satisfies(oneOf('hosted', 'embedded'))
+  checkout?: string | null;
+
+  @ApiPropertyOptional({
+    ...OPTIONAL,
+    type: String,
+    maxLength: LONGEST_URL,
+    description: 'Where a payer who gives up a checkout goes.',
+  })
+  @IsOptional()
+  @Satisfies(returnUrlProblem)
+  cancel_url?: string | null;
+
+  @ApiPropertyOptional({
+    ...OPTIONAL,
+    type: 'integer',
+    minimum: 1,
+    maximum: LONGEST_EXPIRY_SECONDS,
+    description: 'After so many seconds, an unpaid checkout is canceled.',
+  })
+  @IsOptional()
+  @Satisfies(expiryProblem)
+  expires_in?: number | null;
+
+  @ApiPropertyOptional({ ...OPTIONAL, type: Boolean, description: 'The payment gains saved_payment_method.' })
+  @IsOptional()
+  @IsBoolean()
+  save_payment_method?: boolean | null;
+
+  @ApiPropertyOptional({
+    ...OPTIONAL,
+    type: String,
+    maxLength: 255,
+    description: "The provider's id of the payer.",
+  })
+  @IsOptional()
+  @Satisfies(textOfAtMost(255))
+  customer?: string | null;
+
+  @ApiPropertyOptional({
+    ...OPTIONAL,
+    type: 'object',
+    additionalProperties: true,
+    description: 'Goes to the provider. Each adapter lists the keys that it allows.',
+  })
+  @IsOptional()
+  @Satisfies(opaqueObjectProblem)
+  provider_options?: Record<string, unknown> | null;
 }
 
 /** A payment that has no header of its own: one of a batch, or one pushed straight to Redis. */

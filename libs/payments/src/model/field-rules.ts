@@ -1,11 +1,13 @@
 import { isLosslessNumber } from 'lossless-json';
-import { parseTime } from '#platform';
+import { isJsonObject, parseTime } from '#platform';
 import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
 import { currencyDecimals } from './money.js';
 
 export const METADATA_LIMITS = { keys: 50, keyLength: 40, valueLength: 500 };
 export const LONGEST_KEY = 255;
 export const LONGEST_URL = 2048;
+export const LONGEST_EXPIRY_SECONDS = 86_400;
+const OPAQUE_LIMITS = { bytes: 8192, depth: 8 };
 /** A client that sends its own time of day may be this far ahead of us. */
 const CLOCK_SKEW_MS = 30_000;
 
@@ -56,9 +58,39 @@ export function paymentMethodProblem(value: unknown): string | undefined {
   return isCard ? "must be the provider's token, and never a card number" : undefined;
 }
 
-export function captureProblem(value: unknown): string | undefined {
-  const isKnown = typeof value === 'string' && ['automatic', 'manual'].includes(value.trim().toLowerCase());
-  return isKnown ? undefined : 'must be "automatic" or "manual"';
+/** In any letter case. */
+export function oneOf(...words: string[]): Check {
+  const problem = `must be ${words.map((word) => `"${word}"`).join(' or ')}`;
+  return (value) =>
+    typeof value === 'string' && words.includes(value.trim().toLowerCase()) ? undefined : problem;
+}
+
+export function expiryProblem(value: unknown): string | undefined {
+  const isValid =
+    Number.isInteger(value) && (value as number) >= 1 && (value as number) <= LONGEST_EXPIRY_SECONDS;
+  return isValid ? undefined : `must be a whole number of seconds from 1 to ${LONGEST_EXPIRY_SECONDS}`;
+}
+
+/** For an object that is passed on to a provider as it is. */
+export function opaqueObjectProblem(value: unknown): string | undefined {
+  if (Array.isArray(value) && value.length === 0) return undefined;
+  if (!isJsonObject(value)) return 'must be an object';
+  const tooLarge = `must be at most ${OPAQUE_LIMITS.bytes} bytes of JSON`;
+  return (
+    nestedProblem(value, 1) ??
+    (Buffer.byteLength(JSON.stringify(value)) > OPAQUE_LIMITS.bytes ? tooLarge : undefined)
+  );
+}
+
+function nestedProblem(value: unknown, depth: number): string | undefined {
+  if (isLosslessNumber(value)) return 'holds a number that is too long to be exact: send it as a string';
+  if (typeof value !== 'object' || value === null) return undefined;
+  if (depth > OPAQUE_LIMITS.depth) return `must be nested at most ${OPAQUE_LIMITS.depth} deep`;
+  for (const inner of Object.values(value)) {
+    const problem = nestedProblem(inner, depth + 1);
+    if (problem) return problem;
+  }
+  return undefined;
 }
 
 const urlTextProblem = textOfAtMost(LONGEST_URL);

@@ -14,6 +14,9 @@ export interface NewPayment extends Omit<AcceptedPayment, 'payment_date'> {
   key_conflict?: string;
   /** Only for a charge that the provider is known to have. */
   charge_started_at?: Date;
+  livemode?: boolean;
+  /** Its number among the payments that were admitted for its order. */
+  order_attempt?: number;
   notes?: IntakeNotes;
 }
 

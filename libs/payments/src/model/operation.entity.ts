@@ -2,7 +2,7 @@ import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { REFUND_STATUSES, type RefundStatus } from '#topology';
 import { AS_JSON, AS_TEXT } from './transformers.js';
 
-export const OPERATION_KINDS = ['charge', 'capture', 'cancel', 'refund'] as const;
+export const OPERATION_KINDS = ['charge', 'capture', 'cancel', 'refund', 'complete'] as const;
 export type OperationKind = (typeof OPERATION_KINDS)[number];
 
 const ASCII = { charset: 'ascii', collation: 'ascii_general_ci' };
@@ -38,6 +38,7 @@ export class Operation {
   @Column('varchar', { length: 500, nullable: true })
   reason!: string | null;
 
+  /** A refund's metadata, or the details that the return page passed on for a completion. */
   @Column('mediumtext', { nullable: true, transformer: AS_JSON })
   metadata!: Record<string, string> | null;
 
@@ -45,7 +46,7 @@ export class Operation {
   @Column('varchar', { length: 64, nullable: true })
   client!: string | null;
 
-  /** Who decided a refund by hand, or asked for a cancellation in order to mark the payment as failed. */
+  /** The key that decided a refund by hand, or asked for a cancellation in order to mark the payment as failed. */
   @Column('varchar', { length: 64, nullable: true })
   operator!: string | null;
 

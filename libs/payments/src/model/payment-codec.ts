@@ -3,12 +3,25 @@ import { DEFAULT_CLIENT, type PaymentMessage } from '#topology';
 import { canonicalAmount } from './money.js';
 import { fingerprintOf, hashKey, type IdParts, joinId, keyOfClient } from './payment-id.js';
 import { parseInstant } from './field-rules.js';
+import type { CheckoutKind } from './provider.js';
 import type { CreatePaymentDto } from './create-payment.dto.js';
 
 const SHORT_INTEGER = /^[1-9]\d{0,9}$/;
 
 /** The optional fields that travel by name. Each is stored in the column of that name. */
-const NAMED_FIELDS = ['capture', 'return_url', 'payment_date', 'payer_name'] as const;
+const NAMED_FIELDS = [
+  'capture',
+  'return_url',
+  'payment_date',
+  'payer_name',
+  'order_ref',
+  'checkout',
+  'cancel_url',
+  'expires_in',
+  'save_payment_method',
+  'customer',
+  'provider_options',
+] as const;
 
 /** A valid payment in its one canonical spelling. A field that is absent, or has its default, is undefined. */
 export interface AcceptedPayment {
@@ -27,6 +40,13 @@ export interface AcceptedPayment {
   return_url?: string;
   /** ISO 8601, in UTC and to the second. */
   payment_date?: string;
+  order_ref?: string;
+  checkout?: CheckoutKind;
+  cancel_url?: string;
+  expires_in?: number;
+  save_payment_method?: true;
+  customer?: string;
+  provider_options?: Record<string, unknown>;
 }
 
 /** What the gateway tells the processor about a payment, beside the payment. None of it is part of the id. */
@@ -62,6 +82,16 @@ export function toAccepted(payment: CreatePaymentDto, client: string = DEFAULT_C
     return_url: payment.return_url?.trim(),
     payment_date:
       payment.payment_date == null ? undefined : parseInstant(payment.payment_date)!.toISOString(),
+    order_ref: payment.order_ref?.toString().trim(),
+    checkout: payment.checkout?.trim().toLowerCase() as CheckoutKind | undefined,
+    cancel_url: payment.cancel_url?.trim(),
+    expires_in: payment.expires_in ?? undefined,
+    save_payment_method: payment.save_payment_method || undefined,
+    customer: payment.customer?.trim(),
+    provider_options:
+      payment.provider_options && Object.keys(payment.provider_options).length > 0
+        ? (withSortedKeys(payment.provider_options) as Record<string, unknown>)
+        : undefined,
   };
 }
 
@@ -143,6 +173,16 @@ function namedFieldsOf(payment: AcceptedPayment): object | undefined {
   for (const name of NAMED_FIELDS)
     if (payment[name] !== undefined) (fields ??= []).push([name, payment[name]]);
   return fields && Object.fromEntries(fields.sort(byName));
+}
+
+function withSortedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(
+    Object.entries(value)
+      .sort(byName)
+      .map(([name, inner]) => [name, withSortedKeys(inner)]),
+  );
 }
 
 function byName([a]: [string, unknown], [b]: [string, unknown]): number {

@@ -1,17 +1,20 @@
 import { DECORATORS } from '@nestjs/swagger';
-import type { Dispute } from '#topology';
 import { CARD_NUMBER_REMOVED, hasCardNumber } from './card-number.js';
+import { type DisputeView, disputeViews } from './disputes.js';
 import { idDigits } from './payment-id.js';
 import { capturedAmount, Payment } from './payment.entity.js';
 
-type ShownColumns = Omit<Payment, 'accepted_at' | 'key_conflict' | 'charge_started_at' | 'revision'>;
+type ShownColumns = Omit<
+  Payment,
+  'accepted_at' | 'key_conflict' | 'charge_started_at' | 'revision' | 'save_payment_method' | 'provider_data'
+>;
 
 /** A stored payment as the API shows it. The required fields can be null only in adopted or redacted rows. */
 export type PaymentView = {
   [Column in Exclude<keyof ShownColumns, 'payment_id' | 'dispute'>]: Payment[Column] extends Date | null
     ? string | null
     : Payment[Column];
-} & { payment_id: number; dispute: Dispute | null };
+} & { payment_id: number; dispute: DisputeView | null; disputes: DisputeView[] };
 
 /** The columns that have an `@ApiProperty`. Swagger lists them with a colon in front. */
 const SHOWN_COLUMNS = (
@@ -31,10 +34,7 @@ export function toView(payment: Payment): PaymentView {
   // A row that an earlier release stored may hold a card number.
   if (payment.payment_method && hasCardNumber(payment.payment_method))
     view.payment_method = CARD_NUMBER_REMOVED;
-  if (payment.dispute) {
-    const { status, amount, reason } = payment.dispute;
-    view.dispute = { status, amount, reason };
-  }
+  Object.assign(view, disputeViews(payment));
   view.amount_captured = capturedAmount(payment);
   view.updated_at ??= payment.accepted_at?.toJSON() ?? view.payment_date;
   return view as unknown as PaymentView;

@@ -1,9 +1,11 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { ApiProperty } from '@nestjs/swagger';
 import { Column, Entity, Index, PrimaryGeneratedColumn } from 'typeorm';
-import { DEFAULT_CLIENT, type Dispute, type NextAction, STORED_STATUSES, type StoredStatus } from '#topology';
+import { DEFAULT_CLIENT, type NextAction, STORED_STATUSES, type StoredStatus } from '#topology';
+import { DisputeView, type StoredDispute } from './disputes.js';
 import { idFromBytes } from './payment-id.js';
-import { AS_JSON, AS_PAYMENT_ID, AS_TEXT } from './transformers.js';
+import type { CheckoutKind, ProviderData } from './provider.js';
+import { AS_BOOLEAN, AS_JSON, AS_PAYMENT_ID, AS_TEXT } from './transformers.js';
 
 const TEXT = { type: String, nullable: true };
 const TIME = { ...TEXT, format: 'date-time' };
@@ -99,8 +101,12 @@ export class Payment {
   @ApiProperty({
     type: 'object',
     nullable: true,
-    description: 'While the status is requires_action. Null in events, and for a viewer',
-    properties: { client_secret: { type: 'string' }, redirect_url: { type: 'string' } },
+    description: 'While the status is requires_action. Null in events, and for a client that may not charge',
+    properties: {
+      client_secret: { type: 'string' },
+      redirect_url: { type: 'string' },
+      data: { type: 'object', additionalProperties: true },
+    },
     required: ['client_secret'],
     selfRequired: true,
   })
@@ -116,19 +122,52 @@ export class Payment {
   @Column('decimal', { precision: 17, scale: 4, default: '0.0000' })
   amount_refunded!: string;
 
-  @ApiProperty({
-    type: 'object',
-    nullable: true,
-    properties: {
-      status: { type: 'string' },
-      amount: { type: 'string' },
-      reason: { type: 'string', nullable: true },
-    },
-    required: ['status', 'amount', 'reason'],
-    selfRequired: true,
-  })
+  @ApiProperty({ type: DisputeView, nullable: true, description: 'The dispute that most needs attention' })
   @Column('text', { nullable: true, transformer: AS_JSON })
-  dispute!: (Dispute & { provider_id?: string; as_of?: number }) | null;
+  dispute!: StoredDispute | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { nullable: true })
+  order_ref!: string | null;
+
+  @ApiProperty({ ...TEXT, enum: ['hosted', 'embedded', null] })
+  @Column('enum', { enum: ['hosted', 'embedded'], nullable: true })
+  checkout!: CheckoutKind | null;
+
+  @ApiProperty(TEXT)
+  @Column('text', { nullable: true })
+  cancel_url!: string | null;
+
+  @ApiProperty({ type: 'integer', nullable: true, description: 'In seconds' })
+  @Column('int', { unsigned: true, nullable: true })
+  expires_in!: number | null;
+
+  @Column('boolean', { nullable: true, transformer: AS_BOOLEAN })
+  save_payment_method!: boolean | null;
+
+  @ApiProperty({ ...TEXT, description: 'Valid as the payment_method of a later payment' })
+  @Column('varchar', { nullable: true })
+  saved_payment_method!: string | null;
+
+  @ApiProperty(TEXT)
+  @Column('varchar', { nullable: true })
+  customer!: string | null;
+
+  @ApiProperty({ type: 'object', nullable: true, additionalProperties: true })
+  @Column('text', { nullable: true, transformer: AS_JSON })
+  provider_options!: Record<string, unknown> | null;
+
+  /** What the adapter keeps with the payment, such as the id of an order. */
+  @Column('text', { nullable: true, transformer: AS_JSON })
+  provider_data!: ProviderData | null;
+
+  @ApiProperty({
+    type: Boolean,
+    nullable: true,
+    description: 'Null without a provider, or if it does not say',
+  })
+  @Column('boolean', { nullable: true, transformer: AS_BOOLEAN })
+  livemode!: boolean | null;
 
   /** Null until the first change. The API then shows when the payment was accepted. */
   @ApiProperty(TIME)
@@ -150,7 +189,7 @@ export class Payment {
   @Column('varchar', { length: 16, ...ASCII, default: '' })
   key_conflict!: string;
 
-  /** Set before the first charge is sent: the provider's key is no older than this. */
+  /** A copy of its charge's `started_at`, so that a reconciliation need not read that row. */
   @Column('datetime', { precision: 3, nullable: true })
   charge_started_at!: Date | null;
 

@@ -1,4 +1,5 @@
 import type { RefundStatus, StoredStatus } from '#topology';
+import type { OperationKind } from './operation.entity.js';
 import type { AnswerStatus } from './provider.js';
 
 export interface StatusEntry {
@@ -7,13 +8,15 @@ export interface StatusEntry {
   status: StoredStatus;
   by: 'intake' | 'provider' | 'webhook' | 'operator' | 'deadline' | 'client' | 'reconcile';
   reason?: string;
+  /** The name of the client that asked for it. */
+  client?: string;
   operator?: string;
 }
 
 export interface CallEntry {
   type: 'provider_call';
-  call: 'charge' | 'check' | 'capture' | 'cancel' | 'refund' | 'checkRefund';
-  /** The id of the capture, cancellation or refund that the call was for. */
+  call: OperationKind | 'check' | 'checkRefund';
+  /** The id of the operation that the call was for, unless that is the charge. */
   operation?: string;
   outcome: AnswerStatus | 'unknown';
   reason?: string;
@@ -38,14 +41,15 @@ export interface WebhookEntry extends Report {
   event_type: string | null;
 }
 
-/** A capture, cancellation or refund has taken a new status. */
+/** An operation other than the charge has taken a new status. */
 export interface OperationEntry {
   type: 'operation';
-  kind: 'capture' | 'cancel' | 'refund';
+  kind: Exclude<OperationKind, 'charge'>;
   id: string;
   status: RefundStatus;
   amount?: string;
   reason?: string;
+  client?: string;
   operator?: string;
 }
 
@@ -55,6 +59,7 @@ export interface RefusalEntry {
   id?: string;
   status: 'succeeded' | 'failed' | 'pending';
   reason: string;
+  client?: string;
   operator: string;
 }
 
@@ -70,4 +75,11 @@ export type TimelineEntry =
   | { type: 'provider_id'; provider_id: string }
   | ({ type: 'reconciled' } & Report)
   | { type: 'redacted' }
-  | { type: 'dispute'; status: string; amount: string; reason: string | null };
+  | {
+      type: 'dispute';
+      id?: string;
+      status: string;
+      amount: string;
+      currency?: string;
+      reason: string | null;
+    };

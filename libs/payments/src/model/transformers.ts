@@ -19,3 +19,15 @@ export const AS_JSON: ValueTransformer = {
   to: (value: unknown) => (value == null ? value : JSON.stringify(value)),
   from: (text: string | null): unknown => (text === null ? null : JSON.parse(text)),
 };
+
+export const AS_HEX: SqlTransformer<string> = {
+  to: (digits: string) => Buffer.from(digits, 'hex'),
+  from: (bytes: Buffer) => bytes.toString('hex'),
+  toSql: (digits) => `x'${digits}'`,
+};
+
+/** MySQL gives a boolean as a number, and `selectPayments` converts only the columns that have a transformer. */
+export const AS_BOOLEAN: ValueTransformer = {
+  to: (value: boolean | null) => value,
+  from: (value: number | boolean | null) => (value === null ? null : Boolean(value)),
+};

@@ -1,10 +1,13 @@
 export { ProviderReports } from './requests/provider-reports.js';
 export { type FoundRefund, RefundFinder } from './requests/refund-finder.js';
+export { PaymentRefresher } from './requests/payment-refresher.js';
+export type { QueuedRefund } from './requests/queued-refunds.js';
 export { type AcceptedRequest, RequestIntake } from './requests/request-intake.js';
 export { RequestRecorder } from './requests/request-recorder.js';
 export {
   CancelDto,
   CaptureDto,
+  RefreshDto,
   RefundDto,
   RefundQuery,
   ResolveDto,

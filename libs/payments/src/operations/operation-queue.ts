@@ -1,7 +1,9 @@
+import { hash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { QueueRecord, RedisQueueClient } from '#platform';
 import { chargesQueue, type OperationMessage } from '#topology';
 import type { Operation } from '../model/operation.entity.js';
+import type { Payment } from '../model/payment.entity.js';
 import type { PaymentChange } from './state/payment-change.js';
 
 /** Long enough for a double click to become one check. */
@@ -43,6 +45,19 @@ export class OperationQueue {
     const message: OperationMessage = { ...messageOf({ id, turn: 0 }, payment), recheck: true };
     const record = new QueueRecord(message, { id: `${id}/recheck`, delay: RECHECK_DELAY_MS });
     await this.queue.enqueue(chargesQueue(provider), record);
+  }
+
+  /** Checks at once. Calls that saw the same revision, and pass on the same details, share one check. */
+  async refresh(
+    { id, provider, revision }: Payment,
+    refresh: NonNullable<OperationMessage['refresh']>,
+  ): Promise<void> {
+    const details = refresh.details ? hash('sha256', JSON.stringify(refresh.details)) : '';
+    const message: OperationMessage = { id, recheck: true, refresh };
+    await this.queue.enqueue(
+      chargesQueue(provider!),
+      new QueueRecord(message, { id: `${id}/refresh/${revision}/${details}` }),
+    );
   }
 }
 

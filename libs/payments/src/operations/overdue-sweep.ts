@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { BackgroundTasks, Clock, Database, RedisQueueClient } from '#platform';
+import { BackgroundTasks, Clock, Database, followsSql, RedisQueueClient, sqlValue } from '#platform';
 import { chargesQueue } from '#topology';
 import { Operation } from '../model/operation.entity.js';
 import { idFromBytes } from '../model/payment-id.js';
@@ -11,6 +11,7 @@ const EVERY_MS = 2000;
 /** The processor that commits a due time has this long to send the prompt itself. */
 const GRACE_MS = 3000;
 const PAGE_SIZE = 1000;
+const ORDER = ['o.due_at', 'o.payment_id', 'o.id'];
 
 type Row = Pick<Operation, 'payment_id' | 'id' | 'turn' | 'due_at'> & { payment: Buffer };
 
@@ -61,18 +62,10 @@ export class OverdueSweep {
         .useIndex('by_due_time')
         .innerJoin(Payment, 'p', 'p.payment_id = o.payment_id')
         .where('o.provider = :provider AND o.due_at < :dueBefore', { provider, dueBefore });
-      if (last) {
-        query.andWhere(
-          'o.due_at >= :due_at AND (o.due_at, o.payment_id, o.id) > (:due_at, :payment_id, :id)',
-          last,
-        );
-      }
-      return query
-        .orderBy('o.due_at')
-        .addOrderBy('o.payment_id')
-        .addOrderBy('o.id')
-        .limit(PAGE_SIZE)
-        .getRawMany<Row>();
+      if (last)
+        query.andWhere(followsSql(ORDER, [sqlValue(last.due_at), last.payment_id, sqlValue(last.id)], 'ASC'));
+      for (const column of ORDER) query.addOrderBy(column);
+      return query.limit(PAGE_SIZE).getRawMany<Row>();
     });
   }
 }

@@ -2,8 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { backoffDelay, Database, type QueueMessage } from '#platform';
 import type { StoredWebhook } from '#topology';
 import { parseId } from '../../model/payment-id.js';
-import type { PaymentProvider, ProviderRecord } from '../../model/provider.js';
-import { UnreconciledLosses } from '../../recovery/unreconciled-losses.js';
+import type { CheckRequest, PaymentProvider, ProviderRecord } from '../../model/provider.js';
+import { SuspectPeriods } from '../../recovery/suspect-periods.js';
 import { Payment } from '../../model/payment.entity.js';
 import { TimelineRow } from '../../model/timeline-row.entity.js';
 import { OperationQueue } from '../operation-queue.js';
@@ -25,7 +25,7 @@ export class ProviderReports {
     private readonly store: PaymentStateStore,
     private readonly queue: OperationQueue,
     private readonly calls: ProviderCalls,
-    private readonly losses: UnreconciledLosses,
+    private readonly suspectPeriods: SuspectPeriods,
   ) {}
 
   async applyWebhook(
@@ -35,7 +35,7 @@ export class ProviderReports {
   ): Promise<void> {
     // Anyone can post to a source that checks no signature.
     if (webhook.scheme === 'none') return;
-    let records: ProviderRecord[] | undefined;
+    let records: (ProviderRecord | CheckRequest)[] | undefined;
     try {
       records = await this.calls.withinLimit((call) => provider.parseWebhook!(webhook, call));
     } catch (error) {
@@ -45,8 +45,24 @@ export class ProviderReports {
     }
     const { source, delivery_id, event_type } = webhook;
     for (const record of records ?? []) {
-      await this.apply(provider.name, record, { type: 'webhook', source, delivery_id, event_type }, message);
+      const entry = { type: 'webhook', source, delivery_id, event_type } as const;
+      if (record.kind === 'check') await this.checkOnRequest(provider.name, record, entry);
+      else await this.apply(provider.name, record, entry, message);
     }
+  }
+
+  /** A payment that has no row yet is checked anyway once it has one. */
+  private async checkOnRequest(
+    provider: string,
+    { paymentId }: CheckRequest,
+    entry: RecordSource,
+  ): Promise<void> {
+    const id = parseId(String(paymentId));
+    const known = id && (await this.reader.read(id));
+    if (!known || known.payment.provider !== provider) return;
+    if (known.payment.status !== 'succeeded') await this.queue.recheck(provider, id);
+    if (await this.isOnTimeline(known.payment, entry)) return;
+    await this.store.change(known, (change) => change.addEntry(entry));
   }
 
   async apply(
@@ -61,8 +77,7 @@ export class ProviderReports {
     const known = id && (await this.reader.read(id));
     if (!known) {
       // A dispute or a refund that names no payment may be about a charge whose row is lost, and is to be repaired.
-      const mayGetRow =
-        named || (reported.kind !== 'charge' && (await this.losses.affectedProviders()).has(provider));
+      const mayGetRow = named || (reported.kind !== 'charge' && (await this.suspectPeriods.isOpen(provider)));
       return mayGetRow && mayWait ? waitLonger(message) : undefined;
     }
     if (known.payment.provider !== provider) return;
@@ -70,7 +85,7 @@ export class ProviderReports {
     const record = checked(reported);
     // A message comes again as a whole, if one of its records has to wait or its processor has died.
     const isRedelivery = message.snoozes > 0 || message.attempt > 1;
-    if (isRedelivery && (await this.isOnTimeline(known.payment, record, source))) return;
+    if (isRedelivery && (await this.isOnTimeline(known.payment, source, record))) return;
     const { state, result } = await this.store.change(known, (change) =>
       applyRecord(change, record, source, mayWait),
     );
@@ -81,8 +96,8 @@ export class ProviderReports {
 
   private async isOnTimeline(
     { payment_id }: Payment,
-    record: ProviderRecord,
     source: RecordSource,
+    record?: ProviderRecord,
   ): Promise<boolean> {
     if (source.type !== 'webhook') return false;
     const rows = await this.database.run((manager) => manager.findBy(TimelineRow, { payment_id }));
@@ -91,8 +106,8 @@ export class ProviderReports {
         entry.type === 'webhook' &&
         entry.source === source.source &&
         entry.delivery_id === source.delivery_id &&
-        entry.provider_id === record.providerId &&
-        entry.status === record.status,
+        entry.provider_id === record?.providerId &&
+        entry.status === record?.status,
     );
   }
 

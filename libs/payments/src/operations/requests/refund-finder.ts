@@ -4,10 +4,9 @@ import {
   type ApiClient,
   Database,
   DependencyDownError,
-  invalidCursor,
   NotFoundError,
   type Page,
-  readPage,
+  readKeysetPage,
   RedisQueueClient,
 } from '#platform';
 import { OPERATION_REQUESTS_QUEUE, type RefundView } from '#topology';
@@ -16,9 +15,19 @@ import { Payment } from '../../model/payment.entity.js';
 import { parseRefundId } from '../state/operation-id.js';
 import { Operation } from '../../model/operation.entity.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
-import { refundsOf } from '../state/payment-state.js';
+import { findOperation, refundsOf } from '../state/payment-state.js';
 import { toRefundView } from '../state/refund-view.js';
+import { findQueuedRefunds, type QueuedRefund } from './queued-refunds.js';
 import type { RefundQuery } from './request.dto.js';
+
+const SHOWN_OF_PAYMENT = {
+  payment_id: true,
+  id: true,
+  currency: true,
+  client: true,
+  payment_ref_no: true,
+  order_ref: true,
+};
 
 /** A refund that has no row yet has only an id and a status. */
 export type FoundRefund = RefundView | { id: string; status: 'queued' | 'parked' };
@@ -46,7 +55,7 @@ export class RefundFinder {
       const refund = await manager.findOne(Operation, { where: { id }, order: { payment_id: 'DESC' } });
       if (!refund) return undefined;
       const payment = await manager.findOne(Payment, {
-        select: { payment_id: true, id: true, currency: true, client: true },
+        select: SHOWN_OF_PAYMENT,
         where: { payment_id: refund.payment_id },
       });
       const isHidden = client?.ownPaymentsOnly && (payment ?? refund).client !== client.name;
@@ -54,32 +63,22 @@ export class RefundFinder {
     });
   }
 
-  /** Oldest first. */
-  async ofPayment(paymentId: string): Promise<RefundView[]> {
+  /** Oldest first, and then those that are only in Redis. Redis is read first, so none is missed on its way. */
+  async ofPayment(paymentId: string): Promise<(RefundView | QueuedRefund)[]> {
+    const queued = await findQueuedRefunds(this.queue.inspector, paymentId);
     const state = await this.reader.read(paymentId);
-    return state ? refundsOf(state).map((refund) => toRefundView(refund, state.payment)) : [];
+    if (!state) return queued;
+    const stored = refundsOf(state).map((refund) => toRefundView(refund, state.payment));
+    return [...stored, ...queued.filter(({ id }) => !findOperation(state, id))];
   }
 
   /** The refunds of all payments that have one status, newest first. */
   page({ status, ...page }: RefundQuery): Promise<Page<RefundView>> {
     return this.database.run(async (manager) => {
       const query = manager.createQueryBuilder(Operation, 'o').where({ kind: 'refund', status });
-      if (page.cursor) {
-        const [, time, row, id] = /^(\d{1,14})\.(\d{1,15})\.(\w+)$/.exec(page.cursor) ?? [];
-        if (!id) throw invalidCursor();
-        const last = { time: new Date(Number(time)), row: Number(row), id };
-        query.andWhere(
-          'o.created_at <= :time AND (o.created_at, o.payment_id, o.id) < (:time, :row, :id)',
-          last,
-        );
-      }
-      query.orderBy({ 'o.created_at': 'DESC', 'o.payment_id': 'DESC', 'o.id': 'DESC' });
-      const { data, next_cursor } = await readPage(page, {
-        read: (take) => query.limit(take).getMany(),
-        cursorOf: ({ created_at, payment_id, id }) => `${+created_at}.${payment_id}.${id}`,
-      });
+      const { data, next_cursor } = await readKeysetPage(query, page, ['created_at', 'payment_id', 'id']);
       const payments = await manager.find(Payment, {
-        select: { payment_id: true, id: true, currency: true },
+        select: SHOWN_OF_PAYMENT,
         where: { payment_id: In(data.map(({ payment_id }) => payment_id)) },
       });
       const byRow = new Map(payments.map((payment) => [payment.payment_id, payment]));

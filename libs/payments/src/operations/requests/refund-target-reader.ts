@@ -6,7 +6,7 @@ import { Payment } from '../../model/payment.entity.js';
 import { LARGEST_BATCH } from '../state/payment-state-reader.js';
 
 /** What the gateway needs of a payment to answer a request for a refund. */
-export interface RefundTarget extends Pick<Payment, 'client' | 'provider' | 'currency'> {
+export interface RefundTarget extends Pick<Payment, 'client' | 'provider' | 'currency' | 'amount'> {
   /** The ids of the refunds that hold an idempotency key. */
   refundIds: string[];
 }
@@ -30,7 +30,7 @@ export class RefundTargetReader {
 
   private async readAll(ids: string[], timeout?: number): Promise<(RefundTarget | undefined)[]> {
     const rows = await this.database.query<Row[]>(
-      `SELECT p.id, p.client, p.provider, p.currency, o.id AS refund FROM payments p FORCE INDEX (by_key)
+      `SELECT p.id, p.client, p.provider, p.currency, p.amount, o.id AS refund FROM payments p FORCE INDEX (by_key)
        LEFT JOIN payment_operations o FORCE INDEX (PRIMARY)
          ON o.payment_id = p.payment_id AND o.kind = 'refund' AND NOT o.status_reason <=> '${KEY_REUSED}'
        WHERE p.id IN (${ids.map((id) => columnSql(Payment, 'id', id)).join()})`,
@@ -38,10 +38,10 @@ export class RefundTargetReader {
       { timeout },
     );
     const targets = new Map<string, RefundTarget>();
-    for (const { id: bytes, client, provider, currency, refund } of rows) {
+    for (const { id: bytes, client, provider, currency, amount, refund } of rows) {
       const id = idFromBytes(bytes);
       let target = targets.get(id);
-      if (!target) targets.set(id, (target = { client, provider, currency, refundIds: [] }));
+      if (!target) targets.set(id, (target = { client, provider, currency, amount, refundIds: [] }));
       if (refund !== null) target.refundIds.push(refund);
     }
     return ids.map((id) => targets.get(id));

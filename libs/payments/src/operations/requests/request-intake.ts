@@ -12,22 +12,24 @@ import {
 } from '#platform';
 import { type ClientRequest, OPERATION_REQUESTS_QUEUE } from '#topology';
 import { canonicalAmount } from '../../model/money.js';
+import { KEY_REUSED } from '../../model/new-payment.js';
 import { parseId, splitId } from '../../model/payment-id.js';
 import { Providers } from '../../providers/providers.js';
 import { PaymentFinder } from '../../reading/payment-finder.js';
 import {
+  isKeyTaken,
   NOT_YET,
   type PaymentTerms,
   permanentObstacle,
   presentObstacle,
   repeatedOperation,
 } from '../rules/admission.js';
-import { haveSameKey, newOperationId, refundId } from '../state/operation-id.js';
+import { captureId, haveSameKey, newOperationId, refundId } from '../state/operation-id.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
 import { RefundTargetReader } from './refund-target-reader.js';
 import type { CancelDto, CaptureDto, RefundDto } from './request.dto.js';
 
-const KEY_CONFLICT = 'This idempotency key was already used for another refund of this payment';
+const KEY_CONFLICT = 'This idempotency key was already used for another request about this payment';
 
 export interface AcceptedRequest {
   request: ClientRequest;
@@ -50,13 +52,18 @@ export class RequestIntake {
     private readonly providers: Providers,
   ) {}
 
+  /** `key` is the idempotency key of a capture. */
   async change(
     type: 'capture' | 'cancel',
     paymentId: string,
     fields: CaptureDto & CancelDto,
     client: ApiClient,
+    key?: string,
   ): Promise<AcceptedRequest> {
-    const request = toRequest(type, paymentId, fields, client, () => newOperationId(type));
+    const request = toRequest(type, paymentId, fields, client, (payment, asked) =>
+      key === undefined ? newOperationId(type) : captureId(payment, client.name, key, JSON.stringify(asked)),
+    );
+    if (key !== undefined) request.hasKey = true;
     const read = await this.reader.read(request.payment).catch(unlessDown);
     const state = read && isVisible(read.payment, client) ? read : undefined;
     if (!state && read !== null) await this.refuseIfUnknown(request, client);
@@ -64,14 +71,16 @@ export class RequestIntake {
     const earlier = state && repeatedOperation(request, state);
     if (earlier) return { request: { ...request, id: earlier.id }, status, replayed: true };
     if (state) {
+      if (isKeyTaken(request.id, state)) throw keyConflict();
       this.refuseIfHopeless(request, state.payment);
       const obstacle = presentObstacle(request, state);
-      const isOnItsWay = obstacle === NOT_YET && status === 'pending' && state.payment.capture === 'manual';
-      if (obstacle && !(isOnItsWay && type === 'capture')) {
-        throw new ConflictError(
-          obstacle === NOT_YET ? `A payment that is ${status} allows no ${type}` : obstacle.detail,
-        );
+      const mayWait = type === 'cancel' || (status === 'pending' && state.payment.capture === 'manual');
+      if (obstacle === NOT_YET && !mayWait) {
+        throw new ConflictError(`A payment that is ${status} allows no ${type}`, {
+          code: `payment_${status}`,
+        });
       }
+      if (obstacle && obstacle !== NOT_YET) throw new ConflictError(obstacle.detail, { code: obstacle.code });
     }
     await this.queue.enqueue(OPERATION_REQUESTS_QUEUE, request);
     return { request, status, replayed: false };
@@ -82,19 +91,20 @@ export class RequestIntake {
     fields: RefundDto,
     key: string | undefined,
     client: ApiClient,
-  ): Promise<{ id: string; replayed: boolean }> {
+  ): Promise<{ id: string; amount?: string; replayed: boolean }> {
     if (key === undefined) {
-      throw new InvalidInputError('A refund needs an Idempotency-Key, so that a retry cannot refund twice');
+      throw new InvalidInputError('A refund needs an Idempotency-Key, so that a retry cannot refund twice', {
+        code: 'idempotency_key_required',
+      });
     }
     const request = toRequest('refund', paymentId, fields, client, (payment, asked) =>
       refundId(payment, client.name, key, JSON.stringify(asked).normalize()),
     );
-    const { id } = request;
+    const { id, amount } = request;
     const target = await this.targets.read(request.payment).catch(unlessDown);
     if (target && isVisible(target, client)) {
-      if (target.refundIds.includes(id)) return { id, replayed: true };
-      if (target.refundIds.some((other) => haveSameKey(id, other)))
-        throw new UnprocessableError(KEY_CONFLICT);
+      if (target.refundIds.includes(id)) return { id, amount, replayed: true };
+      if (target.refundIds.some((other) => haveSameKey(id, other))) throw keyConflict();
       this.refuseIfHopeless(request, target);
     } else if (target !== null) {
       await this.refuseIfUnknown(request, client);
@@ -108,9 +118,9 @@ export class RequestIntake {
       if (duplicate && (await this.queue.forget(OPERATION_REQUESTS_QUEUE, [keyHash])) > 0) {
         await this.queue.enqueue(OPERATION_REQUESTS_QUEUE, record);
       }
-      return { id, replayed: duplicate };
+      return { id, amount, replayed: duplicate };
     } catch (error) {
-      throw error instanceof IdConflictError ? new UnprocessableError(KEY_CONFLICT) : error;
+      throw error instanceof IdConflictError ? keyConflict() : error;
     }
   }
 
@@ -125,8 +135,12 @@ export class RequestIntake {
     const { code, detail } = obstacle;
     throw code === 'amount_not_expressible'
       ? InvalidInputError.forFields([{ pointer: '/amount', detail }])
-      : new UnprocessableError(detail);
+      : new UnprocessableError(detail, { code });
   }
+}
+
+function keyConflict(): UnprocessableError {
+  return new UnprocessableError(KEY_CONFLICT, { code: KEY_REUSED });
 }
 
 /** Null stands for a read that failed because a server is down, so that the gateway cannot tell. */

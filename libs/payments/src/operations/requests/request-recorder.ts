@@ -1,15 +1,18 @@
 import { Injectable } from '@nestjs/common';
-import { backoffDelay, Database, isDuplicateKey, PermanentError, type QueueMessage } from '#platform';
+import { backoffDelay, isDuplicateKey, PermanentError, type QueueMessage } from '#platform';
 import type { ClientRequest, OperationRequest, PaymentResolution } from '#topology';
 import { EventLog } from '../../events/event-log.js';
 import type { ProviderRecord } from '../../model/provider.js';
 import { Providers } from '../../providers/providers.js';
 import { PaymentFinder } from '../../reading/payment-finder.js';
-import { operationOf, receive } from '../rules/admission.js';
+import { SuspectPeriods } from '../../recovery/suspect-periods.js';
+import { Commits } from '../../storage/commits/commits.js';
+import { isStored, operationOf, receive, supersede } from '../rules/admission.js';
 import { resolvePayment, resolveRefund, retryPayment } from '../rules/resolutions.js';
 import { NO_PAYMENT, Operation } from '../../model/operation.entity.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
 import { type Decision, PaymentStateStore } from '../state/payment-state-store.js';
+import type { PaymentState } from '../state/payment-state.js';
 import { ProviderReports } from './provider-reports.js';
 
 const WAIT_FOR_PAYMENT = { first: 20, max: 10_000 };
@@ -23,7 +26,8 @@ export class RequestRecorder {
     private readonly providers: Providers,
     private readonly reports: ProviderReports,
     private readonly finder: PaymentFinder,
-    private readonly database: Database,
+    private readonly commits: Commits,
+    private readonly suspectPeriods: SuspectPeriods,
     private readonly eventLog: EventLog,
   ) {}
 
@@ -39,6 +43,10 @@ export class RequestRecorder {
       case 'cancel':
       case 'refund':
         return this.receive(request, message);
+      case 'supersede':
+        return this.change(request.payment, (change) =>
+          supersede(change, request, this.providers.named(change.payment.provider ?? '')),
+        );
       case 'retry':
         return this.change(request.payment, (change) => retryPayment(change, request));
       case 'resolve_refund':
@@ -56,8 +64,11 @@ export class RequestRecorder {
   }
 
   private async receive(request: ClientRequest, message: QueueMessage): Promise<void> {
-    const known = await this.reader.read(request.payment);
-    if (!known && (await this.finder.find(request.payment))) {
+    const read = (): Promise<PaymentState | undefined> => this.reader.read(request.payment);
+    let known = await read();
+    // A request that changes nothing ends with no commit, so what was read has to be safe from a failover.
+    if (!known || isStored(request, known)) known = await this.commits.read(read);
+    if (!known && ((await this.finder.find(request.payment)) || (await this.suspectPeriods.isOpen()))) {
       return message.snooze(backoffDelay(message.snoozes + 1, WAIT_FOR_PAYMENT));
     }
     const acceptedAt = new Date(message.enqueuedAt);
@@ -78,7 +89,7 @@ export class RequestRecorder {
       acceptedAt,
     );
     try {
-      await this.database.run((manager) =>
+      await this.commits.transaction((manager) =>
         manager.insert(Operation, { ...refund, status: 'rejected', status_reason: 'payment_not_found' }),
       );
     } catch (error) {
@@ -88,7 +99,7 @@ export class RequestRecorder {
   }
 
   private async change(paymentId: string, decide: Decision): Promise<void> {
-    const known = await this.reader.read(paymentId);
+    const known = await this.commits.read(() => this.reader.read(paymentId));
     if (!known) throw new PermanentError(`No payment ${paymentId} is stored`);
     await this.store.change(known, decide);
   }

@@ -1,14 +1,24 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { IsBoolean, IsIn, IsOptional } from 'class-validator';
+import { IsBoolean, IsIn, IsOptional, ValidateIf } from 'class-validator';
 import { FastValidation, PageQuery, Satisfies } from '#platform';
 import { REFUND_STATUSES, type RefundStatus } from '#topology';
-import { METADATA_LIMITS, metadataProblem, textOfAtMost } from '../../model/field-rules.js';
+import {
+  METADATA_LIMITS,
+  metadataProblem,
+  opaqueObjectProblem,
+  textOfAtMost,
+} from '../../model/field-rules.js';
 import { amountProblem } from '../../model/money.js';
 
 const LONGEST_REASON = 500;
 const OUTCOMES = ['succeeded', 'failed'];
 const AMOUNT = { oneOf: [{ type: 'string' }, { type: 'number' }], example: '20.00' };
 const REASON = { type: String, maxLength: LONGEST_REASON };
+
+/** Only an absent amount means all. Null is refused, because that is how JSON writes NaN. */
+function isGiven(_: object, amount: unknown): boolean {
+  return amount !== undefined;
+}
 
 // The amounts must reach their check with the digits that were sent, which class-transformer would not keep.
 
@@ -18,9 +28,9 @@ export class CaptureDto {
     ...AMOUNT,
     description: 'The default is all that was authorized. The rest is released',
   })
-  @IsOptional()
+  @ValidateIf(isGiven)
   @Satisfies(amountProblem)
-  amount?: string | number | null;
+  amount?: string | number;
 }
 
 export class CancelDto {
@@ -33,9 +43,9 @@ export class CancelDto {
 @FastValidation()
 export class RefundDto {
   @ApiPropertyOptional({ ...AMOUNT, description: 'The default is all that is left' })
-  @IsOptional()
+  @ValidateIf(isGiven)
   @Satisfies(amountProblem)
-  amount?: string | number | null;
+  amount?: string | number;
 
   @ApiPropertyOptional({ ...REASON, nullable: true })
   @IsOptional()
@@ -51,6 +61,19 @@ export class RefundDto {
   @IsOptional()
   @Satisfies(metadataProblem)
   metadata?: Record<string, string> | null;
+}
+
+@FastValidation()
+export class RefreshDto {
+  @ApiPropertyOptional({
+    type: 'object',
+    nullable: true,
+    additionalProperties: true,
+    description: 'What the provider gave the return page, if its adapter needs that',
+  })
+  @IsOptional()
+  @Satisfies(opaqueObjectProblem)
+  details?: Record<string, unknown> | null;
 }
 
 export class ResolveRefundDto {

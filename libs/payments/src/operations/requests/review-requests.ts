@@ -1,7 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { MoreThan } from 'typeorm';
-import { ConflictError, Database, RedisQueueClient } from '#platform';
-import { OPERATION_REQUESTS_QUEUE, type OperationRequest, PAYMENT_RESOLUTIONS_QUEUE } from '#topology';
+import { type ApiClient, ConflictError, Database, RedisQueueClient } from '#platform';
+import {
+  OPERATION_REQUESTS_QUEUE,
+  type OperationRequest,
+  type Operator,
+  PAYMENT_RESOLUTIONS_QUEUE,
+} from '#topology';
 import { ChangeWaiter } from '../../events/change-waiter.js';
 import { PaymentFinder } from '../../reading/payment-finder.js';
 import { TimelineRow } from '../../model/timeline-row.entity.js';
@@ -58,7 +63,7 @@ export class ReviewRequests {
   async resolve(
     paymentId: string,
     { status, reason, force }: ResolveDto,
-    operator: string,
+    admin: ApiClient,
     waitMs: number,
   ): Reviewed {
     const state = await this.storedPayment(paymentId);
@@ -68,16 +73,16 @@ export class ReviewRequests {
         'The provider has confirmed this payment, so it cannot become failed. Refund it instead',
       );
     }
-    const resolution = { id, status, reason, operator, from, force };
+    const resolution = { id, status, reason, ...namesOf(admin), from, force };
     refuseIf(resolutionProblem(state, resolution));
     await this.client.enqueue(PAYMENT_RESOLUTIONS_QUEUE, resolution);
-    return this.untilDecided(state, id, { status, operator }, waitMs);
+    return this.untilDecided(state, id, { status, operator: admin.keyName }, waitMs);
   }
 
   async resolveRefund(
     refundId: string,
     { status, reason }: ResolveRefundDto,
-    operator: string,
+    admin: ApiClient,
     waitMs: number,
   ): Reviewed {
     const [state, refund] = await this.storedRefund(refundId);
@@ -88,17 +93,17 @@ export class ReviewRequests {
       payment: state.payment.id,
       status,
       reason,
-      operator,
+      ...namesOf(admin),
     });
-    return this.untilDecided(state, refund.id, { status, operator }, waitMs);
+    return this.untilDecided(state, refund.id, { status, operator: admin.keyName }, waitMs);
   }
 
-  async retry(paymentId: string, operator: string, waitMs: number): Reviewed {
+  async retry(paymentId: string, admin: ApiClient, waitMs: number): Reviewed {
     const state = await this.storedPayment(paymentId);
     refuseIf(retryProblem(state));
-    await this.send({ type: 'retry', payment: state.payment.id, operator });
+    await this.send({ type: 'retry', payment: state.payment.id, ...namesOf(admin) });
     const status = operationInReview(state, 'capture') ? 'authorized' : 'pending';
-    return this.untilDecided(state, state.payment.id, { status, operator }, waitMs);
+    return this.untilDecided(state, state.payment.id, { status, operator: admin.keyName }, waitMs);
   }
 
   private send(request: OperationRequest): Promise<unknown> {
@@ -181,6 +186,10 @@ export class ReviewRequests {
     const state = await this.storedPayment(refund.payment);
     return [state, findOperation(state, refund.id)!];
   }
+}
+
+function namesOf({ name, keyName }: ApiClient): Operator {
+  return { client: name, operator: keyName };
 }
 
 function resultOf(state: PaymentState, id: string): ReviewResult {

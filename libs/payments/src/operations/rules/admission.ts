@@ -1,5 +1,7 @@
-import type { ClientRequest } from '#topology';
+import type { ClientRequest, Supersession } from '#topology';
 import { currencyDecimals, fromTenThousandths, toMinorUnits, toTenThousandths } from '../../model/money.js';
+import { takenByDisputes } from '../../model/disputes.js';
+import { idDigits } from '../../model/payment-id.js';
 import type { PaymentProvider } from '../../model/provider.js';
 import { KEY_REUSED } from '../../model/new-payment.js';
 import type { Payment } from '../../model/payment.entity.js';
@@ -8,6 +10,7 @@ import { haveSameKey } from '../state/operation-id.js';
 import type { Operation } from '../../model/operation.entity.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import {
+  findOperation,
   isLive,
   newOperation,
   type PaymentState,
@@ -15,6 +18,7 @@ import {
   refundsOf,
   unrefunded,
 } from '../state/payment-state.js';
+import { startCancellation } from './outcomes.js';
 
 // Whether a capture, a cancellation or a refund may go ahead. The gateway asks too, to refuse what it can early.
 
@@ -22,8 +26,8 @@ const MOST_REFUNDS = 1000;
 
 type Asked = Pick<ClientRequest, 'type' | 'amount'>;
 
-/** What never changes about a payment. Only a capture is compared with its amount. */
-export type PaymentTerms = Pick<Payment, 'provider' | 'currency'> & Partial<Pick<Payment, 'amount'>>;
+/** What never changes about a payment. */
+export type PaymentTerms = Pick<Payment, 'provider' | 'currency' | 'amount'>;
 
 export interface Obstacle {
   /** The `status_reason` of the rejected operation. */
@@ -36,7 +40,7 @@ export const NOT_YET: Obstacle = { code: 'not_yet', detail: 'The payment has no 
 
 /** How many decimals an amount may have to be sent to the provider. */
 function allowedDecimals(currency: string, provider: PaymentProvider | undefined): number {
-  return Math.min(currencyDecimals(currency)!, provider?.decimals?.(currency) ?? Infinity);
+  return Math.min(currencyDecimals(currency) ?? 4, provider?.decimals?.(currency) ?? Infinity);
 }
 
 export function decimalsProblem(
@@ -55,13 +59,21 @@ export function permanentObstacle(
   payment: PaymentTerms,
   provider: PaymentProvider | undefined,
 ): Obstacle | undefined {
-  if (payment.provider === null) return undefined;
   if (provider && !provider[type]) {
     return { code: `provider_cannot_${type}`, detail: `The provider ${provider.name} has no ${type}()` };
   }
-  const problem = amount && decimalsProblem(amount, payment.currency!, provider);
-  if (problem) return { code: 'amount_not_expressible', detail: `amount ${problem}` };
-  if (type === 'capture' && amount && toTenThousandths(amount) > toTenThousandths(payment.amount!)) {
+  const { currency } = payment;
+  // A payment can be recorded with more decimals than its currency has, and must then be refundable to the last one.
+  const isOdd = (): boolean =>
+    payment.amount !== null && decimalsProblem(payment.amount, currency!) !== undefined;
+  const problem = amount && currency && decimalsProblem(amount, currency, provider);
+  if (problem && !isOdd()) return { code: 'amount_not_expressible', detail: `amount ${problem}` };
+  if (
+    type === 'capture' &&
+    provider &&
+    amount &&
+    toTenThousandths(amount) > toTenThousandths(payment.amount!)
+  ) {
     return {
       code: 'amount_too_large',
       detail: `amount must be at most the ${payment.amount} that was authorized`,
@@ -74,20 +86,25 @@ export function permanentObstacle(
 export function presentObstacle({ type, amount }: Asked, state: PaymentState): Obstacle | undefined {
   const { status } = state.payment;
   const wrongStatus = { code: `payment_${status}`, detail: `A payment that is ${status} allows no ${type}` };
-  const running = pendingOperation(state, 'cancel') ?? pendingOperation(state, 'capture');
+  const running =
+    pendingOperation(state, 'cancel') ??
+    pendingOperation(state, 'capture') ??
+    pendingOperation(state, 'complete');
 
   if (type === 'refund') {
     if (isUndecided(status) || (status === 'succeeded' && running)) return NOT_YET;
     if (status !== 'succeeded' && status !== 'recorded') return wrongStatus;
-    const left = unrefunded(state, isLive);
+    const left = refundable(state);
     if (left <= 0n) return { code: 'nothing_left_to_refund', detail: 'Nothing is left to refund' };
     const isTooLarge = amount !== undefined && toTenThousandths(amount) > left;
     return isTooLarge
       ? { code: 'amount_too_large', detail: 'amount is more than is left to refund' }
       : undefined;
   }
-  if (status === 'pending' || (type === 'capture' && status === 'requires_action')) return NOT_YET;
-  const allowed = type === 'capture' ? ['authorized'] : ['authorized', 'requires_action', 'recorded'];
+  if (type === 'capture' ? status === 'pending' || status === 'requires_action' : isBeingSent(state))
+    return NOT_YET;
+  const allowed =
+    type === 'capture' ? ['authorized'] : ['pending', 'authorized', 'requires_action', 'recorded'];
   if (!allowed.includes(status)) return wrongStatus;
   if (running) return { code: `${running.kind}_in_progress`, detail: `A ${running.kind} is in progress` };
   if (refundsOf(state).some(isLive))
@@ -95,11 +112,23 @@ export function presentObstacle({ type, amount }: Asked, state: PaymentState): O
   return undefined;
 }
 
-/** A payment is captured or canceled once, so asking for the same again is a retry and needs no key. */
+/** A dispute that has taken money has paid it back already. */
+function refundable(state: PaymentState): bigint {
+  return unrefunded(state, isLive) - takenByDisputes(state.payment);
+}
+
+/** While the charge's first call is under way, a provider that has not seen it yet would confirm any cancellation. */
+function isBeingSent(state: PaymentState): boolean {
+  const charge = findOperation(state, state.payment.id);
+  return state.payment.status === 'pending' && charge?.turn === 0 && charge.started_at !== null;
+}
+
+/** A payment is captured or canceled once, so without a key, asking for the same again is a retry. */
 export function repeatedOperation(
-  { type, amount }: Asked,
+  { type, amount, id, hasKey }: ClientRequest,
   { payment, operations }: PaymentState,
 ): Operation | undefined {
+  if (hasKey) return operations.find((earlier) => earlier.id === id);
   return operations.find(
     (earlier) =>
       earlier.kind === type &&
@@ -110,16 +139,32 @@ export function repeatedOperation(
   );
 }
 
-/** The earlier refund that holds this one's idempotency key. */
-function keyHolder(refundId: string, state: PaymentState): Operation | undefined {
-  return refundsOf(state).find(
-    ({ id, status_reason }) => haveSameKey(id, refundId) && status_reason !== KEY_REUSED,
-  );
+/** Whether another request holds the idempotency key that this id comes from. */
+export function isKeyTaken(id: string, { operations }: PaymentState): boolean {
+  return operations.some((other) => haveSameKey(id, other.id) && other.status_reason !== KEY_REUSED);
+}
+
+/** Cancels a payment that still waits for its payer. The id comes from the new payment's, so each tries only once. */
+export function supersede(
+  change: PaymentChange,
+  { by }: Supersession,
+  provider: PaymentProvider | undefined,
+): void {
+  const { status, client } = change.payment;
+  const id = `can_${idDigits(by)}`;
+  if (status !== 'requires_action' || !provider?.cancel) return;
+  if (findOperation(change, id) || pendingOperation(change, 'cancel')) return;
+  startCancellation(change, { id, client, reason: 'superseded' });
 }
 
 export function operationOf(request: ClientRequest, payment_id: string, created_at: Date): Operation {
   const { id, type: kind, client, amount = null, reason = null, metadata = null } = request;
   return newOperation({ payment_id, id, kind, client, amount, reason, metadata, created_at });
+}
+
+export function isStored(request: ClientRequest, state: PaymentState): boolean {
+  const earlier = request.type === 'refund' ? undefined : repeatedOperation(request, state);
+  return (earlier ?? findOperation(state, request.id)) !== undefined;
 }
 
 /** Stores a request as an operation, unless it is stored already. */
@@ -129,15 +174,10 @@ export function receive(
   provider: PaymentProvider | undefined,
   acceptedAt: Date,
 ): void {
-  const isRefund = request.type === 'refund';
-  if (
-    change.operations.some(({ id }) => id === request.id) ||
-    (!isRefund && repeatedOperation(request, change))
-  )
-    return;
+  if (isStored(request, change)) return;
   const operation = operationOf(request, change.payment.payment_id, acceptedAt);
   let rejection = permanentObstacle(request, change.payment, provider)?.code;
-  if (isRefund && keyHolder(request.id, change)) rejection = KEY_REUSED;
+  if (isKeyTaken(request.id, change)) rejection = KEY_REUSED;
   else if (change.operations.length > MOST_REFUNDS) rejection = 'too_many_refunds';
 
   if (rejection) change.setOperationStatus(operation, 'rejected', rejection);
@@ -162,12 +202,17 @@ function admit(change: PaymentChange, queued: Operation): boolean {
     return true;
   }
   const { payment } = change;
-  const whole = type === 'refund' ? fromTenThousandths(unrefunded(change, isLive)) : payment.amount;
+  const whole = type === 'refund' ? fromTenThousandths(refundable(change)) : payment.amount;
   const operation = change.save(queued, { amount: type === 'cancel' ? null : (queued.amount ?? whole) });
   // A recorded payment has no provider to ask.
   change.setOperationStatus(operation, payment.provider === null ? 'succeeded' : 'pending');
   if (type === 'cancel' && payment.provider === null) {
-    change.setStatus({ status: 'canceled', by: 'client', reason: operation.reason ?? undefined });
+    change.setStatus({
+      status: 'canceled',
+      by: 'client',
+      client: operation.client ?? undefined,
+      reason: operation.reason ?? undefined,
+    });
   }
   return true;
 }

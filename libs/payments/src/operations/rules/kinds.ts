@@ -10,6 +10,7 @@ import {
   isLive,
   type PaymentState,
   pendingOperation,
+  undecidedOperation,
   unrefunded,
 } from '../state/payment-state.js';
 import type { ResendPolicy } from './next-step.js';
@@ -21,6 +22,7 @@ import {
   type Outcome,
   refuseCancellation,
   startCancellation,
+  startCompletion,
 } from './outcomes.js';
 import { toCharge, toMoney, toRefund } from './provider-requests.js';
 
@@ -34,14 +36,16 @@ type Request<Call> = (
 /** What a call has brought. `action` says whether the operation was sent or only asked about. */
 export interface Answer extends Outcome {
   action: 'send' | 'check';
+  /** No earlier request can have reached the provider. */
+  isFirstSend?: boolean;
 }
 
 /** All that differs between the kinds of operation. The runner knows no kind. */
 interface Kind {
   send: Request<ChargeCall>;
   check: { name: CallEntry['call']; request: Request<CheckCall> };
-  /** The outcome by which a check says that the operation has not arrived, if that is not `never_received`. */
-  notArrived?: Outcome['status'];
+  /** What a state of the charge means for this operation, where that differs. */
+  readsAs?: Partial<Record<Outcome['status'], Outcome['status']>>;
   /** Whether the operation may be sent, in this state, by a provider that has the member for it. */
   resendPolicy(state: PaymentState, operation: Operation): ResendPolicy;
   /** Why the operation is rejected after all, just before it is first sent. */
@@ -51,6 +55,7 @@ interface Kind {
   giveUp(change: PaymentChange, operation: Operation, reason: string, provider: PaymentProvider): void;
 }
 
+const EXPIRED = 'expired';
 const IN_PROGRESS: readonly Outcome['status'][] = ['processing', 'requires_action', 'authorized'];
 
 const CHECK_CHARGE: Kind['check'] = {
@@ -64,22 +69,52 @@ export const KINDS: Record<OperationKind, Kind> = {
     check: CHECK_CHARGE,
     resendPolicy(state) {
       if (state.payment.status === 'authorized') return 'watch';
-      return state.payment.status === 'pending' ? unlessCanceling(state) : 'never';
+      const isPastSending = state.payment.status !== 'pending' || undecidedOperation(state, 'complete');
+      return isPastSending ? 'never' : unlessCanceling(state);
     },
-    applyOutcome: (change, _, answer) => applyChargeOutcome(change, answer, 'provider'),
+    applyOutcome(change, _, answer, provider) {
+      applyChargeOutcome(change, answer, 'provider');
+      // Some providers learn of the payer's step only from the details that the return page passes on.
+      if (answer.status === 'requires_action' && answer.refresh?.details && provider.complete) {
+        startCompletion(change, answer);
+      }
+    },
     giveUp(change, _, reason, provider) {
-      if (change.payment.status !== 'requires_action' || !provider.cancel)
+      if (pendingOperation(change, 'complete')) return;
+      const wasRefused = change.operations.some(
+        (each) => each.reason === EXPIRED && each.status === 'failed',
+      );
+      if (change.payment.status !== 'requires_action' || !provider.cancel || wasRefused) {
         return sendToReview(change, reason);
+      }
       // A payer who has walked away leaves no doubt, only a charge that must not stay payable.
-      if (!pendingOperation(change, 'cancel')) startCancellation(change, 'expired');
+      if (!pendingOperation(change, 'cancel')) startCancellation(change, { reason: EXPIRED });
     },
+  },
+
+  complete: {
+    send: (provider, payment, { id, metadata }, call) =>
+      provider.complete!({ id, details: metadata, charge: toCharge(payment) }, call),
+    check: CHECK_CHARGE,
+    readsAs: { approved: 'never_received', requires_action: 'never_received', canceled: 'unknown' },
+    resendPolicy: () => 'under_key',
+    applyOutcome(change, completion, answer) {
+      const { action, status, isFirstSend } = answer;
+      const isRefused =
+        action === 'send' && (status === 'requires_action' || (status === 'canceled' && isFirstSend));
+      if (isRefused && completion.status === 'pending') {
+        change.setOperationStatus(completion, 'failed', answer.reason ?? status);
+      }
+      applyChargeOutcome(change, answer, 'provider');
+    },
+    giveUp: sendBothToReview,
   },
 
   capture: {
     send: (provider, payment, { id, amount }, call) =>
       provider.capture!({ id, ...toMoney(amount!, payment), charge: toCharge(payment) }, call),
     check: CHECK_CHARGE,
-    notArrived: 'authorized',
+    readsAs: { authorized: 'never_received' },
     resendPolicy: unlessCanceling,
     applyOutcome(change, { id }, answer) {
       applyChargeOutcome(change, answer, 'provider');
@@ -88,10 +123,7 @@ export const KINDS: Record<OperationKind, Kind> = {
         change.setOperationStatus(capture, 'failed', answer.reason ?? 'refused');
       }
     },
-    giveUp(change, capture, reason) {
-      change.setOperationStatus(capture, 'needs_review', reason);
-      sendToReview(change, reason);
-    },
+    giveUp: sendBothToReview,
   },
 
   cancel: {
@@ -100,7 +132,9 @@ export const KINDS: Record<OperationKind, Kind> = {
     check: CHECK_CHARGE,
     resendPolicy: () => 'freely',
     applyOutcome(change, { id }, answer, provider) {
-      applyChargeOutcome(change, answer, 'provider');
+      // Only a completion could make an approved charge, and none follows a cancellation.
+      const isBarred = answer.status === 'approved' && answer.action === 'send';
+      applyChargeOutcome(change, isBarred ? { ...answer, status: 'canceled' } : answer, 'provider');
       const cancellation = findOperation(change, id)!;
       if (cancellation.status !== 'pending') return;
       const { action, status } = answer;
@@ -109,8 +143,12 @@ export const KINDS: Record<OperationKind, Kind> = {
       if (action === 'send' && IN_PROGRESS.includes(status) && change.payment.status !== 'failed') {
         refuseCancellation(change, cancellation, `the provider cannot cancel it while it is ${status}`);
       } else if (status === 'never_received' || trustsOperator) {
-        // The charge may still be on its way, so the cancellation stays open and goes on asking.
+        // A charge that was sent may still be on its way, so the cancellation stays open and goes on asking.
         applyCancellation(change, cancellation);
+        const charge = findOperation(change, change.payment.id);
+        const wasNeverSent =
+          status === 'never_received' && charge?.started_at === null && charge.doubt === null;
+        if (wasNeverSent) change.setOperationStatus(cancellation, 'succeeded');
       }
     },
     giveUp(change, cancellation, reason) {
@@ -161,6 +199,11 @@ export function markStarted(change: PaymentChange, operation: Operation, started
 
 function unlessCanceling(state: PaymentState): ResendPolicy {
   return pendingOperation(state, 'cancel') ? 'never' : 'under_key';
+}
+
+function sendBothToReview(change: PaymentChange, operation: Operation, reason: string): void {
+  change.setOperationStatus(operation, 'needs_review', reason);
+  sendToReview(change, reason);
 }
 
 function sendToReview(change: PaymentChange, reason: string): void {

@@ -3,7 +3,7 @@ import type { Operation } from '../../model/operation.entity.js';
 import type { CallEntry } from '../../model/timeline.js';
 
 const MINUTE_MS = 60_000;
-const LONGEST_DELAY_MS = 15 * MINUTE_MS;
+export const LONGEST_DELAY_MS = 15 * MINUTE_MS;
 const AUTHORIZATION_CHECK_MS = 12 * 60 * MINUTE_MS;
 const RATE_LIMIT_DELAY_MS = 1000;
 /** No backup is taken and restored this quickly, so a younger operation cannot have come from one. */
@@ -31,6 +31,8 @@ export interface Progress {
   /** Null if, as far as its row knows, it was never sent. */
   startedAt: number | null;
   acknowledgedAt: number | null;
+  /** How long the payer has, if the payment says so. */
+  expiresInMs?: number;
   doubt: Operation['doubt'];
   /** No processor has had its message before. */
   isFirstDelivery: boolean;
@@ -96,10 +98,13 @@ function afterFirstCheck(
   return isFreshWithoutKeys ? { action: 'send', startedAt: now } : { action: 'review', cause: 'maybe_sent' };
 }
 
-function deadlineOf({ last, startedAt, createdAt, acknowledgedAt }: Progress, timing: Timing): number {
+function deadlineOf(
+  { last, startedAt, createdAt, acknowledgedAt, expiresInMs }: Progress,
+  timing: Timing,
+): number {
   const start = startedAt ?? createdAt;
   if (last!.outcome === 'processing') return start + timing.reviewProcessingAfterMs;
-  if (last!.outcome === 'requires_action') return start + timing.reviewAfterMs;
+  if (last!.outcome === 'requires_action') return start + (expiresInMs ?? timing.reviewAfterMs);
   return Math.max(acknowledgedAt ?? start, startedAt ?? -Infinity) + timing.reviewAfterMs;
 }
 

@@ -12,12 +12,18 @@ export function toCharge(payment: Payment): Charge {
     amount,
     minorUnits,
     currency,
-    paymentMethod: payment.payment_method!,
+    paymentMethod: payment.payment_method ?? '',
     reference: payment.payment_ref_no!,
     metadata: payment.metadata,
     capture: payment.capture,
     returnUrl: payment.return_url,
     providerId: payment.provider_id,
+    data: payment.provider_data ?? undefined,
+    checkout: payment.checkout ?? undefined,
+    cancelUrl: payment.cancel_url ?? undefined,
+    savePaymentMethod: payment.save_payment_method ?? undefined,
+    customer: payment.customer ?? undefined,
+    options: payment.provider_options ?? undefined,
   };
 }
 

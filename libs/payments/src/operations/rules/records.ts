@@ -1,3 +1,4 @@
+import { withDispute } from '../../model/disputes.js';
 import { toTenThousandths } from '../../model/money.js';
 import type { ChargeRecord, DisputeRecord, ProviderRecord, RefundRecord } from '../../model/provider.js';
 import type { Payment } from '../../model/payment.entity.js';
@@ -6,7 +7,7 @@ import { isUndecided } from '../../model/transitions.js';
 import { foreignRefundId, parseRefundId } from '../state/operation-id.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import { newOperation, refundsOf, unrefunded } from '../state/payment-state.js';
-import { applyChargeOutcome, applyRefundOutcome } from './outcomes.js';
+import { applyChargeOutcome, applyRefundOutcome, timeOf } from './outcomes.js';
 
 export type RecordSource = Omit<WebhookEntry, 'ignored'> | { type: 'reconciled' };
 
@@ -87,7 +88,8 @@ function applyRefund(change: PaymentChange, record: RefundRecord): void {
   if (!refund || refund.status === 'queued' || refund.status === 'rejected') {
     const created_at = record.createdAt ? new Date(record.createdAt) : change.at;
     const { payment_id } = change.payment;
-    refund = change.save(refund ?? newOperation({ payment_id, id, kind: 'refund', created_at }), {
+    const reason = record.reversal ? 'reversed' : null;
+    refund = change.save(refund ?? newOperation({ payment_id, id, kind: 'refund', reason, created_at }), {
       status: 'pending',
       amount: record.amount,
       provider_id: record.providerId,
@@ -98,18 +100,12 @@ function applyRefund(change: PaymentChange, record: RefundRecord): void {
   applyRefundOutcome(change, refund, record);
 }
 
-const CLOSED_DISPUTES = ['won', 'lost', 'warning_closed', 'prevented'];
-
 function applyDispute(change: PaymentChange, record: DisputeRecord): void {
-  const { status, amount, providerId: provider_id, asOf: as_of = change.at.getTime() } = record;
-  const reason = record.reason ?? null;
-  const known = change.payment.dispute;
-  if (known) {
-    const knownAsOf = known.as_of ?? 0;
-    if (as_of < knownAsOf || (as_of === knownAsOf && CLOSED_DISPUTES.includes(known.status))) return;
-  }
-  change.payment.dispute = { status, amount, reason, provider_id, as_of };
-  if (known?.provider_id === provider_id && known.status === status && known.amount === amount) return;
-  change.addEntry({ type: 'dispute', status, amount, reason });
+  const { dispute, isNews } = withDispute(change.payment, record, change.at);
+  change.payment.dispute = dispute;
+  if (!isNews) return;
+  const { providerId: id, status, amount, currency, reason = null } = record;
+  change.movedAt = timeOf(record.movedAt);
+  change.addEntry({ type: 'dispute', id, status, amount, currency, reason });
   change.addEvent('payment.disputed');
 }

@@ -21,6 +21,7 @@ const PAYMENT = {
   provider: 'bank',
   provider_id: null,
   return_url: null,
+  dispute: null,
   payment_date: new Date(0),
   revision: 0,
 } as Payment;

@@ -31,28 +31,34 @@ export function resolutionProblem(
     return refundsOf(state).some(isLive) ? 'the payment has refunds' : undefined;
   }
   if (!canMove(current, status)) return `a payment that is ${current} cannot become ${status}`;
+  if (status === 'failed' && pendingOperation(state, 'complete')) return 'the payment is being completed';
   const isBeingCanceled = isUndecided(current) && pendingOperation(state, 'cancel');
   return status === 'succeeded' && isBeingCanceled ? 'the payment is being canceled' : undefined;
 }
 
 export function resolvePayment(change: PaymentChange, resolution: PaymentResolution): void {
-  const { status, reason, operator, force } = resolution;
+  const { status, reason, client, operator, force } = resolution;
   // Its message has been delivered before.
   if (change.payment.status === status && change.payment.status_reason === reason) return;
   const problem = resolutionProblem(change, resolution);
-  if (problem) return change.addEntry({ type: 'resolution_refused', status, reason: problem, operator });
+  if (problem)
+    return change.addEntry({ type: 'resolution_refused', status, reason: problem, client, operator });
   if (status === 'succeeded') {
     const capture = change.operations.findLast(
       (operation) => operation.kind === 'capture' && isLive(operation),
     );
     change.payment.amount_captured = capture?.amount ?? null;
-    return movePayment(change, { status, by: 'operator', reason, operator });
+    return movePayment(change, { status, by: 'operator', reason, client, operator });
   }
   // A payment has failed only once it can no longer be paid, so it is canceled at the provider first.
   const running = pendingOperation(change, 'cancel');
   const cancellation = running
-    ? change.setOperationStatus(change.save(running, { operator }), 'pending', reason)
-    : startCancellation(change, reason, operator);
+    ? change.setOperationStatus(
+        change.save(running, { operator, client: client ?? running.client }),
+        'pending',
+        reason,
+      )
+    : startCancellation(change, { reason, client, operator });
   if (force) applyCancellation(change, { ...cancellation, reason });
 }
 
@@ -65,17 +71,23 @@ export function retryProblem(state: PaymentState): string | undefined {
     : undefined;
 }
 
-/** Makes the charge or its capture unsent again. The runner asks the provider first, and sends it only if it never arrived. */
-export function retryPayment(change: PaymentChange, { operator }: ChargeRetry): void {
+/** Makes the operation that needs review unsent again. The runner asks the provider first, and sends it only if it never arrived. */
+export function retryPayment(change: PaymentChange, { client, operator }: ChargeRetry): void {
   if (OPEN_STATUSES.includes(change.payment.status)) return;
   const problem = retryProblem(change);
   if (problem)
-    return change.addEntry({ type: 'resolution_refused', status: 'pending', reason: problem, operator });
+    return change.addEntry({
+      type: 'resolution_refused',
+      status: 'pending',
+      reason: problem,
+      client,
+      operator,
+    });
   const capture = operationInReview(change, 'capture');
-  const operation = capture ?? operationInReview(change, 'charge')!;
+  const operation = capture ?? operationInReview(change, 'complete') ?? operationInReview(change, 'charge')!;
   change.setStartedAt(change.save(operation, { doubt: 'resent', acknowledged_at: change.at }), null);
-  change.setStatus({ status: capture ? 'authorized' : 'pending', by: 'operator', operator });
-  if (capture) change.setOperationStatus(capture, 'pending');
+  change.setStatus({ status: capture ? 'authorized' : 'pending', by: 'operator', client, operator });
+  if (operation.kind !== 'charge') change.setOperationStatus(operation, 'pending', undefined, client);
 }
 
 export function refundResolutionProblem(
@@ -95,11 +107,11 @@ export function refundResolutionProblem(
 
 export function resolveRefund(
   change: PaymentChange,
-  { id, status, reason, operator }: RefundResolution,
+  { id, status, reason, client, operator }: RefundResolution,
 ): void {
   const refund = findOperation(change, id)!;
   if (refund.status === status && refund.status_reason === reason) return;
   const problem = refundResolutionProblem(change, refund, status);
-  if (problem) change.addEntry({ type: 'resolution_refused', id, status, reason: problem, operator });
-  else change.setOperationStatus(change.save(refund, { operator }), status, reason);
+  if (problem) change.addEntry({ type: 'resolution_refused', id, status, reason: problem, client, operator });
+  else change.setOperationStatus(change.save(refund, { operator }), status, reason, client);
 }

@@ -2,7 +2,14 @@ import { isKeyAlive } from '../../model/key-lifetime.js';
 import type { Operation } from '../../model/operation.entity.js';
 import { type PaymentProvider, ProviderError } from '../../model/provider.js';
 import { type Answer, KINDS, markStarted } from '../rules/kinds.js';
-import { nextStep, type Progress, type ResendPolicy, type Step, type Timing } from '../rules/next-step.js';
+import {
+  LONGEST_DELAY_MS,
+  nextStep,
+  type Progress,
+  type ResendPolicy,
+  type Step,
+  type Timing,
+} from '../rules/next-step.js';
 import type { PaymentChange } from '../state/payment-change.js';
 import type { Decision, PaymentStateStore } from '../state/payment-state-store.js';
 import { findOperation, type PaymentState } from '../state/payment-state.js';
@@ -10,6 +17,8 @@ import { type CallResult, checkedProviderId, type ProviderCalls } from './provid
 
 /** The largest share of a delay that is added at random, so that what failed together does not return together. */
 export const JITTER = 0.1;
+/** With these outcomes the provider shows that it has the operation. */
+const ACKNOWLEDGING = ['processing', 'requires_action', 'approved'];
 const MAYBE_SENT = 'it may have been sent before a restore, and the provider no longer knows its key';
 
 export interface RunContext extends Pick<Progress, 'doubt' | 'isFirstDelivery'> {
@@ -19,7 +28,6 @@ export interface RunContext extends Pick<Progress, 'doubt' | 'isFirstDelivery'> 
   calls: ProviderCalls;
   /** The queue's clock, which a processor's own clock cannot move. */
   now(): number;
-  recentProviderId(): Promise<string | null>;
 }
 
 /** One turn of an operation: the calls that `nextStep` asks for, until it has ended or has a new due time. */
@@ -45,15 +53,15 @@ export class OperationRun {
   }
 
   /** One check outside the schedule, which it leaves as it is. */
-  async recheck(): Promise<void> {
+  async recheck(refresh: Answer['refresh']): Promise<void> {
     const result = await this.ask();
-    await this.commit((change) => this.record(change, 'check', result));
+    await this.commit((change) => this.record(change, result, { action: 'check', refresh }));
   }
 
   private async check(): Promise<Step | undefined> {
     const result = await this.ask();
     return this.commit((change) => {
-      this.record(change, 'check', result);
+      this.record(change, result, { action: 'check' });
       return this.conclude(change, result);
     });
   }
@@ -71,7 +79,7 @@ export class OperationRun {
   }
 
   private async send(): Promise<Step | undefined> {
-    const { provider, timing, calls, now, recentProviderId } = this.context;
+    const { provider, timing, calls, doubt, now } = this.context;
     // The step is planned again on the state that the mark is committed against.
     const mark = await this.commit((change) => {
       const [step, operation] = [this.plan(change), findOperation(change, this.id)!];
@@ -98,7 +106,7 @@ export class OperationRun {
       if (othersMayResend && !isKeyAlive(+operation.started_at!, timing, now())) {
         throw new ProviderError('not sent: its key may have expired');
       }
-      const chargeCall = Object.assign(call, { saveProviderId, recentProviderId });
+      const chargeCall = Object.assign(call, { saveProviderId });
       return KINDS[operation.kind].send(provider, this.state.payment, operation, chargeCall);
     });
 
@@ -109,29 +117,29 @@ export class OperationRun {
         : findOperation(change, this.id)!.started_at?.getTime() === operation.started_at!.getTime();
       const isTurnedAway = ['rate_limited', 'unavailable'].includes(result.outcome.status);
       if (mark.isFirst && isOnlyAttempt && isTurnedAway) change.setStartedAt(operation, null);
-      this.record(change, 'send', result);
+      this.record(change, result, {
+        action: 'send',
+        isFirstSend: mark.isFirst && isOnlyAttempt && doubt === null,
+      });
       return this.conclude(change, result);
     });
   }
 
-  private record(change: PaymentChange, action: Answer['action'], { entry, outcome }: CallResult): void {
+  private record(change: PaymentChange, { entry, outcome }: CallResult, call: Omit<Answer, 'status'>): void {
     const { id } = this;
     const { status, wasLimited = false } = outcome;
     const kind = KINDS[this.operation.kind];
     this.wasLimited ||= wasLimited;
-    this.last = { action, outcome: status === kind.notArrived ? 'never_received' : status, wasLimited };
+    this.last = { action: call.action, outcome: kind.readsAs?.[status] ?? status, wasLimited };
     if (id !== change.payment.id) entry.operation = id;
     change.addEntry(entry);
-    kind.applyOutcome(change, findOperation(change, id)!, { ...outcome, action }, this.context.provider);
+    kind.applyOutcome(change, findOperation(change, id)!, { ...outcome, ...call }, this.context.provider);
 
     const operation = findOperation(change, id)!;
     // An unsent operation may have waited for days without being asked about, so its deadline counts from now.
     const isFirstFailure =
       status === 'unknown' && (operation.started_at ?? operation.acknowledged_at) === null;
-    if (
-      operation.status === 'pending' &&
-      (status === 'processing' || status === 'requires_action' || isFirstFailure)
-    ) {
+    if (operation.status === 'pending' && (ACKNOWLEDGING.includes(this.last.outcome) || isFirstFailure)) {
       change.save(operation, { acknowledged_at: new Date(this.context.now()) });
     }
   }
@@ -155,8 +163,11 @@ export class OperationRun {
     // An expired charge stays open until its cancellation has ended.
     const operation = findOperation(change, this.id)!;
     if (operation.status !== 'pending') return undefined;
-    const delayMs = step.action === 'wait' ? step.delayMs : timing.reviewAfterMs;
-    const due_at = new Date(now() + Math.ceil(delayMs * (1 + Math.random() * JITTER)));
+    const delayMs = step.action === 'wait' ? step.delayMs : Math.min(timing.reviewAfterMs, LONGEST_DELAY_MS);
+    const dueAt = now() + Math.ceil(delayMs * (1 + Math.random() * JITTER));
+    // No delay may keep a checkout open past the time that the shop has set.
+    const expiresAt = Number(operation.started_at) + (change.payment.expires_in ?? Infinity) * 1000;
+    const due_at = new Date(expiresAt > now() ? Math.min(dueAt, expiresAt) : dueAt);
     change.save(operation, { due_at, turn: operation.turn + 1, doubt });
     return undefined;
   }
@@ -173,6 +184,7 @@ export class OperationRun {
       createdAt: +operation.created_at + clockOffset,
       startedAt: operation.started_at && +operation.started_at,
       acknowledgedAt: operation.acknowledged_at && +operation.acknowledged_at,
+      expiresInMs: state.payment.expires_in === null ? undefined : state.payment.expires_in * 1000,
       doubt,
       isFirstDelivery,
       resendPolicy: this.resendPolicy(state),

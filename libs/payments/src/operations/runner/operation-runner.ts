@@ -1,19 +1,16 @@
 import { Injectable } from '@nestjs/common';
-import { Database, type QueueContext, type QueueMessage } from '#platform';
+import { type QueueContext, type QueueMessage } from '#platform';
 import type { OperationMessage } from '#topology';
-import type { Operation } from '../../model/operation.entity.js';
-import { Payment } from '../../model/payment.entity.js';
+import type { Operation, OperationKind } from '../../model/operation.entity.js';
 import type { PaymentProvider } from '../../model/provider.js';
 import { ProviderSettings } from '../../providers/provider-settings.js';
-import { UnreconciledLosses } from '../../recovery/unreconciled-losses.js';
+import { SuspectPeriods } from '../../recovery/suspect-periods.js';
 import type { Timing } from '../rules/next-step.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
 import { PaymentStateStore } from '../state/payment-state-store.js';
 import { findOperation } from '../state/payment-state.js';
 import { OperationRun, type RunContext } from './operation-run.js';
 import { ProviderCalls } from './provider-calls.js';
-
-const RECENT_PAYMENTS = 1000;
 
 /**
  * Takes an operation of any kind toward its outcome. It goes by the operation's row, so it does not matter how often
@@ -26,8 +23,7 @@ export class OperationRunner {
     private readonly store: PaymentStateStore,
     private readonly calls: ProviderCalls,
     private readonly settings: ProviderSettings,
-    private readonly database: Database,
-    private readonly losses: UnreconciledLosses,
+    private readonly suspectPeriods: SuspectPeriods,
   ) {}
 
   async run(provider: PaymentProvider, message: OperationMessage, delivery: QueueContext): Promise<void> {
@@ -35,7 +31,7 @@ export class OperationRunner {
     const { snoozes, attempt } = delivery.message;
     const now = queueClock(delivery.message);
     await this.calls.waitForPace(provider.name, delivery);
-    const isSuspect = (await this.losses.affectedProviders()).has(provider.name);
+    const isSuspect = await this.suspectPeriods.isOpen(provider.name);
     const state = await this.reader.read(payment);
     const operation = state && findOperation(state, id);
     // The row is missing if MySQL has lost it, and is another provider's if the message is not Paybelt's.
@@ -44,49 +40,35 @@ export class OperationRunner {
 
     const context: RunContext = {
       provider,
-      timing: this.timingOf(provider),
+      timing: this.timingOf(provider, operation),
       store: this.store,
       calls: this.calls,
       doubt: doubtOf(operation, message) ?? (isSuspect ? 'resent' : null),
       isFirstDelivery: turn === 0 && snoozes === 0 && attempt === 1,
       now,
-      recentProviderId: () => this.recentProviderId(provider.name),
     };
     const run = new OperationRun(context, state, id);
-    await (recheck ? run.recheck() : run.takeTurn());
+    await (recheck ? run.recheck(message.refresh) : run.takeTurn());
     this.calls.recordStep(provider.name, run.wasLimited);
   }
 
-  private timingOf(provider: PaymentProvider): Timing {
+  private timingOf(provider: PaymentProvider, { kind }: Operation): Timing {
     const { timeoutMs, firstDelayMs, reviewAfterMs } = this.settings;
     const reviewProcessingAfterMs = provider.reviewAfterMs ?? reviewAfterMs;
+    const keyLifetimes: Partial<Record<OperationKind, number>> = provider.keyLifetimesMs ?? {};
     return {
       timeoutMs,
       firstDelayMs,
-      keyLifetimeMs: provider.keyLifetimeMs,
+      keyLifetimeMs: keyLifetimes[kind] ?? provider.keyLifetimeMs,
       reviewAfterMs: Math.min(reviewAfterMs, reviewProcessingAfterMs),
       reviewProcessingAfterMs,
     };
   }
-
-  private async recentProviderId(provider: string): Promise<string | null> {
-    const recent = await this.database.run((manager) =>
-      manager.find(Payment, {
-        select: { payment_id: true, provider: true, provider_id: true },
-        where: { status: 'succeeded' },
-        order: { payment_date: 'DESC', payment_id: 'DESC' },
-        take: RECENT_PAYMENTS,
-      }),
-    );
-    return (
-      recent.find((payment) => payment.provider === provider && payment.provider_id)?.provider_id ?? null
-    );
-  }
 }
 
 /** A row whose own message is gone may be one that a restore has brought back from before it was sent. */
-function doubtOf(operation: Operation, { recheck, origin }: OperationMessage): Operation['doubt'] {
-  if (recheck) return 'restored';
+function doubtOf(operation: Operation, { recheck, refresh, origin }: OperationMessage): Operation['doubt'] {
+  if (recheck && !refresh) return 'restored';
   return operation.doubt ?? (origin === 'resent' ? 'resent' : origin ? 'restored' : null);
 }
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, Logger } from '@nestjs/common';
-import { Metrics } from '#platform';
+import { BackgroundTasks, Metrics, RedisQueueClient } from '#platform';
 import { amountProblem, canonicalAmount } from '../../model/money.js';
 import { ProviderSettings } from '../../providers/provider-settings.js';
 import {
@@ -16,7 +16,18 @@ import { AdaptivePace } from './adaptive-pace.js';
 const LONGEST_REASON = 200;
 const LONGEST_MESSAGE = 1000;
 const PROVIDER_ID_BYTES = 255;
-const WARN_EVERY_MS = 10_000;
+const DATA_BYTES = 8192;
+const REPORT_EVERY_MS = 2000;
+/** Single calls fail at any provider, so a problem is reported once every call has failed for this long. */
+const FAILING_FOR_MS = 10_000;
+/** Longer than the longest delay between two checks, so that a report lasts until the next call renews or ends it. */
+const REPORT_LASTS_MS = 20 * 60_000;
+const FAILURES: readonly Outcome['status'][] = ['unavailable', 'rate_limited', 'unknown'];
+
+/** While the provider takes no calls, this key of Redis says how the last one ended. */
+export function failureKey(provider: string): string {
+  return `paybelt:provider-failure:${provider}`;
+}
 
 export interface CallResult {
   entry: CallEntry;
@@ -27,7 +38,10 @@ interface Traffic {
   pace: AdaptivePace;
   /** The last of the steps that wait for the pace, which go in the order of their arrival. */
   lastWaiting?: Promise<void>;
-  warnedAt: number;
+  /** When the first of the latest failures in a row came. */
+  failingSince?: number;
+  /** How the latest call ended, until that has been reported. */
+  unreported?: Outcome;
 }
 
 /** A signal is costly, so it is made only if the provider uses it. */
@@ -54,8 +68,11 @@ export class ProviderCalls {
 
   constructor(
     private readonly settings: ProviderSettings,
+    private readonly queue: RedisQueueClient,
     metrics: Metrics,
+    tasks: BackgroundTasks,
   ) {
+    tasks.add('report providers that take no calls', () => this.report(), { everyMs: REPORT_EVERY_MS });
     this.durations = metrics.histogram(
       'paybelt_provider_call_duration_seconds',
       'Calls to payment providers',
@@ -102,7 +119,9 @@ export class ProviderCalls {
     const elapsed = performance.now() - startedAt;
     const { status, reason } = outcome;
     this.durations.observe({ provider, call, outcome: status }, elapsed / 1000);
-    if (status === 'unavailable') this.warn(provider, reason);
+    const traffic = this.trafficOf(provider);
+    traffic.unreported = outcome;
+    traffic.failingSince = FAILURES.includes(status) ? (traffic.failingSince ?? startedAt) : undefined;
     const entry: CallEntry = {
       type: 'provider_call',
       call,
@@ -128,19 +147,34 @@ export class ProviderCalls {
     });
   }
 
-  private warn(provider: string, reason: string | undefined): void {
-    const traffic = this.trafficOf(provider);
-    if (performance.now() - traffic.warnedAt < WARN_EVERY_MS) return;
-    traffic.warnedAt = performance.now();
-    this.logger.error('The provider turns calls away, so its payments wait. Check its credentials', {
-      provider,
-      reason,
-    });
+  private async report(): Promise<void> {
+    for (const [provider, traffic] of this.traffic) {
+      const { unreported, failingSince } = traffic;
+      if (!unreported) continue;
+      traffic.unreported = undefined;
+      const { status, reason } = unreported;
+      const key = this.queue.key(failureKey(provider));
+      if (failingSince === undefined) {
+        await this.queue.command(key, 'DEL', key);
+      } else if (
+        status === 'unavailable' ||
+        performance.now() - failingSince > FAILING_FOR_MS + this.settings.timeoutMs
+      ) {
+        const cause = reason ? `${status} (${reason})` : status;
+        const earlier = await this.queue.command(key, 'SET', key, cause, 'PX', REPORT_LASTS_MS, 'GET');
+        if (earlier === null) {
+          this.logger.error('The provider takes no calls, so its payments wait. Check its credentials', {
+            provider,
+            reason: cause,
+          });
+        }
+      }
+    }
   }
 
   private trafficOf(provider: string): Traffic {
     let traffic = this.traffic.get(provider);
-    if (!traffic) this.traffic.set(provider, (traffic = { pace: new AdaptivePace(), warnedAt: -Infinity }));
+    if (!traffic) this.traffic.set(provider, (traffic = { pace: new AdaptivePace() }));
     return traffic;
   }
 }
@@ -162,13 +196,19 @@ export function clip(text: unknown, length = LONGEST_REASON): string | undefined
 
 function outcomeOf(answer: ProviderAnswer): Outcome {
   if (!ANSWER_STATUSES.includes(answer?.status)) throw new ProviderError('the answer has no valid status');
-  const { status, providerId, amountCaptured, nextAction } = answer;
+  const { status, providerId, amountCaptured, nextAction, data, savedPaymentMethod, movedAt } = answer;
+  if (data && Buffer.byteLength(JSON.stringify(data)) > DATA_BYTES) {
+    throw new ProviderError(`an answer's data must be at most ${DATA_BYTES} bytes of JSON`);
+  }
   return {
     status,
     providerId: providerId == null ? undefined : checkedProviderId(providerId),
     amountCaptured: amountCaptured == null ? undefined : checkedAmount(amountCaptured),
     reason: clip(answer.reason),
     nextAction,
+    data,
+    savedPaymentMethod: savedPaymentMethod == null ? undefined : checkedProviderId(savedPaymentMethod),
+    movedAt,
   };
 }
 

@@ -1,4 +1,5 @@
 import { columnSql, insertSql } from '#platform';
+import { OrderAttempt, orderKey } from '../../model/order-attempt.entity.js';
 import { Payment } from '../../model/payment.entity.js';
 import { TimelineRow } from '../../model/timeline-row.entity.js';
 import { bookingStatements } from '../../books/index.js';
@@ -15,6 +16,8 @@ const PAYMENT_COLUMNS = [
   'amount_captured',
   'amount_refunded',
   'dispute',
+  'saved_payment_method',
+  'provider_data',
   'updated_at',
 ] as const satisfies (keyof Payment)[];
 
@@ -22,6 +25,7 @@ const OPERATION_COLUMNS = [
   'status',
   'status_reason',
   'amount',
+  'client',
   'operator',
   'provider_id',
   'updated_at',
@@ -38,10 +42,10 @@ const UPDATE_EXISTING = `ON DUPLICATE KEY UPDATE ${OPERATION_COLUMNS.map((name) 
 /** A few statements, however many payments change. They fail with a duplicate key if a row is stale or locked. */
 export function changeStatements(unsorted: PaymentChange[]): string[] {
   const changes = unsorted.toSorted((a, b) => Number(a.payment.payment_id) - Number(b.payment.payment_id));
-  const timeline = changes.flatMap(({ before: { payment }, entries, at }) =>
+  const timeline = changes.flatMap(({ payment, entries, at }) =>
     entries.map((entry, index) => ({
       payment_id: payment.payment_id,
-      revision: payment.revision + index + 1,
+      revision: payment.revision - entries.length + index + 1,
       happened_at: at,
       entry,
     })),
@@ -54,6 +58,7 @@ export function changeStatements(unsorted: PaymentChange[]): string[] {
     insertSql(TimelineRow, timeline),
     ...updatePayments(changes),
     ...(operations.length > 0 ? [`${insertSql(Operation, operations)} ${UPDATE_EXISTING}`] : []),
+    ...changes.filter(isLateSuccessOfOrder).map(noteLateSuccess),
     ...bookingStatements(changes),
   ];
 }
@@ -94,6 +99,16 @@ function lockAsRead(payments: Payment[]): string[] {
     `INSERT INTO payment_events (payment_id, revision, happened_at, entry)
      SELECT -CONNECTION_ID(), 0, NOW(), '{}' FROM (SELECT 1 UNION ALL SELECT 2) AS twice WHERE @as_read <> ${payments.length}`,
   ];
+}
+
+function isLateSuccessOfOrder({ before, payment }: PaymentChange): boolean {
+  const wasClosed = before.payment.status === 'failed' || before.payment.status === 'canceled';
+  return wasClosed && payment.status === 'succeeded' && payment.order_ref !== null;
+}
+
+function noteLateSuccess({ payment: { client, order_ref, payment_id } }: PaymentChange): string {
+  const key = columnSql(OrderAttempt, 'order_key', orderKey(client, order_ref!));
+  return `UPDATE order_attempts SET succeeded_late = 1 WHERE order_key = ${key} AND payment_id = ${payment_id}`;
 }
 
 /** INTERVAL finds a row's place among the ascending ids by binary search, where a CASE would try them one by one. */

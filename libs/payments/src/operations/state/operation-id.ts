@@ -8,8 +8,16 @@ const REFUND_ID = /^ref_[0-9a-f]{40}$/;
 
 /** A key belongs to one client and one payment. */
 export function refundId(paymentId: string, client: string, key: string, canonicalRequest: string): string {
+  return `ref_${digitsOfKey(paymentId, client, key, canonicalRequest)}`;
+}
+
+export function captureId(paymentId: string, client: string, key: string, canonicalRequest: string): string {
+  return `cap_${digitsOfKey(paymentId, client, key, canonicalRequest)}`;
+}
+
+function digitsOfKey(paymentId: string, client: string, key: string, canonicalRequest: string): string {
   const keyHash = hash('sha256', `${paymentId}\n${client}\n${key}`).slice(0, 24);
-  return `ref_${keyHash}${hash('sha256', keyHash + canonicalRequest).slice(0, 16)}`;
+  return keyHash + hash('sha256', keyHash + canonicalRequest).slice(0, 16);
 }
 
 /** For a refund that was made at the provider. No client has an empty name, so it meets no client's key. */
@@ -17,8 +25,8 @@ export function foreignRefundId(paymentId: string, providerId: string): string {
   return refundId(paymentId, '', providerId, '');
 }
 
-export function haveSameKey(refundId: string, otherId: string): boolean {
-  return splitId(refundId).keyHash === splitId(otherId).keyHash;
+export function haveSameKey(id: string, otherId: string): boolean {
+  return id.slice(0, 3) === otherId.slice(0, 3) && splitId(id).keyHash === splitId(otherId).keyHash;
 }
 
 /** The id that the text spells, in any letter case, or undefined. */
@@ -27,6 +35,6 @@ export function parseRefundId(text: string): string | undefined {
   return REFUND_ID.test(id) ? id : undefined;
 }
 
-export function newOperationId(kind: 'capture' | 'cancel'): string {
+export function newOperationId(kind: 'capture' | 'cancel' | 'complete'): string {
   return `${kind.slice(0, 3)}_${randomBytes(20).toString('hex')}`;
 }

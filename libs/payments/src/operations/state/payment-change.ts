@@ -17,13 +17,17 @@ export class PaymentChange implements PaymentState {
   readonly payment: Payment;
   readonly operations: Operation[];
   readonly entries: TimelineEntry[] = [];
-  readonly events: NewEvent[] = [];
+  readonly events: (NewEvent & { movedAt?: Date })[] = [];
+  /** When the money moved, by the provider's word that is being applied. The events that follow carry it. */
+  movedAt?: Date;
   /** The ids of the operations whose turn this change records, so that their messages are not waiting any more. */
   readonly answered: string[] = [];
 
   constructor(
     readonly before: PaymentState,
     readonly at: Date,
+    /** New revisions lie above this, because events that MySQL has lost may have had those below. */
+    private readonly revisionFloor = 0,
   ) {
     this.payment = { ...before.payment };
     this.operations = [...before.operations];
@@ -31,14 +35,20 @@ export class PaymentChange implements PaymentState {
 
   addEntry(entry: TimelineEntry): void {
     this.entries.push(entry);
-    this.payment.revision++;
+    this.payment.revision = Math.max(this.payment.revision, this.revisionFloor) + 1;
   }
 
   /** The event's sequence is the number of the latest entry, so each event needs an entry of its own. */
   addEvent(type: NewEvent['type'], refund?: Operation): void {
-    const { payment, at } = this;
+    const { payment, at, movedAt } = this;
     payment.updated_at = at;
-    this.events.push({ type, payment: { ...payment }, at, refund: refund && toRefundView(refund, payment) });
+    this.events.push({
+      type,
+      payment: { ...payment },
+      at,
+      movedAt,
+      refund: refund && toRefundView(refund, payment),
+    });
   }
 
   /** Does not consult the table of transitions: `movePayment` does. */
@@ -81,8 +91,8 @@ export class PaymentChange implements PaymentState {
     if (operation.id === this.payment.id) this.payment.charge_started_at = time;
   }
 
-  /** For a capture, a cancellation or a refund. */
-  setOperationStatus(operation: Operation, status: RefundStatus, reason?: string): Operation {
+  /** For any operation but the charge. `by` is the client that gave this status, if not the one that asked. */
+  setOperationStatus(operation: Operation, status: RefundStatus, reason?: string, by?: string): Operation {
     const wasPaid =
       (this.operations.find(({ id }) => id === operation.id) ?? operation).status === 'succeeded';
     const saved = this.save(operation, { status, status_reason: reason ?? null, updated_at: this.at });
@@ -94,6 +104,7 @@ export class PaymentChange implements PaymentState {
       status,
       amount: amount ?? undefined,
       reason: reason ?? saved.reason ?? undefined,
+      client: by ?? saved.client ?? undefined,
       operator: operator ?? undefined,
     });
     if (kind !== 'refund' || status === 'queued') return saved;

@@ -10,6 +10,7 @@ import {
   type QueueMessage,
 } from '#platform';
 import { EventLog } from '../../events/event-log.js';
+import { Commits } from '../../storage/commits/commits.js';
 import { PaymentActivity } from '../../storage/payment-activity.js';
 import { OperationQueue } from '../operation-queue.js';
 import { startWaitingOperations } from '../rules/admission.js';
@@ -65,6 +66,7 @@ export class PaymentStateStore {
 
   constructor(
     private readonly database: Database,
+    private readonly commits: Commits,
     private readonly reader: PaymentStateReader,
     private readonly queue: OperationQueue,
     private readonly clock: Clock,
@@ -104,7 +106,9 @@ export class PaymentStateStore {
     let locked = new Set<string>();
     for (let tries = 1; ; tries++) {
       const at = this.clock.date();
-      const changes = new Map([...states].map(([id, state]) => [id, new PaymentChange(state, at)]));
+      const changes = new Map(
+        [...states].map(([id, state]) => [id, new PaymentChange(state, at, this.commits.sequenceFloor)]),
+      );
       const decided = requests.map(({ known: { payment }, decide }) => {
         const change = changes.get(payment.id);
         if (!change) return new NotFoundError(`MySQL has lost the payment ${payment.id}`);
@@ -147,7 +151,7 @@ export class PaymentStateStore {
   private async write(changes: PaymentChange[]): Promise<void> {
     if (changes.length === 0) return;
     const events = changes.flatMap((change) => change.events);
-    await this.database.commit([...changeStatements(changes), ...this.eventLog.statementsFor(events)]);
+    await this.commits.commit({ statements: changeStatements(changes), ...this.eventLog.entriesFor(events) });
     // Nobody waits to hear that an operation is about to be sent.
     const worthWaking = changes.filter(({ entries }) =>
       entries.some(({ type }) => !type.endsWith('_started')),

@@ -57,6 +57,11 @@ export function operationInReview(state: PaymentState, kind: OperationKind): Ope
   return state.operations.find((operation) => operation.kind === kind && operation.status === 'needs_review');
 }
 
+/** The operation of this kind whose outcome is not known, whether or not it is still being checked. */
+export function undecidedOperation(state: PaymentState, kind: OperationKind): Operation | undefined {
+  return pendingOperation(state, kind) ?? operationInReview(state, kind);
+}
+
 export function refundsOf(state: PaymentState): Operation[] {
   return state.operations.filter(({ kind }) => kind === 'refund');
 }

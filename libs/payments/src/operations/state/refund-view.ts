@@ -6,11 +6,14 @@ const [createdText, updatedText] = [isoFormatter(), isoFormatter()];
 
 export function toRefundView(
   refund: Operation,
-  payment: Pick<Payment, 'id' | 'currency'> | null,
+  payment: Pick<Payment, 'id' | 'currency' | 'payment_ref_no' | 'order_ref'> | null,
 ): RefundView {
   return {
     id: refund.id,
     payment: payment?.id ?? null,
+    payment_ref_no: payment?.payment_ref_no ?? null,
+    order_ref: payment?.order_ref ?? null,
+    client: refund.client,
     status: refund.status,
     status_reason: refund.status_reason,
     amount: refund.amount,
