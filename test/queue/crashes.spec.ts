@@ -55,6 +55,47 @@ it('does not redeliver from a replica that blocks its event loop for longer than
   expect([other, blocked.output.match(/start heavy/g)?.length]).toEqual([[], 1]);
 });
 
+it('runs a job once that blocks its event loop for longer than the lease, but within its timeout', async () => {
+  const queue = freshName();
+  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 2500 });
+  const blocked = spawnReplica(queue, { timeout: 20_000 }, { lease: 300 });
+  await blocked.untilOutput(/start heavy/);
+  const other = await queues.collect(queue);
+  await queues.idle(queue);
+  expect([other, blocked.output.match(/start heavy/g), await queues.stats(queue)]).toMatchObject([
+    [],
+    ['start heavy'],
+    { completed: 1 },
+  ]);
+});
+
+it.each([
+  ['is frozen meanwhile', 600_000, true],
+  ['is past its timeout', 500, false],
+])('takes over from a blocked replica that %s', async (_, timeout, freezes) => {
+  const queue = freshName();
+  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 600_000 });
+  const blocked = spawnReplica(queue, { timeout }, { lease: 300 });
+  await blocked.untilOutput(/start heavy/);
+  if (freezes) blocked.freeze();
+  const other = await queues.collect<Task>(queue);
+  await queues.idle(queue);
+  expect(namesOf(other)).toEqual(['heavy']);
+});
+
+it('counts no crash against a job that outlasts graceful shutdowns', async () => {
+  const queue = freshName();
+  await queues.client.enqueue(queue, { name: 'long', act: 'wait', ms: 600_000 });
+  for (const _ of range(2)) {
+    const replica = spawnReplica(queue, { maxCrashes: 2 }, { drainTimeout: 20 });
+    await replica.untilOutput(/start long/);
+    await replica.stop();
+  }
+  const last = await queues.collect<Task>(queue, { maxCrashes: 2 });
+  await queues.idle(queue);
+  expect(namesOf(last)).toEqual(['long']);
+});
+
 it('takes over from a frozen replica after its lease, and ignores that replica’s late ack', async () => {
   const queue = freshName();
   await queues.client.enqueue(queue, new QueueRecord({ name: 'a', act: 'hang' }, { id: 'a' }));

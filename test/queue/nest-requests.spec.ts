@@ -131,6 +131,18 @@ describe('a sender', () => {
       await expect(lastValueFrom(queues.client.send(queue, kind))).rejects.toMatchObject({ status: 'error' });
   });
 
+  it('gets ten replies of 7 MB at once, and a stream of large and small ones in order', async () => {
+    const [queue, large] = [freshName(), 'x'.repeat(7_000_000)];
+    await serve(queue, (kind) => (kind === 'stream' ? of(large, 'a', Buffer.alloc(20_000), 'b') : large));
+    const client = queues.connect({ timeout: 20_000 });
+    const replies = Array.from({ length: 10 }, () => lastValueFrom(client.send<string>(queue, 'one')));
+    expect((await Promise.all(replies)).map(({ length }) => length)).toEqual(Array(10).fill(7_000_000));
+    const lengths: number[] = [];
+    await client.send<string>(queue, 'stream').forEach(({ length }) => lengths.push(length));
+    expect(lengths).toEqual([7_000_000, 1, 20_000, 1]);
+    expect(await queues.keysLike('paybelt:reply:')).toEqual([]);
+  });
+
   it('completes empty only for an empty stream', async () => {
     const queue = freshName();
     await serve(queue, () => EMPTY);

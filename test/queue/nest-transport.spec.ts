@@ -1,7 +1,7 @@
 // What Nest's own transports do in their integration specs, and what a request promises beyond that.
 import { Controller, UseInterceptors } from '@nestjs/common';
 import { Ctx, EventPattern, MessagePattern, Payload } from '@nestjs/microservices';
-import { context, propagation, trace } from '@opentelemetry/api';
+import { context, propagation, SpanKind, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { firstValueFrom, lastValueFrom, of, toArray } from 'rxjs';
 import { defineQueue, type QueueContext, QueueRecord } from '#queue';
@@ -142,31 +142,46 @@ it('connects and listens again after close', async () => {
   await until(() => handled.mock.calls.length === 3);
 });
 
-it("continues the sender's trace, links a batch to its senders, and marks a failure", async () => {
-  const exporter = new InMemorySpanExporter();
-  const provider = new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
-  provider.register();
-  const [single, batches, telemetry] = [freshName(), freshName(), new OpenTelemetry()];
-  const client = queues.connect({ telemetry });
-  const sendInTrace = (queue: string) =>
-    trace.getTracer('test').startActiveSpan('checkout', async (span) => {
-      await client.enqueue(queue, 1);
-      return span.spanContext();
-    });
-  const senders = [await sendInTrace(single), await sendInTrace(batches), await sendInTrace(batches)];
-  await queues.listen(single, () => Promise.reject(new RangeError('a name')), { attempts: 1 }, { telemetry });
-  await queues.listen(batches, jest.fn(), { batch: 10 }, { telemetry });
-  await queues.idle([single, batches]);
-  const spans = exporter.getFinishedSpans();
-  [trace, context, propagation].forEach((api) => api.disable());
+it.each([false, true])(
+  "continues the sender's trace, links a batch, and marks a failure (errorText: %s)",
+  async (errorText) => {
+    const exporter = new InMemorySpanExporter();
+    const provider = new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
+    provider.register();
+    const [single, batches, telemetry] = [freshName(), freshName(), new OpenTelemetry()];
+    const client = queues.connect({ telemetry });
+    const sendInTrace = (queue: string) =>
+      trace.getTracer('test').startActiveSpan('checkout', async (span) => {
+        await client.enqueue(queue, 1);
+        return span.spanContext();
+      });
+    const senders = [await sendInTrace(single), await sendInTrace(batches), await sendInTrace(batches)];
+    await queues.listen(
+      single,
+      () => Promise.reject(new RangeError('a name')),
+      { attempts: 1 },
+      { telemetry, errorText },
+    );
+    await queues.listen(batches, jest.fn(), { batch: 10 }, { telemetry });
+    await queues.idle([single, batches]);
+    const spans = exporter.getFinishedSpans();
+    [trace, context, propagation].forEach((api) => api.disable());
 
-  expect(spans.find(({ name }) => name === `process ${single}`)).toMatchObject({
-    parentSpanContext: { traceId: senders[0].traceId, spanId: senders[0].spanId },
-    attributes: { 'error.type': 'RangeError' },
-  });
-  const batch = spans.find(({ attributes }) => attributes['messaging.batch.message_count'] === 2);
-  expect(batch?.links.map((link) => link.context.traceId)).toEqual([senders[1].traceId, senders[2].traceId]);
-});
+    const sent = spans.find(({ name }) => name === `send ${single}`)!;
+    expect(sent).toMatchObject({ kind: SpanKind.PRODUCER, parentSpanContext: { spanId: senders[0].spanId } });
+    const failed = spans.find(({ name }) => name === `process ${single}`)!;
+    expect(failed).toMatchObject({
+      parentSpanContext: { traceId: senders[0].traceId, spanId: sent.spanContext().spanId },
+      attributes: { 'error.type': 'RangeError' },
+    });
+    expect([failed.status.message, failed.events.length]).toEqual(errorText ? ['a name', 1] : [undefined, 0]);
+    const batch = spans.find(({ attributes }) => attributes['messaging.batch.message_count'] === 2);
+    expect(batch?.links.map((link) => link.context.traceId)).toEqual([
+      senders[1].traceId,
+      senders[2].traceId,
+    ]);
+  },
+);
 
 it("works under Jest's fake timers, with delays on the queue's own clock", async () => {
   jest.useFakeTimers();

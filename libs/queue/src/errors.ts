@@ -40,6 +40,20 @@ export class ReplyTimeoutError extends Error {
   override name = 'ReplyTimeoutError';
 }
 
+/** An error that a listener had, perhaps in another process. It has that error's name and message, and a reply's other fields. */
+export class RemoteError extends Error {
+  constructor(reported: unknown) {
+    super(typeof reported === 'object' ? asError(reported).message : String(reported as string));
+    if (typeof reported !== 'object') return;
+    // The fields stay enumerable, so that JSON.stringify shows the reply as it came.
+    for (const [field, value] of Object.entries(reported ?? {})) {
+      Object.defineProperty(this, field, { value, enumerable: true, writable: true, configurable: true });
+    }
+  }
+}
+
+RemoteError.prototype.name = 'RemoteError';
+
 export class HandlerTimeoutError extends Error {
   override name = 'HandlerTimeoutError';
 }

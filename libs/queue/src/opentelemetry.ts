@@ -9,13 +9,34 @@ import {
   trace,
   type Tracer,
 } from '@opentelemetry/api';
+import { messageOf } from './engine/failure.js';
 import { asError } from './errors.js';
 import type { QueueContext } from './nest/context.js';
-import type { QueueTelemetry } from './nest/telemetry.js';
+import type { QueueTelemetry, TraceOptions } from './nest/telemetry.js';
 
 /** The `telemetry` option of a client, a server or `QueueModule`, on the globally registered propagator. */
 export class OpenTelemetry implements QueueTelemetry {
   constructor(private readonly tracer: Tracer = trace.getTracer('@paybelt/queue')) {}
+
+  send<Result>(destination: string, call: () => Result, options: TraceOptions = {}): Result {
+    const attributes = { 'messaging.system': 'redis', 'messaging.destination.name': destination };
+    return this.tracer.startActiveSpan(
+      `send ${destination}`,
+      { kind: SpanKind.PRODUCER, attributes },
+      (span) => {
+        try {
+          const result = call();
+          // The caller gets the result itself, and with it any rejection.
+          within([span], async () => result, options).catch(() => undefined);
+          return result;
+        } catch (error) {
+          recordError(span, error, options);
+          span.end();
+          throw error;
+        }
+      },
+    );
+  }
 
   inject(headers: Record<string, string>): void {
     // A caller's baggage can be 8 kB, which a batch would store a thousand times.
@@ -26,7 +47,11 @@ export class OpenTelemetry implements QueueTelemetry {
    * A single message continues its sender's trace. A batch has many senders, so its span links to them, and
    * each of their traces gets a span that links back.
    */
-  run<Result>({ queue, messages }: QueueContext, call: () => Promise<Result>): Promise<Result> {
+  run<Result>(
+    { queue, messages }: QueueContext,
+    call: () => Promise<Result>,
+    traceOptions: TraceOptions = {},
+  ): Promise<Result> {
     const name = `process ${queue}`;
     const senders = messages.map(({ headers }) => propagation.extract(ROOT_CONTEXT, headers));
     const options = (attributes: SpanOptions['attributes'], links?: SpanOptions['links']): SpanOptions => ({
@@ -38,7 +63,9 @@ export class OpenTelemetry implements QueueTelemetry {
       'messaging.message.id': messages[index].id,
     });
     if (messages.length === 1) {
-      return this.tracer.startActiveSpan(name, options(idOf(0)), senders[0], (span) => within([span], call));
+      return this.tracer.startActiveSpan(name, options(idOf(0)), senders[0], (span) =>
+        within([span], call, traceOptions),
+      );
     }
     const links = senders
       .flatMap((sender) => trace.getSpanContext(sender) ?? [])
@@ -49,20 +76,30 @@ export class OpenTelemetry implements QueueTelemetry {
       const spans = senders.flatMap((sender, index) =>
         trace.getSpanContext(sender) ? this.tracer.startSpan(name, options(idOf(index), back), sender) : [],
       );
-      return within([batch, ...spans], call);
+      return within([batch, ...spans], call, traceOptions);
     });
   }
 }
 
-async function within<Result>(spans: Span[], call: () => Promise<Result>): Promise<Result> {
+async function within<Result>(
+  spans: Span[],
+  call: () => Promise<Result>,
+  options: TraceOptions,
+): Promise<Result> {
   try {
     return await call();
   } catch (error) {
-    // An error's message may quote the payload, so only its class is recorded.
-    for (const span of spans)
-      span.setAttribute('error.type', asError(error).name).setStatus({ code: SpanStatusCode.ERROR });
+    for (const span of spans) recordError(span, error, options);
     throw error;
   } finally {
     for (const span of spans) span.end();
   }
+}
+
+/** An error's message may quote the payload, so without `errorText` only its class is recorded. */
+function recordError(span: Span, thrown: unknown, { errorText }: TraceOptions): void {
+  const error = asError(thrown);
+  span.setAttribute('error.type', error.name);
+  span.setStatus({ code: SpanStatusCode.ERROR, ...(errorText && { message: messageOf(error) }) });
+  if (errorText) span.recordException(error);
 }

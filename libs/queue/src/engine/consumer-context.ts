@@ -2,6 +2,7 @@ import type { EventEmitter } from 'node:events';
 import type { Holder } from '../redis/leases.js';
 import type { RedisLink } from '../redis/link.js';
 import type { Isolation } from './isolation.js';
+import type { LeaseKeeper } from './lease-keeper.js';
 import type { Listener, WorkerEvents } from './listener.js';
 
 /** What all the consumers of one worker share. */
@@ -9,6 +10,8 @@ export interface ConsumerContext {
   link: RedisLink;
   holder: Holder;
   isolation: Isolation;
+  /** It is absent if the lease alone outlasts every listener's timeout, or if the server does without. */
+  leaseKeeper?: LeaseKeeper;
   /** Its `emit` never throws. */
   events: EventEmitter<WorkerEvents>;
   maxMessageBytes: number;
@@ -17,5 +20,5 @@ export interface ConsumerContext {
   /** Has every shard of the listener's queue rest. */
   restQueue(listener: Listener, milliseconds: number): void;
   /** Reports trouble, but the same text at most once a minute. */
-  warn(text: string): void;
+  warn: (text: string) => void;
 }

@@ -97,6 +97,8 @@ export class Consumer implements Occupant {
   /** Claims no more, and ends once the running calls have. */
   drain(): void {
     this.state = 'draining';
+    this.claimer.isLeaving = true;
+    this.isSummoned ||= this.holdsClaims;
     this.withdrawOffer();
     this.runner.returnWaiting();
     this.nudge();
@@ -186,8 +188,7 @@ export class Consumer implements Occupant {
     const { messages, more, wakeAt, suspectCrashes, now, rare } = reply;
     const claim = new Claim(id, messages, now, reply.absence);
     if (messages.count > 0) {
-      this.tracker.add(claim);
-      this.offer = undefined;
+      this.hold(claim);
     }
     this.lastRoundAt = performance.now();
     this.mayHaveWork ||= more;
@@ -211,10 +212,9 @@ export class Consumer implements Occupant {
     if (offer?.claim !== handOff.claim) return;
     if (!offer.isAccepted) offer.early = handOff;
     else if (offer.isFresh(handOff) && this.isWilling && !this.context.isolation.isClearing) {
-      this.offer = undefined;
       handOff.confirm();
       const claim = new Claim(handOff.claim, handOff.messages, handOff.now);
-      this.tracker.add(claim);
+      this.hold(claim);
       this.lastRoundAt = performance.now();
       this.runner.accept(claim);
       this.nudge();
@@ -222,6 +222,12 @@ export class Consumer implements Occupant {
       this.withdrawOffer();
       this.wake();
     }
+  }
+
+  private hold(claim: Claim): void {
+    this.offer = undefined;
+    this.tracker.add(claim);
+    this.context.leaseKeeper?.noteClaim(this.shard);
   }
 
   /** A push may have used the offer already, so its claim is given back unseen. */

@@ -79,7 +79,7 @@ export function droppedLettersWarning(queue: string): string {
   );
 }
 
-function messageOf(error: Error & Detailed): string {
+export function messageOf(error: Error & Detailed): string {
   const details = error.getResponse?.() ?? error.getError?.();
   if (typeof details !== 'object' || details === null) return String(error.message);
   const { message } = details as { message?: unknown };

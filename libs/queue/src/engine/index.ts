@@ -23,6 +23,7 @@ export {
   QueueFullError,
   QueueUnavailableError,
   RedisRefusedError,
+  RemoteError,
   ReplyTimeoutError,
   RetryAfterError,
 } from '../errors.js';

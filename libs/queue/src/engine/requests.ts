@@ -1,5 +1,5 @@
 import { clearTimeout, setTimeout } from 'node:timers';
-import { asError, MessageTooLargeError, QueueUnavailableError, ReplyTimeoutError } from '../errors.js';
+import { MessageTooLargeError, QueueUnavailableError, ReplyTimeoutError } from '../errors.js';
 import { asRecord, QueueRecord } from '../record.js';
 import { encode } from '../redis/encode.js';
 import { newId } from '../redis/message-id.js';
@@ -11,6 +11,9 @@ import type { Engine } from './engine.js';
 export const INTERNAL_ERROR = { status: 'error', message: 'Internal server error' };
 /** A request runs now or never, and once. */
 const OPTIONS_NOT_FOR_REQUESTS = ['id', 'delay', 'debounce', 'attempts', 'backoff', 'ttl'];
+
+/** Redis drops a subscriber that has 32 MB to read, so a larger reply waits in a key for its sender to fetch it. */
+const MOST_PUBLISHED_BYTES = 8192;
 
 /** Nest's `WritePacket`. */
 export interface Reply {
@@ -28,15 +31,20 @@ interface Frame extends Reply {
   sequence?: number;
   /** For the two responses that JSON cannot hold. */
   kind?: 'bytes' | 'undefined';
+  /** The key that holds the whole frame, if it was too large to publish. */
+  storedAt?: string;
 }
 
 interface Pending {
+  /** Resolves once the frames so far have been passed on, some of which may have to be fetched first. */
+  received: Promise<void>;
   receive(frame: Frame): void;
   fail(error: unknown): void;
 }
 
-/** A request is an ordinary message that names a channel. Replies are published there, and are not stored. */
+/** A request is an ordinary message that names a channel. Replies are published there. */
 export class Requester {
+  private readonly store: string;
   private readonly channel: string;
   private readonly pending = new Map<string, Pending>();
   private readonly withdrawals = new Set<Promise<unknown>>();
@@ -46,7 +54,8 @@ export class Requester {
     private readonly engine: Engine,
     private readonly timeout: number,
   ) {
-    this.channel = engine.link.channel(keyOf(engine.link, `paybelt:reply:${newId()}`));
+    this.store = keyOf(engine.link, `paybelt:reply:${newId()}`);
+    this.channel = engine.link.channel(this.store);
   }
 
   /** Returns the function that gives up. A request that is given up is withdrawn, or aborted if it is running. */
@@ -61,7 +70,9 @@ export class Requester {
     const id = newId();
     // The id lets this sender withdraw the request, and the ttl ends it if the sender has died.
     const record = new QueueRecord(data, { ...options, id, ttl: timeout });
-    const message = encode(record, producer.maxMessageBytes, { reply: { channel, timeout } });
+    const message = encode(record, producer.maxMessageBytes, {
+      reply: { channel, timeout, store: `${this.store}:${id}` },
+    });
     const pushed = this.subscribe().then(async () => {
       if (this.pending.has(id)) await producer.push(queue, { messages: [message] });
     });
@@ -84,6 +95,7 @@ export class Requester {
     );
     let received = 0;
     const receive = ({ id: _id, sequence = received, kind, ...reply }: Frame): void => {
+      if (!this.pending.has(id)) return;
       if (sequence !== received++)
         return fail(new QueueUnavailableError(`The replies of "${queue}" were interrupted`));
       if (reply.err || reply.isDisposed) forget();
@@ -93,7 +105,7 @@ export class Requester {
       if (kind === 'undefined' && reply.isDisposed) onReply({ response: undefined });
       onReply(reply);
     };
-    this.pending.set(id, { receive, fail });
+    this.pending.set(id, { received: Promise.resolve(), receive, fail });
     pushed.catch(fail);
     return giveUp;
   }
@@ -114,13 +126,24 @@ export class Requester {
     this.withdrawals.add(withdrawal);
   }
 
+  private take(frame: Frame): void {
+    const pending = this.pending.get(frame.id);
+    if (!pending) return;
+    pending.received = pending.received
+      .then(async () => pending.receive(frame.storedAt ? await this.fetch(frame.storedAt) : frame))
+      .catch((error) => pending.fail(error));
+  }
+
+  private async fetch(key: string): Promise<Frame> {
+    const text = await this.engine.link.run(key, (primary) => primary.send<string | null>('getdel', [key]));
+    if (text === null) throw new QueueUnavailableError('Redis has lost the reply');
+    return JSON.parse(text) as Frame;
+  }
+
   private subscribe(): Promise<void> {
     const { link } = this.engine;
     if (!this.subscribed) {
-      link.subscribe(REGISTRY_KEY, this.channel, (text) => {
-        const frame = JSON.parse(text) as Frame;
-        this.pending.get(frame.id)?.receive(frame);
-      });
+      link.subscribe(REGISTRY_KEY, this.channel, (text) => this.take(JSON.parse(text) as Frame));
     }
     if (!this.subscribed || link.status !== 'connected') this.subscribed = link.connect();
     return this.subscribed.catch(() => link.connect());
@@ -193,7 +216,7 @@ export class Replier {
         await this.publish(this.serialize(reply), sequence);
       } catch (error) {
         this.stop();
-        this.report(new Error(`A reply could not be sent (${asError(error).name})`));
+        this.report(new Error('A reply could not be sent', { cause: error }));
         await this.publish({ err: INTERNAL_ERROR, isDisposed: true }, sequence).catch(() => undefined);
       }
     });
@@ -205,10 +228,15 @@ export class Replier {
     if (reply.response instanceof Uint8Array)
       Object.assign(frame, { kind: 'bytes', response: Buffer.from(reply.response).toString('base64') });
     else if ('response' in reply && reply.response === undefined) frame.kind = 'undefined';
-    const text = JSON.stringify(frame);
+    let text = JSON.stringify(frame);
     const bytes = reply.response instanceof Uint8Array ? reply.response.length : Buffer.byteLength(text);
     if (bytes > producer.maxMessageBytes) throw new MessageTooLargeError(bytes, producer.maxMessageBytes);
-    const channel = this.request.envelope.extras?.reply?.channel ?? '';
+    const { channel, timeout, store } = this.request.envelope.extras!.reply!;
+    if (store && bytes > MOST_PUBLISHED_BYTES) {
+      const storedAt = `${store}:${sequence}`;
+      await link.run(storedAt, (primary) => primary.send('set', [storedAt, text, 'PX', Math.ceil(timeout)]));
+      text = JSON.stringify({ id: frame.id, storedAt });
+    }
     await link.run(REGISTRY_KEY, (primary) => primary.send('publish', [channel, text]));
   }
 }

@@ -25,6 +25,7 @@ export class Runner {
   /** In order of their start, and so of their timeouts. */
   private readonly running = new Set<Call>();
   private overdueCalls = 0;
+  private lastTimesOutAt = 0;
   /** The calls that wait for a slot. */
   private waiting: Delivery[][] = [];
   /** A claim whose messages have not been read yet. */
@@ -60,6 +61,11 @@ export class Runner {
   get longestOverdueMs(): number {
     const [oldest] = this.running;
     return oldest?.isOverdue ? performance.now() - oldest.startedAt - this.listener.settings.timeout : 0;
+  }
+
+  /** When the newest running call times out, or 0 without one. */
+  get latestTimeout(): number {
+    return this.running.size > 0 ? this.lastTimesOutAt : 0;
   }
 
   /** How many more bytes to claim now. */
@@ -140,6 +146,8 @@ export class Runner {
     while (this.waiting.length > 0 && this.running.size < this.listener.settings.concurrency) {
       const call = new Call(this.waiting.shift() as Delivery[]);
       this.running.add(call);
+      this.lastTimesOutAt = call.startedAt + this.listener.settings.timeout;
+      this.context.leaseKeeper?.noteCall(this.lastTimesOutAt);
       this.listener.handle(call).then(
         (result) => this.end(call, result),
         (thrown) => this.end(call, undefined, asError(thrown)),

@@ -13,6 +13,7 @@ import { drain } from './drain.js';
 import type { Engine } from './engine.js';
 import { Heartbeat } from './heartbeat.js';
 import { Isolation } from './isolation.js';
+import { LeaseKeeper } from './lease-keeper.js';
 import { resolveListenerOptions } from './listener-options.js';
 import type { Listener } from './listener.js';
 import { QueuePoller } from './queue-poller.js';
@@ -21,6 +22,13 @@ import { WorkerEmitter } from './worker-emitter.js';
 
 const MAINTAIN_EVERY_MS = 1000;
 const SET_UP_PAUSE_MS = 200;
+
+export interface WorkerOptions {
+  /** How long a frozen process keeps its messages, in milliseconds. A dead one loses them within two seconds. */
+  lease?: number;
+  /** With false, a process whose event loop is blocked counts as frozen, and the server starts no thread. */
+  renewWhileBlocked?: boolean;
+}
 
 /** All the consuming of one process: its listeners, and the transport's own relay and schedules. */
 export class Worker extends WorkerEmitter {
@@ -34,9 +42,10 @@ export class Worker extends WorkerEmitter {
 
   constructor(
     private readonly engine: Engine,
-    lease = DEFAULT_LEASE_MS,
+    private readonly options: WorkerOptions = {},
   ) {
     super();
+    const { lease = DEFAULT_LEASE_MS } = options;
     if (!(lease >= 100 && lease <= 2 ** 31)) throw new RangeError('The lease must be at least 100 ms');
     this.context = {
       link: engine.link,
@@ -76,6 +85,7 @@ export class Worker extends WorkerEmitter {
 
   /** Throws when the set-up is wrong. When Redis is merely away it returns, and starts consuming later. */
   async start(userListeners: Listener[]): Promise<void> {
+    this.context.leaseKeeper = this.leaseKeeperFor(userListeners);
     const listeners = [
       ...userListeners,
       ownListener(RELAY_QUEUE, (delivery) =>
@@ -101,6 +111,7 @@ export class Worker extends WorkerEmitter {
       ...this.consumers.map((consumer) => drain(consumer, drainTimeout, this.engine)),
     ]);
     this.heartbeat.stop();
+    void Promise.all(this.consumers.map(({ ended }) => ended)).then(() => this.context.leaseKeeper?.close());
     const { consumer } = this.context.holder;
     // If this fails, the others remove the private queues when they see that their owner is gone.
     await Promise.allSettled(
@@ -108,6 +119,14 @@ export class Worker extends WorkerEmitter {
         .filter(([, bindings]) => bindings.some(({ owner }) => owner))
         .map(([exchange, bindings]) => this.engine.subscriptions.removeOwner(exchange, bindings, consumer)),
     );
+  }
+
+  private leaseKeeperFor(listeners: Listener[]): LeaseKeeper | undefined {
+    const { link, holder, warn } = this.context;
+    const mayOutlastLease = listeners.some(({ settings }) => settings.timeout > holder.lease);
+    if (!mayOutlastLease || this.options.renewWhileBlocked === false) return undefined;
+    const latestTimeout = (): number => Math.max(...this.consumers.map(({ runner }) => runner.latestTimeout));
+    return new LeaseKeeper(link, holder, latestTimeout, warn);
   }
 
   /** An idle consumer would not notice that memory is short, and would keep all its queue's remembered ids. */

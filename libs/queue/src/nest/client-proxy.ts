@@ -19,6 +19,8 @@ export interface RedisQueueClientOptions extends ProducerOptions, SerializationO
   /** How long `send()` waits for a reply, or for the next of a stream, in milliseconds. */
   replyTimeout?: number;
   telemetry?: QueueTelemetry;
+  /** Puts errors' messages into spans. */
+  errorText?: boolean;
 }
 
 export type RedisQueueClientEvents = { error: (error: Error) => void };
@@ -115,7 +117,10 @@ export abstract class QueueClientProxy extends ClientProxy<RedisQueueClientEvent
         reply.err instanceof Error ? reply : deserializeReply(reply, deserializer);
       delivered = delivered.then(read).then(callback, (err: unknown) => callback({ err }));
     };
-    return this.requester.request(this.queueOf(pattern), this.outgoing.prepare(pattern, data), onReply);
+    const queue = this.queueOf(pattern);
+    return this.outgoing.traced(queue, () =>
+      this.requester.request(queue, this.outgoing.prepare(pattern, data), onReply),
+    );
   }
 
   /** Every server relays too, but the subscribers may all be plain lists. */
@@ -139,7 +144,9 @@ export abstract class QueueClientProxy extends ClientProxy<RedisQueueClientEvent
   // This is not an async function, which would add a promise to the hottest path.
   protected push(queue: string, pattern: unknown, data: unknown): Promise<Receipt> {
     try {
-      return this.engine.producer.enqueue(queue, this.outgoing.prepare(pattern, data));
+      return this.outgoing.traced(queue, () =>
+        this.engine.producer.enqueue(queue, this.outgoing.prepare(pattern, data)),
+      );
     } catch (error) {
       return Promise.reject(error);
     }

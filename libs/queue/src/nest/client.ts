@@ -32,15 +32,15 @@ export class RedisQueueClient extends QueueClientProxy {
   /** All or none. On a sharded queue, conflicts are looked for on every shard first, and then each is all or none. */
   async enqueueAll<Data>(queue: QueueName<Data>, items: DataOrRecord<Data>[]): Promise<Receipt[]> {
     const name = nameOf(queue);
-    return this.engine.producer.enqueueAll(
-      name,
-      items.map((data) => this.outgoing.prepare(name, data)),
-    );
+    const prepare = (data: unknown): unknown => this.outgoing.prepare(name, data);
+    return this.outgoing.traced(name, () => this.engine.producer.enqueueAll(name, items.map(prepare)));
   }
 
   /** Enqueues a tree of messages, in which each parent runs after its children and can read their results. */
   async flow(root: Flow): Promise<FlowReceipt> {
-    return this.engine.flows.add(this.outgoing.prepareFlow(root));
+    return this.outgoing.traced(nameOf(root.queue), () =>
+      this.engine.flows.add(this.outgoing.prepareFlow(root)),
+    );
   }
 
   /** What became of a message that was given an `id`; null once the id is forgotten. */
@@ -79,7 +79,9 @@ export class RedisQueueClient extends QueueClientProxy {
 
   async broadcastAll(exchange: string, broadcasts: Broadcast[]): Promise<BroadcastReceipt[]> {
     this.startRelay();
-    return this.engine.broadcaster.broadcast(exchange, this.outgoing.prepareBroadcasts(broadcasts));
+    return this.outgoing.traced(exchange, () =>
+      this.engine.broadcaster.broadcast(exchange, this.outgoing.prepareBroadcasts(broadcasts)),
+    );
   }
 
   /** Delivers to one subscription. False, with nothing delivered, if it is past its share of Redis or not bound. */

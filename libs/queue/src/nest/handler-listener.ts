@@ -1,8 +1,9 @@
-import type { MessageHandler } from '@nestjs/microservices';
+import { type MessageHandler, RpcException } from '@nestjs/microservices';
 import { isObservable, lastValueFrom, type Observable } from 'rxjs';
 import type { Call } from '../engine/call.js';
 import type { Delivery } from '../engine/delivery.js';
 import type { Engine } from '../engine/engine.js';
+import { messageOf } from '../engine/failure.js';
 import { type ListenerSettings, resolveListenerOptions } from '../engine/listener-options.js';
 import type { Listener } from '../engine/listener.js';
 import { errorOfCall } from '../engine/outcomes.js';
@@ -12,8 +13,8 @@ import { Code } from '../redis/codes.js';
 import { checkQueueName } from '../redis/keys.js';
 import { QueueContext } from './context.js';
 import { type Extras, type ListenerOptions, optionsIn, TYPED_LISTENER } from './extras.js';
+import { RealErrorContext } from './filters.js';
 import type { Pipeline } from './nest-metadata.js';
-import { EventContext } from './real-errors.js';
 import {
   deserializeMessage,
   isSerialized,
@@ -64,7 +65,7 @@ export class HandlerListener implements Listener {
 
   handle(call: Call): Promise<unknown> {
     if (expectsReply(call.deliveries[0]) && !this.settings.batch) return this.answer(call);
-    const context = new EventContext([this.name, call]);
+    const context = new RealErrorContext([this.name, call]);
     return this.host.around(context, () => this.run(call, context));
   }
 
@@ -122,8 +123,11 @@ export class HandlerListener implements Listener {
       if (reason instanceof HandlerTimeoutError) replier.fail({ status: 'error', message: reason.message });
       else replier.stop();
     });
-    const context = new QueueContext([this.name, call]);
-    if (this.answersRequests) await this.host.around(context, () => this.reply(call, context, replier));
+    // A @MessagePattern hides unknown errors from its sender, as on Nest's own transports.
+    const context = new (this.handler.isEventHandler ? RealErrorContext : QueueContext)([this.name, call]);
+    const reply = (): Promise<void> => this.host.around(context, () => this.reply(call, context, replier));
+    // The sender has the error already. It passes through `around` for the sake of the span.
+    if (this.answersRequests) await reply().catch(() => undefined);
     else replier.fail({ status: 'error', message: `"${this.name}" is an @EventPattern and gives no reply` });
     await replier.flushed();
     // An answered request ends here, whatever its call did: a snooze or a timeout must not run it again.
@@ -137,16 +141,22 @@ export class HandlerListener implements Listener {
       replier.next(result);
       replier.complete();
     } catch (error) {
-      // Only a deserializer, an unreadable payload or an exception filter that throws leads here.
-      this.host.report(new Error(`A request to "${this.name}" failed (${(error as Error)?.name})`));
-      replier.fail(INTERNAL_ERROR);
+      const isReal = context instanceof RealErrorContext;
+      if (!(error instanceof Error) || error instanceof RpcException) replier.fail(asReply(error));
+      else {
+        replier.fail(
+          isReal ? { status: 'error', name: error.name, message: messageOf(error) } : INTERNAL_ERROR,
+        );
+        this.host.report(new Error(`A request to "${this.name}" failed`, { cause: error }));
+      }
+      throw error;
     }
   }
 
   private stream(replies: Observable<unknown>, signal: AbortSignal, replier: Replier): Promise<void> {
     // Unsubscribing stops a stream but not a method, which keeps its slot until it is known to have returned.
     let hasReturned = !this.pipeline?.isIntercepted;
-    return new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
       const stopIfAborted = (): void => {
         if (signal.aborted && hasReturned) void Promise.resolve().then(() => subscription.unsubscribe());
       };
@@ -156,7 +166,7 @@ export class HandlerListener implements Listener {
           replier.next(response);
           stopIfAborted();
         },
-        error: (error) => replier.fail(error),
+        error: reject,
         complete: () => replier.complete(),
       });
       subscription.add(() => resolve());
@@ -172,4 +182,11 @@ export class HandlerListener implements Listener {
 
 function hasParent({ envelope }: Delivery): boolean {
   return envelope.extras?.parent !== undefined;
+}
+
+/** What Nest would send for an RpcException. A filter's own reply stays as it is. */
+function asReply(error: unknown): unknown {
+  if (!(error instanceof RpcException)) return error;
+  const details = error.getError();
+  return typeof details === 'object' ? details : { status: 'error', message: details };
 }

@@ -1,12 +1,17 @@
 import type { LoggerService } from '@nestjs/common';
+import { messageOf } from '../engine/failure.js';
 import type { Worker } from '../engine/worker.js';
+import { asError } from '../errors.js';
 
-/** A listener's error may quote its payload, so only its class is logged. */
-export function logEvents(worker: Worker, logger: LoggerService): void {
-  worker.on('trouble', (error) => logger.error(error.message));
+/** A listener's error may quote its payload, so without `errorText` only its class is logged. */
+export function logEvents(worker: Worker, logger: LoggerService, errorText = false): void {
+  const describe = (error: Error): string => (errorText ? `${error.name}: ${messageOf(error)}` : error.name);
+  worker.on('trouble', ({ message, cause }) =>
+    logger.error(cause === undefined ? message : `${message} (${describe(asError(cause))})`),
+  );
   worker.on('failed', ({ queue, id, attempt, error, retryInMs }) =>
     logger.warn(
-      `Attempt ${attempt} of message ${id} of "${queue}" failed (${error.name}); the next is in ${retryInMs} ms`,
+      `Attempt ${attempt} of message ${id} of "${queue}" failed (${describe(error)}); the next is in ${retryInMs} ms`,
     ),
   );
   worker.on('timeout', ({ queue, ids, timeoutMs }) =>
@@ -15,7 +20,11 @@ export function logEvents(worker: Worker, logger: LoggerService): void {
     ),
   );
   worker.on('deadLetter', ({ queue, id, error }) =>
-    logger.error(`Message ${id} of "${queue}" became a dead letter (${error.name})`),
+    logger.error(`Message ${id} of "${queue}" became a dead letter (${describe(error)})`),
   );
-  worker.on('outage', ({ queue }) => logger.warn(`The listener of "${queue}" waits for a dependency`));
+  worker.on('outage', ({ queue, error }) =>
+    logger.warn(
+      `The listener of "${queue}" waits for a dependency${errorText ? ` (${describe(error)})` : ''}`,
+    ),
+  );
 }

@@ -1,6 +1,6 @@
 import { type PipeTransform, type Type, ValidationPipe } from '@nestjs/common';
-import { type ApplicationConfig, MetadataScanner, type NestContainer } from '@nestjs/core';
-import { NestMicroservice } from '@nestjs/microservices';
+import { MetadataScanner } from '@nestjs/core';
+import type { Microservice } from './nest-internals.js';
 
 // Nest's metadata keys, which are the same in versions 11 and 12 but are exported from different paths.
 const PARAMETERS = '__routeArguments__';
@@ -18,21 +18,12 @@ export interface Pipeline {
   isIntercepted: boolean;
 }
 
-interface MicroserviceInternals {
-  container: NestContainer;
-  applicationConfig: ApplicationConfig & { getGlobalPreRequestHooks?(): unknown[] };
-  serverInstance: object;
+const applications = new WeakMap<object, { microservice: Microservice; providers: Type[] }>();
+
+/** Remembers, for `pipelinesOf`, the microservice's server and the providers that have listeners. */
+export function notePipelines(microservice: Microservice, providers: Type[]): void {
+  applications.set(microservice.serverInstance, { microservice, providers });
 }
-
-const microservices = new WeakMap<object, MicroserviceInternals>();
-
-// A strategy has no other way to reach the application that it serves.
-const registerListeners = Reflect.get(NestMicroservice.prototype, 'registerListeners');
-NestMicroservice.prototype.registerListeners = function (this: NestMicroservice): void {
-  const internals = this as unknown as MicroserviceInternals;
-  microservices.set(internals.serverInstance, internals);
-  registerListeners.call(this);
-};
 
 export function parametersOf(prototype: object, key: string | symbol): { index: number; pipes?: Pipe[] }[] {
   return Object.values(Reflect.getMetadata(PARAMETERS, prototype.constructor, key) ?? {});
@@ -41,14 +32,14 @@ export function parametersOf(prototype: object, key: string | symbol): { index: 
 /** The pipeline of each decorated listener, by the extras object that Nest passes on with its handler. */
 export function pipelinesOf(server: object): Map<unknown, Pipeline> {
   const pipelines = new Map<unknown, Pipeline>();
-  const { container, applicationConfig } = microservices.get(server) ?? {};
-  if (!container || !applicationConfig) return pipelines;
+  const { microservice, providers = [] } = applications.get(server) ?? {};
+  if (!microservice) return pipelines;
+  const { container, applicationConfig } = microservice;
   const scanner = new MetadataScanner();
-  const wrappers = [...container.getModules().values()].flatMap(({ controllers }) => [
-    ...controllers.values(),
-  ]);
-  for (const { metatype } of wrappers) {
-    const controller = metatype as Type;
+  const controllers = [...container.getModules().values()].flatMap((module) =>
+    [...module.controllers.values()].map(({ metatype }) => metatype as Type),
+  );
+  for (const controller of [...controllers, ...providers]) {
     for (const key of scanner.getAllMethodNames(controller.prototype)) {
       const extras: unknown = Reflect.getMetadata(EXTRAS, controller.prototype[key]);
       if (extras) pipelines.set(extras, describe(controller, key, applicationConfig));
@@ -57,11 +48,7 @@ export function pipelinesOf(server: object): Map<unknown, Pipeline> {
   return pipelines;
 }
 
-function describe(
-  controller: Type,
-  key: string,
-  config: MicroserviceInternals['applicationConfig'],
-): Pipeline {
+function describe(controller: Type, key: string, config: Microservice['applicationConfig']): Pipeline {
   const bound = <Enhancer>(kind: string): Enhancer[] =>
     [controller, controller.prototype[key]].flatMap((target) => Reflect.getMetadata(kind, target) ?? []);
   const sharedPipes = [...config.getGlobalPipes(), ...bound<Pipe>(PIPES)];

@@ -3,6 +3,7 @@ import type { Observable } from 'rxjs';
 import type { QueueDefinition } from './definition.js';
 import { type ListenerOptions, TYPED_LISTENER } from './extras.js';
 import { parametersOf } from './nest-metadata.js';
+import { HAS_LISTENERS } from './provider-listeners.js';
 import { REDIS_QUEUE } from './transport-id.js';
 
 // A listener that snoozes or fails a message has no result, so it may return undefined.
@@ -16,7 +17,8 @@ export type ListenerDecorator<Data, Return> = <Method extends (data: Data, ...re
 ) => void;
 
 /**
- * `@EventPattern` with the types of a queue's definition. Parameters without a decorator get the payload
+ * `@EventPattern` with the types of a queue's definition, for a controller or a provider.
+ * Parameters without a decorator get the payload
  * (first) and the `QueueContext` (second). A listener without `batch` also answers `send`.
  */
 export function OnQueue<Data, Result>(
@@ -29,6 +31,7 @@ export function OnQueue<Data, Result>(
 ): ListenerDecorator<Data, Returned<Result>>;
 export function OnQueue(queue: QueueDefinition, options: ListenerOptions = {}): unknown {
   const decorator: MethodDecorator = (target, key, descriptor) => {
+    Reflect.defineMetadata(HAS_LISTENERS, true, target);
     const decorated = parametersOf(target, key).map(({ index }) => index);
     const { length } = descriptor.value as () => unknown;
     if (length > 0 && !decorated.includes(0)) Payload()(target, key, 0);

@@ -22,7 +22,15 @@ export interface Flow {
 export class OutgoingPipeline {
   hook?: (packet: DispatchPacket) => void;
 
-  constructor(private readonly options: { serializer?: Serializer; telemetry?: QueueTelemetry }) {}
+  constructor(
+    private readonly options: { serializer?: Serializer; telemetry?: QueueTelemetry; errorText?: boolean },
+  ) {}
+
+  /** Runs `send` in a producer's span, which the messages that it prepares then carry. */
+  traced<Result>(destination: string, send: () => Result): Result {
+    const { telemetry, errorText } = this.options;
+    return telemetry?.send ? telemetry.send(destination, send, { errorText }) : send();
+  }
 
   prepare(pattern: unknown, dataOrRecord: unknown): unknown {
     const { serializer, telemetry } = this.options;

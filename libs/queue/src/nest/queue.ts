@@ -1,6 +1,7 @@
 import { lastValueFrom } from 'rxjs';
 import type { Receipt } from '../engine/producer.js';
 import type { Repeat } from '../engine/scheduler.js';
+import { RemoteError } from '../errors.js';
 import { QueueRecord, type RecordOptions } from '../record.js';
 import type { Job } from '../redis/jobs.js';
 import type { RedisQueueClient } from './client.js';
@@ -24,8 +25,14 @@ export class Queue<Definition extends QueueDefinition = QueueDefinition> {
   }
 
   /** Waits for the listener's result. An error is the answer, and is not retried. */
-  send(data: DataOf<Definition>, options?: RecordOptions): Promise<ResultOf<Definition>> {
-    return lastValueFrom(this.client.send<ResultOf<Definition>>(this.name, withOptions(data, options)));
+  async send(data: DataOf<Definition>, options?: RecordOptions): Promise<ResultOf<Definition>> {
+    try {
+      return await lastValueFrom(
+        this.client.send<ResultOf<Definition>>(this.name, withOptions(data, options)),
+      );
+    } catch (error) {
+      throw error instanceof Error ? error : new RemoteError(error);
+    }
   }
 
   job(id: string): Promise<Job<ResultOf<Definition>> | null> {

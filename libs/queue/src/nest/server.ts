@@ -15,7 +15,7 @@ import type {
   Listener,
   TimeoutEvent,
 } from '../engine/listener.js';
-import { Worker } from '../engine/worker.js';
+import { Worker, type WorkerOptions } from '../engine/worker.js';
 import { QueueUnavailableError } from '../errors.js';
 import { type ConnectionOptions, DEFAULT_DRAIN_TIMEOUT_MS } from '../options.js';
 import type { LinkStatus } from '../redis/link.js';
@@ -23,8 +23,8 @@ import type { QueueContext } from './context.js';
 import { nameOf, QueueDefinition, type QueueName } from './definition.js';
 import type { ListenerOptions } from './extras.js';
 import { HandlerListener, type ListenerHost } from './handler-listener.js';
-import { HOLD_START } from './hybrid.js';
 import { logEvents } from './logging.js';
+import { HOLD_START } from './nest-hooks.js';
 import { pipelinesOf } from './nest-metadata.js';
 import type { SerializationOptions } from './serialization.js';
 import type { QueueTelemetry } from './telemetry.js';
@@ -34,9 +34,9 @@ const WARN_OF_MISSING_INIT_MS = 10_000;
 /** The wildcards of Nest's Redis, NATS, MQTT and RabbitMQ transports. */
 const WILDCARD = /\*|(^|[./])[#+>]([./]|$)/;
 
-export interface RedisQueueServerOptions extends ConnectionOptions, SerializationOptions {
-  /** How long a frozen replica keeps its messages, in milliseconds. A dead one loses them within two seconds. */
-  lease?: number;
+export interface RedisQueueServerOptions extends ConnectionOptions, WorkerOptions, SerializationOptions {
+  /** Puts errors' messages into logs and spans. They may quote a payload, so by default only their classes go there. */
+  errorText?: boolean;
   /** How long `close()` lets running calls finish, in milliseconds. */
   drainTimeout?: number;
   /** By queue name, over the decorator's: for values that come from settings. */
@@ -154,11 +154,11 @@ export class RedisQueueServer
 
   private open(): void {
     const engine = (this.engine = new Engine({ ...this.options, whenFull: 'overflow' }));
-    const worker = (this.worker = new Worker(engine, this.options.lease));
+    const worker = (this.worker = new Worker(engine, this.options));
     this.closing = undefined;
     engine.link.on('status', (status) => this._status$.next(status));
     engine.link.on('trouble', (error) => worker.emit('trouble', error));
-    logEvents(worker, this.logger);
+    logEvents(worker, this.logger, this.options.errorText);
     for (const [event, callback] of this.callbacks.splice(0)) this.on(event as 'error', callback as never);
   }
 
@@ -216,8 +216,8 @@ export class RedisQueueServer
   }
 
   private around<Result>(context: QueueContext, call: () => Promise<Result>): Promise<Result> {
-    const { telemetry } = this.options;
-    const traced = telemetry ? () => telemetry.run(context, call) : call;
+    const { telemetry, errorText } = this.options;
+    const traced = telemetry ? () => telemetry.run(context, call, { errorText }) : call;
     if (this.onProcessingStartHook === this.defaultStartHook && !this.onProcessingEndHook) return traced();
     return new Promise((resolve, reject) => {
       this.onProcessingStartHook(this.transportId, context, () =>

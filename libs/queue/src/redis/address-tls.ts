@@ -11,6 +11,8 @@ export const TLS_PARAMETERS = ['ssl', 'ca', 'cert', 'key', 'servername'];
 
 export interface TlsSettings {
   secureContext: SecureContext;
+  /** What `secureContext` was made from, since a context cannot be handed to another thread. */
+  files: { ca?: string; cert?: string; key?: string };
   checksCertificate: boolean;
   /** The hosts that the URL lists. */
   hosts: string[];
@@ -37,7 +39,7 @@ export function readTlsSettings(
   if (parameters.has('cert') !== parameters.has('key'))
     throw new Error('needs both cert and key, or neither');
   return {
-    secureContext: readCertificates(parameters),
+    ...readCertificates(parameters),
     checksCertificate: mode === 'true',
     hosts,
     servername: parameters.get('servername') || undefined,
@@ -48,10 +50,14 @@ export function readTlsSettings(
  * A Cluster or a Sentinel usually announces its servers by IP address, while their certificate is for the
  * name in the URL. So a server that the URL does not list may also prove one of the URL's names.
  */
-export function tlsOptionsFor(host: string, settings: TlsSettings): ConnectionOptions {
-  const { secureContext, checksCertificate, hosts, servername } = settings;
+export function certificateNamesFor(host: string, { hosts, servername }: TlsSettings): string[] {
   const alternatives = hosts.includes(host) ? [] : hosts.filter((each) => !isIP(each));
-  const names = servername ? [servername] : [host, ...alternatives];
+  return servername ? [servername] : [host, ...alternatives];
+}
+
+export function tlsOptionsFor(host: string, settings: TlsSettings): ConnectionOptions {
+  const { secureContext, checksCertificate } = settings;
+  const names = certificateNamesFor(host, settings);
   return {
     secureContext,
     rejectUnauthorized: checksCertificate,
@@ -63,13 +69,13 @@ export function tlsOptionsFor(host: string, settings: TlsSettings): ConnectionOp
   };
 }
 
-function readCertificates(parameters: URLSearchParams): SecureContext {
+function readCertificates(parameters: URLSearchParams): Pick<TlsSettings, 'secureContext' | 'files'> {
   try {
     const [ca, cert, key] = ['ca', 'cert', 'key'].map((name) => {
       const file = parameters.get(name);
-      return file === null ? undefined : readFileSync(file);
+      return file === null ? undefined : readFileSync(file, 'utf8');
     });
-    return createSecureContext({ ca, cert, key });
+    return { secureContext: createSecureContext({ ca, cert, key }), files: { ca, cert, key } };
   } catch (cause) {
     throw new Error(`names a ca, cert or key file that cannot be used: ${(cause as Error).message}`, {
       cause,

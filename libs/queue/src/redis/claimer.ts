@@ -30,6 +30,8 @@ type RawReply = [Buffer | null, number, number, number, number, number, number, 
 
 /** One consumer's calls to one shard. */
 export class Claimer {
+  /** The process is shutting down, so its end is no crash of the messages that it still runs. */
+  isLeaving = false;
   private readonly keys: string[];
   private readonly wakeChannel: string;
   /** Starts the ids that plain elements get. */
@@ -114,6 +116,7 @@ export class Claimer {
       ...request,
       offer: request.offers ? Math.min(request.bytes, MOST_HANDED_OFF_BYTES) : undefined,
       junkBytes: memory.limit > 0 ? Math.floor(memory.limit * JUNK_SHARE) : undefined,
+      isLeaving: this.isLeaving || undefined,
       absence: primary.replicaAbsence,
       squeeze: memory.squeeze(this.link.address),
     };

@@ -17,7 +17,8 @@ export type PayloadKind = (typeof Code.kind)[keyof typeof Code.kind];
 /** What only the listener's side reads, as JSON at the end of the header. */
 export interface Extras extends FlowExtras, Pick<RecordOptions, 'headers' | 'attempts' | 'backoff'> {
   topic?: string;
-  reply?: { channel: string; timeout: number };
+  /** `store` starts the names of the keys in which large replies wait. */
+  reply?: { channel: string; timeout: number; store?: string };
   /** For a plain element: an absence that had begun before the element was pushed. */
   absence?: ReplicaAbsence;
 }

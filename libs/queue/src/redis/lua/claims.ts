@@ -90,9 +90,12 @@ end
 );
 
 /**
- * A lease is "deadline, server, evidence, doubted since". The evidence says what it means if the holder is absent
- * from its presence channel: death (watched), or nothing (unwatched). A holder whose lease dates from another server
- * (new-server), or who has not confirmed a hand-off (unconfirmed), is not blamed if it is gone.
+ * A lease is "deadline, server, evidence, doubted since". The evidence is one of:
+ * - watched: the holder was subscribed to its presence channel, so its absence from there means that it has died.
+ * - leaving: the same, but the holder was shutting down, so its end does not count as a crash of its messages.
+ * - unwatched: the holder was not subscribed, so only the deadline tells.
+ * - new-server, unconfirmed: the lease dates from another Redis server, or from a hand-off. Neither counts as a crash.
+ *
  * The asker is a request with the fields consumer, lease, server and presence.
  */
 export const LEASES = luaModule(
@@ -109,7 +112,7 @@ local function is_present(asker, consumer)
 end
 
 function Leases.renew(shard, asker)
-  local evidence = is_present(asker, asker.consumer) and 'watched' or 'unwatched'
+  local evidence = is_present(asker, asker.consumer) and (asker.isLeaving and 'leaving' or 'watched') or 'unwatched'
   call('HSET', shard.keys.holders, asker.consumer, Leases.format(shard.real_now + asker.lease, asker.server, evidence))
 end
 
@@ -121,14 +124,15 @@ function Leases.judge(shard, asker, holder, lease)
     call('HSET', shard.keys.holders, holder, Leases.format(shard.real_now + asker.lease, asker.server, 'new-server'))
     return false
   end
-  local silent = shard.real_now > tonumber(deadline) or (evidence == 'watched' and not is_present(asker, holder))
+  local has_died = (evidence == 'watched' or evidence == 'leaving') and not is_present(asker, holder)
+  local silent = has_died or shard.real_now > tonumber(deadline)
   if silent ~= (doubted_since ~= '0') then
     call('HSET', shard.keys.holders, holder, Leases.format(deadline, server, evidence, silent and shard.real_now))
     return false
   end
   local is_gone = silent and shard.real_now - doubted_since >= ${LEASE_GRACE_MS}
   local is_blamed = evidence == 'watched' or evidence == 'unwatched'
-  return is_gone, is_blamed, is_gone and (is_blamed or evidence == 'new-server') and (evidence ~= 'watched' or is_present(asker, holder))
+  return is_gone, is_blamed, is_gone and evidence ~= 'unconfirmed' and not has_died
 end
 `,
 );
