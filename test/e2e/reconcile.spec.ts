@@ -1,8 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { KeptCommits } from '#payments';
+import { Clock, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue } from '#topology';
 import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
-import { bootGateway, bootProcessor, useApps } from '../support/apps.js';
+import { bootProcessor, useApps } from '../support/apps.js';
+import { backUp as backUpRows } from '../support/backup.js';
 import { NAMED_CLIENTS, SHOP_KEY } from '../support/keys.js';
 import { runPaybelt } from '../support/paybelt-process.js';
 import { aCharge, whereId, WRONG_TOTALS } from '../support/payments.js';
@@ -10,13 +13,21 @@ import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 import { lifeThrough } from './operations/life.js';
 
-let simulator: Simulator;
-beforeAll(async () => (simulator = await startSimulator()));
-afterAll(() => simulator.close());
+/** A processor waits this long before it reconciles a suspect period. */
+const TIMEOUT_MS = 600_000;
 
-const servers = useServers();
+let simulator: Simulator;
+beforeEach(async () => (simulator = await startSimulator()));
+afterEach(() => simulator.close());
+
+const servers = useServers({ each: true });
 const apps = useApps(servers, {
-  env: () => ({ ...simulator.env, ...NAMED_CLIENTS, STATUS_CHECK_DELAY_MS: '100' }),
+  env: () => ({
+    ...simulator.env,
+    ...NAMED_CLIENTS,
+    STATUS_CHECK_DELAY_MS: '100',
+    PROVIDER_TIMEOUT_MS: String(TIMEOUT_MS),
+  }),
 });
 const { paid, refund, post, get, entries } = lifeThrough(() => apps.gateway);
 // Days count from the start, so that no payment of these tests falls on day -1 once midnight has passed.
@@ -52,25 +63,29 @@ function chargeAtStripe(metadata: Record<string, string>) {
   return call('', body).then(({ id }) => call(`/${id}/confirm`));
 }
 
-/** Resolves to the function that puts every table back as it is now, and may empty Redis. */
+/** Resolves to the function that puts every table back as it is now, beyond what Redis has copies of. */
 async function backUp({ wipesRedis }: { wipesRedis: boolean }) {
-  const { database } = servers;
-  await apps.processor.close();
-  const tables = (await database.query('SHOW TABLES')).map((row) => Object.values(row)[0]);
-  for (const table of tables) await database.query(`CREATE TABLE backup_${table} AS SELECT * FROM ${table}`);
-  apps.processor = await bootProcessor(apps.env);
+  await settle();
+  const restore = await backUpRows(servers.database);
   return async () => {
-    await Promise.all([apps.processor.close(), apps.gateway.close()]);
-    for (const table of tables) {
-      await database.query(`DELETE FROM ${table}`);
-      await database.query(`INSERT INTO ${table} SELECT * FROM backup_${table}`);
-      await database.query(`DROP TABLE backup_${table}`);
-    }
+    await settle();
+    await apps.processor.close();
     if (wipesRedis) await servers.redis.command('FLUSHALL');
+    else await apps.gateway.get(KeptCommits).discard();
+    await restore();
     apps.processor = await bootProcessor(apps.env);
-    apps.gateway = await bootGateway(apps.env);
+    await settle();
   };
 }
+
+async function passTime(ms: number) {
+  await apps.gateway.get(RedisQueueClient).inspector.advanceClock(ms);
+  await apps.processor.get(Clock).sync();
+  await settle();
+}
+
+const firstCall = async () => (await entries(await paid('pm_card_visa'), 'provider_call'))[0].call;
+const problems = async () => (await get('/admin/status')).problems.map(({ kind }: any) => kind);
 
 it('finds and repairs what a restored database lacks, and charges nobody again', async () => {
   const [refunded, held] = [
@@ -119,58 +134,57 @@ it('finds and repairs what a restored database lacks, and charges nobody again',
   expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
 }, 120_000);
 
-it('charges a lost payment once, however late it is resent, and looks up new ones until the loss is reconciled', async () => {
-  const restore = await backUp({ wipesRedis: false });
-  const [charge, headers] = [aCharge('pm_card_visa'), { 'idempotency-key': randomUUID(), prefer: 'wait=20' }];
-  const lost = (await post('/payments', charge, { headers })).body.id;
+it.each([true, false])(
+  'charges a lost payment once however late it is resent, and closes the period by itself (Redis is lost too: %s)',
+  async (wipesRedis) => {
+    const restore = await backUp({ wipesRedis });
+    const [charge, headers] = [
+      aCharge('pm_card_visa'),
+      { 'idempotency-key': randomUUID(), prefer: 'wait=20' },
+    ];
+    const resent = (await post('/payments', charge, { headers })).body.id;
+    const forgotten = await paid('pm_card_visa');
+    await restore();
+    simulator.forgetKeys();
+
+    expect((await post('/payments', charge, { headers })).body).toMatchObject({
+      id: resent,
+      status: 'succeeded',
+    });
+    expect(simulator.chargesOf(resent)).toBe(1);
+    expect(await firstCall()).toBe('check');
+    expect(await problems()).toContain('suspect_period');
+
+    await passTime(TIMEOUT_MS);
+    expect(await get(`/payments/${forgotten}`)).toMatchObject({ status: 'succeeded' });
+    // No provider lists recorded payments and webhooks, so a loss that is certain also waits for a person.
+    expect(await problems()).toEqual(wipesRedis ? [] : ['mysql_went_back']);
+    await until(async () => (await firstCall()) === 'charge');
+  },
+);
+
+it('compares each day unasked, and adopts an unknown charge only when told to', async () => {
   await paid('pm_card_visa');
-  const [{ position }] = await servers.database.query('SELECT position FROM event_log_head');
-  const watched = () => servers.redis.command('HGET', 'paybelt:mysql-state', 'position');
-  await until(async () => (await watched()) === String(position));
-  await restore();
-  await until(async () => (await watched()) !== String(position));
-  await apps.gateway.request('DELETE', '/admin/payments/restore-notice');
-  await servers.redis.command('FLUSHALL');
-  simulator.forgetKeys();
+  const { id } = await chargeAtStripe({});
+  await settle();
+  await passTime(25 * 3_600_000);
+  expect([await problems(), await servers.database.count('payments')]).toEqual([
+    ['reconciliation_differs'],
+    1,
+  ]);
 
-  expect((await post('/payments', charge, { headers })).body).toMatchObject({
-    id: lost,
-    status: 'succeeded',
-  });
-  expect(simulator.chargesOf(lost)).toBe(1);
-
-  const firstCall = async () => (await entries(await paid('pm_card_visa'), 'provider_call'))[0].call;
-  expect(await reconcile()).toMatchObject({ code: 1, unreconciled: { from: expect.any(String) } });
-  expect(await firstCall()).toBe('check');
-  expect(await reconcile('--repair')).not.toHaveProperty('unreconciled');
-  await until(async () => (await firstCall()) === 'charge');
-}, 120_000);
-
-it('charges a lost payment once although Redis was lost too, and asks only once the keys may have expired', async () => {
-  const { query } = servers.database;
-  const firstCall = async () => (await entries(await paid('pm_card_visa'), 'provider_call'))[0].call;
-  await query('DELETE FROM unreconciled_losses');
-  await servers.redis.command('FLUSHALL');
-  await until(() => servers.database.count('unreconciled_losses', 'NOT is_certain'));
-  expect(await firstCall()).toBe('charge');
-
-  await query('UPDATE restore_checks SET checked_at = checked_at - INTERVAL 23 HOUR');
-  const restore = await backUp({ wipesRedis: true });
-  const [charge, headers] = [aCharge('pm_card_visa'), { 'idempotency-key': randomUUID(), prefer: 'wait=20' }];
-  const lost = (await post('/payments', charge, { headers })).body.id;
-  simulator.forgetKeys();
-  await restore();
-  expect((await post('/payments', charge, { headers })).body).toMatchObject({
-    id: lost,
-    status: 'succeeded',
-  });
-  expect(simulator.chargesOf(lost)).toBe(1);
-  await until(() =>
-    servers.database.count('unreconciled_losses', 'starts_at < UTC_TIMESTAMP() - INTERVAL 22 HOUR'),
+  expect(await reconcile('--adopt')).toMatchObject({ code: 0, repaired: 1 });
+  expect(await reconcile('--adopt')).toMatchObject({ code: 0, repaired: 0 });
+  expect(await problems()).toEqual([]);
+  const [{ hex }] = await servers.database.query(
+    'SELECT HEX(id) AS hex FROM payments WHERE provider_id = ?',
+    [id],
   );
-  expect(await reconcile('--repair')).not.toHaveProperty('unreconciled');
-  await until(async () => (await firstCall()) === 'charge');
-}, 120_000);
+  expect((await refund(`pay_${hex.toLowerCase()}`, { amount: '5.00' })).body).toMatchObject({
+    status: 'succeeded',
+  });
+  expect(await reconcile()).toMatchObject({ code: 0, refunds: 1 });
+});
 
 it('keeps a loss open while a payment that lacks a refund is left out', async () => {
   const { query } = servers.database;
@@ -178,9 +192,6 @@ it('keeps a loss open while a payment that lacks a refund is left out', async ()
   const restore = await backUp({ wipesRedis: true });
   await refund(id, { amount: 1 });
   await restore();
-  await query(
-    `INSERT INTO unreconciled_losses (provider, starts_at, ends_at) VALUES ('stripe', UTC_TIMESTAMP(), UTC_TIMESTAMP())`,
-  );
   const changeAt = (hours: number) =>
     query(`UPDATE payments SET updated_at = UTC_TIMESTAMP() + INTERVAL ${hours} HOUR WHERE ${whereId(id)}`);
   await changeAt(1);
@@ -213,15 +224,15 @@ it('reports what no repair can settle, in the period only', async () => {
   });
 }, 120_000);
 
-it.each([
-  [['bank', '--from', '2027-01-01', '--to', '2027-01-01'], {}, 2, 'give: stripe'],
-  [['stripe', '--from', '01/02/2027', '--to', '2027-01-01'], {}, 2, '--from must be a date'],
-  [
-    ['stripe', '--from', '2027-01-01', '--to', '2027-01-01'],
-    { STRIPE_SECRET_KEY: 'sk_test_wrong' },
-    3,
-    'did not give its list',
-  ],
-])('refuses %j with a reason', async (args, env, code, reason) => {
-  expect(await run(args, env)).toMatchObject({ code, stderr: expect.stringContaining(reason) });
+it('refuses an unknown provider, a wrong date and a wrong key, each with its reason', async () => {
+  const refusals = await Promise.all([
+    run(['bank', '--from', '2027-01-01', '--to', '2027-01-01']),
+    run(['stripe', '--from', '01/02/2027', '--to', '2027-01-01']),
+    run(['stripe', '--from', '2027-01-01', '--to', '2027-01-01'], { STRIPE_SECRET_KEY: 'sk_test_wrong' }),
+  ]);
+  expect(refusals).toMatchObject([
+    { code: 2, stderr: expect.stringContaining('give: stripe') },
+    { code: 2, stderr: expect.stringContaining('--from must be a date') },
+    { code: 3, stderr: expect.stringContaining('did not give its list') },
+  ]);
 });

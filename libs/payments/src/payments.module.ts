@@ -9,6 +9,7 @@ import { ReadingModule } from './reading/reading.module.js';
 import { PaymentRedactor } from './redaction/payment-redactor.js';
 import { QueuedEventEraser } from './redaction/queued-event-eraser.js';
 import { RedactionRequests } from './redaction/redaction-requests.js';
+import { ReconcileStatus } from './reconcile/reconcile-status.js';
 import { CommitsModule } from './recovery/commits.module.js';
 import { RecoveryModule } from './recovery.module.js';
 import { RestoreWatch } from './recovery/restore-watch.js';
@@ -28,7 +29,7 @@ const FOR_CONTROLLERS = [
 @Global()
 @Module({
   imports: [CommitsModule, OperationsGatewayModule, ReadingModule],
-  providers: [...FOR_CONTROLLERS, StoredKeysReader],
+  providers: [...FOR_CONTROLLERS, StoredKeysReader, ReconcileStatus],
   exports: [...FOR_CONTROLLERS, ReadingModule],
 })
 export class PaymentsGatewayModule {}

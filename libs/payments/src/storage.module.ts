@@ -6,7 +6,6 @@ import { EventPublisher } from './events/event-publisher.js';
 import { EventReader } from './events/event-reader.js';
 import { MysqlMonitor } from './recovery/mysql-monitor.js';
 import { ActivitySettings, PaymentActivity } from './storage/payment-activity.js';
-import { RestoreWatch } from './recovery/restore-watch.js';
 import { StorageStatus } from './storage/storage-status.js';
 import { PaymentHooks } from './model/payment-hooks.js';
 import { PaymentStore } from './storage/payment-store.js';
@@ -20,7 +19,6 @@ const EXPORTED = [
   EventLog,
   EventReader,
   EventPublisher,
-  RestoreWatch,
   ChangeNotifier,
   PaymentActivity,
 ];

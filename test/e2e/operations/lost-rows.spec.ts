@@ -1,10 +1,10 @@
 // MySQL fails over to a server that was behind, while the processors go on running.
 import { randomUUID } from 'node:crypto';
 import type { TestingModuleBuilder } from '@nestjs/testing';
-import { Providers } from '#payments';
+import { Providers, SuspectPeriods } from '#payments';
+import { settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue, PAYMENTS_QUEUE, providerEventsQueue } from '#topology';
-import { UnreconciledLosses } from '../../../libs/payments/src/recovery/unreconciled-losses.js';
 import { useApps } from '../../support/apps.js';
 import { gate } from '../../support/gate.js';
 import {
@@ -22,7 +22,7 @@ import { CarelessBank } from './bank.js';
 const bank = new CarelessBank('bank', 3_600_000);
 const customize = (builder: TestingModuleBuilder) =>
   builder.overrideProvider(Providers).useValue(new Providers([bank]));
-const servers = useServers();
+const servers = useServers({ each: true });
 const apps = useApps(servers, {
   env: { WEBHOOK_SOURCE_BANK: 'token:the-token-of-the-bank' },
   gateway: { customize },
@@ -94,10 +94,9 @@ it('follows a lost charge again when it is resent, however late', async () => {
 });
 
 it('holds a refund that was made at the provider until its lost payment is back', async () => {
-  await servers.database.query(
-    `INSERT INTO unreconciled_losses (provider, starts_at, ends_at) VALUES ('bank', NOW(), NOW())`,
-  );
-  await until(async () => (await apps.processor.get(UnreconciledLosses).affectedProviders()).has('bank'));
+  await servers.redis.command('FLUSHALL');
+  await until(() => apps.processor.get(SuspectPeriods).isOpen('bank'));
+  await settle();
   const record = {
     kind: 'refund',
     providerId: 'R-1',

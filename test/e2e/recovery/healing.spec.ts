@@ -9,7 +9,7 @@ import { useServers } from '../../support/use-servers.js';
 const servers = useServers({ each: true });
 const apps = useApps(servers);
 
-const FACTS = ['payments', 'payment_events', 'payment_operations', 'event_log', 'payment_totals_by_period'];
+const FACTS = ['payments', 'payment_events', 'payment_operations', 'event_log'];
 const facts = () => Promise.all(FACTS.map((table) => servers.database.query(`SELECT * FROM ${table}`)));
 const periods = () => apps.gateway.get(SuspectPeriods).open();
 

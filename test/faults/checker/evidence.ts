@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TOTALS_DIFFERENCES } from '#payments';
-import { chargesQueue, DELIVERY_RUNS_QUEUE, PAYMENTS_QUEUE, WEBHOOK_CHORES_QUEUE } from '#topology';
+import { chargesQueue, PAYMENTS_QUEUE } from '#topology';
 import type { TestDatabase } from '../../support/database.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
@@ -44,7 +44,7 @@ export async function drain(
   const inRedis = async () => {
     const names = await inspector.queues();
     // These keep timers even when MySQL shows that all is done. Elsewhere a delayed message is unfinished work.
-    const withTimers = [DELIVERY_RUNS_QUEUE, WEBHOOK_CHORES_QUEUE, chargesQueue('stripe')];
+    const withTimers = [chargesQueue('stripe')];
     const withoutTimers = names.filter((name) => !withTimers.some((each) => name.startsWith(each)));
     await inspector.untilIdle(withoutTimers, { includeDelayed: true, timeout: 500 });
     await inspector.untilIdle([PAYMENTS_QUEUE, ...names], { timeout: 500 });

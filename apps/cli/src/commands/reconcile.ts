@@ -23,6 +23,7 @@ interface ReconcileOptions extends OutputOptions {
   to: string;
   timezone?: string;
   repair?: boolean;
+  adopt?: boolean;
 }
 
 export async function reconcile(name: string, options: ReconcileOptions): Promise<void> {
@@ -39,7 +40,9 @@ export async function reconcile(name: string, options: ReconcileOptions): Promis
   }
 
   const dataSource = new DataSource(dataSourceOptions(settings, [paymentsSchema]));
-  const reconciliation = new Reconciliation(new Database(dataSource, TIMEOUT_MS), provider, period);
+  const reconciliation = new Reconciliation(new Database(dataSource, TIMEOUT_MS), provider, period, {
+    adopt: options.adopt,
+  });
   const { compared } = reconciliation;
   const counts = (): string => `${compared.charges} charges and ${compared.refunds} refunds`;
   try {
@@ -47,7 +50,7 @@ export async function reconcile(name: string, options: ReconcileOptions): Promis
       () => `Compared ${counts()}`,
       () => reconciliation.compare(),
     );
-    const repaired = options.repair ? await repair(reconciliation, settings) : undefined;
+    const repaired = options.repair || options.adopt ? await repair(reconciliation, settings) : undefined;
     const { differences, unreconciled } = reconciliation;
     print(
       options,
@@ -98,14 +101,15 @@ function differenceTable(differences: Difference[]): string {
   return table(['PROBLEM', 'KIND', 'PAYMENT', "PROVIDER'S ID", 'AMOUNT', 'DETAIL'], rows);
 }
 
-function advice(differences: Difference[], { repair }: ReconcileOptions): string[] {
+function advice(differences: Difference[], { repair, adopt }: ReconcileOptions): string[] {
   const repairable = differences.filter((difference) => difference.repairable).length;
   if (repairable === 0) return [];
-  if (!repair) return [`--repair would put ${repairable} of them right, by taking the provider's word.`];
+  if (!repair && !adopt)
+    return [`--repair would put ${repairable} of them right, by taking the provider's word.`];
   return [`${repairable} repairs are queued and not done. Is a processor running?`];
 }
 
 function lossAdvice({ from, to }: { from: Date; to: Date }): string {
   const flags = `--from ${from.toISOString()} --to ${to.toISOString()} --repair`;
-  return `MySQL has lost commits, so each new charge and refund is looked up first. To end that, run this with ${flags}.`;
+  return `A suspect period is open, so each new charge and refund is looked up first. A processor closes it once the provider's list is complete, as does a run with ${flags}.`;
 }

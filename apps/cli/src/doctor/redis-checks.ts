@@ -14,6 +14,13 @@ const RISKS: Partial<Record<ServerReport['durability'], string>> = {
   none: 'an accepted payment can be lost',
 };
 
+const NO_REWRITE: Finding = {
+  level: 'advice',
+  server: 'Redis',
+  message:
+    'allow BGREWRITEAOF (without it, an erased payer stays in the append-only file until Redis rewrites that by itself)',
+};
+
 /** The transport is the judge of durability, so this and the apps' refusal to start cannot disagree. */
 export async function checkRedis(settings: Settings): Promise<Finding[]> {
   const connection = queueConnection(settings, QUEUE_LAYOUT);
@@ -30,7 +37,7 @@ export async function checkRedis(settings: Settings): Promise<Finding[]> {
     const refusal = await client
       .ping([PAYMENTS_QUEUE, WEBHOOKS_QUEUE])
       .catch((error: Error) => error.message);
-    if (!refusal) return findings;
+    if (!refusal) return (await mayRewriteFile(client)) ? findings : [...findings, NO_REWRITE];
     return [
       { level: 'failure', server: 'Redis', message: `intake would be refused: ${refusal}` },
       ...findings.filter(({ level }) => level !== 'ok'),
@@ -38,6 +45,16 @@ export async function checkRedis(settings: Settings): Promise<Finding[]> {
   } finally {
     await client.close();
   }
+}
+
+/** Redis checks a command's name and permission when it is queued in a transaction, which is then discarded. */
+async function mayRewriteFile(client: RedisQueueClient): Promise<boolean> {
+  const key = client.key(PAYMENTS_QUEUE);
+  await client.command(key, 'PING');
+  const replies = await Promise.allSettled(
+    ['MULTI', 'BGREWRITEAOF', 'DISCARD'].map((name) => client.command(key, name)),
+  );
+  return replies[1].status === 'fulfilled';
 }
 
 function judge(server: ServerReport, isDurableByDesign: boolean): Finding[] {

@@ -8,6 +8,7 @@ const AT_FIRST = {
   amount_captured: null,
   amount_refunded: '0.0000',
   dispute: null,
+  saved_payment_method: null,
 } satisfies Partial<Payment>;
 
 const NAMES = Object.keys(AT_FIRST) as (keyof typeof AT_FIRST)[];

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database, insertSql } from '#platform';
+import { insertSql } from '#platform';
 import type { PaymentEvent } from './payment-event.js';
 import type { NewPayment } from '../model/new-payment.js';
 import { FIRST_PAYMENT_ID } from '../model/payment-hooks.js';
@@ -37,30 +37,11 @@ const MOVE_HEAD = `UPDATE event_log_head SET position = ${LAST_POSITION}`;
 @Injectable()
 export class EventLog {
   private readonly listeners: (() => unknown)[] = [];
-  private readonly earlyListeners: (() => unknown)[] = [];
 
-  constructor(
-    private readonly database: Database,
-    private readonly notifier: ChangeNotifier,
-  ) {}
-
-  /** Commits the statements together with their events, in one round trip, and then announces the events. */
-  async commit(statements: string[], events: readonly NewEvent[]): Promise<void> {
-    await this.database.commit([...statements, ...this.statementsFor(events)]);
-    if (events.length === 0) return;
-    this.announce(events.flatMap(({ payment, refund }) => (refund ? [payment.id, refund.id] : payment.id)));
-  }
-
-  statementsFor(events: readonly NewEvent[]): string[] {
-    const { positions, last } = this.entriesFor(events);
-    if (positions === 0) return [];
-    const take = takePositions(positions).replaceAll('position', 'commit_position');
-    return [take, `SET ${LAST_POSITION} = LAST_INSERT_ID()`, ...last];
-  }
+  constructor(private readonly notifier: ChangeNotifier) {}
 
   entriesFor(events: readonly NewEvent[]): LogEntries {
     if (events.length === 0) return { positions: 0, last: [] };
-    for (const listener of this.earlyListeners) listener();
     const entries = events.map(({ type, payment, at, refund }) => ({
       payment_id: payment.payment_id,
       client: payment.client,
@@ -75,7 +56,6 @@ export class EventLog {
 
   /** One entry stands for all the rows of one INSERT. */
   entryForNewPayments(payments: readonly NewPayment[]): LogEntries {
-    for (const listener of this.earlyListeners) listener();
     const { client } = payments[0];
     const entry = {
       payments: payments.length,
@@ -92,11 +72,6 @@ export class EventLog {
   announce(ids: readonly string[]): void {
     this.notifier.notify(ids);
     for (const listener of this.listeners) listener();
-  }
-
-  /** A hint that events are about to be committed, for a reader that needs time to get ready. */
-  beforeAppend(listener: () => unknown): void {
-    this.earlyListeners.push(listener);
   }
 
   /** A hint that the log has grown. A reader must also look now and then, since another replica may die unheard. */

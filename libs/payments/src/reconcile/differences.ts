@@ -1,10 +1,11 @@
 import { toTenThousandths } from '../model/money.js';
 import type { Operation } from '../model/operation.entity.js';
-import type { ChargeRecord, RefundRecord } from '../model/provider.js';
+import { withDispute } from '../model/disputes.js';
+import type { ChargeRecord, DisputeRecord, ProviderRecord, RefundRecord } from '../model/provider.js';
 import { capturedAmount, type Payment } from '../model/payment.entity.js';
 import { canMove } from '../model/transitions.js';
 
-export type ListedRecord = ChargeRecord | RefundRecord;
+export type ListedRecord = ProviderRecord;
 
 export interface Difference {
   problem: 'missing_in_paybelt' | 'missing_at_provider' | 'differs' | 'twice';
@@ -95,6 +96,21 @@ export function compareRefund(
     `${refund.id} is ${refund.status} in Paybelt and ${record.status} at the provider`,
     repairable,
   );
+}
+
+/** A dispute of a charge that is to get no row is no difference of its own. */
+export function compareDispute(
+  record: DisputeRecord,
+  payment: Payment | undefined,
+  now: Date,
+  paymentIsComing: boolean,
+): Finding | undefined {
+  if (!payment)
+    return paymentIsComing
+      ? { problem: 'missing_in_paybelt', detail: 'Its payment has no row', repairable: true }
+      : undefined;
+  if (!withDispute(payment, record, now).isNews) return undefined;
+  return differs(`The dispute is ${record.status} at the provider`, true);
 }
 
 function compareMoney(record: ListedRecord, amount: string, currency: string): Finding | undefined {

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
-import { ClientSettings, Database, DEFAULT_CLIENT, RedisQueueClient } from '#platform';
+import { ClientSettings, Clock, Database, DEFAULT_CLIENT, RedisQueueClient } from '#platform';
 import { OPERATION_REQUESTS_QUEUE, type ProviderReport } from '#topology';
 import { metadataProblem, paymentMethodProblem, referenceProblem } from '../model/field-rules.js';
 import { mayBelongTo } from '../model/payment-id.js';
@@ -18,6 +18,7 @@ export class PaymentRepairs {
     private readonly store: PaymentStore,
     private readonly queue: RedisQueueClient,
     private readonly clients: ClientSettings,
+    private readonly clock: Clock,
   ) {}
 
   async repair(reports: ProviderReport<ListedRecord>[]): Promise<void> {
@@ -34,7 +35,7 @@ export class PaymentRepairs {
   /** The row says that the charge was sent, so it is only ever checked. The provider does not know the payer. */
   private rowOf(provider: string, record: ChargeRecord): NewPayment {
     const id = record.paymentId!;
-    const createdAt = new Date(record.createdAt ?? Date.now());
+    const createdAt = new Date(record.createdAt ?? this.clock.now());
     const isPartial = (record.amountCaptured ?? record.amount) !== record.amount;
     const { reference, metadata, paymentMethod } = record.sentWith ?? {};
     const row = {

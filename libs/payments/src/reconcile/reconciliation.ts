@@ -1,24 +1,38 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Database, type RedisQueueClient, UnprocessableError } from '#platform';
+import { IsNull, LessThanOrEqual, MoreThanOrEqual, Not } from 'typeorm';
+import { type Clock, type Database, type RedisQueueClient, UnprocessableError } from '#platform';
 import { PAYMENT_REPAIRS_QUEUE, type ProviderReport } from '#topology';
-import type { PaymentProvider } from '../model/provider.js';
+import type { ListedPeriod, PaymentProvider } from '../model/provider.js';
 import type { Difference, ListedRecord } from './differences.js';
 import { RecordComparison, type RecordDifference } from './record-comparison.js';
 import { findUnlisted } from './unlisted-rows.js';
-import { UnreconciledLoss } from '../recovery/unreconciled-loss.entity.js';
+import { SuspectPeriod } from '../recovery/suspect-period.entity.js';
+import { DailyRun } from './daily-run.entity.js';
+import { timeToCover } from './time-to-compare.js';
 
 const BATCH = 500;
 /** The provider's clock may be a little behind, and a charge may reach it long after Paybelt accepted the payment. */
 const MARGIN_MS = { before: 5 * 60_000, after: 24 * 3_600_000 };
-const REPAIR_POLL_MS = 500;
+const REPAIR_POLL_MS = 200;
+const END_OF_TIME = new Date(8.64e15);
 const REPAIR_PATIENCE_MS = 15_000;
+export const LONGEST_RECONCILIATION_MS = 6 * 3_600_000;
+
+export interface ReconciliationOptions {
+  /** Counts a charge that was made outside Paybelt as one that `repair` can add. */
+  adopt?: boolean;
+  clock?: Pick<Clock, 'now'>;
+  signal?: AbortSignal;
+}
 
 /** Compares one period with a provider's own list of charges and refunds. */
 export class Reconciliation {
   /** How many of the provider's records in the period have been compared. */
-  readonly compared = { charges: 0, refunds: 0 };
-  /** A period of lost commits that is still to be reconciled. Until then, each new operation is looked up first. */
-  unreconciled?: { from: Date; to: Date };
+  readonly compared = { charges: 0, refunds: 0, disputes: 0 };
+  /** The time that a comparison has to cover, in order to close the provider's open suspect periods. */
+  unreconciled?: ListedPeriod;
+  /** The provider's list may lack whatever happened after this. */
+  completeUntil = new Date(0);
   private listed: RecordDifference[] = [];
   private unlisted: Difference[] = [];
   private mayLackRefund = false;
@@ -26,8 +40,8 @@ export class Reconciliation {
   constructor(
     private readonly database: Database,
     private readonly provider: PaymentProvider,
-    /** From `from` until before `to`. */
-    private readonly period: { from: Date; to: Date },
+    private readonly period: ListedPeriod,
+    private readonly options: ReconciliationOptions = {},
   ) {}
 
   get differences(): Difference[] {
@@ -38,17 +52,21 @@ export class Reconciliation {
     const { provider, period } = this;
     if (!provider.list)
       throw new UnprocessableError(`The provider ${provider.name} has no list(), so it cannot be reconciled`);
-    const listedAt = new Date();
+    const { adopt, clock = Date, signal = new AbortController().signal } = this.options;
+    const listedAt = (this.completeUntil = new Date(clock.now()));
+    const reportCompleteUntil = (time: Date): void => {
+      if (time < this.completeUntil) this.completeUntil = time;
+    };
     const wider = {
       from: new Date(+period.from - MARGIN_MS.before),
       to: new Date(+period.to + MARGIN_MS.after),
     };
-    const comparison = new RecordComparison(provider.name, listedAt);
+    const comparison = new RecordComparison(provider.name, listedAt, adopt);
     const providerIds = new Set<string>();
     const batch: ListedRecord[] = [];
-    for await (const record of provider.list(wider, { signal: new AbortController().signal })) {
+    for await (const record of provider.list(wider, { signal, reportCompleteUntil })) {
       // A list that is read page by page can show a record twice.
-      if (record.kind === 'dispute' || providerIds.has(record.providerId)) continue;
+      if (providerIds.has(record.providerId)) continue;
       providerIds.add(record.providerId);
       const createdAt = new Date(record.createdAt ?? period.from);
       if (createdAt < period.from || createdAt >= period.to) continue;
@@ -58,62 +76,72 @@ export class Reconciliation {
     await this.addAll(comparison, batch);
     this.listed = comparison.finish();
     this.mayLackRefund = comparison.mayLackRefund;
-    const listing = { provider: provider.name, ...period, listedAt, listedUntil: wider.to, providerIds };
+    const listing = {
+      provider: provider.name,
+      ...period,
+      listedAt: this.completeUntil,
+      listedUntil: wider.to,
+      providerIds,
+    };
     this.unlisted = await findUnlisted(this.database, listing);
-    await this.closeLosses();
+    await this.recordOutcome();
   }
 
   /** Has the processors apply the provider's records, and waits while they make progress. Resolves to how many differences went. */
-  async repair(queue: RedisQueueClient): Promise<number> {
+  async repair(queue: RedisQueueClient, { only }: { only?: ListedRecord['kind'] } = {}): Promise<number> {
     const before = this.listed.length;
-    const reports = this.repairable().map(({ record }): ProviderReport => ({
-      type: 'report',
-      provider: this.provider.name,
-      record,
-    }));
+    const isWanted = ({ difference: { repairable, problem, kind } }: RecordDifference): boolean =>
+      repairable && (!only || (kind === only && problem === 'differs'));
+    let left = this.listed.filter(isWanted);
+    const others = this.listed.filter((each) => !isWanted(each));
+    const provider = this.provider.name;
+    const reports = left.map(({ record }): ProviderReport => ({ type: 'report', provider, record }));
     for (let at = 0; at < reports.length; at += BATCH) {
       await queue.enqueueAll(PAYMENT_REPAIRS_QUEUE, reports.slice(at, at + BATCH));
     }
-    for (
-      let progressAt = Date.now();
-      this.repairable().length > 0 && Date.now() - progressAt < REPAIR_PATIENCE_MS;
-    ) {
-      await sleep(REPAIR_POLL_MS);
-      const left = this.repairable();
-      const comparison = new RecordComparison(this.provider.name, new Date(8.64e15));
+    let progressAt = performance.now();
+    while (left.length > 0 && performance.now() - progressAt < REPAIR_PATIENCE_MS) {
+      await sleep(REPAIR_POLL_MS, undefined, { signal: this.options.signal });
+      const comparison = new RecordComparison(provider, END_OF_TIME);
       await this.addAll(
         comparison,
         left.map(({ record }) => record),
       );
-      this.listed = [
-        ...this.listed.filter(({ difference }) => !difference.repairable),
-        ...comparison.finish(),
-      ];
-      if (this.repairable().length < left.length) progressAt = Date.now();
+      const found = comparison.finish();
+      others.push(...found.filter((each) => !isWanted(each)));
+      if (found.filter(isWanted).length < left.length) progressAt = performance.now();
+      left = found.filter(isWanted);
+      this.listed = [...others, ...left];
     }
-    await this.closeLosses();
+    await this.recordOutcome();
     return before - this.listed.length;
   }
 
-  /** Once everything that the provider did in a lost period has its row, a resend finds its key taken. */
-  private closeLosses(): Promise<void> {
-    const { provider, period } = this;
-    const isComplete = this.repairable().length === 0 && !this.mayLackRefund;
+  /**
+   * Once everything that the provider did in a suspect period has its row, a resend finds its key taken, and the
+   * period can be closed. A day that differed before leaves the status once it agrees.
+   */
+  private recordOutcome(): Promise<void> {
+    const { period, completeUntil } = this;
+    const provider = this.provider.name;
+    const isComplete = !this.listed.some(({ difference }) => difference.repairable) && !this.mayLackRefund;
     return this.database.run(async (manager) => {
-      const left: UnreconciledLoss[] = [];
-      for (const loss of await manager.findBy(UnreconciledLoss, { provider: provider.name })) {
-        const isCovered = period.from <= loss.starts_at && period.to >= loss.ends_at;
-        if (isComplete && isCovered) await manager.remove(loss);
-        else left.push(loss);
+      const left: ListedPeriod[] = [];
+      for (const suspect of await manager.findBy(SuspectPeriod, { provider, closed_at: IsNull() })) {
+        const { from, to } = timeToCover(suspect);
+        const isCovered = period.from <= from && period.to >= to && completeUntil > suspect.opened_at;
+        const closed_at = new Date((this.options.clock ?? Date).now());
+        if (isComplete && isCovered) await manager.update(SuspectPeriod, { id: suspect.id }, { closed_at });
+        else left.push({ from, to });
       }
-      const from = new Date(Math.min(...left.map(({ starts_at }) => +starts_at)));
-      const to = new Date(Math.max(...left.map(({ ends_at }) => +ends_at)));
+      const from = new Date(Math.min(...left.map((each) => +each.from)));
+      const to = new Date(Math.max(...left.map((each) => +each.to)));
       this.unreconciled = left.length > 0 ? { from, to } : undefined;
-    });
-  }
 
-  private repairable(): RecordDifference[] {
-    return this.listed.filter(({ difference }) => difference.repairable);
+      if (this.differences.length > 0) return;
+      const days = { provider, starts_at: MoreThanOrEqual(period.from), ends_at: LessThanOrEqual(period.to) };
+      await manager.update(DailyRun, { ...days, differences: Not(0) }, { differences: 0 });
+    });
   }
 
   private async addAll(comparison: RecordComparison, records: ListedRecord[]): Promise<void> {

@@ -1,10 +1,12 @@
 import { type EntityManager, In } from 'typeorm';
 import { canonicalAmount } from '../model/money.js';
 import { Operation } from '../model/operation.entity.js';
+import { adoptedId } from './adopted-id.js';
 import { parseId } from '../model/payment-id.js';
 import { Payment } from '../model/payment.entity.js';
 import {
   compareCharge,
+  compareDispute,
   compareRefund,
   type Difference,
   holdsMoney,
@@ -22,7 +24,7 @@ export class RecordComparison {
   /** Whether a refund that was left out seemed to have no row. */
   mayLackRefund = false;
   private readonly found: RecordDifference[] = [];
-  /** The refunds whose payment has no row. Whether a repair brings it back is known only after the last charge. */
+  /** The refunds and disputes whose payment has no row. Whether a repair brings it back is known only after the last charge. */
   private readonly orphans: ListedRecord[] = [];
   /** For each payment that does not know its charge yet, a charge that holds its money. */
   private readonly paidBy = new Map<string, string>();
@@ -31,6 +33,8 @@ export class RecordComparison {
     private readonly provider: string,
     /** A row that changed after this time may be newer than the provider's record, and is left out. */
     private readonly listedAt: Date,
+    /** Whether a charge that was made outside Paybelt is to get a row. */
+    private readonly adopts = false,
   ) {}
 
   async add(manager: EntityManager, listed: ListedRecord[]): Promise<void> {
@@ -52,9 +56,13 @@ export class RecordComparison {
       const payment = payments[place];
       record.paymentId = payment?.id ?? record.paymentId;
       if (record.kind === 'charge') {
+        if (this.adopts && holdsMoney(record))
+          record.paymentId ??= adoptedId(this.provider, record.providerId);
         if (!payment || !this.isNewer(payment)) this.addCharge(record, payment);
       } else if (!payment) this.orphans.push(record);
-      else {
+      else if (record.kind === 'dispute') {
+        if (!this.isNewer(payment)) this.note(record, compareDispute(record, payment, this.listedAt, false));
+      } else {
         const own = refunds.filter(({ payment_id }) => payment_id === payment.payment_id);
         const finding = compareRefund(record, payment, own, false);
         if (![payment, ...own].some((row) => this.isNewer(row))) this.note(record, finding);
@@ -73,9 +81,12 @@ export class RecordComparison {
         .map(({ record }) => [record.providerId, record.paymentId]),
     );
     for (const record of this.orphans.splice(0)) {
-      if (record.kind !== 'refund') continue;
+      if (record.kind === 'charge') continue;
       const paymentId = coming.get(record.chargeProviderId ?? '');
-      const finding = compareRefund(record, undefined, [], paymentId !== undefined);
+      const finding =
+        record.kind === 'refund'
+          ? compareRefund(record, undefined, [], paymentId !== undefined)
+          : compareDispute(record, undefined, this.listedAt, paymentId !== undefined);
       this.note({ ...record, paymentId: paymentId ?? record.paymentId }, finding);
     }
     return this.found.filter(({ record }) => !isSpare(record));

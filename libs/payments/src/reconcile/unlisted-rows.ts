@@ -10,7 +10,7 @@ export interface Listing {
   provider: string;
   from: Date;
   to: Date;
-  /** When the listing began, and the end of the time that it covers. */
+  /** Until when the list is complete, and the end of the time that was asked for. */
   listedAt: Date;
   listedUntil: Date;
   providerIds: Set<string>;

@@ -5,7 +5,10 @@ import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
 import { personalFieldsOf } from '../model/payment-fields.js';
 import { PaymentHooks } from '../model/payment-hooks.js';
 import { Payment } from '../model/payment.entity.js';
+import { Commits } from '../storage/commits/commits.js';
 
+const ADD_EVEN_IF_FULL = `#!lua flags=allow-oom
+return redis.call('SADD', KEYS[1], ARGV[1])`;
 const IDS_PER_STEP = 500;
 /** An erasure goes on for a while after `redacted_at`, as it searches the received webhooks. */
 const LONGEST_ERASURE_MS = 24 * 3_600_000;
@@ -18,10 +21,14 @@ export class Erasures {
   constructor(
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
+    private readonly commits: Commits,
     hooks: PaymentHooks,
   ) {
     this.key = queue.key('paybelt:erased-payments');
-    hooks.register({ afterRedact: (payment) => this.remember(payment) });
+    hooks.register({
+      afterRedact: (payment) => this.remember(payment),
+      afterCommit: (payments) => this.repeatIfErased(payments),
+    });
   }
 
   /**
@@ -51,8 +58,17 @@ export class Erasures {
     } while (cursor !== '0');
   }
 
+  /** A payment whose row was lost can be sent again at any time, with the payer who was erased from that row. */
+  private async repeatIfErased(payments: readonly { id: string }[]): Promise<void> {
+    const hasEverLostRows = this.commits.sequenceFloor > 0;
+    if (!hasEverLostRows || payments.length === 0 || !(await this.command('EXISTS'))) return;
+    const ids = payments.map(({ id }) => id);
+    const areErased = await this.command<number[]>('SMISMEMBER', ...ids);
+    await this.request(ids.filter((_, place) => areErased[place]));
+  }
+
   private async remember({ id }: Payment): Promise<boolean> {
-    await this.command('SADD', id);
+    await this.queue.command(this.key, 'EVAL', ADD_EVEN_IF_FULL, 1, this.key, id);
     return true;
   }
 

@@ -1,31 +1,27 @@
 import { Injectable } from '@nestjs/common';
-import { BackgroundTasks, Metrics } from '#platform';
-import { EventLog } from '../events/event-log.js';
-import { RestoreWatch } from './restore-watch.js';
+import { BackgroundTasks, Clock, Metrics } from '#platform';
+import { KeptCommits } from '../storage/commits/kept-commits.js';
 import { StorageStatus } from '../storage/storage-status.js';
+import { SuspectPeriods } from './suspect-periods.js';
 
-/** Runs a processor's regular checks of MySQL. */
+/** Reports whether MySQL stores, what it may have lost, and how much of a loss could be healed. */
 @Injectable()
 export class MysqlMonitor {
   constructor(
-    restoreWatch: RestoreWatch,
+    periods: SuspectPeriods,
+    kept: KeptCommits,
     storageStatus: StorageStatus,
-    eventLog: EventLog,
     metrics: Metrics,
     tasks: BackgroundTasks,
+    clock: Clock,
   ) {
-    // Each check that finds the log longer costs Redis an fsync.
-    const restores = tasks.add('look for lost commits', () => restoreWatch.check(), {
-      everyMs: 1000,
-      delayMs: 200,
-    });
-    eventLog.onAppend(() => void restores.wake());
     tasks.add('probe whether MySQL stores', () => storageStatus.probe(), { everyMs: 5000 });
-    metrics.gauge(
-      'paybelt_mysql_went_back',
-      '1 from when MySQL is found to have lost commits until the notice is dismissed',
-      [],
-      async (gauge) => gauge.set((await restoreWatch.notice()) ? 1 : 0),
+    metrics.gauge('paybelt_mysql_went_back', '1 while a suspect period is open', [], async (gauge) =>
+      gauge.set((await periods.open()).length > 0 ? 1 : 0),
     );
+    metrics.gauge('paybelt_kept_commits_seconds', 'The age of the oldest kept commit', [], async (gauge) => {
+      const { since } = await kept.reach();
+      gauge.set(since ? (clock.now() - +since) / 1000 : 0);
+    });
   }
 }

@@ -7,19 +7,23 @@ export const ERASED = '[erased]';
 /** Entries from this long before a payment was accepted are searched too, in case clocks disagree. */
 const MARGIN_MS = 86_400_000;
 
-/** Erases what operators typed about a payment. Who did what to it, and when, stays on record. */
+/** Erases what operators typed about a payment. Who did what to it, and when, stays on record. Resolves to the erased entries. */
 export async function redactAuditRecord(
   manager: EntityManager,
   payment: Payment,
   ids: string[],
-): Promise<void> {
+): Promise<AuditEntry[]> {
   const since = Math.max((acceptedAt(payment)?.getTime() || 0) - MARGIN_MS, 0);
   const later = { id: MoreThan(auditIdPrefix(since)), body: Not(IsNull()) };
   const entries = await manager.findBy(
     AuditEntry,
     ids.map((id) => ({ ...later, path: Like(`%${id}%`) })),
   );
-  for (const { id, body } of entries) await manager.update(AuditEntry, { id }, { body: withoutText(body!) });
+  for (const entry of entries) {
+    entry.body = withoutText(entry.body!);
+    await manager.update(AuditEntry, { id: entry.id }, { body: entry.body });
+  }
+  return entries;
 }
 
 /** A request is recorded before it is validated, so any of its fields may hold text. A long one is cut short. */

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, IsNull, Not } from 'typeorm';
-import { Clock, Database, RedisQueueClient } from '#platform';
+import { AuditEntry, Clock, Database, RedisQueueClient } from '#platform';
 import { EventLogEntry } from '../events/event-log.entity.js';
 import { EventLog } from '../events/event-log.js';
 import { PaymentFinder } from '../reading/payment-finder.js';
@@ -10,6 +10,8 @@ import { isReasonCode, personalFieldsOf } from '../model/payment-fields.js';
 import { PaymentHooks } from '../model/payment-hooks.js';
 import { Payment } from '../model/payment.entity.js';
 import { TimelineRow } from '../model/timeline-row.entity.js';
+import { rowEdits } from '../recovery/kept-copy-eraser.js';
+import { KeptCommits } from '../storage/commits/kept-commits.js';
 import { redactAuditRecord } from './audit-record.js';
 import { idsOfPayment } from '../model/ids-of-payment.js';
 import { QueuedEventEraser } from './queued-event-eraser.js';
@@ -30,6 +32,7 @@ export class PaymentRedactor {
     private readonly queuedEvents: QueuedEventEraser,
     private readonly clock: Clock,
     private readonly commits: Commits,
+    private readonly kept: KeptCommits,
     private readonly suspectPeriods: SuspectPeriods,
   ) {}
 
@@ -49,13 +52,17 @@ export class PaymentRedactor {
     );
     // Redis is asked first, so that a request on its way is seen there or erased in MySQL.
     const areClean = [await eraseQueuedRequests(inspector, own)];
-    const payment = await this.commits.transaction(async (manager) => {
+    const { payment, audited } = await this.commits.transaction(async (manager) => {
       const payment = await redactRow(manager, id, this.clock.date(), this.commits.sequenceFloor);
       await redactHistory(manager, payment);
-      await redactAuditRecord(manager, payment, own);
+      const audited = await redactAuditRecord(manager, payment, own);
       for (const hook of this.hooks.all) await hook.redact?.(manager, payment);
-      return payment;
+      return { payment, audited };
     });
+    await this.kept.overwrite(
+      audited.map(({ id }) => id),
+      rowEdits(AuditEntry, audited, ['id'], ['body']),
+    );
     // While the charge is pending its payment method stays, and a later repeat erases it.
     areClean.push(personalFieldsOf(payment).length === 0);
     areClean.push(await this.queuedEvents.erase(payment));

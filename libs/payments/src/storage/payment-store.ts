@@ -117,7 +117,7 @@ export class PaymentStore {
       if (accepted.has(payment.id)) known.repeated.push(payment);
       else if (rejected.has(payment.id)) known.rejected.push(asRejected(payment));
       else if (seen.has(payment.id)) continue;
-      else if (isRejected(payment)) rows.push(payment);
+      else if (payment.key_conflict) rows.push(payment);
       else if (owners.has(keyHashes[index])) rows.push(asRejected(payment));
       else {
         rows.push(payment);

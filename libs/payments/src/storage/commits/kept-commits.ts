@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { DependencyDownError, QueueUnavailableError, RedisQueueClient } from '#platform';
-import type { CommitLink } from './commit-link.entity.js';
+import { type CommitLink, timeOfCommit } from './commit-link.entity.js';
+import { overwriteCells, type RowEdit } from './overwrite-cells.js';
 import * as scripts from './kept-scripts.js';
 
 export const LOSS_CAUSES = ['mysql_went_back', 'redis_lost_data', 'webhooks_lost'] as const;
@@ -81,13 +82,24 @@ export class KeptCommits {
     });
   }
 
+  /** The time of the oldest kept commit, or null if none is kept, and the size of all copies. */
+  async reach(): Promise<{ since: Date | null; bytes: number }> {
+    const [[oldest], { bytes }] = await Promise.all([this.linksAfter('0', 1), this.state()]);
+    return { since: oldest ? new Date(timeOfCommit(oldest.id)) : null, bytes };
+  }
+
   /** Null if the copy has given way, or was never saved. */
   copy(id: string): Promise<string | null> {
     return this.command('HGET', this.keys.copies, id);
   }
 
-  /** Passes each copy that holds one of these texts through `edit`. */
-  async rewrite(texts: readonly string[], edit: (sql: string) => string): Promise<void> {
+  /**
+   * Gives rows other values in the copies that wrote them. Only copies that hold one of `texts` are read, such as
+   * the literal of an id. Call it after the commit that wrote those values, so that a replay still ends with them.
+   */
+  async overwrite(texts: readonly string[], edits: readonly RowEdit[]): Promise<void> {
+    if (texts.length === 0) return;
+    const edit = (sql: string): string => overwriteCells(sql, edits);
     let cursor = '0';
     do {
       let ids: string[];
