@@ -14,6 +14,7 @@ import { type Replacement, replacePayloads } from '../redis/replace-payloads.js'
 import { readServerReports, type ServerReport } from '../redis/server-report.js';
 import { readActivity } from '../redis/stats.js';
 import { type CauseSummary, DeadLetterBrowser, type DeadLetterChoice } from './dead-letter-browser.js';
+import { prometheusText } from './prometheus.js';
 import { Engine } from './engine.js';
 import { listMessages, type ListOptions, type MessagePage } from './message-lister.js';
 import { readQueueStats, type QueueStats } from './queue-stats.js';
@@ -188,6 +189,11 @@ export class QueueInspector {
 
   schedules(): Promise<Schedule[]> {
     return this.engine.scheduler.list();
+  }
+
+  /** The counts of all queues, in Prometheus's text format. */
+  prometheus(): Promise<string> {
+    return prometheusText(this);
   }
 
   /** Each primary, with what would make the transport refuse it. */

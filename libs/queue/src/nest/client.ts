@@ -4,6 +4,7 @@ import type { Receipt } from '../engine/producer.js';
 import type { Repeat } from '../engine/scheduler.js';
 import type { Unbound } from '../engine/subscriptions.js';
 import type { Binding } from '../redis/bindings.js';
+import { asRecord, type QueueRecord } from '../record.js';
 import type { Argument } from '../redis/connection.js';
 import type { Job } from '../redis/jobs.js';
 import type { Marker } from '../redis/markers.js';
@@ -34,6 +35,20 @@ export class RedisQueueClient extends QueueClientProxy {
     const name = nameOf(queue);
     const prepare = (data: unknown): unknown => this.outgoing.prepare(name, data);
     return this.outgoing.traced(name, () => this.engine.producer.enqueueAll(name, items.map(prepare)));
+  }
+
+  /** @internal For the outbox: runs the hook, the telemetry and the serializer now, and throws what `enqueue` would. */
+  prepare(queue: string, data: unknown): QueueRecord {
+    return this.outgoing.traced(queue, () => {
+      const record = asRecord(this.outgoing.prepare(queue, data));
+      this.engine.producer.check(record);
+      return record;
+    });
+  }
+
+  /** @internal `enqueueAll` for records that `prepare` made. */
+  enqueuePrepared(queue: string, records: QueueRecord[]): Promise<Receipt[]> {
+    return this.engine.producer.enqueueAll(queue, records);
   }
 
   /** Enqueues a tree of messages, in which each parent runs after its children and can read their results. */
