@@ -21,6 +21,9 @@ export class DisputeView {
 
   @ApiProperty({ type: String, nullable: true })
   reason!: string | null;
+
+  @ApiProperty({ description: 'Whether the provider holds the amount now, so that it cannot be refunded' })
+  taken!: boolean;
 }
 
 /** What the provider last said of one dispute. */
@@ -89,8 +92,15 @@ export function withDispute(
   return { dispute: others.length > 0 ? { ...first, others } : first, isNews };
 }
 
-export function toDisputeView({ provider_id, status, amount, currency, reason }: KnownDispute): DisputeView {
-  return { id: provider_id, status, amount, currency, reason };
+export function toDisputeView({
+  provider_id,
+  status,
+  amount,
+  currency,
+  reason,
+  taken,
+}: KnownDispute): DisputeView {
+  return { id: provider_id, status, amount, currency, reason, taken };
 }
 
 export function disputeViews(payment: DisputedPayment): {

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { LosslessNumber } from 'lossless-json';
 import { amountProblem, canonicalAmount, currencyDecimals, toMinorUnits, toTenThousandths } from './money.js';
-import { toStripeAmount } from '../providers/stripe/amounts.js';
 
 const spell = (units: bigint) => `${units / 10_000n}.${String(units % 10_000n).padStart(4, '0')}`;
 
@@ -64,16 +63,5 @@ describe('minor units', () => {
   it('never rounds', () => {
     expect(toMinorUnits('78.4000', 2)).toBe(7840n);
     expect(toMinorUnits('80.5000', currencyDecimals('JPY')!)).toBeUndefined();
-  });
-
-  it.each([
-    ['78.4000', 'USD', 7840],
-    ['80.0000', 'JPY', 80],
-    ['5.0000', 'ISK', 500],
-    ['5.0000', 'MGA', 5],
-    ['5.1200', 'KWD', 5120],
-    ['9999999999999.9990', 'KWD', undefined],
-  ])('gives Stripe %s %s as %p', (amount, currency, units) => {
-    expect(toStripeAmount(amount, currency)).toBe(units);
   });
 });

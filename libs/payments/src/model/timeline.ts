@@ -30,6 +30,8 @@ interface Report {
   /** The provider's id of the charge, refund or dispute, and its status there. */
   provider_id?: string;
   status?: string;
+  /** Such as the code of a decline that left a checkout open. */
+  reason?: string;
   /** Why the report was not believed. */
   ignored?: string;
 }

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { LessThan } from 'typeorm';
+import { In, LessThan } from 'typeorm';
 import { Clock, Database, RedisQueueClient, StatusChecks, type SystemProblem } from '#platform';
 import { Operation } from '../model/operation.entity.js';
 import { Providers } from '../providers/providers.js';
@@ -20,6 +20,7 @@ export class OperationStatus {
   ) {
     checks.add(() => this.failingProviders());
     checks.add(() => this.overdueOperations());
+    checks.add(() => this.operationsInReview());
     checks.add(() => this.ordersPaidTwice());
   }
 
@@ -32,7 +33,7 @@ export class OperationStatus {
       problems.push({
         kind: 'provider_refuses',
         severity: 'critical',
-        summary: `The provider ${name} takes no calls`,
+        summary: `The provider ${name} takes no calls.`,
         detail: `The last one ended as ${cause}. Its payments and refunds wait, and go on by themselves. Check its credentials and its own status.`,
       });
     }
@@ -52,12 +53,27 @@ export class OperationStatus {
         problems.push({
           kind: 'operations_overdue',
           severity: 'critical',
-          summary: `Calls to ${provider} are over ${OVERDUE_MINUTES} minutes late`,
+          summary: `Calls to ${provider} are over ${OVERDUE_MINUTES} minutes late.`,
           detail: `Check that a processor has this provider, and that the queue charges.${provider} is not paused, has no dead letters and keeps up.`,
         });
       }
       return problems;
     });
+  }
+
+  /** A capture, a completion or a cancellation that needs review puts its charge there too. */
+  private async operationsInReview(): Promise<SystemProblem[]> {
+    const where = { kind: In(['charge', 'refund']), status: 'needs_review' } as const;
+    if (!(await this.database.run((manager) => manager.existsBy(Operation, where)))) return [];
+    return [
+      {
+        kind: 'needs_review',
+        severity: 'warning',
+        summary: 'Payments or refunds need review.',
+        detail:
+          'Their checks have ended with no outcome. Look each up at its provider, and re-check or resolve it.',
+      },
+    ];
   }
 
   private async ordersPaidTwice(): Promise<SystemProblem[]> {
@@ -73,7 +89,7 @@ export class OperationStatus {
       {
         kind: 'order_paid_twice',
         severity: 'warning',
-        summary: 'An order has been paid twice',
+        summary: 'An order has been paid twice.',
         detail: `A payment succeeded after it had been closed. Refund one of each in full: ${orders.map(({ ids }) => ids).join('; ')}.`,
       },
     ];

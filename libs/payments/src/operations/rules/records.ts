@@ -27,7 +27,13 @@ export function applyRecord(
   const tooEarly = !disagreement && record.kind === 'refund' ? whyTooEarly(change, record) : undefined;
   if (tooEarly && mayWait) return 'wait';
   const ignored = disagreement ?? tooEarly;
-  change.addEntry({ ...source, provider_id: record.providerId, status: record.status, ignored });
+  change.addEntry({
+    ...source,
+    provider_id: record.providerId,
+    status: record.status,
+    reason: record.reason,
+    ignored,
+  });
   if (ignored) return undefined;
   if (record.kind === 'charge') return applyCharge(change, record, source);
   if (record.kind === 'refund') applyRefund(change, record);
