@@ -4,6 +4,7 @@ import { RedisQueueClient } from '#queue';
 import { WEBHOOKS_QUEUE } from '#topology';
 import { signTestWebhook } from '#webhooks';
 import { useApps } from '../support/apps.js';
+import { backUp } from '../support/backup.js';
 import { ADMIN_KEY, API_KEY, NAMED_CLIENTS, SUPPORT_KEY } from '../support/keys.js';
 import { acceptPayment, aPayment, untilStatus } from '../support/payments.js';
 import { until } from '../support/until.js';
@@ -189,7 +190,7 @@ describe('an endpoint with webhook_topics', () => {
       `UPDATE outbound_endpoints SET served_by = 'gone', served_until = '2999-01-01'`,
     );
     await settle();
-    await until(async () => (await servers.database.count('webhook_events')) === 0);
+    expect(await servers.database.count('webhook_events')).toBe(0);
     await servers.redis.command('RPUSH', WEBHOOKS_QUEUE, 'unread');
     await until(() => servers.database.count('webhook_events'));
     await apps.gateway.get(RedisQueueClient).inspector.advanceClock(31 * DAY);
@@ -222,6 +223,23 @@ describe('an endpoint with webhook_topics', () => {
     expect(await endpoint.get(`/deliveries/${id}`)).toMatchObject({ status: 'failed' });
     expect((await endpoint.post('/replay', { event_id: id })).status).toBe(409);
   });
+});
+
+it('puts back the endpoints and webhooks that MySQL has lost, and forwards those again', async () => {
+  await settle();
+  const restore = await backUp(servers.database);
+  const endpoint = await forward(['#'], refuse);
+  await endpoint.patch({ header_changes: { 'x-key': 'k' } });
+  const bodies = [randomBytes(100), randomBytes(300_000)];
+  for (const body of bodies) await receive(body);
+  await settle();
+  endpoint.receiver.calls.length = 0;
+  endpoint.receiver.respond = answerWith(200);
+  await restore();
+  await settle();
+  expect(endpoint.receiver.calls.map(({ bytes, headers }) => [sha1(bytes), headers['x-key']]).sort()).toEqual(
+    bodies.map((body) => [sha1(body), 'k']).sort(),
+  );
 });
 
 describe('GET /webhook-events', () => {

@@ -75,7 +75,7 @@ describe('a subscription', () => {
     (await post(JSON.stringify({ type }))).body.id;
   const untilConsumed = async () => {
     await redis('LTRIM', 'orders', '1', '0');
-    const consumed = "queue = 'orders' AND position = (SELECT position FROM webhook_log_head)";
+    const consumed = "queue = 'orders' AND position = (SELECT MAX(seq) FROM webhook_events)";
     await until(() => servers.database.count('webhook_subscriptions', consumed));
   };
 

@@ -7,6 +7,7 @@ import {
   QUEUE_LAYOUT,
   REDACTIONS_QUEUE,
   WEBHOOKS_QUEUE,
+  WEBHOOKS_SHARE_OF_MEMORY,
 } from '#topology';
 
 /** The queues whose messages are a promise to a client. */
@@ -24,7 +25,7 @@ export const GATEWAY_QUEUES: Omit<RedisQueueClientOptions, 'url'> = {
   whenFull: 'refuse',
   memoryShares: {
     ...Object.fromEntries(OWNED_QUEUES.map((queue) => [queue, INTAKE_SHARE_OF_MEMORY])),
-    [WEBHOOKS_QUEUE]: 0.6,
+    [WEBHOOKS_QUEUE]: WEBHOOKS_SHARE_OF_MEMORY,
   },
   confirmByListener: INTAKE_QUEUES,
 };

@@ -1,17 +1,20 @@
 import { Not } from 'typeorm';
-import type { Database } from '#platform';
+import type { Commits } from '#payments';
 import { Endpoint } from '../storage/entities.js';
 
-/** Changes an endpoint that is not deleted, and raises its revision. No other change can come in between. */
+/**
+ * Changes an endpoint that is not deleted, and raises its revision. No other change can come in between.
+ * It goes by the id, since an endpoint that is put back after a failover of MySQL may get another `seq`.
+ */
 export function changeEndpoint(
-  database: Database,
-  seq: number,
+  commits: Commits,
+  id: string,
   columnsFor: (current: Endpoint) => Partial<Endpoint>,
 ): Promise<void> {
-  return database.transaction(async (manager) => {
-    const where = { seq, status: Not('deleted' as const) };
+  return commits.transaction(async (manager) => {
+    const where = { id, status: Not('deleted' as const) };
     const current = await manager.findOne(Endpoint, { where, lock: { mode: 'pessimistic_write' } });
     if (current)
-      await manager.update(Endpoint, seq, { ...columnsFor(current), revision: current.revision + 1 });
+      await manager.update(Endpoint, where, { ...columnsFor(current), revision: current.revision + 1 });
   });
 }

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable } from '@nestjs/common';
-import { ConflictError, Database } from '#platform';
+import { Commits } from '#payments';
+import { ConflictError } from '#platform';
 import type { Endpoint, OldSecret } from '../storage/entities.js';
 import { OutboundSettings } from './outbound-settings.js';
 import { changeEndpoint } from './change-endpoint.js';
@@ -41,7 +42,7 @@ export class EndpointSecrets {
   private readonly box: SecretBox;
 
   constructor(
-    private readonly database: Database,
+    private readonly commits: Commits,
     settings: OutboundSettings,
   ) {
     this.box = settings.secrets;
@@ -77,7 +78,7 @@ export class EndpointSecrets {
   async reseal(endpoint: Endpoint): Promise<void> {
     const { secret, headers, old_secrets } = endpoint;
     if (isDeepStrictEqual(this.resealed(endpoint), { secret, headers, old_secrets })) return;
-    await changeEndpoint(this.database, endpoint.seq, (current) => this.resealed(current));
+    await changeEndpoint(this.commits, endpoint.id, (current) => this.resealed(current));
   }
 
   private resealed({ id, secret, headers, old_secrets }: Endpoint): SecretColumns {

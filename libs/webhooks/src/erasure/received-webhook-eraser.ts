@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, In, IsNull, LessThan, Not } from 'typeorm';
-import { idsOfPayment, type Payment, PaymentHooks } from '#payments';
+import { Commits, idsOfPayment, type Payment, PaymentHooks } from '#payments';
 import { Clock, Database, QueueRecord, RedisQueueClient } from '#platform';
 import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
 import { idBytes, WEBHOOK_ID, webhookId } from '../inbound/identity.js';
@@ -31,6 +31,7 @@ const LOOK_EVERY_MS = 50;
 export class ReceivedWebhookEraser {
   constructor(
     private readonly database: Database,
+    private readonly commits: Commits,
     private readonly queue: RedisQueueClient,
     private readonly tasks: TaskList,
     private readonly publisher: WebhookPublisher,
@@ -47,7 +48,7 @@ export class ReceivedWebhookEraser {
   /** Resolves to the next state of a search, or to undefined after the last step. */
   private async step(state: ErasureState): Promise<ErasureState | undefined> {
     const { found, next } = await this.database.run((manager) => searchWebhooks(manager, state));
-    await this.eraseRows(found);
+    await this.erase(state.payment, found);
     return next;
   }
 
@@ -56,8 +57,7 @@ export class ReceivedWebhookEraser {
     const redacted = await this.database.run((manager) => findRedactedPayments(manager, webhooks));
     if (redacted.size > 0) await this.untilForwarded([...redacted.values()].flat());
     for (const [payment, late] of redacted) {
-      await this.database.run((manager) => addRedactedIds(manager, payment, late.flatMap(idsFrom)));
-      await this.eraseRows(late.map(({ id }) => id));
+      await this.erase(payment, late);
       // The repeat erases the copies that still wait then, and what the webhook has added to the payment.
       const request: RedactionRequest = { id: payment };
       await this.queue.enqueue(REDACTIONS_QUEUE, new QueueRecord(request, { delay: TIME_FOR_LISTENERS_MS }));
@@ -96,6 +96,12 @@ export class ReceivedWebhookEraser {
     return areCopiesErased && !isSearching && known.every(({ is_searched }) => is_searched);
   }
 
+  private async erase(payment: string, webhooks: ReceivedWebhook[]): Promise<void> {
+    if (webhooks.length === 0) return;
+    await this.commits.transaction((manager) => addRedactedIds(manager, payment, webhooks.flatMap(idsFrom)));
+    await this.eraseRows(webhooks.map(({ id }) => id));
+  }
+
   /** A row stays, so that the sender's repeat of the webhook is still dropped. */
   private async eraseRows(webhookIds: string[]): Promise<void> {
     if (webhookIds.length === 0) return;
@@ -103,8 +109,8 @@ export class ReceivedWebhookEraser {
     await this.publisher.publishCommitted();
     const where = { id: In(webhookIds.map(idBytes)), redacted_at: IsNull() };
     const erased = { body: Buffer.alloc(0), bytes: 0, query: null, redacted_at: this.clock.date() };
+    await this.commits.transaction((manager) => manager.update(WebhookEvent, where, erased));
     await this.database.run(async (manager) => {
-      await manager.update(WebhookEvent, where, erased);
       await eraseAnswers(manager, await manager.findBy(Delivery, { event_id: In(webhookIds) }));
     });
   }

@@ -1,7 +1,8 @@
 import { Between, type EntityManager, LessThan } from 'typeorm';
+import type { ReceivedWebhook } from '../inbound/webhook-store.js';
 import { firstRowsWithin } from '../storage/step-size.js';
 import { WebhookEvent } from '../storage/entities.js';
-import { addRedactedIds, idsFrom, names } from './redacted-ids.js';
+import { names } from './redacted-ids.js';
 
 const SEARCH_ROWS = 2000;
 
@@ -13,11 +14,11 @@ export interface ErasureState {
   below: string;
 }
 
-/** Notes the ids of the next webhooks that name one of the payment's ids. After the last step it gives no state. */
+/** Finds the next webhooks that name one of the payment's ids. After the last step it gives no state. */
 export async function searchWebhooks(
   manager: EntityManager,
   state: ErasureState,
-): Promise<{ found: string[]; next?: ErasureState }> {
+): Promise<{ found: ReceivedWebhook[]; next?: ErasureState }> {
   const newest = await manager.find(WebhookEvent, {
     select: { seq: true, bytes: true, received_at: true },
     where: { seq: LessThan(state.below) },
@@ -37,10 +38,9 @@ export async function searchWebhooks(
   const webhooks = candidates
     .filter((row) => state.ids.some((id) => names(row, id)))
     .map((row) => ({ ...row, id: `wh_${row.id.toString('hex')}` }));
-  await addRedactedIds(manager, state.payment, webhooks.flatMap(idsFrom));
 
   const isLast =
     (rows.length === newest.length && rows.length < SEARCH_ROWS) ||
     rows[0].received_at.getTime() < state.since;
-  return { found: webhooks.map(({ id }) => id), next: isLast ? undefined : { ...state, below: oldest.seq } };
+  return { found: webhooks, next: isLast ? undefined : { ...state, below: oldest.seq } };
 }

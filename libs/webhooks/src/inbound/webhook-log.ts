@@ -5,7 +5,7 @@ import type { BroadcastPage, PublishedLog } from '#payments';
 import { Database, QueueRecord, topicMatcher } from '#platform';
 import { type StoredWebhook, WEBHOOKS_EXCHANGE } from '#topology';
 import { firstRowsWithin } from '../storage/step-size.js';
-import { WebhookEvent, type WebhookLogHead, WebhookSubscription } from '../storage/entities.js';
+import { WebhookEvent, WebhookSubscription } from '../storage/entities.js';
 import { idBytes } from './identity.js';
 import { readWithBodies } from './webhook-reader.js';
 
@@ -32,8 +32,8 @@ export class WebhookLog implements PublishedLog {
 
   /** Plain SQL, since it runs after every commit. */
   async head(): Promise<string> {
-    const [head] = await this.database.query<WebhookLogHead[]>('SELECT position FROM webhook_log_head');
-    return head.position;
+    const [{ seq }] = await this.database.query<{ seq: string | null }[]>('SELECT MAX(seq) AS seq FROM webhook_events');
+    return seq ?? '0';
   }
 
   async read(after: string, topics: string[]): Promise<BroadcastPage> {

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { Commits } from '#payments';
 import { Database, Metrics, PermanentError, type QueueMessage } from '#platform';
 import { LARGE_WEBHOOK_BYTES, MAX_WEBHOOK_BYTES, type WebhookLabels } from '#topology';
 import { usualType } from '../schemes/identity-options.js';
@@ -27,6 +28,7 @@ export class WebhookStore {
 
   constructor(
     private readonly database: Database,
+    private readonly commits: Commits,
     private readonly publisher: WebhookPublisher,
     metrics: Metrics,
   ) {
@@ -43,7 +45,7 @@ export class WebhookStore {
 
   async store(messages: readonly QueueMessage[]): Promise<void> {
     const arrivals = (await this.thatFit(messages)).map(toArrival);
-    await insertWebhooks(this.database, arrivals);
+    await insertWebhooks(this.commits, arrivals);
     this.publisher.wake();
     const webhooks = arrivals.map(({ id, labels: { scheme, query }, message: { body } }) => ({
       id,
@@ -79,7 +81,8 @@ function toArrival(message: QueueMessage): Arrival {
   const labels = message.headers?.scheme ? (message.headers as WebhookLabels) : labelUnsigned(message);
   const paymentId =
     namedPayments(message.body).at(0) ?? (labels.query && namedPayments(Buffer.from(labels.query)).at(0));
-  return { id: webhookId(labels.source, labels.id), labels, paymentId, message };
+  const bytes = message.body.length + labels.http.length + (labels.query?.length ?? 0);
+  return { id: webhookId(labels.source, labels.id), labels, paymentId, bytes, message };
 }
 
 function labelUnsigned({ id, body }: QueueMessage): WebhookLabels {

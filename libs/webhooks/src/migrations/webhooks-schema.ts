@@ -5,7 +5,6 @@ import {
   Delivery,
   Endpoint,
   WebhookEvent,
-  WebhookLogHead,
   WebhookSubscription,
   WebhookTask,
 } from '../storage/entities.js';
@@ -13,6 +12,7 @@ import { AddRedactedIdShapes1800000008002 } from './add-redacted-id-shapes.migra
 import { AddWebhookQuery1800000000401 } from './add-webhook-query.migration.js';
 import { CreateRedactedIds1800000001320 } from './create-redacted-ids.migration.js';
 import { CreateWebhooks1798761700000 } from './create-webhooks.migration.js';
+import { DropWebhookLogHead1800000008004 } from './drop-webhook-log-head.migration.js';
 import { FollowEventLog1800000000402 } from './follow-event-log.migration.js';
 import { ForwardWebhooks1800000008003 } from './forward-webhooks.migration.js';
 import { LeaseEndpoints1800000008000 } from './lease-endpoints.migration.js';
@@ -22,7 +22,6 @@ import { RemoveWebhookQueues1800000008001 } from './remove-webhook-queues.migrat
 export const webhooksSchema: Schema = {
   entities: [
     WebhookEvent,
-    WebhookLogHead,
     WebhookSubscription,
     Endpoint,
     Delivery,
@@ -40,5 +39,6 @@ export const webhooksSchema: Schema = {
     RemoveWebhookQueues1800000008001,
     AddRedactedIdShapes1800000008002,
     ForwardWebhooks1800000008003,
+    DropWebhookLogHead1800000008004,
   ],
 };

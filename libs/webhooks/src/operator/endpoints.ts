@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { Not } from 'typeorm';
-import { Clock, ConflictError, Database, RedisQueueClient } from '#platform';
+import { Commits } from '#payments';
+import { Clock, ConflictError, RedisQueueClient } from '#platform';
 import {
   cleanHeaders,
   type EndpointHeaders,
@@ -41,7 +42,7 @@ type Interests = Pick<Endpoint, 'event_types' | 'webhook_topics'>;
 @Injectable()
 export class Endpoints {
   constructor(
-    private readonly database: Database,
+    private readonly commits: Commits,
     private readonly feeds: Feeds,
     private readonly sources: WebhookSources,
     private readonly secrets: EndpointSecrets,
@@ -60,7 +61,7 @@ export class Endpoints {
     const columns = this.columnsOf({ id, headers: null, ...defaults }, fields);
     const { secret, sealed } = this.secrets.newSecret(id);
     const initial = { id, secret: sealed, ...(await this.heads()), created_at: this.clock.date() };
-    await this.database.run(async (manager) => {
+    await this.commits.transaction(async (manager) => {
       if ((await manager.countBy(Endpoint, { status: Not('deleted' as const) })) >= MAX_ENDPOINTS) {
         throw new ConflictError(`There can be at most ${MAX_ENDPOINTS} endpoints`);
       }
@@ -121,10 +122,10 @@ export class Endpoints {
   }
 
   private async change(
-    { seq }: Endpoint,
+    { id }: Endpoint,
     columnsFor: (current: Endpoint) => Partial<Endpoint>,
   ): Promise<void> {
-    await changeEndpoint(this.database, seq, columnsFor);
+    await changeEndpoint(this.commits, id, columnsFor);
     announce(this.queue, 'endpoints');
   }
 

@@ -1,5 +1,5 @@
 // Properties are named as their columns, so these classes also describe the rows of the hot paths' plain SQL.
-import { Column, Entity, Index, PrimaryColumn, PrimaryGeneratedColumn } from 'typeorm';
+import { Column, Entity, Index, PrimaryGeneratedColumn } from 'typeorm';
 import { EventSubscription } from '#payments';
 
 const TIME = { precision: 3 };
@@ -29,13 +29,6 @@ export class WebhookEvent {
   @Column('text', { nullable: true }) query!: string | null;
   /** When its body and query were erased, because they are about a redacted payment. */
   @Column('datetime', OPTIONAL_TIME) redacted_at!: Date | null;
-}
-
-/** The one row that hands out the webhooks' positions. A transaction keeps it locked until it commits. */
-@Entity('webhook_log_head')
-export class WebhookLogHead {
-  @PrimaryColumn('tinyint') id!: number;
-  @Column('bigint') position!: string;
 }
 
 @Entity('webhook_subscriptions')
