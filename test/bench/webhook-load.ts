@@ -8,19 +8,19 @@ import { type Bench, formatNumber } from './harness.js';
 import { type Stack, startPaybeltStack, startPeerStack, tunePeer } from './payment-stacks.js';
 import { wrk } from './wrk.js';
 
-const SECRET = `whsec_${randomBytes(24).toString('hex')}`;
-const ID_LENGTH = 28;
-const CONNECTIONS = 64;
+export const SECRET = `whsec_${randomBytes(24).toString('hex')}`;
+export const ID_LENGTH = 28;
+export const CONNECTIONS = 64;
 // Signatures are made ahead, so a round ends early if it outruns these.
 const MOST_PER_SECOND = { requests: 30_000, bytes: 200e6 };
 // The peer stores large bodies far slower than it takes them, so a short round is bounded in bytes too.
 const SHORT_ROUND_BYTES = 50e6;
 
 /** A body's text before and after its id. */
-type Template = [head: string, tail: string];
+export type Template = [head: string, tail: string];
 
 /** As Stripe writes an event: indented, with the type last. */
-function eventOf(bytes: number): Template {
+export function eventOf(bytes: number): Template {
   const fields: string[] = [];
   const [head, middle, tail] = ['{\n  "id": "', '",\n  "data": {', '\n  },\n  "type": "invoice.paid"\n}'];
   for (
@@ -36,7 +36,7 @@ function eventOf(bytes: number): Template {
   return [head, middle + fields.join() + tail];
 }
 
-const script = (file: string, [head, tail]: Template) => `
+export const script = (file: string, [head, tail]: Template) => `
 local signed = io.lines('${file}')
 local head, tail = [==[${head}]==], [==[${tail}]==]
 function request()
@@ -47,7 +47,7 @@ function request()
 end`;
 
 /** Ids and their signatures, made ahead so that the load takes little from the cores that it shares. */
-function signatures(count: number, [head, tail]: Template): string {
+export function signatures(count: number, [head, tail]: Template): string {
   const [time, tailBytes] = [Math.floor(Date.now() / 1000), Buffer.from(tail)];
   const digits = randomBytes(12 * count).toString('hex');
   return Array.from({ length: count }, (_, n) => {

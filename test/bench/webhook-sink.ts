@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 
 const ANSWER = Buffer.from('HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n');
-const REQUEST = /^POST \/(\d+) [^]*?content-length: (\d+)\r\n[^]*?\r\n(?=\{)/;
+const HEAD = /^POST \/(\d+) [^]*?content-length: (\d+)\r\n(?:[^]*?\r\n)??\r\n/;
+const REFERENCE = /"payment_ref_no":"(\d+)|"id": "(evt_\w+)/;
+const READ_BYTES = 4096;
 
 export type Sink = Awaited<ReturnType<typeof startSink>>;
 
@@ -10,17 +12,18 @@ export type Sink = Awaited<ReturnType<typeof startSink>>;
 export async function startSink() {
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (socket) => {
-    let text = '';
+    let [text, length] = ['', 0];
     sockets.add(socket);
     socket.on('error', () => {}).on('close', () => sockets.delete(socket));
     socket.on('data', (chunk) => {
-      text += chunk.toString('latin1');
-      const [head, endpoint, length] = REQUEST.exec(text) ?? [];
-      if (!head || text.length < head.length + Number(length)) return;
-      const event = parseInt(text.slice(text.indexOf('"payment_ref_no":"') + 18));
-      text = '';
+      if (length < READ_BYTES) text += chunk.toString('latin1', 0, READ_BYTES);
+      length += chunk.length;
+      const [head, endpoint, bodyLength] = HEAD.exec(text) ?? [];
+      if (!head || length < head.length + Number(bodyLength)) return;
+      const [, payment, webhook] = REFERENCE.exec(text)!;
+      [text, length] = ['', 0];
       const answer = () => {
-        sink.onDelivery(Number(endpoint), event);
+        sink.onDelivery(Number(endpoint), payment ?? webhook, Number(bodyLength));
         socket.write(ANSWER);
       };
       if (Number(endpoint) === sink.hanging) sink.unanswered.push(answer);
@@ -32,7 +35,7 @@ export async function startSink() {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     hanging: undefined as number | undefined,
     unanswered: [] as (() => void)[],
-    onDelivery(_endpoint: number, _event: number) {},
+    onDelivery(_endpoint: number, _reference: string, _bytes: number) {},
     recover() {
       sink.hanging = undefined;
       for (const answer of sink.unanswered.splice(0)) answer();

@@ -118,7 +118,8 @@ async function runRound(
   for (const table of ['outbound_deliveries', 'outbound_attempts']) await database.query(`TRUNCATE ${table}`);
   const arrivals = new Map<number, { endpoint: number; event: number; at: number }>();
   let calls = 0;
-  sink.onDelivery = (endpoint, event) => {
+  sink.onDelivery = (endpoint, reference) => {
+    const event = Number(reference);
     calls++;
     arrivals.set(event * endpoints + endpoint, { endpoint, event, at: performance.now() });
   };

@@ -1,4 +1,4 @@
-// Stores received webhooks, and sends events. Each endpoint has a queue of its own, so that none can delay another.
+// Stores and forwards received webhooks, and sends events. Each endpoint has a queue of its own, so that none can delay another.
 import { createHmac, hash } from 'node:crypto';
 import { type Job, Queue, Worker } from 'bullmq';
 import { Pool } from 'undici';
@@ -11,6 +11,7 @@ const {
   REDIS_URL,
   WEBHOOK_SECRET,
   ENDPOINT_URLS,
+  FORWARD_URL,
   PEER_CONCURRENCY = 100,
   CONCURRENCY_SCALE = 1,
 } = process.env;
@@ -52,18 +53,31 @@ function store({ id, timestamp, data: { type, headers, body } }: Job) {
   ]);
 }
 
+interface Call {
+  id: string;
+  type: string;
+  body: string;
+  headers: Record<string, string>;
+  /** What the delivery's row keeps of the body. */
+  storedBody: string;
+}
+
 /** The job is the pending delivery, so its row is written only once, with the outcome. */
-function sender(endpoint: number, { origin, pathname }: URL) {
+function caller(endpoint: number, { origin, pathname }: URL) {
   const connections = new Pool(origin, { connections: CALLS_IN_FLIGHT, headersTimeout: 15_000 });
-  return async ({ id, data: event }: Job) => {
-    const [startedAt, body] = [new Date(), JSON.stringify(event)];
+  let delivery = 0;
+  return async ({ id, type, body, headers: own, storedBody }: Call) => {
+    const startedAt = new Date();
     const time = String(Math.floor(startedAt.getTime() / 1000));
-    const signature = createHmac('sha256', WEBHOOK_SECRET!).update(`${id}.${time}.${body}`).digest('base64');
+    const signature = createHmac('sha256', WEBHOOK_SECRET!)
+      .update(`${id}.${time}.`)
+      .update(body)
+      .digest('base64');
     const headers = {
       'webhook-id': id,
       'webhook-timestamp': time,
       'webhook-signature': `v1,${signature}`,
-      'content-type': 'application/json',
+      ...own,
     };
     const status = await new Promise<number>((resolve, reject) => {
       let statusCode = 0;
@@ -78,16 +92,38 @@ function sender(endpoint: number, { origin, pathname }: URL) {
       );
     });
     await Promise.all([
-      attempts.add([
-        endpoint,
-        event.data.payment_ref_no,
-        startedAt,
-        Date.now() - startedAt.getTime(),
-        status,
-      ]),
-      status < 300 && deliveries.add([endpoint, id, event.type, 'succeeded', 1, startedAt, body]),
+      attempts.add([endpoint, ++delivery, startedAt, Date.now() - startedAt.getTime(), status]),
+      status < 300 && deliveries.add([endpoint, id, type, 'succeeded', 1, startedAt, storedBody]),
     ]);
     if (status >= 300) throw new Error(`The endpoint answered ${status}`);
+  };
+}
+
+function sender(endpoint: number, url: URL) {
+  const call = caller(endpoint, url);
+  return ({ id, data: event }: Job) => {
+    const body = JSON.stringify(event);
+    return call({
+      id: id!,
+      type: event.type,
+      body,
+      headers: { 'content-type': 'application/json' },
+      storedBody: body,
+    });
+  };
+}
+
+/** One job stores the webhook and then forwards it, which is quicker than a second queue for the endpoint. */
+function forwarder(url: URL) {
+  const call = caller(0, url);
+  return async (job: Job) => {
+    await store(job);
+    const {
+      type,
+      body,
+      headers: { host: _host, 'content-length': _length, connection: _connection, ...headers },
+    } = job.data;
+    await call({ id: job.id!, type, body, headers, storedBody: '' });
   };
 }
 
@@ -116,7 +152,7 @@ const workers = [
   ...urls.map((url, place) => new Worker(endpointQueueName(place), sender(place, new URL(url)), options)),
   urls.length > 0
     ? new Worker('payments', recorder(queues), options)
-    : new Worker('webhooks', store, options),
+    : new Worker('webhooks', FORWARD_URL ? forwarder(new URL(FORWARD_URL)) : store, options),
 ];
 // A sweep restarts the worker, and a job that it left active would come back in a later round.
 process.once('SIGTERM', () =>

@@ -28,7 +28,9 @@ export async function insertWebhooks(commits: Commits, arrivals: Arrival[]): Pro
       const { body } = arrival.message;
       // Base64 is a third shorter than the hex of a binary literal.
       const bodySql =
-        body.length > LARGE_WEBHOOK_BYTES ? `@binary${binaries.push(body) - 1}` : `FROM_BASE64('${body.toString('base64')}')`;
+        body.length > LARGE_WEBHOOK_BYTES
+          ? `@binary${binaries.push(body) - 1}`
+          : `FROM_BASE64('${body.toString('base64')}')`;
       return rowSql(arrival, `${LAST_POSITION}-${part.length - 1 - place}`, bodySql);
     });
     const insert = `INSERT INTO webhook_events (${COLUMNS}) VALUES ${rows.join()} ${skipRepeats(['id'])}`;

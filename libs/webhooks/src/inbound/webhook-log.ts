@@ -32,7 +32,9 @@ export class WebhookLog implements PublishedLog {
 
   /** Plain SQL, since it runs after every commit. */
   async head(): Promise<string> {
-    const [{ seq }] = await this.database.query<{ seq: string | null }[]>('SELECT MAX(seq) AS seq FROM webhook_events');
+    const [{ seq }] = await this.database.query<{ seq: string | null }[]>(
+      'SELECT MAX(seq) AS seq FROM webhook_events',
+    );
     return seq ?? '0';
   }
 

@@ -20,15 +20,7 @@ import { LogWebhooks1800000001400 } from './log-webhooks.migration.js';
 import { RemoveWebhookQueues1800000008001 } from './remove-webhook-queues.migration.js';
 
 export const webhooksSchema: Schema = {
-  entities: [
-    WebhookEvent,
-    WebhookSubscription,
-    Endpoint,
-    Delivery,
-    Attempt,
-    WebhookTask,
-    RedactedId,
-  ],
+  entities: [WebhookEvent, WebhookSubscription, Endpoint, Delivery, Attempt, WebhookTask, RedactedId],
   migrations: [
     CreateWebhooks1798761700000,
     AddWebhookQuery1800000000401,
