@@ -1,4 +1,4 @@
-import { TOTALS_DIFFERENCES } from '#payments';
+import { recount } from '../support/books.js';
 import type { TestDatabase } from '../support/database.js';
 
 export const ROWS = 5_000_000;
@@ -51,6 +51,10 @@ export async function fillYear(database: TestDatabase, rows = ROWS) {
         ORDER BY n LIMIT ${ROWS_PER_STEP}
       ) AS hashed`);
   }
-  if (!(await database.count('payment_totals_by_period')))
-    await database.query(`INSERT INTO payment_totals_by_period ${TOTALS_DIFFERENCES}`);
+  if (await database.count('payment_totals_by_period')) return;
+  await database.query(`
+    INSERT INTO payment_movements (payment_id, number, kind, amount, currency, booked_at, provider, source_id)
+    SELECT payment_id, 2, 'payment', amount, currency, payment_date, provider, provider_id
+    FROM payments WHERE status = 'succeeded'`);
+  await recount(database);
 }

@@ -1,5 +1,5 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import { paymentsSchema } from '#payments';
+import { BooksProcessorModule, paymentsSchema } from '#payments';
 import { type AsyncOptions, type PaybeltOptions, PlatformModule } from '#platform';
 import { ProvidersProcessorModule } from '#providers';
 import { PAYMENTS_QUEUE, QUEUE_LAYOUT } from '#topology';
@@ -17,6 +17,7 @@ import { WebhooksListenersModule } from './webhooks/webhooks-listeners.module.js
   imports: [
     ProvidersProcessorModule,
     TransportModule,
+    BooksProcessorModule,
     FinanceListenersModule,
     PaymentsListenersModule,
     OperationsListenersModule,

@@ -1,4 +1,5 @@
 import { parse } from 'csv-parse/sync';
+import { settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE } from '#topology';
 import { PaymentRows } from '../../../libs/payments/src/reading/payment-rows.js';
@@ -15,12 +16,14 @@ const oldTable = (amountType: string) => `CREATE TABLE payments (
   last_name VARCHAR(50), payment_mode VARCHAR(255), payment_ref_no VARCHAR(255), amount ${amountType}
 ) DEFAULT CHARSET = latin1`;
 
-const servers = useServers();
+/** A deployment that adopts a table of seven columns. Tests that store payments each need their own. */
+function useAdoptedTable({ each = false } = {}) {
+const servers = useServers({ each });
 const oldRows = () =>
   servers.database.query(`SELECT ${SEVEN_COLUMNS} FROM payments WHERE payment_id <= 9 ORDER BY 1`);
-let beforeAdoption: unknown[];
+const beforeAdoption: unknown[] = [];
 
-beforeAll(async () => {
+(each ? beforeEach : beforeAll)(async () => {
   await servers.database.query(oldTable('DECIMAL(17,4)'));
   await servers.database.query(`INSERT IGNORE INTO payments VALUES
     (1, '2020-03-01 00:00:00', 'José', 'Müller', 'CASH', 'aB3', 10.5),
@@ -31,7 +34,7 @@ beforeAll(async () => {
     (6, '0000-00-00 00:00:00', 'ZERO', 'DATE', 'CASH', '-', 1),
     (8, NULL, 'NO', 'MODE', NULL, '-', 1),
     (9, NULL, 'NO', 'DATE', 'CASH', '-', 1)`);
-  beforeAdoption = await oldRows();
+  beforeAdoption.push(...(await oldRows()));
   const client = new RedisQueueClient({ url: servers.redis.url });
   await client.bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { topics: ['payment.*'], plain: true });
   await client.close();
@@ -55,8 +58,12 @@ async function exported(query: string) {
   const { text } = await get(`/admin/payments/export?${query}`);
   return parse(text, { columns: true, bom: true }) as Record<string, string>[];
 }
+return { servers, apps, get, queue, rowsListed, exported, oldRows, beforeAdoption };
+}
 
-describe('a table of seven columns', () => {
+describe('an adopted table', () => {
+const { servers, get, rowsListed, exported, oldRows, beforeAdoption } = useAdoptedTable();
+
   it('keeps every row as it was, as a recorded payment with an id', async () => {
     expect(await oldRows()).toEqual(beforeAdoption);
     const { data } = (await get('/payments')).body;
@@ -82,9 +89,7 @@ describe('a table of seven columns', () => {
     expect(await database.query('SELECT amount FROM payments')).toEqual([{ amount: '2.0000' }]);
     await database.close();
   });
-});
 
-describe('GET /payments', () => {
   it.each([
     ['', [3, 5, 2, 1, 6, 9, 8, 4]],
     ['status=Recorded&payment_mode=&from=', [3, 5, 2, 1, 6, 9, 8, 4]],
@@ -120,15 +125,37 @@ describe('GET /payments', () => {
       text: expect.stringContaining(query.split('=')[0]),
     });
   });
+
+  it('is exported as CSV in which text stays text and amounts stay numbers', async () => {
+    expect(await exported('from=2020-01-01&to=2020-12-31')).toMatchObject([
+      { first_name: 'a,"b"\nc', last_name: 'x;=1', amount: '0.0000' },
+      { payment_id: '5', amount: '' },
+      { first_name: "'=1+1", last_name: "'@SUM(A1)", amount: '-3.0000' },
+      { first_name: 'José', payment_date: '2020-03-01T00:00:00.000Z' },
+    ]);
+    expect(await exported('to=2020-03-01T12:00&tz=America/St_Johns')).toMatchObject([
+{ payment_date: '2020-02-29T20:30:00.000-03:30' }]);
+    expect((await get('/admin/payments/export?status=failed')).text).toMatch(
+      /^\uFEFF?id,payment_id,.*metadata,amount_captured,amount_refunded,dispute,client,updated_at,payer_name.*\r\n$/,
+    );
+  });
+
+  it('has a movement for each row with a date', async () => {
+    const { data } = (await get('/admin/movements')).body;
+    expect(data.map(({ amount }: any) => amount)).toEqual(['0.0000', '0.0000', '-3.0000', '10.5000']);
+    expect((await get('/admin/movements/sums')).body.data).toEqual([{ currency: null, count: 4, amount: '7.5000' }]);
+  });
 });
 
 describe('the admin routes', () => {
+const { servers, apps, get, queue, exported } = useAdoptedTable({ each: true });
+
   it('total by day, currency and status', async () => {
     await postBatch(
       apps.gateway,
       ['0.1', '0.2'].map((amount) => aPayment({ amount, currency: 'EUR' })),
     );
-    await queue().inspector.untilIdle(PAYMENTS_QUEUE);
+    await settle();
     expect((await get('/admin/payments/totals?to=2020-03-02')).body.data).toEqual([
       {
         day: '2020-03-02',
@@ -171,27 +198,13 @@ describe('the admin routes', () => {
     expect(await found('nothing')).toEqual([]);
   });
 
-  it('export CSV in which text stays text and amounts stay numbers', async () => {
-    expect(await exported('from=2020-01-01&to=2020-12-31')).toMatchObject([
-      { first_name: 'a,"b"\nc', last_name: 'x;=1', amount: '0.0000' },
-      { payment_id: '5', amount: '' },
-      { first_name: "'=1+1", last_name: "'@SUM(A1)", amount: '-3.0000' },
-      { first_name: 'José', payment_date: '2020-03-01T00:00:00.000Z' },
-    ]);
-    expect((await get('/admin/payments/export?status=failed')).text).toMatch(
-      /^\uFEFF?id,payment_id,.*metadata,amount_captured,amount_refunded,dispute,client,updated_at,payer_name\r\n$/,
-    );
-  });
-
-  it('export each row once over several pages', async () => {
+  it('export each row once over several pages, and cut the file off if MySQL fails midway', async () => {
     for (const size of [1000, 1000, 7])
       await postBatch(apps.gateway, Array(size).fill(aPayment({ payment_mode: 'BULK' })));
-    await queue().inspector.untilIdle(PAYMENTS_QUEUE);
+    await settle();
     const ids = (await exported('payment_mode=BULK')).map(({ id }) => id);
     expect([ids.length, new Set(ids).size]).toEqual([2007, 2007]);
-  });
 
-  it('cut an export off if MySQL fails midway', async () => {
     const rows = apps.gateway.get(PaymentRows);
     const firstPage = await rows.newest({ selection: { statuses: ['recorded'] }, limit: 500 });
     let fail!: (error: Error) => void;
@@ -205,11 +218,10 @@ describe('the admin routes', () => {
     await expect(response.text()).rejects.toThrow('terminated');
     page.mockRestore();
   });
-});
 
-it('publishes a new payment as GET shows it, and no adopted one', async () => {
+it('publish a new payment as GET shows it, and no adopted one', async () => {
   const { id } = (await postPayment(apps.gateway, aPayment({ metadata: { a: 'b' } }))).body;
-  await queue().inspector.untilIdle(PAYMENTS_QUEUE);
+  await settle();
   const data = (await get(`/payments/${id}`)).body;
   const events = await until(async () => {
     const all = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
@@ -223,4 +235,5 @@ it('publishes a new payment as GET shows it, and no adopted one', async () => {
     timestamp: data.payment_date,
     data,
   });
+});
 });

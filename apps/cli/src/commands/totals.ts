@@ -1,5 +1,5 @@
 import { DataSource } from 'typeorm';
-import { paymentsSchema, TotalsCheck } from '#payments';
+import { MOVEMENT_SUMS, PAYMENT_TOTALS, paymentsSchema, TotalsCheck } from '#payments';
 import { Database, dataSourceOptions } from '#platform';
 import { EXIT, type OutputOptions, print } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
@@ -8,58 +8,46 @@ import { settingsBesideUp } from '../up/shared-settings.js';
 
 const TIMEOUT_MS = 10_000;
 
-interface TotalsDifference {
-  day: string;
-  currency: string | null;
-  status: string;
-  count: number;
-  amount: string;
-  refunded: string;
-}
+type Difference = Record<string, string | number | null>;
 
 export async function totals(options: OutputOptions & { rebuild?: boolean }): Promise<void> {
   const dataSource = new DataSource(dataSourceOptions(settingsBesideUp(), [paymentsSchema]));
-  const check = new TotalsCheck(new Database(dataSource, TIMEOUT_MS));
-  try {
-    const rows = await withProgress(
+  const database = new Database(dataSource, TIMEOUT_MS);
+  const compare = async (check: TotalsCheck): Promise<Difference[]> => {
+    const differences = await withProgress(
       () => 'Comparing the totals with the payments',
       () => check.differences(),
     );
-    const differences = rows.map(({ day, currency, status, payments, amount, refunded }) => ({
-      day,
-      currency: currency || null,
-      status,
-      count: Number(payments),
-      amount,
-      refunded,
-    }));
-    const rebuilt = options.rebuild === true && differences.length > 0;
-    if (rebuilt) {
+    if (options.rebuild && differences.length > 0) {
       await withProgress(
         () => 'Rebuilding the totals',
         () => check.rebuild(),
       );
     }
-    print(options, { differences, rebuilt }, () => describe(differences, rebuilt));
-    if (differences.length > 0 && !rebuilt) process.exitCode = EXIT.problem;
+    return differences;
+  };
+  try {
+    const differences = await compare(new TotalsCheck(database, PAYMENT_TOTALS));
+    const movement_differences = await compare(new TotalsCheck(database, MOVEMENT_SUMS));
+    const wrong = [differences, movement_differences].filter(({ length }) => length > 0);
+    const rebuilt = options.rebuild === true && wrong.length > 0;
+    print(options, { differences, movement_differences, rebuilt }, () => describe(wrong, rebuilt));
+    if (wrong.length > 0 && !rebuilt) process.exitCode = EXIT.problem;
   } finally {
     if (dataSource.isInitialized) await dataSource.destroy();
   }
 }
 
-function describe(differences: TotalsDifference[], rebuilt: boolean): string[] {
-  if (differences.length === 0) return ['The totals agree with the payments.'];
-  const rows = differences.map(({ day, currency, status, count, amount, refunded }) => [
-    day,
-    currency,
-    status,
-    String(count),
-    amount,
-    refunded,
-  ]);
+function describe(wrong: Difference[][], rebuilt: boolean): string[] {
+  if (wrong.length === 0) return ['The totals agree with the payments.'];
   return [
-    'The rows exceed the totals by this much. Zeros mean that a time of day or a mode differs.',
-    table(['DAY (UTC)', 'CURRENCY', 'STATUS', 'COUNT', 'AMOUNT', 'REFUNDED'], rows),
+    'The rows exceed the totals of these UTC days by this much. Zeros mean that a time of day or a mode differs.',
+    ...wrong.map((differences) =>
+      table(
+        Object.keys(differences[0]).map((name) => name.toUpperCase()),
+        differences.map((difference) => Object.values(difference).map((value) => String(value ?? ''))),
+      ),
+    ),
     rebuilt ? 'The totals are rebuilt.' : 'Correct them with `paybelt totals --rebuild`.',
   ];
 }

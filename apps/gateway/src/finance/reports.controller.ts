@@ -1,9 +1,8 @@
-import { once } from 'node:events';
-import { Readable } from 'node:stream';
-import { Get, Query, StreamableFile } from '@nestjs/common';
+import { Get, Query, type StreamableFile } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import {
   csvChunks,
+  EXPORTED_FIELDS,
   type FoundPayment,
   PaymentFilter,
   PaymentLists,
@@ -23,6 +22,7 @@ import {
   parsePeriod,
   readPage,
 } from '#platform';
+import { ApiCsvResponse, csvFile } from './csv-file.js';
 import { ApiMetadataFilter, SearchQuery, TotalsQuery } from './queries.dto.js';
 import { FoundPaymentPage } from './responses.js';
 
@@ -57,16 +57,9 @@ export class ReportsController {
   @Audited()
   @ApiOperation({ summary: 'Export payments as CSV, newest first' })
   @ApiMetadataFilter()
-  @ApiOkResponse({ content: { 'text/csv': { schema: { type: 'string' } } } })
-  async export(@Query() filter: PaymentFilter, @CurrentClient() client: ApiClient): Promise<StreamableFile> {
-    const csv = Readable.from(csvChunks(this.lists.pages(toSelection(filter, client))), {
-      objectMode: false,
-    });
-    // An error before the first byte can still be an answer of its own. A later one cuts the download short.
-    await once(csv, 'readable');
-    return new StreamableFile(csv, {
-      type: 'text/csv; charset=utf-8',
-      disposition: 'attachment; filename="payments.csv"',
-    });
+  @ApiCsvResponse()
+  export(@Query() filter: PaymentFilter, @CurrentClient() client: ApiClient): Promise<StreamableFile> {
+    const pages = this.lists.pages(toSelection(filter, client));
+    return csvFile('payments.csv', csvChunks(pages, EXPORTED_FIELDS, parsePeriod(filter).zone));
   }
 }

@@ -83,7 +83,7 @@ export function hasName(text: string): Condition | undefined {
     (name) => `LENGTH(${name}) > CHAR_LENGTH(${name}) AND ${name} REGEXP ?`,
   );
   // The second letter of `ue` may be an umlaut's, so `%mu%ller%` stands for Müller and for Mueller.
-  const patterns = words.map((spellings) => `%${spellings.at(-1)!.replace(/(?<=[aou])e|(?<=a)a/g, '%')}%`);
+  const patterns = words.map((spellings) => `%${spellings.at(-1)!.replace(/(?<=[aou])e+|(?<=a)a+/g, '%')}%`);
   return {
     term: { field: 'name', words },
     sql: `(${containsAll.join(' AND ')} OR ${isUnusual.join(' OR ')})`,

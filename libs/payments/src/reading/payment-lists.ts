@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Database, invalidCursor } from '#platform';
 import { parseId } from '../model/payment-id.js';
+import { type PaymentView, toView } from '../model/payment-view.js';
 import type { Payment } from '../model/payment.entity.js';
 import { selectPayments } from '../model/select-payments.js';
 import { type PageRequest, PaymentRows } from './payment-rows.js';
@@ -27,11 +28,11 @@ export class PaymentLists {
   }
 
   /** Every match. It holds no connection between two pages. */
-  async *pages(selection: Selection): AsyncGenerator<Payment[]> {
+  async *pages(selection: Selection): AsyncGenerator<PaymentView[]> {
     let positions: Position[] = [];
     do {
       positions = await this.positions({ selection, limit: ROWS_PER_READ, after: positions.at(-1) });
-      yield await this.load(positions);
+      yield (await this.load(positions)).map(toView);
     } while (positions.length === ROWS_PER_READ);
   }
 

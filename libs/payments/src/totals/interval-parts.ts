@@ -15,7 +15,7 @@ export interface IntervalParts {
  * and corrects each end by ever shorter periods, and at last by single rows.
  */
 export function splitInterval({ start, end }: Interval): IntervalParts {
-  if (end - start < QUARTER_HOUR_SECONDS) return { periods: [], remainders: [{ start, end, sign: 1 }] };
+  if (end - start < QUARTER_HOUR_SECONDS) return fromRowsAlone({ start, end });
   const parts: IntervalParts = { periods: [], remainders: [] };
 
   // Each of these adds the time from `from` to `to`, or takes it away if `to` is the earlier.
@@ -41,6 +41,10 @@ export function splitInterval({ start, end }: Interval): IntervalParts {
   addRemainder(start, from);
   addRemainder(to, end);
   return parts;
+}
+
+export function fromRowsAlone(interval: Interval): IntervalParts {
+  return { periods: [], remainders: [{ ...interval, sign: 1 }] };
 }
 
 /** The point nearest to the goal that whole steps reach. Of two that are as near, the one with fewer steps. */

@@ -1,12 +1,10 @@
 import { type Database, type Period, sqlValue } from '#platform';
 import { WallClock } from '../model/wall-clock.js';
-import { splitInterval } from './interval-parts.js';
-import { DAY_SECONDS, type Interval, type SumsTable } from './sums-table.js';
+import { fromRowsAlone, splitInterval } from './interval-parts.js';
+import { DAY_SECONDS, type Interval, intervalOf, type SumsTable } from './sums-table.js';
 
 /** MySQL gives one statement one core, so a long period is read in parts. */
 const STATEMENTS_AT_ONCE = 4;
-const FIRST_SECOND = Date.UTC(1000, 0, 1) / 1000;
-const LAST_SECOND = Date.UTC(9999, 11, 30) / 1000;
 /** How much of a date such as `2027-01-31` names each unit. */
 const LABEL_LENGTHS = { day: 10, month: 7, period: 0 };
 
@@ -18,6 +16,8 @@ export interface SumsQuery {
   groupBy: string[];
   /** SQL about the table's groups. */
   where?: string;
+  /** In place of the table's `rows`, a choice of them that an index finds. These are then added up one by one. */
+  onlyRows?: SumsTable['rows'];
 }
 
 /** `label` is the day or the month. The other fields are the chosen groups and the table's sums. */
@@ -44,17 +44,18 @@ export async function readSums(database: Database, table: SumsTable, query: Sums
 
 /** Oldest first. Days far from any row are left out, so a period of centuries costs no more than its rows do. */
 async function unitsWithRows(database: Database, table: SumsTable, query: SumsQuery): Promise<Unit[]> {
-  const { period } = query;
-  const first = period.start ? +period.start / 1000 : FIRST_SECOND;
-  const last = Math.min(period.end ? +period.end / 1000 : Infinity, LAST_SECOND);
+  const { period, onlyRows } = query;
+  const { start: first, end: last } = intervalOf(period);
   const utcDays = await database.query<{ period: number }[]>(
-    `SELECT DISTINCT period FROM ${table.name} WHERE span = ${DAY_SECONDS} AND period BETWEEN ? AND ? ORDER BY period`,
-    [Math.floor(first / DAY_SECONDS), Math.floor(last / DAY_SECONDS)],
+    onlyRows
+      ? `SELECT DISTINCT FLOOR(moment / ${DAY_SECONDS}) AS period FROM (${onlyRows()}) AS chosen ORDER BY period`
+      : `SELECT DISTINCT period FROM ${table.name} WHERE span = ${DAY_SECONDS}
+         AND period BETWEEN ${Math.floor(first / DAY_SECONDS)} AND ${Math.floor(last / DAY_SECONDS)} ORDER BY period`,
   );
   const clock = new WallClock(period.zone);
   const startOfDay = (day: number): number => clock.toMoment(day * DAY_SECONDS * 1000) / 1000;
   const units: Unit[] = [];
-  for (const day of new Set(utcDays.flatMap(({ period: each }) => [each - 1, each, each + 1]))) {
+  for (const day of new Set(utcDays.flatMap(({ period: each }) => [+each - 1, +each, +each + 1]))) {
     const [start, end] = [Math.max(startOfDay(day), first), Math.min(startOfDay(day + 1), last)];
     if (start >= end) continue;
     const label = new Date(day * DAY_SECONDS * 1000).toJSON().slice(0, LABEL_LENGTHS[query.unit]);
@@ -67,14 +68,14 @@ async function unitsWithRows(database: Database, table: SumsTable, query: SumsQu
 }
 
 /** A unit is in one statement, so that what is added and what is taken away are read at the same moment. */
-function sumsSql(table: SumsTable, units: Unit[], { groupBy, where = 'TRUE' }: SumsQuery): string {
+function sumsSql(table: SumsTable, units: Unit[], { groupBy, where = 'TRUE', onlyRows }: SumsQuery): string {
   const group = `unit, ${groupBy.join()}`;
   const sumUp = (source: string, sign: string | number, condition: string): string => `
     SELECT ${group}, ${table.sums.map((column) => `SUM(${sign} * ${column}) AS ${column}`).join()}
     FROM ${source} WHERE ${condition} GROUP BY ${group}`;
 
   const parts = units.flatMap(({ intervals }, unit) =>
-    intervals.map((interval) => ({ unit, ...splitInterval(interval) })),
+    intervals.map((interval) => ({ unit, ...(onlyRows ? fromRowsAlone : splitInterval)(interval) })),
   );
   const periods = parts.flatMap(({ unit, periods }) =>
     periods.map(({ span, period, sign }) => [unit, span, period, sign]),
@@ -84,7 +85,7 @@ function sumsSql(table: SumsTable, units: Unit[], { groupBy, where = 'TRUE' }: S
     STRAIGHT_JOIN ${table.name} AS kept ON kept.span = parts.span AND kept.period = parts.period`;
   const counted = parts.flatMap(({ unit, remainders }) =>
     remainders.map(({ sign, ...interval }) =>
-      sumUp(`(SELECT ${unit} AS unit) AS part CROSS JOIN (${table.rows(interval)}) AS counted`, sign, where),
+      sumUp(`(SELECT ${unit} AS unit) AS part CROSS JOIN (${(onlyRows ?? table.rows)(interval)}) AS counted`, sign, where),
     ),
   );
   const all = `(${[sumUp(kept, 'sign', where), ...counted].join(' UNION ALL ')}) AS sources`;

@@ -1,8 +1,11 @@
+import type { Period } from '#platform';
 import { toDateText } from '../model/payment-sql.js';
 
 export const DAY_SECONDS = 86_400;
 export const QUARTER_HOUR_SECONDS = 900;
 const SECONDS_BEFORE_1970 = 62_167_219_200;
+const FIRST_SECOND = Date.UTC(1000, 0, 1) / 1000;
+const LAST_SECOND = Date.UTC(9999, 11, 30) / 1000;
 
 /**
  * Each row is counted once in a period of each of these lengths: its UTC day, its four hours, its hour and its
@@ -15,6 +18,10 @@ export const SPANS = [DAY_SECONDS, 4 * 3600, 3600, QUARTER_HOUR_SECONDS];
 export interface Interval {
   start: number;
   end: number;
+}
+
+export function intervalOf({ start, end }: Period): Interval {
+  return { start: start ? +start / 1000 : FIRST_SECOND, end: Math.min(end ? +end / 1000 : Infinity, LAST_SECOND) };
 }
 
 /** A table of running sums. Its key is `span`, `period` and the groups, and it changes together with its rows. */

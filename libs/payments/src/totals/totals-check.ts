@@ -28,8 +28,8 @@ export function differencesSql(table: SumsTable): string {
 
 export const TOTALS_DIFFERENCES = differencesSql(PAYMENT_TOTALS);
 
-/** A UTC day on which some sum is wrong: `day`, the table's first two groups, and by how much the rows exceed each sum. */
-export type SumsDifference = Record<string, string>;
+/** A UTC day on which some sum is wrong: `day`, the table's first two groups, and the rows' excess in `count` and amounts. */
+export type SumsDifference = Record<string, string | number | null>;
 
 /** Compares a table of sums with its rows. They differ only after a change that was made in SQL. */
 export class TotalsCheck {
@@ -38,14 +38,17 @@ export class TotalsCheck {
     private readonly table: SumsTable = PAYMENT_TOTALS,
   ) {}
 
-  differences(): Promise<SumsDifference[]> {
-    const sums = this.table.sums.map((column) => `SUM(IF(span = ${DAY_SECONDS}, ${column}, 0)) AS ${column}`);
-    return this.withoutHurry((manager) =>
-      manager.query(`
+  async differences(): Promise<SumsDifference[]> {
+    const sums = this.table.sums.map(
+      (column, index) => `SUM(IF(span = ${DAY_SECONDS}, ${column}, 0)) AS ${index === 0 ? 'count' : column}`,
+    );
+    const rows = await this.withoutHurry((manager) =>
+      manager.query<SumsDifference[]>(`
         SELECT CAST(DATE('1970-01-01') + INTERVAL FLOOR(period * span / ${DAY_SECONDS}) DAY AS CHAR) AS day,
           ${this.table.groups.slice(0, 2).join()}, ${sums.join()}
         FROM (${differencesSql(this.table)}) AS differences GROUP BY 1, 2, 3 ORDER BY 1 DESC, 2, 3`),
     );
+    return rows.map((row) => ({ ...row, currency: row.currency || null, count: Number(row.count) }));
   }
 
   /** Adds each difference to its sum. Other transactions also only add, so intake can go on meanwhile. */
