@@ -9,9 +9,15 @@ const servers = useServers();
 
 it('gives the payments of release 0.2 their movements, disputes and captured amounts', async () => {
   const { database } = servers;
-  await loadSnapshot(JSON.parse(readFileSync('test/upgrade/format-2.json', 'utf8')).snapshot, database, servers.redis.url);
+  await loadSnapshot(
+    JSON.parse(readFileSync('test/upgrade/format-2.json', 'utf8')).snapshot,
+    database,
+    servers.redis.url,
+  );
   // The snapshot has no canceled cheque, and no refund that failed after it had succeeded.
-  const [{ id: refund }] = await database.query(`SELECT id FROM payment_operations WHERE payment_id = 20 AND kind = 'refund'`);
+  const [{ id: refund }] = await database.query(
+    `SELECT id FROM payment_operations WHERE payment_id = 20 AND kind = 'refund'`,
+  );
   await database.query(`UPDATE payments SET status = 'canceled' WHERE payment_id = 11`);
   await database.query(`UPDATE payment_operations SET status = 'failed' WHERE id = ?`, [refund]);
   const entries = [
@@ -20,7 +26,12 @@ it('gives the payments of release 0.2 their movements, disputes and captured amo
     [20, { type: 'operation', kind: 'refund', id: refund, status: 'failed' }],
   ];
   await database.query('INSERT INTO payment_events VALUES ?', [
-    entries.map(([row, entry], index) => [row, 90 + index, `2040-01-0${index + 1} 10:00:00.9`, JSON.stringify(entry)]),
+    entries.map(([row, entry], index) => [
+      row,
+      90 + index,
+      `2040-01-0${index + 1} 10:00:00.9`,
+      JSON.stringify(entry),
+    ]),
   ]);
   await migrateDatabase(servers.env);
 
@@ -36,7 +47,9 @@ it('gives the payments of release 0.2 their movements, disputes and captured amo
       ['USD', 'refund', 2, '-30.0000'],
       ['USD', 'refund_reversal', 1, '20.0000'],
     ]);
-    expect((await get('movements?from=2040-01-01')).map(({ kind, booked_at }: any) => [kind, booked_at])).toEqual([
+    expect(
+      (await get('movements?from=2040-01-01')).map(({ kind, booked_at }: any) => [kind, booked_at]),
+    ).toEqual([
       ['refund_reversal', '2040-01-03T10:00:00.000Z'],
       ['refund', '2040-01-02T10:00:00.000Z'],
       ['payment_reversal', '2040-01-01T10:00:00.000Z'],
@@ -44,7 +57,9 @@ it('gives the payments of release 0.2 their movements, disputes and captured amo
     expect(await get('disputes')).toMatchObject([
       { id: expect.stringMatching(/^dp_/), status: 'needs_response', amount: '78.4000', currency: 'USD' },
     ]);
-    expect(await database.query('SELECT * FROM payment_search_captures')).toEqual([{ amount: '50.0000', payment_id: '18' }]);
+    expect(await database.query('SELECT * FROM payment_search_captures')).toEqual([
+      { amount: '50.0000', payment_id: '18' },
+    ]);
     expect([await database.query(WRONG_MOVEMENT_SUMS), await database.query(WRONG_TOTALS)]).toEqual([[], []]);
   } finally {
     await gateway.close();

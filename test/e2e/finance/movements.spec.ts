@@ -23,14 +23,17 @@ const kindsAndAmounts = async (query: string) =>
   (await get(`/admin/movements?${query}`)).data.map(({ kind, amount }: any) => `${kind} ${Number(amount)}`);
 
 async function record(payment_date: string, amount: number, fields = {}) {
-  const id = await acceptPayment(apps.gateway, aPayment({ payment_date, amount, currency: 'EUR', ...fields }));
+  const id = await acceptPayment(
+    apps.gateway,
+    aPayment({ payment_date, amount, currency: 'EUR', ...fields }),
+  );
   await settle();
   return id;
 }
 
 async function listAll(query: string) {
   const movements: any[] = [];
-  for (let cursor = ''; cursor !== null; ) {
+  for (let cursor = ''; cursor !== null;) {
     const page = await get(`/admin/movements?${query}&cursor=${cursor}`);
     movements.push(...page.data);
     cursor = page.next_cursor;
@@ -43,8 +46,12 @@ it('leaves a closed month as it was when its cheque bounces, is refunded or arri
   const refunded = await record('2025-12-05T10:00:00Z', 30);
   await record('2025-12-31T23:00:00Z', 1);
   expect(await get('/admin/books')).toEqual({ through: null, tz: null, open_from: null, closed_at: null });
-  expect((await close('2025-12-31')).body).toMatchObject({ through: '2025-12-31', open_from: '2025-12-31T23:00:00.000Z' });
-  const december = () => Promise.all([get(`/admin/movements/export?${DECEMBER}`), get(`/admin/movements/sums?${DECEMBER}`)]);
+  expect((await close('2025-12-31')).body).toMatchObject({
+    through: '2025-12-31',
+    open_from: '2025-12-31T23:00:00.000Z',
+  });
+  const december = () =>
+    Promise.all([get(`/admin/movements/export?${DECEMBER}`), get(`/admin/movements/sums?${DECEMBER}`)]);
   const closed = await december();
   expect(closed[0].split('\r\n').slice(0, 2)).toEqual([
     'id,kind,amount,currency,booked_at,payment,payment_ref_no,payment_mode,provider,client',
@@ -71,8 +78,12 @@ it('leaves a closed month as it was when its cheque bounces, is refunded or arri
     { currency: 'EUR', kind: 'payment', count: 1, amount: '30.0000' },
     { currency: 'EUR', kind: 'refund', count: 1, amount: '-12.5000' },
   ]);
-  expect((await get('/admin/movements/sums')).data).toEqual([{ currency: 'EUR', count: 7, amount: '18.5000' }]);
-  expect(await get('/admin/movements/export?kind=refund')).toMatch(/,client,payout\r\nmov_\w+,refund,-12.5000,/);
+  expect((await get('/admin/movements/sums')).data).toEqual([
+    { currency: 'EUR', count: 7, amount: '18.5000' },
+  ]);
+  expect(await get('/admin/movements/export?kind=refund')).toMatch(
+    /,client,payout\r\nmov_\w+,refund,-12.5000,/,
+  );
   expect(await servers.database.query(WRONG_MOVEMENT_SUMS)).toEqual([]);
 });
 
@@ -102,7 +113,9 @@ it('lets a closing wait for a booking that is under way', async () => {
   await blocker.query('START TRANSACTION');
   await blocker.query('SELECT * FROM event_log_head FOR UPDATE');
   const waitsIn = (sql: string) =>
-    until(() => servers.database.count('information_schema.processlist', `db = DATABASE() AND info LIKE '${sql}%'`));
+    until(() =>
+      servers.database.count('information_schema.processlist', `db = DATABASE() AND info LIKE '${sql}%'`),
+    );
   await acceptPayment(apps.gateway, aPayment({ payment_date: '2025-12-02T10:00:00Z', amount: 2 }));
   await waitsIn('UPDATE event_log_head');
   const closing = close('2025-12-31');
@@ -120,7 +133,8 @@ it('comes back the same, with its closing, after MySQL has lost the commits', as
   await record('2025-12-06T10:00:00Z', 40);
   await post(`/payments/${id}/cancel`, {});
   await settle();
-  const books = () => Promise.all(['books', 'movements', 'movements/sums?group_by=day'].map((path) => get(`/admin/${path}`)));
+  const books = () =>
+    Promise.all(['books', 'movements', 'movements/sums?group_by=day'].map((path) => get(`/admin/${path}`)));
   const before = await books();
   await restore();
   await settle();
@@ -128,19 +142,23 @@ it('comes back the same, with its closing, after MySQL has lost the commits', as
 });
 
 it('lists, exports and sums the same movements under any filter', async () => {
-  const payments = fc.sample(fc.integer({ min: 0, max: 4 * 86_400 }), { seed: 1, numRuns: 1100 }).map((seconds, index) =>
-    aPayment({
-      payment_date: DateTime.utc(2026, 3, 29).plus({ seconds }).toISO(),
-      amount: `${index + 1}.0001`,
-      currency: index % 97 === 0 ? 'JPY' : ['EUR', null][index % 2],
-    }),
-  );
+  const payments = fc
+    .sample(fc.integer({ min: 0, max: 4 * 86_400 }), { seed: 1, numRuns: 1100 })
+    .map((seconds, index) =>
+      aPayment({
+        payment_date: DateTime.utc(2026, 3, 29).plus({ seconds }).toISO(),
+        amount: `${index + 1}.0001`,
+        currency: index % 97 === 0 ? 'JPY' : ['EUR', null][index % 2],
+      }),
+    );
   const ids: string[] = [];
   for (const batch of [payments.slice(0, 1000), payments.slice(1000)]) {
     ids.push(...(await postBatch(apps.gateway, batch)).body.payments.map(({ id }: any) => id));
   }
   await settle();
-  await Promise.all(ids.filter((_, index) => index % 41 === 0).map((id) => post(`/payments/${id}/cancel`, {})));
+  await Promise.all(
+    ids.filter((_, index) => index % 41 === 0).map((id) => post(`/payments/${id}/cancel`, {})),
+  );
   const all = await listAll('limit=1000');
   expect([all.length, new Set(all.map(({ id }) => id)).size]).toEqual([1127, 1127]);
 
@@ -155,29 +173,41 @@ it('lists, exports and sums the same movements under any filter', async () => {
     { requiredKeys: [] },
   );
   await fc.assert(
-    fc.asyncProperty(filters, fc.constantFrom('Europe/Berlin', 'Asia/Kathmandu'), fc.constantFrom('day', 'month'), async (filter, tz, unit) => {
-      const { from = '1970', to = '9999', ...equal } = filter;
-      const expected = all.filter(
-        (movement) =>
-          Object.entries(equal).every(([name, value]) => movement[name] === value) &&
-          Date.parse(movement.booked_at) >= Date.parse(from) &&
-          Date.parse(movement.booked_at) <= Date.parse(to),
-      );
-      const query = String(new URLSearchParams({ ...filter, tz }));
-      expect(await listAll(`${query}&limit=${Math.ceil(expected.length / 5) + 1}`)).toEqual(expected);
-      const exported: any[] = parse(await get(`/admin/movements/export?${query}`), { columns: true, bom: true });
-      expect(exported.map(({ id }) => id)).toEqual(expected.map(({ id }) => id));
+    fc.asyncProperty(
+      filters,
+      fc.constantFrom('Europe/Berlin', 'Asia/Kathmandu'),
+      fc.constantFrom('day', 'month'),
+      async (filter, tz, unit) => {
+        const { from = '1970', to = '9999', ...equal } = filter;
+        const expected = all.filter(
+          (movement) =>
+            Object.entries(equal).every(([name, value]) => movement[name] === value) &&
+            Date.parse(movement.booked_at) >= Date.parse(from) &&
+            Date.parse(movement.booked_at) <= Date.parse(to),
+        );
+        const query = String(new URLSearchParams({ ...filter, tz }));
+        expect(await listAll(`${query}&limit=${Math.ceil(expected.length / 5) + 1}`)).toEqual(expected);
+        const exported: any[] = parse(await get(`/admin/movements/export?${query}`), {
+          columns: true,
+          bom: true,
+        });
+        expect(exported.map(({ id }) => id)).toEqual(expected.map(({ id }) => id));
 
-      const sums: Record<string, bigint> = {};
-      for (const { booked_at, currency, kind, amount } of exported) {
-        const key = `${booked_at.slice(0, unit === 'day' ? 10 : 7)} ${currency || null} ${kind}`;
-        sums[key] = (sums[key] ?? 0n) + BigInt(amount.replace('.', ''));
-      }
-      const { data } = await get(`/admin/movements/sums?${query}&group_by=${unit},kind`);
-      expect(data.map((row: any) => `${row[unit]} ${row.currency} ${row.kind},${BigInt(row.amount.replace('.', ''))}`).sort()).toEqual(
-        Object.entries(sums).map(String).sort(),
-      );
-    }),
+        const sums: Record<string, bigint> = {};
+        for (const { booked_at, currency, kind, amount } of exported) {
+          const key = `${booked_at.slice(0, unit === 'day' ? 10 : 7)} ${currency || null} ${kind}`;
+          sums[key] = (sums[key] ?? 0n) + BigInt(amount.replace('.', ''));
+        }
+        const { data } = await get(`/admin/movements/sums?${query}&group_by=${unit},kind`);
+        expect(
+          data
+            .map(
+              (row: any) => `${row[unit]} ${row.currency} ${row.kind},${BigInt(row.amount.replace('.', ''))}`,
+            )
+            .sort(),
+        ).toEqual(Object.entries(sums).map(String).sort());
+      },
+    ),
     { seed: 2, numRuns: 15, endOnFailure: true, examples: [[{}, 'Europe/Berlin', 'day']] },
   );
   for (const query of ['cursor=1.2', 'kind=gift', 'payment=7']) {

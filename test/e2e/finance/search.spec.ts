@@ -40,6 +40,9 @@ async function fill(database: TestDatabase) {
   await database.query(
     `UPDATE payments SET status = 'canceled' WHERE payment_mode = 'CASH' AND payment_id % 7 = 0 OR payment_id % 4998 = 0`,
   );
+  await database.query(
+    `UPDATE payments SET order_ref = CONCAT('Cart-', payment_id DIV 3) WHERE payment_id < 99`,
+  );
   await database.query('UPDATE payments SET payment_date = NULL WHERE payment_id % 5003 = 0');
   await database.query(`UPDATE payments SET payment_ref_no = '#771042' WHERE payment_id = 107`);
   await database.query(`UPDATE payments SET payment_ref_no = '2025-05128' WHERE payment_id = 108`);
@@ -48,7 +51,7 @@ async function fill(database: TestDatabase) {
   );
   return database.query(
     `SELECT payment_id, CONCAT('pay_', LOWER(HEX(id))) AS id, payment_date, CONCAT_WS(' ', first_name, last_name, payer_name) AS name,
-       payment_mode, payment_ref_no, amount, currency, status, client
+       payment_mode, payment_ref_no, amount, currency, status, client, provider, order_ref
      FROM payments ORDER BY payment_date DESC, payment_id DESC`,
   );
 }
@@ -76,6 +79,8 @@ const FILTERS = fc
       amount: ['1.5', '250', '499.99'],
       currency: ['USD', 'JPY'],
       client: ['shop', 'counter'],
+      provider: ['stripe'],
+      order_ref: ['Cart-7'],
       status: ['recorded', 'failed', 'succeeded', 'canceled'],
       payment_mode: ['CASH', 'CARD', 'CHEQUE'],
       payment_ref_no: ['-', 'INV-20000'],
@@ -175,6 +180,8 @@ describe.each([
 
   it.each([
     { payment_mode: 'CHEQUE', status: 'canceled' },
+    { order_ref: 'Cart-7' },
+    { order_ref: 'cart-7' },
     { name: 'smith', status: 'recorded', currency: 'EUR' },
   ])('gives every row of %j', async (filter) => {
     const expected = rows.filter((row) => meets(row, filter)).map(({ payment_id }) => Number(payment_id));

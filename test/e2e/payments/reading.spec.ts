@@ -18,14 +18,14 @@ const oldTable = (amountType: string) => `CREATE TABLE payments (
 
 /** A deployment that adopts a table of seven columns. Tests that store payments each need their own. */
 function useAdoptedTable({ each = false } = {}) {
-const servers = useServers({ each });
-const oldRows = () =>
-  servers.database.query(`SELECT ${SEVEN_COLUMNS} FROM payments WHERE payment_id <= 9 ORDER BY 1`);
-const beforeAdoption: unknown[] = [];
+  const servers = useServers({ each });
+  const oldRows = () =>
+    servers.database.query(`SELECT ${SEVEN_COLUMNS} FROM payments WHERE payment_id <= 9 ORDER BY 1`);
+  const beforeAdoption: unknown[] = [];
 
-(each ? beforeEach : beforeAll)(async () => {
-  await servers.database.query(oldTable('DECIMAL(17,4)'));
-  await servers.database.query(`INSERT IGNORE INTO payments VALUES
+  (each ? beforeEach : beforeAll)(async () => {
+    await servers.database.query(oldTable('DECIMAL(17,4)'));
+    await servers.database.query(`INSERT IGNORE INTO payments VALUES
     (1, '2020-03-01 00:00:00', 'José', 'Müller', 'CASH', 'aB3', 10.5),
     (2, '2020-03-01 23:59:59', '=1+1', '@SUM(A1)', 'Cash', 'Ab3', -3),
     (3, '2020-03-02 00:00:00', 'a,"b"\nc', 'x;=1', 'CHEQUE', '-', 0),
@@ -34,35 +34,35 @@ const beforeAdoption: unknown[] = [];
     (6, '0000-00-00 00:00:00', 'ZERO', 'DATE', 'CASH', '-', 1),
     (8, NULL, 'NO', 'MODE', NULL, '-', 1),
     (9, NULL, 'NO', 'DATE', 'CASH', '-', 1)`);
-  beforeAdoption.push(...(await oldRows()));
-  const client = new RedisQueueClient({ url: servers.redis.url });
-  await client.bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { topics: ['payment.*'], plain: true });
-  await client.close();
-});
+    beforeAdoption.push(...(await oldRows()));
+    const client = new RedisQueueClient({ url: servers.redis.url });
+    await client.bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { topics: ['payment.*'], plain: true });
+    await client.close();
+  });
 
-const apps = useApps(servers);
-const get = (path: string) => apps.gateway.request('GET', path);
-const queue = () => apps.gateway.get(RedisQueueClient);
+  const apps = useApps(servers);
+  const get = (path: string) => apps.gateway.request('GET', path);
+  const queue = () => apps.gateway.get(RedisQueueClient);
 
-async function rowsListed(query: string) {
-  const rows: number[] = [];
-  for (let cursor = ''; cursor !== null;) {
-    const { body } = await get(`/payments?limit=2&cursor=${cursor}&${query}`);
-    rows.push(...body.data.map((payment: any) => payment.payment_id));
-    cursor = body.next_cursor;
+  async function rowsListed(query: string) {
+    const rows: number[] = [];
+    for (let cursor = ''; cursor !== null;) {
+      const { body } = await get(`/payments?limit=2&cursor=${cursor}&${query}`);
+      rows.push(...body.data.map((payment: any) => payment.payment_id));
+      cursor = body.next_cursor;
+    }
+    return rows;
   }
-  return rows;
-}
 
-async function exported(query: string) {
-  const { text } = await get(`/admin/payments/export?${query}`);
-  return parse(text, { columns: true, bom: true }) as Record<string, string>[];
-}
-return { servers, apps, get, queue, rowsListed, exported, oldRows, beforeAdoption };
+  async function exported(query: string) {
+    const { text } = await get(`/admin/payments/export?${query}`);
+    return parse(text, { columns: true, bom: true }) as Record<string, string>[];
+  }
+  return { servers, apps, get, queue, rowsListed, exported, oldRows, beforeAdoption };
 }
 
 describe('an adopted table', () => {
-const { servers, get, rowsListed, exported, oldRows, beforeAdoption } = useAdoptedTable();
+  const { servers, get, rowsListed, exported, oldRows, beforeAdoption } = useAdoptedTable();
 
   it('keeps every row as it was, as a recorded payment with an id', async () => {
     expect(await oldRows()).toEqual(beforeAdoption);
@@ -134,7 +134,8 @@ const { servers, get, rowsListed, exported, oldRows, beforeAdoption } = useAdopt
       { first_name: 'José', payment_date: '2020-03-01T00:00:00.000Z' },
     ]);
     expect(await exported('to=2020-03-01T12:00&tz=America/St_Johns')).toMatchObject([
-{ payment_date: '2020-02-29T20:30:00.000-03:30' }]);
+      { payment_date: '2020-02-29T20:30:00.000-03:30' },
+    ]);
     expect((await get('/admin/payments/export?status=failed')).text).toMatch(
       /^\uFEFF?id,payment_id,.*metadata,amount_captured,amount_refunded,dispute,client,updated_at,payer_name.*\r\n$/,
     );
@@ -143,12 +144,14 @@ const { servers, get, rowsListed, exported, oldRows, beforeAdoption } = useAdopt
   it('has a movement for each row with a date', async () => {
     const { data } = (await get('/admin/movements')).body;
     expect(data.map(({ amount }: any) => amount)).toEqual(['0.0000', '0.0000', '-3.0000', '10.5000']);
-    expect((await get('/admin/movements/sums')).body.data).toEqual([{ currency: null, count: 4, amount: '7.5000' }]);
+    expect((await get('/admin/movements/sums')).body.data).toEqual([
+      { currency: null, count: 4, amount: '7.5000' },
+    ]);
   });
 });
 
 describe('the admin routes', () => {
-const { servers, apps, get, queue, exported } = useAdoptedTable({ each: true });
+  const { servers, apps, get, queue, exported } = useAdoptedTable({ each: true });
 
   it('total by day, currency and status', async () => {
     await postBatch(
@@ -219,21 +222,21 @@ const { servers, apps, get, queue, exported } = useAdoptedTable({ each: true });
     page.mockRestore();
   });
 
-it('publish a new payment as GET shows it, and no adopted one', async () => {
-  const { id } = (await postPayment(apps.gateway, aPayment({ metadata: { a: 'b' } }))).body;
-  await settle();
-  const data = (await get(`/payments/${id}`)).body;
-  const events = await until(async () => {
-    const all = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
-    return all.at(-1)?.includes(id) && all;
+  it('publish a new payment as GET shows it, and no adopted one', async () => {
+    const { id } = (await postPayment(apps.gateway, aPayment({ metadata: { a: 'b' } }))).body;
+    await settle();
+    const data = (await get(`/payments/${id}`)).body;
+    const events = await until(async () => {
+      const all = (await queue().command('watcher', 'LRANGE', 'watcher', 0, -1)) as string[];
+      return all.at(-1)?.includes(id) && all;
+    });
+    expect(events).toHaveLength(await servers.database.count('payments', 'payment_id > 9'));
+    expect(JSON.parse(events.at(-1)!)).toEqual({
+      id: `evt_${id.slice(4)}_0`,
+      type: 'payment.recorded',
+      sequence: 0,
+      timestamp: data.payment_date,
+      data,
+    });
   });
-  expect(events).toHaveLength(await servers.database.count('payments', 'payment_id > 9'));
-  expect(JSON.parse(events.at(-1)!)).toEqual({
-    id: `evt_${id.slice(4)}_0`,
-    type: 'payment.recorded',
-    sequence: 0,
-    timestamp: data.payment_date,
-    data,
-  });
-});
 });

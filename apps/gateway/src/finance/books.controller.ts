@@ -1,7 +1,16 @@
 import { Body, Get, HttpCode, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
-import { Books, BooksView, CloseBooksDto, DisputeLists, DisputeQuery, ListedDispute, Payouts, PayoutView } from '#payments';
+import {
+  Books,
+  BooksView,
+  CloseBooksDto,
+  DisputeLists,
+  DisputeQuery,
+  ListedDispute,
+  Payouts,
+  PayoutView,
+} from '#payments';
 import { AdminController, noteInAudit, type Page, PageOf, PageQuery } from '#platform';
 
 @AdminController('books')

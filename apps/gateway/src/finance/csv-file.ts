@@ -11,5 +11,8 @@ export function ApiCsvResponse(): MethodDecorator {
 export async function csvFile(name: string, chunks: AsyncIterable<string>): Promise<StreamableFile> {
   const csv = Readable.from(chunks, { objectMode: false });
   await once(csv, 'readable');
-  return new StreamableFile(csv, { type: 'text/csv; charset=utf-8', disposition: `attachment; filename="${name}"` });
+  return new StreamableFile(csv, {
+    type: 'text/csv; charset=utf-8',
+    disposition: `attachment; filename="${name}"`,
+  });
 }

@@ -9,6 +9,14 @@ import { ReportsController } from './reports.controller.js';
 @Module({
   imports: [ReadingModule, BooksGatewayModule],
   providers: [PaymentSearch, PaymentImporter],
-  controllers: [PaymentListController, ReportsController, MovementsController, BooksController, DisputesController, PayoutsController, ImportController],
+  controllers: [
+    PaymentListController,
+    ReportsController,
+    MovementsController,
+    BooksController,
+    DisputesController,
+    PayoutsController,
+    ImportController,
+  ],
 })
 export class FinanceApiModule {}

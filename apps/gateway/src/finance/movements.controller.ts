@@ -1,14 +1,31 @@
 import { Get, Query, type StreamableFile } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import {
-  Books, csvChunks, MovementFilter, MovementListQuery, MovementLists, MovementSums, MovementSumsQuery, MovementSumView, MovementView,
+  Books,
+  csvChunks,
+  MovementFilter,
+  MovementListQuery,
+  MovementLists,
+  MovementSums,
+  MovementSumsQuery,
+  MovementSumView,
+  MovementView,
 } from '#payments';
 import { AdminController, Audited, type List, ListOf, type Page, PageOf, parsePeriod } from '#platform';
 import { ApiCsvResponse, csvFile } from './csv-file.js';
 
 /** All but `payout`, which can be filled in after its movement's period was closed. */
 const UNCHANGING_COLUMNS: (keyof MovementView)[] = [
-  'id', 'kind', 'amount', 'currency', 'booked_at', 'payment', 'payment_ref_no', 'payment_mode', 'provider', 'client',
+  'id',
+  'kind',
+  'amount',
+  'currency',
+  'booked_at',
+  'payment',
+  'payment_ref_no',
+  'payment_mode',
+  'provider',
+  'client',
 ];
 
 @AdminController('movements')

@@ -9,7 +9,9 @@ import { type BookedChange, movementsOf } from './movements-of-change.js';
 
 /** The statements that keep the books in step with these changes. They lock shared rows, so they come late. */
 export function bookingStatements(changes: readonly BookedChange[]): string[] {
-  const captured = changes.filter(({ before, payment }) => payment.amount_captured !== before.payment.amount_captured);
+  const captured = changes.filter(
+    ({ before, payment }) => payment.amount_captured !== before.payment.amount_captured,
+  );
   return [
     ...partialCaptureStatements(captured.map(({ payment }) => payment)),
     ...disputeStatements(changes),
@@ -33,7 +35,9 @@ function disputeStatements(changes: readonly BookedChange[]): string[] {
         })),
       ),
   );
-  return rows.length > 0 ? [`${insertSql(DisputeRow, rows)} ON DUPLICATE KEY UPDATE status = VALUES(status)`] : [];
+  return rows.length > 0
+    ? [`${insertSql(DisputeRow, rows)} ON DUPLICATE KEY UPDATE status = VALUES(status)`]
+    : [];
 }
 
 /** A payment's row stands for its first movement only while it is `recorded`. */
@@ -48,14 +52,18 @@ function keepFirstMovements(changes: readonly BookedChange[]): string[] {
 function totalsOf(changes: readonly BookedChange[]): TotalsChange {
   const totals = new TotalsChange();
   for (const { before, payment, operations } of changes) {
-    if (payment.status !== before.payment.status || payment.amount_captured !== before.payment.amount_captured) {
+    if (
+      payment.status !== before.payment.status ||
+      payment.amount_captured !== before.payment.amount_captured
+    ) {
       totals.countPayment(before.payment, -1);
       totals.countPayment(payment, 1);
     }
     for (const { id, kind, status, amount, created_at } of operations) {
       if (kind !== 'refund') continue;
       const wasPaid = before.operations.some((known) => known.id === id && known.status === 'succeeded');
-      if (wasPaid !== (status === 'succeeded')) totals.countRefund(payment, amount!, created_at, wasPaid ? -1 : 1);
+      if (wasPaid !== (status === 'succeeded'))
+        totals.countRefund(payment, amount!, created_at, wasPaid ? -1 : 1);
     }
   }
   return totals;

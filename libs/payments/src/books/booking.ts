@@ -13,7 +13,8 @@ import { MOVEMENT_SUMS } from './movement-sources.js';
  * The lock lasts until the commit. So a closing either waits for this booking, or has committed and is seen here,
  * and no movement appears in a period after it was closed.
  */
-const READ_CLOSED_UNTIL = 'SET @closed_until = (SELECT closed_until FROM payment_books WHERE id = 1 LOCK IN SHARE MODE)';
+const READ_CLOSED_UNTIL =
+  'SET @closed_until = (SELECT closed_until FROM payment_books WHERE id = 1 LOCK IN SHARE MODE)';
 
 export interface NewMovement {
   payment?: Pick<Payment, 'payment_id' | 'client' | 'payment_mode'>;
@@ -45,7 +46,15 @@ export function bookMovements(movements: readonly NewMovement[]): string[] {
       amounts: [amount],
     });
     const payment_id = payment?.payment_id ?? WITHOUT_PAYMENT;
-    return { payment_id, number, kind, amount: fromTenThousandths(amount), currency, provider, source_id: sourceId };
+    return {
+      payment_id,
+      number,
+      kind,
+      amount: fromTenThousandths(amount),
+      currency,
+      provider,
+      source_id: sourceId,
+    };
   });
   const insert = insertSql<Movement>(Movement, rows, { booked_at: (index) => times[index] });
   return [READ_CLOSED_UNTIL, insert, ...sums.statements()];

@@ -27,8 +27,14 @@ export class DisputeLists {
   /** Newest first. */
   page({ status, ...page }: DisputeQuery): Promise<Page<ListedDispute>> {
     return this.database.run(async (manager) => {
-      const query = manager.createQueryBuilder(DisputeRow, 'dispute').where(status ? { status: status.trim() } : {});
-      const { data, next_cursor } = await readKeysetPage(query, page, ['opened_at', 'payment_id', 'sequence']);
+      const query = manager
+        .createQueryBuilder(DisputeRow, 'dispute')
+        .where(status ? { status: status.trim() } : {});
+      const { data, next_cursor } = await readKeysetPage(query, page, [
+        'opened_at',
+        'payment_id',
+        'sequence',
+      ]);
       const payments = await manager.find(Payment, {
         select: { payment_id: true, id: true, provider: true, currency: true, dispute: true },
         where: { payment_id: In(data.map(({ payment_id }) => payment_id)) },
@@ -37,7 +43,12 @@ export class DisputeLists {
       const toView = ({ payment_id, provider_id, opened_at }: DisputeRow): ListedDispute => {
         const payment = byRow.get(payment_id)!;
         const dispute = disputeViews(payment).disputes.find(({ id }) => id === provider_id)!;
-        return { ...dispute, payment: payment.id, provider: payment.provider, opened_at: opened_at.toISOString() };
+        return {
+          ...dispute,
+          payment: payment.id,
+          provider: payment.provider,
+          opened_at: opened_at.toISOString(),
+        };
       };
       return { data: data.map(toView), next_cursor };
     });

@@ -2,7 +2,13 @@ import { Injectable } from '@nestjs/common';
 import { Database, followsSql, invalidCursor, type Page, parsePeriod, readPage, sqlValue } from '#platform';
 import { idDigits, idFromBytes } from '../model/payment-id.js';
 import { toDateText } from '../model/payment-sql.js';
-import { type Interval, intervalOf, QUARTER_HOUR_SECONDS, secondsSql, withinSql } from '../totals/sums-table.js';
+import {
+  type Interval,
+  intervalOf,
+  QUARTER_HOUR_SECONDS,
+  secondsSql,
+  withinSql,
+} from '../totals/sums-table.js';
 import { groupFilterSql, indexFor, matchesSql } from './movement-filter.js';
 import { MOVEMENT_SOURCES, MOVEMENT_SUMS, type MovementSource } from './movement-sources.js';
 import type { MovementFilter, MovementListQuery, MovementView } from './movements.dto.js';
@@ -19,7 +25,10 @@ interface Position {
 }
 
 type MovementRow = Position &
-  Omit<MovementView, 'id' | 'booked_at' | 'payment' | 'payout'> & { payment: Buffer | null; payout: Buffer | null };
+  Omit<MovementView, 'id' | 'booked_at' | 'payment' | 'payout'> & {
+    payment: Buffer | null;
+    payout: Buffer | null;
+  };
 
 /** Reads movements, newest first. */
 @Injectable()
@@ -50,7 +59,8 @@ export class MovementLists {
     const select = (source: MovementSource): string => {
       const { booked_at, payment_id, number } = source;
       const conditions = [matchesSql(source, filter), withinSql(booked_at, period)];
-      if (busy) conditions.push(`(${busy.map((each) => withinSql(booked_at, each)).join(' OR ') || 'FALSE'})`);
+      if (busy)
+        conditions.push(`(${busy.map((each) => withinSql(booked_at, each)).join(' OR ') || 'FALSE'})`);
       if (after) {
         const time = sqlValue(toDateText(new Date(Number(after.moment) * 1000)));
         conditions.push(followsSql([booked_at, payment_id, number], [time, after.payment_id, after.number]));

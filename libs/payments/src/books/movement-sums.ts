@@ -11,7 +11,9 @@ export class MovementSums {
 
   /** Always by currency too, and newest first. Without a period, of all movements. */
   async read({ group_by: chosen = [], ...filter }: MovementSumsQuery): Promise<MovementSumView[]> {
-    const groupBy = MOVEMENT_SUMS.groups.filter((group) => group === 'currency' || chosen.some((each) => each === group));
+    const groupBy = MOVEMENT_SUMS.groups.filter(
+      (group) => group === 'currency' || chosen.some((each) => each === group),
+    );
     const index = indexFor(filter);
     const rows = await readSums(this.database, MOVEMENT_SUMS, {
       period: parsePeriod(filter),
@@ -27,7 +29,9 @@ export class MovementSums {
     return rows.map((row) => ({
       ...(chosen.includes('day') && { day: row.label }),
       ...(chosen.includes('month') && { month: row.label.slice(0, 'YYYY-MM'.length) }),
-      ...(Object.fromEntries(groupBy.map((group) => [group, row[group] || null])) as { currency: string | null }),
+      ...(Object.fromEntries(groupBy.map((group) => [group, row[group] || null])) as {
+        currency: string | null;
+      }),
       count: Number(row.movements),
       amount: row.amount,
     }));

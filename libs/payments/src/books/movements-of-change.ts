@@ -24,7 +24,11 @@ export function movementsOf({ before, operations, events }: BookedChange): NewMo
   return events.flatMap(({ payment, refund, at, movedAt = at }, index) => {
     const previous = events[index - 1]?.payment ?? before.payment;
     const operation = operations.find(({ id }) => id === refund?.id);
-    return [captured(previous, payment), refunded(previous, payment, operation), ...disputed(previous, payment)]
+    return [
+      captured(previous, payment),
+      refunded(previous, payment, operation),
+      ...disputed(previous, payment),
+    ]
       .filter(({ amount }) => amount !== 0n)
       .map((difference, place) => ({
         ...difference,
@@ -38,7 +42,8 @@ export function movementsOf({ before, operations, events }: BookedChange): NewMo
 }
 
 function captured(before: Payment, after: Payment): Difference {
-  const amount = toTenThousandths(capturedAmount(after) ?? '0') - toTenThousandths(capturedAmount(before) ?? '0');
+  const amount =
+    toTenThousandths(capturedAmount(after) ?? '0') - toTenThousandths(capturedAmount(before) ?? '0');
   const kind = amount > 0n ? 'payment' : 'payment_reversal';
   return { kind, amount, currency: after.currency, sourceId: after.provider_id };
 }
@@ -55,12 +60,20 @@ function refunded(before: Payment, after: Payment, refund?: Operation): Differen
 function disputed(before: Payment, after: Payment): Difference[] {
   if (before.dispute === after.dispute) return [];
   const differences = new Map<string, Difference>();
-  for (const [payment, sign] of [[before, 1n], [after, -1n]] as const) {
+  for (const [payment, sign] of [
+    [before, 1n],
+    [after, -1n],
+  ] as const) {
     for (const { provider_id: sourceId, currency, ...dispute } of disputesOf(payment)) {
       if (!dispute.taken) continue;
       const key = currency + sourceId;
       const amount = (differences.get(key)?.amount ?? 0n) + sign * toTenThousandths(dispute.amount);
-      differences.set(key, { kind: amount < 0n ? 'dispute' : 'dispute_reversal', amount, currency, sourceId });
+      differences.set(key, {
+        kind: amount < 0n ? 'dispute' : 'dispute_reversal',
+        amount,
+        currency,
+        sourceId,
+      });
     }
   }
   return [...differences.values()];

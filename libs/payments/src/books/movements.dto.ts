@@ -1,6 +1,6 @@
 import { ApiProperty, ApiPropertyOptional, IntersectionType, PickType } from '@nestjs/swagger';
 import { Transform } from 'class-transformer';
-import { IsIn, IsOptional, IsString, Matches } from 'class-validator';
+import { IsIn, IsOptional, IsString } from 'class-validator';
 import { PageQuery, PeriodQuery, Satisfies } from '#platform';
 import { parseId } from '../model/payment-id.js';
 import { InLowerCase, PaymentFilter } from '../reading/payment-filter.js';
@@ -35,18 +35,15 @@ export class MovementSumView {
   @ApiProperty({ example: '5000.2500' }) amount!: string;
 }
 
-export class MovementFilter extends IntersectionType(PeriodQuery, PickType(PaymentFilter, ['currency', 'client'])) {
+export class MovementFilter extends IntersectionType(
+  PeriodQuery,
+  PickType(PaymentFilter, ['currency', 'client', 'provider']),
+) {
   @ApiPropertyOptional({ enum: MOVEMENT_KINDS })
   @IsOptional()
   @InLowerCase()
   @IsIn(MOVEMENT_KINDS)
   kind?: MovementKind;
-
-  @ApiPropertyOptional()
-  @IsOptional()
-  @InLowerCase()
-  @Matches(/^\w+$/, { message: 'provider must be the name of a provider' })
-  provider?: string;
 
   @ApiPropertyOptional({ description: "A payment's id" })
   @IsOptional()
@@ -64,7 +61,11 @@ export class MovementListQuery extends IntersectionType(MovementFilter, PageQuer
 export class MovementSumsQuery extends MovementFilter {
   @ApiPropertyOptional({ type: String, description: `Any of ${SUM_GROUPS.join(', ')}, separated by commas` })
   @IsOptional()
-  @Transform(({ value }) => String(value).toLowerCase().match(/[^\s,]+/g))
+  @Transform(({ value }) =>
+    String(value)
+      .toLowerCase()
+      .match(/[^\s,]+/g),
+  )
   @IsIn(SUM_GROUPS, { each: true })
   group_by?: (typeof SUM_GROUPS)[number][];
 }

@@ -36,7 +36,9 @@ export class Payouts {
   }
 
   async get(id: string): Promise<PayoutView> {
-    const payout = await this.database.run((manager) => manager.findOneBy(Payout, { provider_id: id.trim() }));
+    const payout = await this.database.run((manager) =>
+      manager.findOneBy(Payout, { provider_id: id.trim() }),
+    );
     if (!payout) throw new NotFoundError('No payout has this id');
     return toView(payout);
   }
@@ -50,7 +52,9 @@ function toView({ provider_id, provider, amount, currency, arrived_at, sums }: P
     amount,
     currency,
     arrived_at: arrived_at.toISOString(),
-    sums: Object.fromEntries(MOVEMENT_KINDS.map((kind) => [kind, sums[kind] ?? '0.0000'])) as PayoutView['sums'],
+    sums: Object.fromEntries(
+      MOVEMENT_KINDS.map((kind) => [kind, sums[kind] ?? '0.0000']),
+    ) as PayoutView['sums'],
     unexplained: fromTenThousandths(toTenThousandths(amount) - explained),
   };
 }

@@ -6,7 +6,14 @@ import { fromTenThousandths, toTenThousandths } from '../model/money.js';
 import { parseId } from '../model/payment-id.js';
 import { MOST_VALUES_PER_LIST } from '../model/payment-sql.js';
 import { Payment } from '../model/payment.entity.js';
-import type { FeeRecord, ListCall, ListedPeriod, PaymentProvider, PayoutItem, PayoutRecord } from '../model/provider.js';
+import type {
+  FeeRecord,
+  ListCall,
+  ListedPeriod,
+  PaymentProvider,
+  PayoutItem,
+  PayoutRecord,
+} from '../model/provider.js';
 import { Commits } from '../storage/index.js';
 import { bookMovements, type NewMovement } from './booking.js';
 import { Movement, Payout } from './entities.js';
@@ -24,8 +31,10 @@ export class ProviderBooks {
 
   /** Call it once the period's payments are repaired, since a fee and a payout name the payments that are known. */
   async read(provider: PaymentProvider, period: ListedPeriod, call: ListCall): Promise<void> {
-    for await (const fees of inChunks(provider.listFees?.(period, call))) await this.bookFees(provider.name, fees);
-    for await (const payout of provider.listPayouts?.(period, call) ?? []) await this.recordPayout(provider.name, payout);
+    for await (const fees of inChunks(provider.listFees?.(period, call)))
+      await this.bookFees(provider.name, fees);
+    for await (const payout of provider.listPayouts?.(period, call) ?? [])
+      await this.recordPayout(provider.name, payout);
   }
 
   private async bookFees(provider: string, fees: FeeRecord[]): Promise<void> {
@@ -35,19 +44,17 @@ export class ProviderBooks {
     }
     if (missing.size === 0) return;
     const paymentOf = await this.paymentsOf(provider, [...missing.values()]);
-    const movements = [...missing.values()].map(
-      (fee): NewMovement => ({
-        payment: paymentOf(fee),
-        number: numberOf(provider, fee.providerId),
-        kind: 'fee',
-        amount: unitsOf(fee.amount),
-        currency: fee.currency.toUpperCase(),
-        provider,
-        sourceId: fee.providerId,
-        movedAt: new Date(fee.bookedAt),
-        learnedAt: this.clock.date(),
-      }),
-    );
+    const movements = [...missing.values()].map((fee): NewMovement => ({
+      payment: paymentOf(fee),
+      number: numberOf(provider, fee.providerId),
+      kind: 'fee',
+      amount: unitsOf(fee.amount),
+      currency: fee.currency.toUpperCase(),
+      provider,
+      sourceId: fee.providerId,
+      movedAt: new Date(fee.bookedAt),
+      learnedAt: this.clock.date(),
+    }));
     const statements = bookMovements(movements.filter(({ amount }) => amount !== 0n));
     if (statements.length > 0) await this.commits.commit({ statements });
   }
@@ -70,7 +77,8 @@ export class ProviderBooks {
         if (!movement) continue;
         taken.add(keySql(movement));
         if (movement.payout === null) unlinked.push(keySql(movement));
-        const amount = movement.currency === currency ? toTenThousandths(movement.amount) : unitsOf(item.amount);
+        const amount =
+          movement.currency === currency ? toTenThousandths(movement.amount) : unitsOf(item.amount);
         sums.set(movement.kind, (sums.get(movement.kind) ?? 0n) + amount);
       }
       if (unlinked.length === 0) continue;
@@ -87,18 +95,28 @@ export class ProviderBooks {
       sums: Object.fromEntries([...sums].map(([kind, sum]) => [kind, fromTenThousandths(sum)])),
     };
     const updates = ['amount', 'arrived_at', 'sums'].map((column) => `${column} = VALUES(${column})`);
-    await this.commits.commit({ statements: [`${insertSql(Payout, [payout])} ON DUPLICATE KEY UPDATE ${updates.join()}`] });
+    await this.commits.commit({
+      statements: [`${insertSql(Payout, [payout])} ON DUPLICATE KEY UPDATE ${updates.join()}`],
+    });
   }
 
   /** Oldest first. */
   private movementsNamedBy(provider: string, entries: { providerId: string }[]): Promise<Movement[]> {
     const where = { provider, source_id: In(entries.map(({ providerId }) => providerId)) };
     return this.database.run((manager) =>
-      manager.createQueryBuilder(Movement, 'movement').useIndex('by_source').where(where).orderBy('number').getMany(),
+      manager
+        .createQueryBuilder(Movement, 'movement')
+        .useIndex('by_source')
+        .where(where)
+        .orderBy('number')
+        .getMany(),
     );
   }
 
-  private async paymentsOf(provider: string, fees: FeeRecord[]): Promise<(fee: FeeRecord) => Payment | undefined> {
+  private async paymentsOf(
+    provider: string,
+    fees: FeeRecord[],
+  ): Promise<(fee: FeeRecord) => Payment | undefined> {
     const payments = await this.database.run((manager) =>
       manager.findBy(Payment, [
         { provider, provider_id: In(fees.flatMap(({ chargeProviderId }) => chargeProviderId ?? [])) },
@@ -106,7 +124,8 @@ export class ProviderBooks {
       ]),
     );
     return ({ chargeProviderId, paymentId }) =>
-      payments.find(({ provider_id }) => provider_id === chargeProviderId) ?? payments.find(({ id }) => id === paymentId);
+      payments.find(({ provider_id }) => provider_id === chargeProviderId) ??
+      payments.find(({ id }) => id === paymentId);
   }
 }
 

@@ -81,11 +81,14 @@ export class CreateBooks1800000006200 implements MigrationInterface {
     if (await hasRows(runner, 'SELECT 1 FROM payment_books')) return;
     for (const name of Object.keys(TABLES)) await runner.query(`TRUNCATE ${name}`);
     await forEachPartOfPayments(runner, 'Booking earlier payments', async (isInStep) => {
-      for (const sql of [...ofPayments(isInStep), ofRefunds(isInStep), ...ofDisputes(isInStep)]) await runner.query(sql);
+      for (const sql of [...ofPayments(isInStep), ofRefunds(isInStep), ...ofDisputes(isInStep)])
+        await runner.query(sql);
       for (const rows of rowsToSum(isInStep)) await addToQuarterHours(runner, SUMS, rows);
     });
     await sumUpQuarterHours(runner, SUMS);
-    await runner.query(`INSERT INTO payment_books (id, closed_until) VALUES (1, ${Date.UTC(1000, 0, 1) / 1000})`);
+    await runner.query(
+      `INSERT INTO payment_books (id, closed_until) VALUES (1, ${Date.UTC(1000, 0, 1) / 1000})`,
+    );
   }
 
   down(): Promise<void> {

@@ -12,6 +12,23 @@ import { SearchBucket, SearchSegment } from '../reading/search-index/entities.js
 
 /** The tables behind totals, search and the books. */
 export const financeSchema: Schema = {
-  entities: [PaymentTotal, PartialCapture, Movement, MovementSum, BooksRow, DisputeRow, Payout, SearchBucket, SearchSegment],
-  migrations: [SplitTotals1800000000300, CreateSearchIndex1800000000310, EmptySearchIndex1800000001310, RecountTotals1800000006000, SearchAsTyped1800000006100, CreateBooks1800000006200],
+  entities: [
+    PaymentTotal,
+    PartialCapture,
+    Movement,
+    MovementSum,
+    BooksRow,
+    DisputeRow,
+    Payout,
+    SearchBucket,
+    SearchSegment,
+  ],
+  migrations: [
+    SplitTotals1800000000300,
+    CreateSearchIndex1800000000310,
+    EmptySearchIndex1800000001310,
+    RecountTotals1800000006000,
+    SearchAsTyped1800000006100,
+    CreateBooks1800000006200,
+  ],
 };

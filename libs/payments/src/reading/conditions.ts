@@ -8,7 +8,7 @@ const UNUSUAL_CHARACTER = '(?-i)[^ -~À-ÅÇ-ÏÑ-ÖÙ-Ýà-åç-ïñ-öù-ý]';
 /** A number as people quote it from a reference: `1042`, `#1042` or `inv 1042`. */
 const QUOTED_NUMBER = /^(?:([a-z]+)[-_.:/ ]*)?(?:# ?)?(\d+)$/i;
 
-type Column = 'payment_mode' | 'payment_ref_no' | 'currency' | 'client';
+type Column = 'payment_mode' | 'payment_ref_no' | 'order_ref' | 'currency' | 'client' | 'provider';
 
 /** What is found by its whole value. */
 export type ValueField = Column | 'amount' | 'metadata' | 'reference_number';
@@ -50,11 +50,8 @@ export function hasReferenceNumber(text: string): Condition | undefined {
   };
 }
 
-export function hasExactReference(reference: string): Condition {
-  return {
-    ...hasValue('payment_ref_no', reference),
-    sql: 'CAST(payment_ref_no AS BINARY) = CAST(? AS BINARY)',
-  };
+export function hasExactValue(field: Column, value: string): Condition {
+  return { ...hasValue(field, value), sql: `CAST(${field} AS BINARY) = CAST(? AS BINARY)` };
 }
 
 /** The metadata column holds compact JSON, in which a key follows a brace or a comma. */

@@ -14,7 +14,9 @@ export async function* csvChunks<Row>(
   let isFirstPage = true;
   for await (const page of pages) {
     const rows = page.map((row) =>
-      columns.map((column, index) => (isTime[index] && row[column] ? inZone(row[column] as string) : row[column])),
+      columns.map((column, index) =>
+        isTime[index] && row[column] ? inZone(row[column] as string) : row[column],
+      ),
     );
     yield toCsv(rows, columns, isFirstPage);
     isFirstPage = false;
@@ -50,7 +52,9 @@ function timeWriter(zone: Zone): (utcTime: string) => string {
       offsetsByDay.set(day, first === last ? first : undefined);
     }
     const minutes = Math.round(offsetsByDay.get(day) ?? zone.offset(time));
-    const offset = [Math.abs(minutes) / 60, Math.abs(minutes) % 60].map((part) => String(part | 0).padStart(2, '0'));
+    const offset = [Math.abs(minutes) / 60, Math.abs(minutes) % 60].map((part) =>
+      String(part | 0).padStart(2, '0'),
+    );
     return `${new Date(time + minutes * 60_000).toISOString().slice(0, -1)}${minutes < 0 ? '-' : '+'}${offset.join(':')}`;
   };
 }

@@ -4,14 +4,7 @@ import { IsIn, IsOptional, IsString, Matches } from 'class-validator';
 import { type ApiClient, ForbiddenError, parsePeriod, PeriodQuery, Satisfies } from '#platform';
 import { STORED_STATUSES, type StoredStatus } from '#topology';
 import { currencyProblem, metadataProblem, textOfAtMost } from '../model/field-rules.js';
-import {
-  amountsMeantBy,
-  hasAmount,
-  hasExactReference,
-  hasMetadata,
-  hasName,
-  hasValue,
-} from './conditions.js';
+import { amountsMeantBy, hasAmount, hasExactValue, hasMetadata, hasName, hasValue } from './conditions.js';
 import { type Selection } from './selection.js';
 import { COUNTED_STATUSES } from '../model/payment-sql.js';
 
@@ -45,6 +38,11 @@ export class PaymentFilter extends PeriodQuery {
   @IsString()
   payment_ref_no?: string;
 
+  @ApiPropertyOptional({ description: 'Exactly this order' })
+  @IsOptional()
+  @IsString()
+  order_ref?: string;
+
   @ApiPropertyOptional({ description: 'In any letter case' })
   @IsOptional()
   @IsString()
@@ -73,6 +71,12 @@ export class PaymentFilter extends PeriodQuery {
   @Matches(/^\w+$/, { message: 'client must be the name of a client' })
   client?: string;
 
+  @ApiPropertyOptional({ example: 'stripe' })
+  @IsOptional()
+  @InLowerCase()
+  @Matches(/^\w+$/, { message: 'provider must be the name of a provider' })
+  provider?: string;
+
   /** It is sent as `metadata[KEY]=value`, which the controllers describe for OpenAPI. */
   @IsOptional()
   @Satisfies(metadataProblem)
@@ -81,18 +85,30 @@ export class PaymentFilter extends PeriodQuery {
 
 /** The payments that match the filter, of those that the caller may see. */
 export function toSelection(filter: PaymentFilter, caller: ApiClient): Selection {
-  const { status, payment_ref_no, payment_mode, name, amount, currency, metadata = {} } = filter;
+  const {
+    status,
+    payment_ref_no,
+    order_ref,
+    provider,
+    payment_mode,
+    name,
+    amount,
+    currency,
+    metadata = {},
+  } = filter;
   const client = filter.client ?? (caller.ownPaymentsOnly ? caller.name : undefined);
   if (caller.ownPaymentsOnly && client !== caller.name) {
     throw new ForbiddenError('This client can list only its own payments');
   }
   const conditions = [
-    payment_ref_no && hasExactReference(payment_ref_no),
+    payment_ref_no && hasExactValue('payment_ref_no', payment_ref_no),
+    order_ref && hasExactValue('order_ref', order_ref.trim()),
     amount && hasAmount(amountsMeantBy(amount)[0]),
     ...Object.entries(metadata).map(([key, value]) => hasMetadata(key, value)),
     name && hasName(name),
     payment_mode && hasValue('payment_mode', payment_mode),
     currency && hasValue('currency', currency.trim()),
+    provider && hasValue('provider', provider),
     client && hasValue('client', client),
   ].filter((condition) => typeof condition === 'object');
   const { start, end } = parsePeriod(filter);

@@ -94,6 +94,7 @@ function descriptionsIn(text: string): Condition[][] {
   const whole = [
     hasValue('payment_ref_no', text),
     hasReferenceNumber(text),
+    hasValue('order_ref', text),
     hasMetadataValue(text),
     hasName(text),
   ];

@@ -85,7 +85,11 @@ function sumsSql(table: SumsTable, units: Unit[], { groupBy, where = 'TRUE', onl
     STRAIGHT_JOIN ${table.name} AS kept ON kept.span = parts.span AND kept.period = parts.period`;
   const counted = parts.flatMap(({ unit, remainders }) =>
     remainders.map(({ sign, ...interval }) =>
-      sumUp(`(SELECT ${unit} AS unit) AS part CROSS JOIN (${(onlyRows ?? table.rows)(interval)}) AS counted`, sign, where),
+      sumUp(
+        `(SELECT ${unit} AS unit) AS part CROSS JOIN (${(onlyRows ?? table.rows)(interval)}) AS counted`,
+        sign,
+        where,
+      ),
     ),
   );
   const all = `(${[sumUp(kept, 'sign', where), ...counted].join(' UNION ALL ')}) AS sources`;

@@ -21,7 +21,10 @@ export interface Interval {
 }
 
 export function intervalOf({ start, end }: Period): Interval {
-  return { start: start ? +start / 1000 : FIRST_SECOND, end: Math.min(end ? +end / 1000 : Infinity, LAST_SECOND) };
+  return {
+    start: start ? +start / 1000 : FIRST_SECOND,
+    end: Math.min(end ? +end / 1000 : Infinity, LAST_SECOND),
+  };
 }
 
 /** A table of running sums. Its key is `span`, `period` and the groups, and it changes together with its rows. */

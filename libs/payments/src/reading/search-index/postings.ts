@@ -16,9 +16,9 @@ const SPACE = ' '.charCodeAt(0);
 
 const FIELDS = [
   `payment_id & ${SEGMENT_SIZE - 1}`,
-  `CONCAT_WS(',', provider IS NOT NULL, COALESCE(currency, ''), client, payment_mode)`,
+  `CONCAT_WS(',', COALESCE(provider, ''), COALESCE(currency, ''), client, payment_mode)`,
   PAYER_NAME,
-  ...['payment_ref_no', 'metadata'].map((column) => `COALESCE(${column}, '')`),
+  ...['payment_ref_no', 'order_ref', 'metadata'].map((column) => `COALESCE(${column}, '')`),
   'COALESCE(amount, 0)',
 ];
 
@@ -39,7 +39,7 @@ export class PostingsBuilder {
     const fields = packed.toString('latin1').split(FIELD_END);
     if (fields.length !== count * FIELDS.length + 1) return false;
     for (let at = 0; at + 1 < fields.length; at += FIELDS.length) {
-      const [row, kind, name, reference, metadata, amount] = fields.slice(at, at + FIELDS.length);
+      const [row, kind, name, reference, order, metadata, amount] = fields.slice(at, at + FIELDS.length);
       const offset = Number(row);
       listOf(this.kinds, kind).push(offset);
       // The parts of names repeat far more than whole names do, but an unspaced script has words that span parts.
@@ -48,6 +48,7 @@ export class PostingsBuilder {
       this.addValue(codeOf('payment_ref_no', toText(reference)), offset);
       for (const number of numbersOfReference(reference))
         this.addValue(codeOf('reference_number', number), offset);
+      if (order !== '') this.addValue(codeOf('order_ref', toText(order)), offset);
       if (metadata !== '') this.addMetadata(toText(metadata), offset);
       this.addValue(codeOf('amount', amount), offset);
     }
@@ -138,9 +139,10 @@ function toText(field: string): string {
 }
 
 function codesOfKind(kind: string): number[] {
-  const [hasProvider, currency, client, ...mode] = kind.split(',');
+  const [provider, currency, client, ...mode] = kind.split(',');
   return [
-    codeOf('has_provider', hasProvider),
+    codeOf('has_provider', provider ? '1' : '0'),
+    codeOf('provider', provider),
     codeOf('currency', currency),
     codeOf('client', client),
     codeOf('payment_mode', mode.join(',')),
