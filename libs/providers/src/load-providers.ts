@@ -4,10 +4,14 @@ import type { DiscoveryService } from '@nestjs/core';
 import { type PaymentProvider, providerProblem, Providers, ProviderSettings } from '#payments';
 import { type Environment, readSettings, SettingError, type Settings } from '#platform';
 import { AccountSettings, PROVIDER_PREFIX, URL_PREFIX } from './account-settings.js';
+import { payPalKind } from './paypal/settings.js';
 import type { ProviderKind } from './provider-kind.js';
 import { stripeKind } from './stripe/settings.js';
 
-const KINDS = new Map<string, ProviderKind>([['stripe', stripeKind]]);
+const KINDS = new Map<string, ProviderKind>([
+  ['stripe', stripeKind],
+  ['paypal', payPalKind],
+]);
 
 interface ProviderModule {
   default?: PaymentProvider | ((env: Environment) => PaymentProvider | Promise<PaymentProvider>);

@@ -32,6 +32,7 @@ export interface HttpAnswer {
 /** What the simulators of all providers share: a server on loopback, scripts, and webhooks. */
 export abstract class SimulatorServer {
   url = '';
+  port = 0;
   private events?: EventSender;
   private readonly server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
     const { method = '', url = '', headers } = request;
@@ -48,7 +49,8 @@ export abstract class SimulatorServer {
 
   async listen(port = 0): Promise<void> {
     await once(this.server.listen(port, '127.0.0.1'), 'listening');
-    this.url = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+    this.port = (this.server.address() as AddressInfo).port;
+    this.url = `http://127.0.0.1:${this.port}`;
   }
 
   /** Does something at the provider of which no webhook tells. */

@@ -3,7 +3,8 @@ import { findBinary } from '../servers/binaries.js';
 export interface Running {
   url: string;
   keyless: boolean;
-  simulated: boolean;
+  /** The address of each simulator that runs, by its provider's name. */
+  simulators: Record<string, string | undefined>;
   dataDir: string;
   /** The MySQL client's options, if the database is private. */
   clientFile?: string;
@@ -12,7 +13,7 @@ export interface Running {
 const EXAMPLE =
   '{"first_name": "JOHN", "last_name": "DOE", "payment_mode": "CASH", "payment_ref_no": "-", "amount": 5000.25}';
 
-export function banner({ url, keyless, simulated, dataDir, clientFile }: Running): string {
+export function banner({ url, keyless, simulators, dataDir, clientFile }: Running): string {
   const client = findBinary('mariadb') ? 'mariadb' : 'mysql';
   const authorization = keyless ? '' : ' -H "Authorization: Bearer $KEY"';
   return [
@@ -23,7 +24,9 @@ export function banner({ url, keyless, simulated, dataDir, clientFile }: Running
     `  Docs      ${url}/docs`,
     `  Console   ${url}/console`,
     `  Data      ${dataDir}`,
-    ...(simulated ? ['  Provider  "stripe" is a local simulator: no money moves'] : []),
+    ...Object.entries(simulators).flatMap(([name, at]) =>
+      at ? `  Provider  "${name}" is a local simulator, at ${at}: no money moves` : [],
+    ),
     '',
     `Send a payment${keyless ? '' : ', with one of your keys as KEY'}:`,
     `  curl -i -X POST ${url}/payments${authorization} -H "Content-Type: application/json" -d '${EXAMPLE}'`,

@@ -15,6 +15,9 @@ export interface UpState {
   simulatorSecret: string;
   redisPort?: number;
   mysqlPort?: number;
+  /** A stored payment's `redirect_url` holds the port of its simulator. */
+  stripePort?: number;
+  paypalPort?: number;
   /** While it runs: its address, and the settings that it made up for its apps. */
   running?: Environment;
 }

@@ -10,10 +10,13 @@ it('runs without keys, on the simulator, when nothing is set', () => {
   expect(plan({ PAYBELT_CLIENT_SHOP: `app:${API_KEYS}` })).toMatchObject({ keyless: false });
 });
 
-it.each(['REDIS_URL', 'DATABASE_URL', 'STRIPE_SECRET_KEY'])('does neither once %s is set', (name) => {
-  expect(() => plan({ [name]: 'set' })).toThrow('API_KEYS');
-  expect(plan({ [name]: 'set', API_KEYS })).toMatchObject({ keyless: false, simulated: false });
-});
+it.each(['REDIS_URL', 'DATABASE_URL', 'STRIPE_SECRET_KEY', 'PAYBELT_PROVIDER_EU'])(
+  'does neither once %s is set',
+  (name) => {
+    expect(() => plan({ [name]: 'set' })).toThrow('API_KEYS');
+    expect(plan({ [name]: 'set', API_KEYS })).toMatchObject({ keyless: false, simulated: false });
+  },
+);
 
 it('names a setting that it would otherwise have to ignore or guess at', () => {
   expect(() => plan({ STRIPE_API_URL: 'http://127.0.0.1:12111' })).toThrow('STRIPE_API_URL');

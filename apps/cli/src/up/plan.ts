@@ -1,4 +1,5 @@
 import { CLIENT_PREFIX, SettingError, type Settings } from '#platform/settings';
+import { PROVIDER_PREFIX } from '../../../../libs/providers/src/account-settings.js';
 
 const LOOPBACK_HOSTS = ['127.0.0.1', 'localhost', '::1'];
 
@@ -26,11 +27,19 @@ export function planUp(settings: Settings): UpPlan {
   const port = gatewayPort(settings);
   const privateRedis = !settings.text('REDIS_URL');
   const privateMysql = !settings.text('DATABASE_URL');
-  const simulated = privateRedis && privateMysql && !settings.text('STRIPE_SECRET_KEY');
+  const hasProvider =
+    Boolean(settings.text('STRIPE_SECRET_KEY')) || settings.namesWithPrefix(PROVIDER_PREFIX).length > 0;
+  const simulated = privateRedis && privateMysql && !hasProvider;
   if (simulated && settings.text('STRIPE_API_URL')) {
     throw new SettingError(
       'STRIPE_API_URL',
       'needs STRIPE_SECRET_KEY; with neither, `up` runs the simulator',
+    );
+  }
+  if (simulated && settings.text('PROVIDER_URL_PAYPAL')) {
+    throw new SettingError(
+      'PROVIDER_URL_PAYPAL',
+      'needs PAYBELT_PROVIDER_PAYPAL; with neither, `up` runs the simulator',
     );
   }
   const hasClients = Boolean(settings.text('API_KEYS')) || settings.namesWithPrefix(CLIENT_PREFIX).length > 0;
@@ -38,7 +47,7 @@ export function planUp(settings: Settings): UpPlan {
   if (!simulated && !hasClients) {
     throw new SettingError(
       'API_KEYS',
-      'is needed, or a PAYBELT_CLIENT_<NAME>, once REDIS_URL, DATABASE_URL or STRIPE_SECRET_KEY is set; `paybelt key` makes one',
+      'is needed, or a PAYBELT_CLIENT_<NAME>, once REDIS_URL, DATABASE_URL or the key of a provider is set; `paybelt key` makes one',
     );
   }
   return {

@@ -2,6 +2,7 @@ import type { Environment, Settings } from '#platform/settings';
 import { isPortFree } from '../servers/free-port.js';
 import { clientFileIn, startMysql } from '../servers/mysql.js';
 import { startRedis } from '../servers/redis.js';
+import { startPayPalSimulator } from '../simulator/paypal-simulator.js';
 import { startSimulator } from '../simulator/simulator.js';
 import { withProgress } from '../terminal/progress.js';
 import { AppProcess } from './app-process.js';
@@ -55,7 +56,7 @@ export class Stack {
       // A migration can take minutes, or wait for room on the disk. The next start completes one that was cut short.
       async () =>
         Promise.race([(await migration).migrateSchema(this.appSettings), supervisor.untilStopRequested()]),
-      () => plan.simulated && this.startSimulator(),
+      () => plan.simulated && this.startSimulators(),
       () => this.startApps(),
       () => this.announce(),
     ];
@@ -103,14 +104,37 @@ export class Stack {
     this.added.DATABASE_URL = mysql.url;
   }
 
-  private async startSimulator(): Promise<void> {
-    const secret = this.state.simulatorSecret;
-    const simulator = await startSimulator({
-      stateFile: this.dataDir.file('simulator.jsonl'),
-      webhook: { url: `${this.plan.url}/webhooks/simulator`, secret },
+  private async startSimulators(): Promise<void> {
+    const { dataDir, plan, settings, state } = this;
+    const secret = state.simulatorSecret;
+    const stripe = await startSimulator({
+      port: await ifFree(state.stripePort),
+      stateFile: dataDir.file('simulator.jsonl'),
+      webhook: { url: `${plan.url}/webhooks/simulator`, secret },
     });
-    this.supervisor.onStop(() => simulator.close());
-    Object.assign(this.added, simulator.env, { WEBHOOK_SOURCE_SIMULATOR: `stripe:${secret}` });
+    this.supervisor.onStop(() => stripe.close());
+    Object.assign(this.added, stripe.env, { WEBHOOK_SOURCE_SIMULATOR: `stripe:${secret}` });
+    state.stripePort = stripe.port;
+
+    // A provider of the user's own may have this name.
+    if (await this.hasOwnProvider('paypal')) return;
+    const paypal = await startPayPalSimulator({
+      port: await ifFree(state.paypalPort),
+      stateFile: dataDir.file('paypal-simulator.jsonl'),
+    });
+    this.supervisor.onStop(() => paypal.close());
+    Object.assign(this.added, paypal.env);
+    state.paypalPort = paypal.port;
+    // A source of the user's own would refuse the simulator's signature.
+    if (settings.text('WEBHOOK_SOURCE_PAYPAL')) return;
+    paypal.sendEventsTo({ url: `${plan.url}/webhooks/paypal`, secret });
+    this.added.WEBHOOK_SOURCE_PAYPAL = `standard:${secret}`;
+  }
+
+  private async hasOwnProvider(name: string): Promise<boolean> {
+    if (!this.settings.text('PROVIDER_MODULES')) return false;
+    const { loadProviders } = await import('#providers');
+    return (await loadProviders(this.settings)).named(name) !== undefined;
   }
 
   private async startApps(): Promise<void> {
@@ -134,7 +158,8 @@ export class Stack {
     // On a full disk the file keeps the old addresses, as it does after a kill. The next start rewrites it.
     this.supervisor.onStop(() => dataDir.writeState(state).catch(() => undefined));
     const clientFile = plan.privateMysql ? clientFileIn(dataDir.file('mysql')) : undefined;
-    console.log(banner({ ...plan, dataDir: dataDir.path, clientFile }));
+    const { STRIPE_API_URL: stripe, PROVIDER_URL_PAYPAL: paypal } = this.added;
+    console.log(banner({ ...plan, dataDir: dataDir.path, clientFile, simulators: { stripe, paypal } }));
   }
 }
 

@@ -90,8 +90,6 @@ export interface ChargeCall extends ProviderCall {
    * one. It rejects if the payment must no longer be charged.
    */
   saveProviderId(providerId: string): Promise<string>;
-  /** The provider's id of a payment that succeeded lately, to test that the credentials are for the same account. */
-  recentProviderId?(): Promise<string | null>;
 }
 
 export interface CheckCall extends ProviderCall {
@@ -227,6 +225,8 @@ export interface CheckRequest {
   paymentId: string;
 }
 
+export type WebhookNews = ProviderRecord | CheckRequest;
+
 /** A change of the provider's balance, in the balance's currency. */
 export interface BalanceEntry {
   /** The provider's id of the charge, the refund, the dispute or the fee. */
@@ -290,7 +290,7 @@ export interface PaymentProvider {
 
   /**
    * Makes an approved charge, and answers with its state afterwards. `requires_action` means that nothing moved and
-   * the payer must approve again. Paybelt never has a completion and a cancellation open together, and completes
+   * the payer must approve again, and `canceled` is believed only of the first call. Paybelt never has a completion and a cancellation open together, and completes
    * nothing that was canceled, so `cancel` may answer `canceled` for a charge that only `complete` could make.
    */
   complete?(completion: Completion, call: ProviderCall): Promise<ProviderAnswer>;
@@ -301,6 +301,8 @@ export interface PaymentProvider {
   /** Needs `checkRefund`. */
   refund?(refund: Refund, call: ProviderCall): Promise<ProviderAnswer>;
   checkRefund?(refund: Refund, call: ProviderCall): Promise<ProviderAnswer>;
+  /** All refunds of one charge, whoever made them. It throws if it cannot tell. */
+  listRefunds?(charge: Charge, call: ProviderCall): Promise<RefundRecord[]>;
 
   /** The webhooks that `parseWebhook` gets, as patterns of `<source>.<type>`. The default is `<name>.#`. */
   webhookTopics?: string[];
@@ -308,7 +310,7 @@ export interface PaymentProvider {
   parseWebhook?(
     webhook: StoredWebhook,
     call: ProviderCall,
-  ): ProviderRecord[] | undefined | Promise<ProviderRecord[] | undefined>;
+  ): WebhookNews[] | undefined | Promise<WebhookNews[] | undefined>;
   /** The charges, refunds and disputes that the provider created in the period, in any order. */
   list?(period: ListedPeriod, call: ListCall): AsyncIterable<ProviderRecord>;
   /** The fees that were booked in the period. */

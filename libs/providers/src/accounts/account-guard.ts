@@ -15,6 +15,7 @@ import { withMembers } from './with-members.js';
 const START_PATIENCE_MS = 3000;
 
 const ANSWERING = ['charge', 'check', 'complete', 'capture', 'cancel', 'refund', 'checkRefund'] as const;
+const READING = ['parseWebhook', 'listRefunds'] as const;
 const LISTING = ['list', 'listFees', 'listPayouts'] as const;
 
 type Member<Result> = (...args: unknown[]) => Result;
@@ -70,8 +71,10 @@ function guarded(provider: PaymentProvider, verified: () => Promise<void>): Paym
       yield* list(...args);
     };
   }
-  const parse = provider.parseWebhook?.bind(provider) as Member<unknown> | undefined;
-  if (parse) members.parseWebhook = (...args: unknown[]) => verified().then(() => parse(...args));
+  for (const name of READING) {
+    const read = (provider[name] as Member<unknown> | undefined)?.bind(provider);
+    if (read) members[name] = (...args: unknown[]) => verified().then(() => read(...args));
+  }
   return withMembers(provider, members);
 }
 

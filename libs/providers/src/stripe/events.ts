@@ -1,5 +1,5 @@
 import type Stripe from 'stripe';
-import type { CheckRequest, ProviderRecord } from '#payments';
+import type { ProviderRecord, WebhookNews } from '#payments';
 import { isMissing } from './errors.js';
 import { recordOfDispute, recordOfIntent, recordOfRefund, timeOf } from './objects.js';
 import { expansionFor } from './parameters.js';
@@ -43,7 +43,7 @@ export class StripeEvents {
     private readonly livemode: boolean,
   ) {}
 
-  async read(body: string): Promise<(ProviderRecord | CheckRequest)[]> {
+  async read(body: string): Promise<WebhookNews[]> {
     const event = JSON.parse(body) as StripeEvent;
     const { type } = event;
     const snapshot = event.data?.object;
@@ -55,15 +55,11 @@ export class StripeEvents {
       return record ? [{ ...record, ignored }] : [];
     }
 
-    if (type.endsWith('charge.refunded')) {
-      // A charge does not carry its refunds.
-      const list = this.stripe.refunds.list({ charge: id, limit: 100 });
-      const refunds = await list.autoPagingToArray({ limit: 10_000 });
-      return (await Promise.all(refunds.map((refund) => this.refundRecords(refund)))).flat();
-    }
+    // A charge does not carry its refunds.
+    if (type.endsWith('charge.refunded')) return this.refunds.list({ charge: id });
     const fetchedAt = Date.now();
     const subject = snapshot ?? (await this.fetch(type, id));
-    if (type.includes('refund.')) return this.refundRecords(subject as Stripe.Refund);
+    if (type.includes('refund.')) return this.refunds.recordsOf(subject as Stripe.Refund);
     if (type.includes('checkout.session.')) {
       const paymentId = (subject as Stripe.Checkout.Session).client_reference_id;
       return paymentId ? [{ kind: 'check', paymentId }] : [];
@@ -78,10 +74,6 @@ export class StripeEvents {
         ? recordOfDispute(subject, fetchedAt)
         : recordOfIntent(subject as Stripe.PaymentIntent),
     ];
-  }
-
-  private async refundRecords(refund: Stripe.Refund): Promise<ProviderRecord[]> {
-    return (await this.refunds.isReleasedAuthorization(refund)) ? [] : [recordOfRefund(refund)];
   }
 
   private async reasonToIgnore(

@@ -2,15 +2,7 @@ import type Stripe from 'stripe';
 import type { FeeRecord, ListedPeriod, PayoutItem, PayoutRecord, ProviderRecord } from '#payments';
 import { fromStripeAmount } from './amounts.js';
 import { unknownOutcome } from './errors.js';
-import {
-  expanded,
-  idOf,
-  PAYMENT_ID_KEY,
-  recordOfDispute,
-  recordOfIntent,
-  recordOfRefund,
-  timeOf,
-} from './objects.js';
+import { expanded, idOf, PAYMENT_ID_KEY, recordOfDispute, recordOfIntent, timeOf } from './objects.js';
 import type { StripeRefunds } from './refunds.js';
 
 type Transaction = Stripe.BalanceTransaction;
@@ -34,7 +26,7 @@ export class StripeLists {
     for await (const intent of intents) yield recordOfIntent(intent);
     const expand = ['data.payment_intent', 'data.balance_transaction', 'data.failure_balance_transaction'];
     for await (const refund of refunds.list({ ...page, expand }, RETRIED)) {
-      if (!(await this.refunds.isReleasedAuthorization(refund))) yield recordOfRefund(refund);
+      yield* await this.refunds.recordsOf(refund);
     }
     const fetchedAt = Date.now();
     for await (const dispute of disputes.list(page, RETRIED)) yield recordOfDispute(dispute, fetchedAt);

@@ -1,8 +1,16 @@
 import type Stripe from 'stripe';
-import type { ProviderAnswer, ProviderCall, Refund } from '#payments';
+import type { ProviderAnswer, ProviderCall, Refund, RefundRecord } from '#payments';
 import { toStripeAmount } from './amounts.js';
 import { detailsOf, isMissing, isRefusal } from './errors.js';
-import { answerOfRefund, expanded, idOf, PAYMENT_ID_KEY, REFUND_ID_KEY, stripeMetadata } from './objects.js';
+import {
+  answerOfRefund,
+  expanded,
+  idOf,
+  PAYMENT_ID_KEY,
+  recordOfRefund,
+  REFUND_ID_KEY,
+  stripeMetadata,
+} from './objects.js';
 
 /**
  * Each request that Stripe accepts makes a new refund, so a refund is only ever sent under one key. If Stripe
@@ -59,11 +67,23 @@ export class StripeRefunds {
     }
   }
 
+  async list(filter: { payment_intent: string } | { charge: string }): Promise<RefundRecord[]> {
+    const records: RefundRecord[] = [];
+    for await (const refund of this.api.list({ ...filter, limit: 100 }))
+      records.push(...(await this.recordsOf(refund)));
+    return records;
+  }
+
+  /** The refund's record, unless it is no real refund. */
+  async recordsOf(refund: Stripe.Refund): Promise<RefundRecord[]> {
+    return (await this.isReleasedAuthorization(refund)) ? [] : [recordOfRefund(refund)];
+  }
+
   /**
    * Under API versions before 2025-03-31, Stripe makes a Refund of whatever part of an authorization is not captured.
    * That money never moved, so it must not count as refunded.
    */
-  async isReleasedAuthorization(refund: Stripe.Refund): Promise<boolean> {
+  private async isReleasedAuthorization(refund: Stripe.Refund): Promise<boolean> {
     const intentId = idOf(refund.payment_intent);
     if (refund.metadata?.[REFUND_ID_KEY] || intentId === undefined) return false;
     try {

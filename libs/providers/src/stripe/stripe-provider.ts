@@ -5,7 +5,6 @@ import type {
   Charge,
   ChargeCall,
   CheckCall,
-  CheckRequest,
   FeeRecord,
   ListedPeriod,
   PaymentProvider,
@@ -14,6 +13,8 @@ import type {
   ProviderCall,
   ProviderRecord,
   Refund,
+  RefundRecord,
+  WebhookNews,
 } from '#payments';
 import type { StoredWebhook } from '#topology';
 import { stripeDecimals } from './amounts.js';
@@ -102,14 +103,14 @@ export class StripeProvider implements PaymentProvider {
     return this.ask(({ refunds }) => refunds.check(refund));
   }
 
-  async parseWebhook({ source, scheme, body }: StoredWebhook): Promise<ProviderRecord[]> {
+  async listRefunds({ providerId }: Charge): Promise<RefundRecord[]> {
+    if (providerId === null) return [];
+    return (await this.connect()).refunds.list({ payment_intent: providerId }).catch(unknownOutcome);
+  }
+
+  async parseWebhook({ source, scheme, body }: StoredWebhook): Promise<WebhookNews[]> {
     if (scheme !== 'stripe' || body === null || this.options.allSourcesBut?.includes(source)) return [];
-    const news: (ProviderRecord | CheckRequest)[] = await (
-      await this.connect()
-    ).events
-      .read(body)
-      .catch(unknownOutcome);
-    return news.filter((each) => each.kind !== 'check');
+    return (await this.connect()).events.read(body).catch(unknownOutcome);
   }
 
   list(period: ListedPeriod): AsyncIterable<ProviderRecord> {
