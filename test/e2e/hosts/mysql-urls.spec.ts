@@ -94,12 +94,19 @@ it('migrates through a Unix socket, into a database with a dot in its name', asy
   expect(await openDatabase(mysql.url).count('`shop.example`.payments')).toBe(0);
 });
 
-it('does not take a certificate for localhost as one for an IP address', async () => {
-  install(forName);
-  const { query } = openDatabase(mysql.url);
-  await query('FLUSH SSL').catch(() => query('ALTER INSTANCE RELOAD TLS'));
+describe('with a certificate for localhost', () => {
+  async function serve(certificate: typeof forName) {
+    install(certificate);
+    const { query } = openDatabase(mysql.url);
+    await query('FLUSH SSL').catch(() => query('ALTER INSTANCE RELOAD TLS'));
+  }
+  beforeAll(() => serve(forName));
+  afterAll(() => serve(forAddress));
+
+it('does not take it as one for an IP address', async () => {
   const url = `${mysql.url}?ca=${forName.certificate}`;
   await expect(isEncrypted(url)).rejects.toThrow('IP: 127.0.0.1 is not in');
   expect(await isEncrypted(`${url}&ssl-mode=VERIFY_CA`)).toBe(true);
   expect(await isEncrypted(url.replace('127.0.0.1', 'localhost'))).toBe(true);
+});
 });

@@ -29,7 +29,7 @@ const ODD_DEFAULTS = [
   'max_allowed_packet = 4 * 1024 * 1024',
 ];
 
-const servers = useRedis();
+const servers = useRedis(undefined, true);
 let mysql: PrivateMysql;
 let database: TestDatabase;
 let gateway: TestGateway;
@@ -38,17 +38,20 @@ let processor: TestProcessor;
 beforeAll(async () => {
   const args = ['--log-bin=binlog', '--server-id=1', '--character-set-server=latin1'];
   mysql = await startTestMysql({ args: [...args, '--loose-skip-character-set-client-handshake'] });
+}, 120_000);
+afterAll(() => mysql.stop());
+
+beforeEach(async () => {
   database = await createDatabase(mysql.url);
   await database.query(`SET ${ODD_DEFAULTS.map((setting) => `GLOBAL ${setting}`).join()}`);
   const env = { REDIS_URL: servers.redis.url, DATABASE_URL: database.url };
   await migrateDatabase(env);
   [gateway, processor] = [await bootGateway(env), await bootProcessor(env)];
-}, 120_000);
+});
 
-afterAll(async () => {
+afterEach(async () => {
   await gateway.close();
   await processor.close();
-  await mysql.stop();
 });
 
 const sql = (statement: string) => processor.get(Database).query(statement);

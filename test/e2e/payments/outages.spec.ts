@@ -16,8 +16,7 @@ import { useServers } from '../../support/use-servers.js';
 
 const SLOW_SERVER = { timeout: 120_000 };
 
-const servers = useServers({ ownMysql: true });
-const apps = useApps(servers, { processor: false });
+const servers = useServers({ ownMysql: true, each: true });
 
 const get = (path: string) => apps.gateway.request('GET', path);
 const queue = () => apps.gateway.get(RedisQueueClient);
@@ -31,6 +30,9 @@ afterEach(async () => {
   expect(await stats()).toMatchObject({ dead: 0 });
   expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
 });
+
+// After the hook above, which still needs the gateway.
+const apps = useApps(servers, { processor: false });
 
 async function processorForThisTest() {
   const log: string[] = [];
@@ -68,13 +70,12 @@ it.each([
   await harm();
 
   const payment = aPayment();
-  // The gateway shares this process, so the ticks leave out any time in which neither could run.
-  let elapsedMs = 0;
-  const ticks = setInterval(() => (elapsedMs += 100), 100);
+  const startedAt = performance.now();
   const [refused, read] = await Promise.all([
     postPayment(apps.gateway, payment, key),
     get(`/payments/${stored}`),
-  ]).finally(() => clearInterval(ticks));
+  ]);
+  const elapsedMs = performance.now() - startedAt;
   await heal();
   expect(elapsedMs).toBeLessThan(3000);
   expect(refused).toMatchObject({ status: 503, headers: { 'retry-after': expect.any(String) } });
@@ -111,10 +112,6 @@ it(
       proxies.map(({ url }) => startProcessor({ ...servers.env, DATABASE_URL: url })),
     );
     cleanUps.push(() => Promise.all(victims.map((victim) => victim.kill())));
-    // A new subscription starts where a publisher last looked, which has to be past the earlier tests' events.
-    await until(() =>
-      servers.database.count('event_subscriptions JOIN event_log_head USING (position)', `queue = ''`),
-    );
     await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'watcher', { plain: true });
 
     // One never gets its batch to MySQL. The other commits its batch and never hears of it.

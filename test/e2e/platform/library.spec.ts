@@ -18,7 +18,7 @@ import {
   QueueModule,
   RedisQueueServer,
 } from '../../../apps/library/src/index.js';
-import { request, type RequestOptions } from '../../support/apps.js';
+import { bootProcessor, request, type RequestOptions } from '../../support/apps.js';
 import { ADMIN_KEY, API_KEY, NAMED_CLIENTS, OWNER_KEY, SHOP_KEY, SUPPORT_KEY } from '../../support/keys.js';
 import { aPayment } from '../../support/payments.js';
 import { until } from '../../support/until.js';
@@ -248,6 +248,8 @@ describe('a set-up that could not work stops the start', () => {
   });
 
   it("with another application's listener on a queue of Paybelt's", async () => {
+    await migrate(options());
+    await (await bootProcessor(servers.env)).close();
     @Controller()
     class Stray {
       @EventPattern('payments') take() {}

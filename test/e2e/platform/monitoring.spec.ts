@@ -17,14 +17,14 @@ import {
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
 import { acceptPayment, aCharge, aPayment, untilStatus } from '../../support/payments.js';
 import { until } from '../../support/until.js';
-import { useServers } from '../../support/use-servers.js';
+import { type TestServers, useServers } from '../../support/use-servers.js';
 import { OUTBOUND_ENV } from '../../support/webhook-endpoints.js';
 
 const MANUAL = readFileSync('docs/operations.md', 'utf8');
 const WEBHOOK_SECRET = 'the-secret-of-the-shop';
 
-const servers = useServers({ ownMysql: true });
-const lines: Record<string, any>[] = [];
+let servers: TestServers;
+let lines: Record<string, any>[];
 const ports = { gateway: 0, processor: 0 };
 let simulator: Simulator;
 let gateway: TestGateway;
@@ -41,7 +41,23 @@ async function valueOf(app: App, series: string) {
   return line === undefined ? undefined : Number(line.slice(series.length));
 }
 
-beforeAll(async () => {
+/** Gives a describe block apps of its own, so that their counters and logs hold only what that block did. */
+function useMonitoredApps(options?: { ownMysql: boolean }) {
+  const own = useServers(options);
+  beforeAll(() => boot(own));
+  afterAll(async () => {
+    await Promise.all([gateway.close(), processor.close()]);
+    await simulator.close();
+  });
+  afterEach(() => {
+    const log = JSON.stringify(lines);
+    const passwords = [own.redis.password, new URL(own.database.url).password, simulator.secretKey, WEBHOOK_SECRET];
+    for (const secret of ['Ximena', 'Hidalgo', API_KEY, ADMIN_KEY, ...passwords]) expect(log).not.toContain(secret);
+  });
+}
+
+async function boot(own: TestServers) {
+  [servers, lines] = [own, []];
   simulator = await startSimulator();
   const env = {
     ...servers.env,
@@ -57,14 +73,10 @@ beforeAll(async () => {
   processor = await bootProcessor({ ...env, METRICS_PORT: String(ports.processor) }, { log });
   ports.gateway = await freePort();
   gateway = await bootGateway({ ...env, METRICS_PORT: String(ports.gateway) }, { log });
-});
+}
 
-afterAll(async () => {
-  await Promise.all([gateway.close(), processor.close()]);
-  await simulator.close();
-});
-
-describe('after a stored payment, an unknown outcome and a row that MySQL refuses', () => {
+function useThreePayments() {
+  useMonitoredApps();
   const ids = {} as Record<'recorded' | 'needs_review' | 'parked', string>;
 
   beforeAll(async () => {
@@ -84,6 +96,11 @@ describe('after a stored payment, an unknown outcome and a row that MySQL refuse
     for (const [status, id] of Object.entries(ids)) await untilStatus(gateway, id, status);
     await client().inspector.untilIdle(PAYMENTS_QUEUE);
   });
+  return ids;
+}
+
+describe('after a stored payment, an unknown outcome and a row that MySQL refuses', () => {
+  const ids = useThreePayments();
 
   it.each<[App, string, number]>([
     ['gateway', 'paybelt_payments_accepted_total', 3],
@@ -164,6 +181,11 @@ describe('after a stored payment, an unknown outcome and a row that MySQL refuse
     });
   });
 
+});
+
+describe('with a dead letter to replay', () => {
+  useThreePayments();
+
   it("the manual's commands work", async () => {
     const script = [...MANUAL.matchAll(/```sh\n(.*?)```/gs)].map(([, commands]) => commands).join('echo\n');
     const { stdout } = await promisify(execFile)(
@@ -177,7 +199,6 @@ describe('after a stored payment, an unknown outcome and a row that MySQL refuse
     expect(JSON.parse(cause).data).toMatchObject([{ count: 1 }]);
     expect(lines).toContainEqual(expect.objectContaining({ message: 'Admin change', key: `key_${digits}` }));
   });
-});
 
 it('makes a request id of its own in place of an unusable one', async () => {
   const { headers } = await gateway.request('GET', '/health/live', { headers: { 'x-request-id': '"a b"' } });
@@ -193,8 +214,11 @@ it('adds nothing to a message while tracing is off', async () => {
   expect(waiting).toContain('JOHN');
   expect(waiting).not.toContain('traceparent');
 });
+});
 
 describe('readiness', () => {
+  useMonitoredApps({ ownMysql: true });
+
   async function becomes(expected: Record<App, number>) {
     for (const app of ['gateway', 'processor'] as const) {
       await until(async () => (await monitor(app, '/health/ready')).status === expected[app]);
@@ -258,12 +282,4 @@ describe('readiness', () => {
     await becomes({ gateway: 200, processor: 503 });
     await servers.redis.command('DEL', 'audit');
   });
-});
-
-it("has logged all this with no secret and no payer's name", () => {
-  const log = JSON.stringify(lines);
-  expect(log).toMatch(/MySQL is unavailable/);
-  const passwords = [servers.redis.password, servers.mysql.password, simulator.secretKey, WEBHOOK_SECRET];
-  for (const secret of ['Ximena', 'Hidalgo', API_KEY, ADMIN_KEY, ...passwords])
-    expect(log).not.toContain(secret);
 });

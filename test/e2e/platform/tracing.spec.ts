@@ -70,14 +70,21 @@ it('continues each trace of a batch, linked to one span for the batch', async ()
   expect(batch.links.map(({ traceId }: any) => traceId).sort()).toEqual(traceIds.sort());
 });
 
-it("sends no health check and no payer's name", () => {
+it("sends no health check and no payer's name", async () => {
+  await request(gateway.url, 'GET', '/health/live');
+  await listenerSpanOf(await postTraced());
   expect(JSON.stringify(spans())).not.toMatch(/health|Hidalgo/);
 });
 
 it('stops in good order although the collector is gone', async () => {
-  collector.close();
-  await postTraced();
-  expect(await Promise.all([gateway.stop(), processor.stop()])).toMatchObject([{ code: 0 }, { code: 0 }]);
+  const gone = await startReceiver();
+  const env = { DATABASE_URL: `${servers.database.url}_gone`, REDIS_URL: `${servers.redis.url}?prefix=gone`, OTEL_EXPORTER_OTLP_ENDPOINT: gone.url };
+  await migrateDatabase(env);
+  const apps = await Promise.all([startGateway(env), startProcessor(env)]);
+  gone.close();
+  const options = { body: aPayment(), headers: { prefer: 'wait=20' } };
+  expect((await request(apps[0].url, 'POST', '/payments', options)).status).toBe(200);
+  expect(await Promise.all(apps.map((app) => app.stop()))).toMatchObject([{ code: 0 }, { code: 0 }]);
 });
 
 describe("OpenTelemetry's own variables", () => {
