@@ -3,14 +3,13 @@ name: paybelt
 
 x-app: &app
   build: .
-  # The rest of .env, such as ADMIN_KEYS, WEBHOOK_SOURCE_<NAME> or STRIPE_SECRET_KEY, reaches the apps as it is.
+  # The rest of .env, such as API_KEYS, PAYBELT_CLIENT_<NAME> or STRIPE_SECRET_KEY, reaches the apps as it is.
   env_file:
     - path: .env
       required: false
   environment:
     REDIS_URL: redis://default:${REDIS_PASSWORD:?make one with openssl rand -hex 24}@redis:6379
     DATABASE_URL: mysql://paybelt:${MYSQL_PASSWORD:?make one with openssl rand -hex 24}@mysql:3306/web_payments?allowPublicKeyRetrieval=true
-    API_KEYS: ${API_KEYS:?make one with openssl rand -hex 24}
     MYSQL_ROOT_PASSWORD: ''
     HOST: 0.0.0.0
     PORT: '8080'
@@ -91,6 +90,7 @@ services:
     <<: *app
     command: [migrate]
     depends_on:
+      redis: { condition: service_healthy }
       mysql: { condition: service_healthy }
 
   gateway:

@@ -191,7 +191,7 @@ describe("on the user's own servers", () => {
       'SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL max_allowed_packet = 16777216',
     );
     await servers.database.query('ALTER TABLE audit_entries ENGINE = MyISAM');
-    const { code, stdout } = await paybelt('doctor', servers.env);
+    const { code, stdout } = await paybelt('doctor', { ...servers.env, WEBHOOK_SOURCE_DEFAULT: 'none' });
     await servers.mysql.restart();
     expect(code).toBe(1);
     for (const name of [

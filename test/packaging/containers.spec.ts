@@ -83,9 +83,11 @@ it('builds an image with no build tool in it, for a user other than root', () =>
 });
 
 it('has no secret with a default, and publishes only the gateway, on loopback', () => {
-  for (const name of ['REDIS_PASSWORD', 'MYSQL_PASSWORD', 'MYSQL_ROOT_PASSWORD', 'API_KEYS']) {
+  for (const name of ['REDIS_PASSWORD', 'MYSQL_PASSWORD', 'MYSQL_ROOT_PASSWORD']) {
     expect(() => interpolate({ ...dotEnv, [name]: '' })).toThrow(name);
   }
+  // Named clients need no API_KEYS, and the gateway itself refuses to start with neither.
+  expect(interpolate({ ...dotEnv, API_KEYS: '' })).not.toContain('API_KEYS:');
   expect(Object.values(services).flatMap(({ ports = [] }) => ports)).toEqual([
     `127.0.0.1:8080:${services.gateway.environment.PORT}`,
   ]);

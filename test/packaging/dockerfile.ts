@@ -53,6 +53,7 @@ export async function replayDockerfile(folder: string): Promise<Image> {
       case 'ENTRYPOINT':
         image.entrypoint = JSON.parse(words.join(' '));
         break;
+      case 'ARG':
       case 'EXPOSE':
       case 'CMD':
         break;

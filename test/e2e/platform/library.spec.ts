@@ -116,6 +116,7 @@ describe("both modules, booted in Nest's usual way under a global prefix", () =>
       if (path === '/orders/unmarked') return [];
       // A provider's webhook can hold a payment's client secret, which no viewer may see.
       if (path === '/admin/webhooks/deliveries/:id/body') return ['admin', 'oldAdmin'];
+      if (path.startsWith('/webhook-events')) return ['viewer', 'admin', 'oldAdmin'];
       if (/^\/(health|webhooks?|docs|console|openapi\.json)($|\/)/.test(path)) return Object.keys(keys);
       return [
         ...(path.startsWith('/admin/') ? [] : ['api', 'app']),
