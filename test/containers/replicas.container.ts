@@ -23,7 +23,19 @@ let engine: Engine;
 beforeAll(async () => {
   engine = await findEngine();
   const base = process.env.NODE_IMAGE ? ['--build-arg', `NODE_IMAGE=${process.env.NODE_IMAGE}`] : [];
-  await engine('build', '--network', 'host', '--ulimit', 'nofile=4096:4096', '--ulimit', 'nproc=4096:4096', ...base, '--tag', image, '.');
+  await engine(
+    'build',
+    '--network',
+    'host',
+    '--ulimit',
+    'nofile=4096:4096',
+    '--ulimit',
+    'nproc=4096:4096',
+    ...base,
+    '--tag',
+    image,
+    '.',
+  );
 }, 900_000);
 
 afterAll(async () => {
@@ -35,17 +47,39 @@ afterAll(async () => {
 async function start(name: string) {
   const service = services[name];
   const [PORT, METRICS_PORT] = [await freePort(), await freePort()];
-  const env = { ...servers.env, ...NAMED_CLIENTS, ADMIN_KEYS: ADMIN_KEY, HOST: '127.0.0.1', PORT, METRICS_PORT };
+  const env = {
+    ...servers.env,
+    ...NAMED_CLIENTS,
+    ADMIN_KEYS: ADMIN_KEY,
+    HOST: '127.0.0.1',
+    PORT,
+    METRICS_PORT,
+  };
   const id = await engine(
-    ...['run', '--detach', '--network', 'host', '--ulimit', 'nofile=4096:4096', '--ulimit', 'nproc=4096:4096'],
+    ...[
+      'run',
+      '--detach',
+      '--network',
+      'host',
+      '--ulimit',
+      'nofile=4096:4096',
+      '--ulimit',
+      'nproc=4096:4096',
+    ],
     ...lockDownOptions(service),
     ...Object.entries(env).flatMap(([variable, value]) => ['--env', `${variable}=${value}`]),
     image,
     ...service.command,
   );
   containers.push(id);
-  const untilHealthy = () => until(() => engine('exec', id, ...service.healthcheck.test.slice(1)).then(() => true), SLOWLY);
-  return { id, url: `http://127.0.0.1:${PORT}`, untilHealthy, exitCode: async () => Number(await engine('wait', id)) };
+  const untilHealthy = () =>
+    until(() => engine('exec', id, ...service.healthcheck.test.slice(1)).then(() => true), SLOWLY);
+  return {
+    id,
+    url: `http://127.0.0.1:${PORT}`,
+    untilHealthy,
+    exitCode: async () => Number(await engine('wait', id)),
+  };
 }
 
 it('stores each payment once while processors are killed and stopped under load', async () => {
@@ -64,7 +98,9 @@ it('stores each payment once while processors are killed and stopped under load'
     Array.from({ length: 4 }, async () => {
       while (isSending && Date.now() < deadline) {
         const body = { payments: Array.from({ length: BATCH }, () => aPayment()) };
-        expect((await request(gateway.url, 'POST', '/payments/batch', { body, key: SHOP_KEY })).status).toBe(202);
+        expect((await request(gateway.url, 'POST', '/payments/batch', { body, key: SHOP_KEY })).status).toBe(
+          202,
+        );
         accepted += BATCH;
       }
     }),
@@ -91,7 +127,9 @@ it('stores each payment once while processors are killed and stopped under load'
   await until(async () => (await servers.database.count('payments')) >= accepted, SLOWLY);
   const status = () => engine('exec', gateway.id, 'node', 'dist/apps/cli/src/main.js', 'status');
   await until(async () => (await status()).includes('All is well'), SLOWLY);
-  const [counts] = await servers.database.query('SELECT COUNT(*) AS stored, COUNT(DISTINCT payment_ref_no) AS different FROM payments');
+  const [counts] = await servers.database.query(
+    'SELECT COUNT(*) AS stored, COUNT(DISTINCT payment_ref_no) AS different FROM payments',
+  );
   expect(counts).toEqual({ stored: String(accepted), different: String(accepted) });
   for (const { id, exitCode } of [gateway, ...processors]) {
     await engine('stop', id);

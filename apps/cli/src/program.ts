@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addFinanceCommands } from './commands/finance-commands.js';
+import { addRecoveryCommands } from './commands/recovery-commands.js';
 import { httpUrl, positiveInteger } from './terminal/arguments.js';
 
 const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
@@ -53,16 +54,7 @@ function addOperatorCommands(program: Command): void {
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async (query, options) => (await import('./commands/payment.js')).payment(query, options));
   addFinanceCommands(program, withGateway, withJson);
-  withJson(program.command('reconcile'))
-    .description("compare a period with the provider's own list; fails on a difference")
-    .argument('<provider>', 'such as stripe')
-    .requiredOption('--from <time>', 'a date or a time, such as 2027-01-31')
-    .requiredOption('--to <time>', 'the last day or second of the period')
-    .option('--timezone <zone>', 'for times that name none (default: UTC)')
-    .option('--repair', "take the provider's word where Paybelt lacks it, as after a restore")
-    .action(async (provider, options) =>
-      (await import('./commands/reconcile.js')).reconcile(provider, options),
-    );
+  addRecoveryCommands(program, withGateway, withJson);
   addPaymentChangeCommands(program);
   withGateway(program.command('redact <id>'))
     .description("erase the payer's name and the metadata from a payment and its copies")

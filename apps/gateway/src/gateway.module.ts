@@ -20,6 +20,7 @@ import { RouteHooks } from './http/route-hooks.js';
 import { OperationsApiModule } from './operations/operations-api.module.js';
 import { PaymentsApiModule } from './payments/payments-api.module.js';
 import { QueuesApiModule } from './queues/queues-api.module.js';
+import { RecoveryApiModule } from './recovery/recovery-api.module.js';
 import { WebhooksApiModule } from './webhooks/webhooks-api.module.js';
 
 /** The HTTP API. It installs the key check, validation and error answers for every route of its application. */
@@ -32,6 +33,7 @@ import { WebhooksApiModule } from './webhooks/webhooks-api.module.js';
     FinanceApiModule,
     WebhooksApiModule,
     QueuesApiModule,
+    RecoveryApiModule,
   ],
   controllers: [HealthController, AuditController],
   providers: [

@@ -68,3 +68,4 @@ export { createGatewayAdapter } from '../../gateway/src/http/adapter.js';
 export { ProcessorModule } from '../../processor/src/processor.module.js';
 export { PROCESSOR_TRANSPORT } from '../../processor/src/transport.module.js';
 export { migrate } from './migrate.js';
+export { type PayPalOptions, PayPalProvider } from '../../../libs/providers/src/paypal/paypal-provider.js';

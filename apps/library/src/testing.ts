@@ -2,6 +2,11 @@
 
 export { settle, type SettleOptions } from '#platform';
 export { signTestWebhook } from '#webhooks/test-webhook';
+export {
+  PayPalSimulator,
+  type PayPalSimulatorOptions,
+  startPayPalSimulator,
+} from '../../cli/src/simulator/paypal-simulator.js';
 export { Simulator, type SimulatorOptions, startSimulator } from '../../cli/src/simulator/simulator.js';
 export {
   type ProviderTest,

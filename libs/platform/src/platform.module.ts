@@ -75,6 +75,8 @@ export class PlatformModule implements OnModuleInit {
           useFactory: (settings: Settings, { isOn, tracer }: Tracing) => ({
             ...queueConnection(settings, queue),
             lease: readSettings(QueueSettings, settings).leaseMs,
+            // No listener of ours computes for long, so a blocked event loop means a frozen processor.
+            renewWhileBlocked: false,
             telemetry: isOn ? new OpenTelemetry(tracer) : undefined,
           }),
         }),

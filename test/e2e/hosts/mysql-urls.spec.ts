@@ -103,10 +103,10 @@ describe('with a certificate for localhost', () => {
   beforeAll(() => serve(forName));
   afterAll(() => serve(forAddress));
 
-it('does not take it as one for an IP address', async () => {
-  const url = `${mysql.url}?ca=${forName.certificate}`;
-  await expect(isEncrypted(url)).rejects.toThrow('IP: 127.0.0.1 is not in');
-  expect(await isEncrypted(`${url}&ssl-mode=VERIFY_CA`)).toBe(true);
-  expect(await isEncrypted(url.replace('127.0.0.1', 'localhost'))).toBe(true);
-});
+  it('does not take it as one for an IP address', async () => {
+    const url = `${mysql.url}?ca=${forName.certificate}`;
+    await expect(isEncrypted(url)).rejects.toThrow('IP: 127.0.0.1 is not in');
+    expect(await isEncrypted(`${url}&ssl-mode=VERIFY_CA`)).toBe(true);
+    expect(await isEncrypted(url.replace('127.0.0.1', 'localhost'))).toBe(true);
+  });
 });

@@ -51,8 +51,14 @@ function useMonitoredApps(options?: { ownMysql: boolean }) {
   });
   afterEach(() => {
     const log = JSON.stringify(lines);
-    const passwords = [own.redis.password, new URL(own.database.url).password, simulator.secretKey, WEBHOOK_SECRET];
-    for (const secret of ['Ximena', 'Hidalgo', API_KEY, ADMIN_KEY, ...passwords]) expect(log).not.toContain(secret);
+    const passwords = [
+      own.redis.password,
+      new URL(own.database.url).password,
+      simulator.secretKey,
+      WEBHOOK_SECRET,
+    ];
+    for (const secret of ['Ximena', 'Hidalgo', API_KEY, ADMIN_KEY, ...passwords])
+      expect(log).not.toContain(secret);
   });
 }
 
@@ -180,7 +186,6 @@ describe('after a stored payment, an unknown outcome and a row that MySQL refuse
       return true;
     });
   });
-
 });
 
 describe('with a dead letter to replay', () => {
@@ -200,20 +205,22 @@ describe('with a dead letter to replay', () => {
     expect(lines).toContainEqual(expect.objectContaining({ message: 'Admin change', key: `key_${digits}` }));
   });
 
-it('makes a request id of its own in place of an unusable one', async () => {
-  const { headers } = await gateway.request('GET', '/health/live', { headers: { 'x-request-id': '"a b"' } });
-  expect(headers['x-request-id']).toMatch(/^req_\w+$/);
-});
+  it('makes a request id of its own in place of an unusable one', async () => {
+    const { headers } = await gateway.request('GET', '/health/live', {
+      headers: { 'x-request-id': '"a b"' },
+    });
+    expect(headers['x-request-id']).toMatch(/^req_\w+$/);
+  });
 
-it('adds nothing to a message while tracing is off', async () => {
-  await client().inspector.pause(PAYMENTS_QUEUE);
-  const headers = { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01` };
-  await gateway.request('POST', '/payments', { body: aPayment(), headers });
-  const waiting = await servers.redis.command('LRANGE', PAYMENTS_QUEUE, 0, -1);
-  await client().inspector.resume(PAYMENTS_QUEUE);
-  expect(waiting).toContain('JOHN');
-  expect(waiting).not.toContain('traceparent');
-});
+  it('adds nothing to a message while tracing is off', async () => {
+    await client().inspector.pause(PAYMENTS_QUEUE);
+    const headers = { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01` };
+    await gateway.request('POST', '/payments', { body: aPayment(), headers });
+    const waiting = await servers.redis.command('LRANGE', PAYMENTS_QUEUE, 0, -1);
+    await client().inspector.resume(PAYMENTS_QUEUE);
+    expect(waiting).toContain('JOHN');
+    expect(waiting).not.toContain('traceparent');
+  });
 });
 
 describe('readiness', () => {

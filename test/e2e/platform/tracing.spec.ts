@@ -50,7 +50,9 @@ async function listenerSpanOf(traceId: string) {
     until(() => spans().find((span) => span.traceId === traceId && span.parentSpanId === parent));
   const requestSpan = await childOf(CLIENT_SPAN);
   expect(requestSpan).toMatchObject({ service: 'paybelt-gateway', name: 'POST /payments' });
-  const listenerSpan = await childOf(requestSpan.spanId);
+  const sendSpan = await childOf(requestSpan.spanId);
+  expect(sendSpan).toMatchObject({ service: 'paybelt-gateway', name: 'send payments' });
+  const listenerSpan = await childOf(sendSpan.spanId);
   expect(listenerSpan).toMatchObject({ service: 'paybelt-processor', name: 'process payments' });
   return listenerSpan;
 }
@@ -78,7 +80,11 @@ it("sends no health check and no payer's name", async () => {
 
 it('stops in good order although the collector is gone', async () => {
   const gone = await startReceiver();
-  const env = { DATABASE_URL: `${servers.database.url}_gone`, REDIS_URL: `${servers.redis.url}?prefix=gone`, OTEL_EXPORTER_OTLP_ENDPOINT: gone.url };
+  const env = {
+    DATABASE_URL: `${servers.database.url}_gone`,
+    REDIS_URL: `${servers.redis.url}?prefix=gone`,
+    OTEL_EXPORTER_OTLP_ENDPOINT: gone.url,
+  };
   await migrateDatabase(env);
   const apps = await Promise.all([startGateway(env), startProcessor(env)]);
   gone.close();

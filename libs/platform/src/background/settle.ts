@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { INestApplicationContext } from '@nestjs/common';
-import type { QueueStats } from '#queue';
+import { DependencyDownError, type QueueStats } from '#queue';
 import { statsOfAllQueues } from '../queue/queue-gauges.js';
 import { BackgroundTasks } from './background-tasks.js';
 
@@ -43,7 +43,13 @@ export async function settle({ apps, timeout = 30_000 }: SettleOptions = {}): Pr
 async function runEachTask(registries: BackgroundTasks[]): Promise<string[]> {
   const blocked: string[] = [];
   for (const task of registries.flatMap(({ all }) => all)) {
-    if ((await task.runOnce()) === 'blocked') blocked.push(`task "${task.name}"`);
+    try {
+      if ((await task.runOnce()) === 'blocked') blocked.push(`task "${task.name}"`);
+    } catch (error) {
+      // MySQL refuses other work while it is being healed, which is itself a task.
+      if (!(error instanceof DependencyDownError)) throw error;
+      blocked.push(`task "${task.name}" (${error.message})`);
+    }
   }
   return blocked;
 }
