@@ -94,7 +94,9 @@ describe('Database', () => {
 
   it('commits all or nothing, and leaves no open transaction to the next caller', async () => {
     const inserts = [4, 1].map((id) => `INSERT INTO notes VALUES (${id}, '')`);
-    expect(await database.commit(inserts).catch(isDuplicateKey)).toBe(true);
+    expect(
+      await database.query(`START TRANSACTION; ${inserts.join('; ')}; COMMIT`).catch(isDuplicateKey),
+    ).toBe(true);
     await Promise.all(Array.from({ length: POOL_SIZE }, () => database.query('COMMIT')));
     expect(await servers.database.count('notes', 'id = 4')).toBe(0);
   });

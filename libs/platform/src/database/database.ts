@@ -101,26 +101,6 @@ export class Database implements OnModuleInit, BeforeApplicationShutdown, OnAppl
     return this.run((manager) => manager.query<Result>(sql, values), options);
   }
 
-  /**
-   * Sends a whole transaction in one round trip, which only the processor may. The server then never waits
-   * for us while it holds locks, so a replica that freezes blocks no other.
-   */
-  async commit(statements: string[]): Promise<void> {
-    await this.query(['START TRANSACTION', ...statements, 'COMMIT'].join('; '));
-  }
-
-  /**
-   * Runs `work` in a transaction, and sends the statements that it returns together with the COMMIT. They can
-   * lock rows that every replica needs, since the server does not wait for us after them.
-   */
-  commitAfter(work: Work<string[]>): Promise<void> {
-    return this.run(async (manager) => {
-      const runner = manager.queryRunner!;
-      await runner.startTransaction();
-      await runner.query([...(await work(manager)), 'COMMIT'].join('; '));
-    });
-  }
-
   /** Runs `work` in a transaction, and again after a deadlock. */
   transaction<Result>(work: Work<Result>, options?: CallOptions): Promise<Result> {
     return this.run((manager) => manager.transaction(work), options);
