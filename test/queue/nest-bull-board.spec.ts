@@ -1,8 +1,11 @@
 import { createBullBoard } from '@bull-board/api';
 import { FastifyAdapter } from '@bull-board/fastify';
+import { BullBoardModule } from '@bull-board/nestjs';
+import { FastifyAdapter as NestFastify, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import { Test } from '@nestjs/testing';
 import Fastify from 'fastify';
 import type { Browser } from 'playwright-core';
-import { PermanentError, QueueRecord } from '#queue';
+import { PermanentError, QueueModule, QueueRecord } from '#queue';
 import { PaybeltAdapter } from '#queue/bull-board';
 import { launchChromium } from '../support/browser.js';
 import { until } from '../support/until.js';
@@ -111,4 +114,45 @@ it('pages, adds, pauses and empties through its API, and says what it cannot do'
 
   const readOnly = await serveBoard(queue, { readOnlyMode: true });
   expect((await readOnly.call('PUT', '/empty')).statusCode).toBe(405);
+});
+
+it('refuses to add a message under an id that the queue knows', async () => {
+  const { call } = await serveBoard(freshName());
+  const add = () => call('POST', '/add', { name: '', data: {}, options: { jobId: 'once' } });
+  expect((await add()).statusCode).toBe(200);
+  expect(await add()).toMatchObject({ statusCode: 409, body: expect.stringContaining('not added') });
+});
+
+it('cleans only what is older than the grace', async () => {
+  const queue = freshName();
+  const { app } = await queues.listen(queue, () => Promise.reject(new PermanentError('No')));
+  await queues.client.enqueue(queue, 'fails');
+  await queues.idle(queue);
+  await app.close();
+  await queues.client.enqueueAll(queue, ['waits', new QueueRecord('later', { delay: HOUR })]);
+  const adapter = new PaybeltAdapter(queues.client, queue);
+  const countsAfter = async (graceMs: number) => {
+    for (const status of ['failed', 'wait', 'delayed'] as const) await adapter.clean(status, graceMs);
+    return adapter.getJobCounts();
+  };
+  expect(await countsAfter(HOUR)).toMatchObject({ failed: 1, waiting: 1, delayed: 1 });
+  expect(await countsAfter(0)).toMatchObject({ failed: 0, waiting: 0, delayed: 0 });
+});
+
+it('is registered by name through @bull-board/nestjs', async () => {
+  const queue = freshName();
+  const module = await Test.createTestingModule({
+    imports: [
+      QueueModule.forRoot({ url: queues.topology.url }),
+      BullBoardModule.forRoot({ route: '/board', adapter: FastifyAdapter }),
+      BullBoardModule.forFeature({ name: queue, adapter: PaybeltAdapter, options: { readOnlyMode: true } }),
+    ],
+    providers: PaybeltAdapter.providers(queue),
+  }).compile();
+  const app = module.createNestApplication<NestFastifyApplication>(new NestFastify(), { logger: false });
+  servers.push(await app.init());
+  await queues.client.enqueue(queue, 1);
+  expect((await app.inject('/board/api/queues')).json().queues).toMatchObject([
+    { name: queue, counts: { waiting: 1 }, readOnlyMode: true },
+  ]);
 });

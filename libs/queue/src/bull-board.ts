@@ -10,11 +10,14 @@ import type {
   QueueWorker,
   Status,
 } from '@bull-board/api/dist/types.js';
+import type { FactoryProvider } from '@nestjs/common';
+import { formatAsOf } from './engine/dead-letter-browser.js';
 import type { QueueInspector } from './engine/inspector.js';
 import type { ListedMessage, ListedState } from './engine/message-lister.js';
-import { BoardJob, STATE_OF_STATUS } from './nest/bull-board-job.js';
-import type { RedisQueueClient } from './nest/client.js';
+import { BoardJob, check, STATE_OF_STATUS } from './nest/bull-board-job.js';
+import { RedisQueueClient } from './nest/client.js';
 import { nameOf, type QueueName } from './nest/definition.js';
+import { Queue } from './nest/queue.js';
 import { QueueRecord, type RecordOptions } from './record.js';
 
 const PAGE = 1000;
@@ -22,18 +25,34 @@ const PAGE = 1000;
 const SEARCH_DEPTH = 10_000;
 const STATUSES = Object.keys(STATE_OF_STATUS) as JobStatus[];
 
+type BoardOptions = Partial<QueueAdapterOptions>;
+
 /** Shows one queue in Bull Board. */
 export class PaybeltAdapter extends BaseAdapter {
+  private readonly client: RedisQueueClient;
   private readonly queue: string;
 
-  constructor(
-    private readonly client: RedisQueueClient,
-    queue: QueueName,
-    options: Partial<QueueAdapterOptions> = {},
-  ) {
+  constructor(client: RedisQueueClient, queue: QueueName, options?: BoardOptions);
+  /** As `@bull-board/nestjs` calls it. */
+  constructor(queue: Queue, options?: BoardOptions);
+  constructor(first: RedisQueueClient | Queue, second?: QueueName | BoardOptions, third?: BoardOptions) {
+    const [{ client, name }, options] =
+      first instanceof Queue
+        ? [first, second as BoardOptions]
+        : [first.queue(nameOf(second as QueueName)), third];
     // The board asks a queue of the type "bullmq" for BullMQ's own objects.
     super('bull', { ...options, allowCompletedRetries: false });
-    this.queue = nameOf(queue);
+    this.client = client;
+    this.queue = name;
+  }
+
+  /** `BullBoardModule.forFeature({ name })` looks for a queue under the token of `@nestjs/bullmq`, which these provide. */
+  static providers(...queues: QueueName[]): FactoryProvider[] {
+    return queues.map(nameOf).map((name) => ({
+      provide: `BullQueue_${name}`,
+      inject: [RedisQueueClient],
+      useFactory: (client: RedisQueueClient) => client.queue(name),
+    }));
   }
 
   private get inspector(): QueueInspector {
@@ -78,7 +97,11 @@ export class PaybeltAdapter extends BaseAdapter {
 
   async addJob(_name: string, data: unknown, options: QueueJobOptions = {}): Promise<QueueJob> {
     const { jobId, ...others } = options as RecordOptions & { jobId?: string };
-    const { id } = await this.client.enqueue(this.queue, new QueueRecord(data, { id: jobId, ...others }));
+    const { id, duplicate } = await this.client.enqueue(
+      this.queue,
+      new QueueRecord(data, { id: jobId, ...others }),
+    );
+    check(!duplicate, `was not added, as the queue still knows the id "${id}"`);
     return BoardJob.added(this.client, this.queue, id, data, options.delay);
   }
 
@@ -94,10 +117,19 @@ export class PaybeltAdapter extends BaseAdapter {
     return this.inspector.resume(this.queue);
   }
 
-  async clean(status: JobCleanStatus): Promise<void> {
+  /** Spares what has come, or has failed, in the last `graceMs`, which the operator may not have seen. */
+  async clean(status: JobCleanStatus, graceMs: number): Promise<void> {
     const state = STATE_OF_STATUS[status === 'wait' ? 'waiting' : status];
     if (!state || state === 'active') unsupported(`Cleaning ${status} messages`);
-    await this.inspector.purge(this.queue, { states: [state] });
+    const [{ readAt, deadAsOf }, now] = await Promise.all([
+      this.inspector.stats(this.queue),
+      this.client.now(this.queue),
+    ]);
+    await this.inspector.purge(this.queue, {
+      states: [state],
+      enqueuedUpTo: readAt - graceMs,
+      deadAsOf: formatAsOf(deadAsOf.split('.').map(() => now - graceMs)),
+    });
   }
 
   async empty(): Promise<void> {

@@ -19,7 +19,7 @@ const METRICS: [name: string, help: string, valueOf: (queue: Reading) => number]
   ['waiting', 'Messages that are ready, of any priority, group or order key', (queue) => queue.waiting],
   ['active', 'Messages that are running', (queue) => queue.active],
   ['delayed', 'Messages that are not due yet', (queue) => queue.delayed],
-  ['dead', 'Dead letters', (queue) => queue.dead],
+  ['dead_letters', 'Dead letters', (queue) => queue.dead],
   [
     'due_schedules',
     'Schedules whose next message is due and not enqueued yet',

@@ -38,7 +38,7 @@ export class BoardJob implements QueueJob {
     const { id, state, enqueuedAt, dueAt, attempts, priority, group, error } = message;
     const job = state === 'active' ? await client.job(queue, id) : null;
     const delay = state === 'delayed' && dueAt ? dueAt - enqueuedAt : undefined;
-    return new BoardJob(client, queue, state === 'dead' ? 'failed' : state, {
+    return new BoardJob(client, queue, statusOf(state), {
       ...EMPTY,
       id,
       name: queue,
@@ -89,7 +89,11 @@ export class BoardJob implements QueueJob {
   }
 }
 
-function check(isDone: boolean, fault: string): void {
+function statusOf(state: ListedState): JobStatus {
+  return (Object.keys(STATE_OF_STATUS) as JobStatus[]).find((status) => STATE_OF_STATUS[status] === state)!;
+}
+
+export function check(isDone: boolean, fault: string): void {
   if (!isDone) throw Object.assign(new Error(`The message ${fault}`), { statusCode: 409 });
 }
 
