@@ -42,7 +42,12 @@ export default async function (bench: Bench) {
 /** The rate ends with the last row, as in the main benchmark. The sum of the CPU times includes what the indexer put off. */
 async function round(stack: Stack, load: PaymentLoad, hasIndexes: boolean) {
   const { database, gateway, processor, redis, mysql } = stack;
-  const indexTables = ['payment_search_segments', 'payment_search_buckets', 'payment_totals_by_period'];
+  const indexTables = [
+    'payment_search_segments',
+    'payment_search_buckets',
+    'payment_totals_by_period',
+    'payment_movement_sums',
+  ];
   for (const table of ['payments', ...indexTables]) await database.query(`TRUNCATE ${table}`);
   const cpu = watchCpu({ gateway, processor, redis, mysql });
   const { payments, startedAt } = await sendPayments(stack.url, load);

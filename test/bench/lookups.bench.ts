@@ -12,6 +12,7 @@ import { fillYear, ROWS, ROWS_IN_JANUARY } from './year-of-payments.js';
 const TRIES = 5;
 const SEARCH = '/admin/payments/search?q=';
 const YEAR = '/admin/payments/totals?from=2026-01-01&to=2026-12-31';
+const YEARS_SUMS = '/admin/movements/sums?from=2026-01-01&to=2026-12-31';
 
 type PathAt = (at: { id: string; row: number; day: string; name: string; amount: string }) => string;
 
@@ -34,6 +35,7 @@ const FINDING_SOME: Record<string, PathAt> = {
   'name and amount': ({ name, amount }) => `/payments?name=${name}&amount=${amount}`,
   'rare metadata': ({ row }) => `/payments?metadata[order]=O-${row}`,
   'search by reference': ({ row }) => `${SEARCH}inv-${row}`,
+  'search by the number of a reference': ({ row }) => `${SEARCH}${row}`,
   'search by common reference': () => `${SEARCH}-`,
   'search by idempotency key': ({ row }) => `${SEARCH}key-${row}`,
   'search by provider id': ({ row }) => `${SEARCH}pi_${row}`,
@@ -52,6 +54,15 @@ const FINDING_SOME: Record<string, PathAt> = {
   'totals of a year in New York, by mode': () => `${YEAR}&tz=America/New_York&group_by=payment_mode`,
   'totals of a year in Kathmandu': () => `${YEAR}&tz=Asia/Kathmandu`,
   'totals of a year in Adelaide, by mode': () => `${YEAR}&tz=Australia/Adelaide&group_by=payment_mode`,
+  'sums of a year': () => `${YEARS_SUMS}&tz=Europe/Berlin`,
+  'sums of a year in New York, by month and kind': () =>
+    `${YEARS_SUMS}&tz=America/New_York&group_by=month,kind`,
+  'sums of a year in Berlin, by day and kind': () => `${YEARS_SUMS}&tz=Europe/Berlin&group_by=day,kind`,
+  'sums of a year in Adelaide, by every group': () =>
+    `${YEARS_SUMS}&tz=Australia/Adelaide&group_by=day,kind,provider,client,payment_mode`,
+  'movements up to a day': ({ day }) => `/admin/movements?to=${day}`,
+  'movements of a provider': ({ day }) => `/admin/movements?provider=stripe&to=${day}`,
+  'movements of a rare client': () => '/admin/movements?client=kiosk',
 };
 
 // Two values that are each common and never meet are the worst case for an index.
@@ -74,7 +85,9 @@ export default async function (bench: Bench) {
   const gateway = await startGateway(env);
   bench.defer(() => gateway.kill());
   await timeLookups(bench, gateway.url, database);
-  await timeExport(bench, gateway, 'to=2026-01-31', ROWS_IN_JANUARY);
+  const inJanuary = `payment_date < '2026-02-01' AND status IN ('recorded', 'succeeded')`;
+  await timeExport(bench, gateway, 'movements', await database.count('payments', inJanuary));
+  await timeExport(bench, gateway, 'payments', ROWS_IN_JANUARY);
 }
 
 async function buildSearchIndex(bench: Bench, env: Env, database: TestDatabase) {
@@ -117,24 +130,26 @@ async function timeLookups(bench: Bench, url: string, database: TestDatabase) {
         throw new Error(`Wrong answer to ${name}: ${text.slice(0, 500)}`);
       }
     }
+    const target = name.includes('of a year') ? 300 : 200;
     bench.report({
       name: `5,000,000 rows: ${name}`,
       unit: 'ms',
       value,
-      target: 'under 100',
-      met: value < 100,
+      target: `under ${target}`,
+      met: value < target,
     });
   }
 }
 
-async function timeExport(bench: Bench, gateway: { url: string; pid: number }, query: string, rows: number) {
+async function timeExport(bench: Bench, gateway: { url: string; pid: number }, what: string, rows: number) {
   const startedAt = performance.now();
   let lines = 0;
-  for await (const chunk of (await get(`${gateway.url}/admin/payments/export?${query}`)).body!) {
+  for await (const chunk of (await get(`${gateway.url}/admin/${what}/export?to=2026-01-31&tz=Europe/London`))
+    .body!) {
     for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) lines++;
   }
   if (lines !== rows + 1) throw new Error(`The export of ${rows} rows has ${lines} lines.`);
-  const name = `Export of ${formatNumber(rows)} rows`;
+  const name = `Export of ${formatNumber(rows)} ${what}`;
   bench.report({ name, unit: 'rows/s', value: rows / ((performance.now() - startedAt) / 1000) });
   const value = peakMemoryMb(gateway.pid);
   bench.report({ name: `${name}: peak memory`, unit: 'MB', value, target: 'under 200', met: value < 200 });

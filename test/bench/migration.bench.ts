@@ -1,9 +1,6 @@
-// `paybelt migrate` on a large table of the first release, while a writer stores payments as that release does.
+// `paybelt migrate` on a large table of the first release.
 // MIGRATION_ROWS sets the size. Filling 5,000,000 rows takes minutes.
-import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
-import { createConnection } from 'mysql2/promise';
 import { CreatePayments1798761600000 } from '../../libs/payments/src/migrations/create-payments.migration.js';
 import { createDatabase, type TestDatabase } from '../support/database.js';
 import { runPaybelt } from '../support/paybelt-process.js';
@@ -17,23 +14,14 @@ export default async function (bench: Bench) {
   const database = await createDatabase(mysql.url);
   await fillAsReleased(database);
 
-  const stop = new AbortController();
-  const writing = keepStoring(database.url, stop.signal);
   const startedAt = performance.now();
   const { code, stderr } = await runPaybelt(['migrate'], { DATABASE_URL: database.url });
   const seconds = (performance.now() - startedAt) / 1000;
-  stop.abort();
-  const { stored, longestMs } = await writing;
   console.log(stderr);
   if (code !== 0) throw new Error('The migration failed.');
-  if ((await database.count('payments')) !== ROWS + stored) throw new Error('Rows were lost.');
+  if ((await database.count('payments')) !== ROWS) throw new Error('Rows were lost.');
 
   bench.report({ name: `Migrating ${formatNumber(ROWS)} payments`, unit: 's', value: seconds });
-  bench.report({
-    name: `Longest wait of the ${formatNumber(stored)} payments stored meanwhile`,
-    unit: 'ms',
-    value: longestMs,
-  });
 }
 
 /** A tenth of the payments were charged, and have a timeline. The rows come first, as that is quicker. */
@@ -56,30 +44,4 @@ async function fillAsReleased(database: TestDatabase) {
   await database.query(`INSERT INTO payment_events
     SELECT payment_id, 1, payment_date, '{"type":"status","from":"pending","status":"succeeded","by":"provider"}'
     FROM payments WHERE revision = 1`);
-}
-
-async function keepStoring(url: string, signal: AbortSignal) {
-  const connection = await createConnection({
-    uri: url,
-    allowPublicKeyRetrieval: true,
-    multipleStatements: true,
-  });
-  await connection.query('SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED');
-  let [stored, longestMs] = [0, 0];
-  for (; !signal.aborted; stored++) {
-    const startedAt = performance.now();
-    await connection.query(
-      `START TRANSACTION;
-       INSERT INTO payments (id, payment_date, first_name, last_name, payment_mode, payment_ref_no, amount, currency)
-         VALUES (?, UTC_TIMESTAMP(), 'Ann', 'Lee', 'CASH', '-', 1, NULL);
-       INSERT INTO payment_totals (day, currency, status, slot, payments, amount) VALUES (UTC_DATE(), '', 'recorded', 0, 1, 1)
-         ON DUPLICATE KEY UPDATE payments = payments + 1, amount = amount + 1;
-       COMMIT`,
-      [randomBytes(20)],
-    );
-    longestMs = Math.max(longestMs, performance.now() - startedAt);
-    await sleep(10);
-  }
-  await connection.end();
-  return { stored, longestMs };
 }

@@ -85,7 +85,7 @@ const FILTERS = fc
       payment_mode: ['CASH', 'CARD', 'CHEQUE'],
       payment_ref_no: ['-', 'INV-20000'],
       from: ['2026-01-02 03:00:00'],
-      to: ['2026-01-01 12:00:00', '2026-01-03 20:00:00'],
+      to: ['2026-01-02 12:00:00', '2026-01-03 20:00:00'],
     }),
     { minLength: 1, maxLength: 3 },
   )

@@ -59,11 +59,15 @@ function totalsOf(changes: readonly BookedChange[]): TotalsChange {
       totals.countPayment(before.payment, -1);
       totals.countPayment(payment, 1);
     }
-    for (const { id, kind, status, amount, created_at } of operations) {
-      if (kind !== 'refund') continue;
-      const wasPaid = before.operations.some((known) => known.id === id && known.status === 'succeeded');
-      if (wasPaid !== (status === 'succeeded'))
-        totals.countRefund(payment, amount!, created_at, wasPaid ? -1 : 1);
+    // What has not changed cancels out, and costs no statement.
+    for (const [refunds, sign] of [
+      [before.operations, -1],
+      [operations, 1],
+    ] as const) {
+      for (const { kind, status, amount, created_at } of refunds) {
+        if (kind === 'refund' && status === 'succeeded')
+          totals.countRefund(payment, amount!, created_at, sign);
+      }
     }
   }
   return totals;
