@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { KeptCommits } from '#payments';
+import { Commits, KeptCommits } from '#payments';
 import { Clock, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue } from '#topology';
@@ -74,6 +74,7 @@ async function backUp({ wipesRedis }: { wipesRedis: boolean }) {
     else await apps.gateway.get(KeptCommits).discard();
     await restore();
     apps.processor = await bootProcessor(apps.env);
+    await apps.processor.get(Commits).sync();
     await settle();
   };
 }

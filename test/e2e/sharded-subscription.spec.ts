@@ -6,7 +6,7 @@ import { acceptPayment, aPayment } from '../support/payments.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 
-const servers = useServers();
+const servers = useServers({ each: true });
 const apps = useApps(servers);
 
 it.each([0, 2])(

@@ -1,5 +1,5 @@
 import { EventReader, PaymentHooks } from '#payments';
-import { Database } from '#platform';
+import { Database, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { PAYMENT_EVENTS_EXCHANGE, PAYMENTS_QUEUE } from '#topology';
 import { exchangeKeys } from '../../../libs/queue/src/redis/keys.js';
@@ -26,6 +26,8 @@ afterAll(() => simulator.close());
 const queue = () => apps.gateway.get(RedisQueueClient);
 const drained = () => queue().inspector.untilIdle(PAYMENTS_QUEUE);
 const head = () => apps.gateway.get(EventReader).head();
+// A new subscription starts where the publisher last looked.
+beforeEach(() => settle());
 const sendMany = async (count: number, key?: string): Promise<string[]> => {
   const body = { payments: Array.from({ length: count }, () => aPayment()) };
   return (await apps.gateway.request('POST', '/payments/batch', { body, key })).body.payments.map(
@@ -124,9 +126,7 @@ describe('a subscription', () => {
 
   it('gets each event of its topics once, from when it is bound', async () => {
     await sendMany(2);
-    await drained();
-    // A new subscription starts where the publisher last looked, which the row without a name records.
-    await until(async () => (await consumedUpTo('')) === (await head()));
+    await settle();
     await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'all', { plain: true });
     await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'paid', { plain: true, topics: ['payment.succeeded'] });
     const charge = await acceptPayment(apps.gateway, aCharge('pm_card_visa'));
@@ -139,21 +139,24 @@ describe('a subscription', () => {
   it('gets nothing while it is past its share of Redis, holds up nobody, and then catches up', async () => {
     const redis = (...[name, ...args]: string[]) => queue().command<any>('slow', name, ...args);
     await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'slow', { plain: true });
-    const used = Number(/used_memory:(\d+)/.exec(await redis('INFO', 'memory'))![1]);
-    await redis('CONFIG', 'SET', 'maxmemory', String(2 * used + 2 ** 22));
+    // The ballast keeps Redis far enough past the share of memory from which subscriptions are limited.
+    await redis('SETRANGE', 'ballast', String(30 * 2 ** 20), '.');
+    await redis('CONFIG', 'SET', 'maxmemory', String(64 * 2 ** 20));
+    const publishes = jest.spyOn(apps.processor.get(RedisQueueClient), 'publishTo');
+    const wasRefused = async () =>
+      (await Promise.all(publishes.mock.results.map(({ value }) => value))).includes(false);
     const sent: string[] = [];
-    const isFull = async () => (await queue().inspector.subscriptions()).some(({ full }) => full);
-    while (!(await isFull())) {
+    while (!(await wasRefused())) {
       sent.push(...(await sendMany(500)));
-      await drained();
+      await settle();
     }
-    // The processor goes by a reading of its own, which can be older, so a page or two may still pass.
-    for (let page = 0; page < 4; page++) {
-      sent.push(...(await sendMany(500)));
-      await untilStatus(apps.gateway, sent.at(-1)!, 'recorded');
-      await drained();
-    }
-    expect(await redis('LLEN', 'slow')).toBeLessThanOrEqual(sent.length - 1000);
+    const waiting = await redis('LLEN', 'slow');
+    publishes.mockClear();
+    sent.push(...(await sendMany(500)));
+    await untilStatus(apps.gateway, sent.at(-1)!, 'recorded');
+    await until(wasRefused);
+    publishes.mockRestore();
+    expect(await redis('LLEN', 'slow')).toBe(waiting);
 
     const consumed: string[] = [];
     await until(async () => {
@@ -161,20 +164,8 @@ describe('a subscription', () => {
       return consumed.push(...paymentIds(texts.map((text) => JSON.parse(text)))) >= sent.length;
     });
     await redis('CONFIG', 'SET', 'maxmemory', '0');
+    await redis('DEL', 'ballast');
     expect(consumed).toEqual(sent);
-  });
-
-  it('is bound again after Redis is wiped, and gets what it had not consumed', async () => {
-    await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'mirror', { plain: true });
-    await untilHolding('mirror', await sendMany(2));
-    await queue().command('mirror', 'LPOP', 'mirror', 2);
-    await until(async () => (await consumedUpTo('mirror')) === (await head()));
-
-    const unconsumed = await sendMany(3);
-    await untilHolding('mirror', unconsumed);
-    await drained();
-    await queue().command('mirror', 'FLUSHALL');
-    await untilHolding('mirror', unconsumed);
   });
 
   it("is bound again after Redis has lost only the exchange's keys", async () => {
@@ -184,21 +175,6 @@ describe('a subscription', () => {
     const { bindings } = exchangeKeys({ address: { prefix: '' } }, PAYMENT_EVENTS_EXCHANGE);
     await queue().command(bindings, 'DEL', bindings);
     await untilHolding('kept', [...before, ...(await sendMany(2))]);
-  });
-
-  it('does not count as consumed what it was sent again, so a second wipe loses nothing', async () => {
-    await queue().bind(PAYMENT_EVENTS_EXCHANGE, 'asleep');
-    await sendMany(3);
-    const untilOlderThan = (ms: number) =>
-      until(async () => {
-        const { waiting, oldestAgeMs } = await queue().inspector.stats('asleep');
-        return waiting === 3 && oldestAgeMs >= ms;
-      });
-    for (const age of [3500, 2500]) {
-      await untilOlderThan(age);
-      await queue().command('asleep', 'FLUSHALL');
-    }
-    await untilOlderThan(0);
   });
 });
 

@@ -30,7 +30,7 @@ export async function drain(
     );
     const withoutWebhooks = await database.count(
       'webhook_subscriptions',
-      "queue <> '' AND position < (SELECT position FROM webhook_log_head)",
+      "queue <> '' AND position < (SELECT MAX(seq) FROM webhook_events)",
     );
     return [
       ...(withoutWebhooks ? [`${withoutWebhooks} subscriptions are behind the stored webhooks`] : []),

@@ -72,14 +72,25 @@ export class EventLogHead {
   sequence_floor!: number;
 }
 
-/** How far a subscription is known to have consumed the log. What follows is sent again if Redis loses it. */
+/** A subscription's cursors on its log. */
 @Entity('event_subscriptions')
 export class EventSubscription {
   @PrimaryColumn('varbinary', { length: 512, transformer: AS_TEXT })
   queue!: string;
 
+  /** How far it is known to have consumed. What follows is sent again if Redis loses it. */
   @Column('bigint')
   position!: string;
+
+  @Column('bigint', { default: 0 })
+  sent!: string;
+
+  /** How far it had been sent at `checkpoint_at`, on its queue's clock. */
+  @Column('bigint', { nullable: true })
+  checkpoint!: string | null;
+
+  @Column('datetime', { precision: 3, nullable: true })
+  checkpoint_at!: Date | null;
 
   /** Null in the row without a queue, whose position is where a subscription that is seen for the first time starts. */
   @Column('text', { nullable: true, transformer: AS_JSON })

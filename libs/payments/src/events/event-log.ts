@@ -79,9 +79,3 @@ export class EventLog {
     this.listeners.push(listener);
   }
 }
-
-/** Afterwards, LAST_INSERT_ID() is the last of the positions. */
-export function takePositions(count: number, headTable = 'event_log_head'): string {
-  const now = 'CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED)';
-  return `UPDATE ${headTable} SET position = LAST_INSERT_ID(GREATEST(position, ${now}) + ${count}) WHERE id = 1`;
-}

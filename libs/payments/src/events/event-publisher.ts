@@ -1,8 +1,10 @@
 import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
 import { BackgroundTasks, Database, QueueRecord, RedisQueueClient, topicMatcher } from '#platform';
 import { EVENT_TYPES, PAYMENT_EVENTS_EXCHANGE } from '#topology';
 import { EventSubscription } from './event-log.entity.js';
 import { EventLog } from './event-log.js';
+import { readPage } from './event-page.js';
 import { EventReader } from './event-reader.js';
 import { LogPublisher } from './log-publisher.js';
 import type { BroadcastPage } from './published-log.js';
@@ -24,16 +26,20 @@ export class EventPublisher extends LogPublisher {
       exchange: PAYMENT_EVENTS_EXCHANGE,
       subscriptions: EventSubscription,
       head: () => reader.head(),
-      read: (after, topics) => readBroadcasts(reader, after, topics),
+      read: readBroadcasts,
     });
     eventLog.onAppend(() => this.wake());
   }
 }
 
-async function readBroadcasts(reader: EventReader, after: string, topics: string[]): Promise<BroadcastPage> {
+async function readBroadcasts(
+  after: string,
+  topics: string[],
+  manager: EntityManager,
+): Promise<BroadcastPage> {
   const wanted = EVENT_TYPES.filter(topicMatcher(topics));
   const types = wanted.length === EVENT_TYPES.length ? undefined : wanted;
-  const { events, cursor, hasMore } = await reader.read({ after, limit: PAGE_SIZE, types });
+  const { events, cursor, hasMore } = await readPage(manager, { after, limit: PAGE_SIZE, types });
   const broadcasts = events.map((event) => ({
     topic: event.type,
     data: new QueueRecord(event, { id: event.id }),

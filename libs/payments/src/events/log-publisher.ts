@@ -1,18 +1,20 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type {
-  BackgroundTask,
-  BackgroundTasks,
-  Binding,
-  Database,
-  PassResult,
-  RedisQueueClient,
+import type { EntityManager } from 'typeorm';
+import {
+  type BackgroundTask,
+  type BackgroundTasks,
+  type Binding,
+  type Database,
+  DependencyDownError,
+  exclusively,
+  type PassResult,
+  type RedisQueueClient,
 } from '#platform';
+import type { EventSubscription } from './event-log.entity.js';
 import type { BroadcastPage, PublishedLog } from './published-log.js';
 import { SubscriptionCursors } from './subscription-cursors.js';
 
 const MAINTAIN_EVERY_MS = 1000;
-const LOCK_MS = 3000;
-const LOCK_RETRY_MS = 25;
+const LOCK_WAIT_SECONDS = 5;
 /** How long a subscription that is past its share of Redis is left alone. */
 const FULL_PAUSE_MS = 1000;
 const LONGEST_FLUSH_MS = 500;
@@ -27,17 +29,19 @@ export abstract class LogPublisher {
   private readonly pausedUntil = new Map<string, number>();
   private latestPass = Promise.resolve();
   private maintainedAt = -Infinity;
+  /** The log's head, as read before this process last read the bindings. */
+  private lastHead = '0';
 
   constructor(
     private readonly queue: RedisQueueClient,
-    database: Database,
+    private readonly database: Database,
     tasks: BackgroundTasks,
     private readonly log: PublishedLog,
   ) {
     this.task = tasks.add(`feed the subscriptions of ${log.exchange}`, () => this.pass(), {
       everyMs: MAINTAIN_EVERY_MS,
     });
-    this.cursors = new SubscriptionCursors(database, queue, log);
+    this.cursors = new SubscriptionCursors(queue, log);
   }
 
   /** Tells the publisher that the log has grown. */
@@ -60,59 +64,78 @@ export abstract class LogPublisher {
     while ((await this.pass()) === 'more');
   }
 
-  /** Runs `work` while no replica publishes. The lock only saves repeats, which subscribers must bear anyway. */
-  async whileLocked<Result>(work: () => Promise<Result>): Promise<Result> {
-    const key = this.queue.key(`paybelt:${this.log.name}-publisher`);
-    while ((await this.queue.command(key, 'SET', key, '1', 'NX', 'PX', LOCK_MS)) === null) {
-      await sleep(LOCK_RETRY_MS);
-    }
-    const lockedAt = performance.now();
-    try {
-      return await work();
-    } finally {
-      if (performance.now() - lockedAt < LOCK_MS / 2) await this.queue.command(key, 'DEL', key);
-    }
+  /** Resolves once every page that any processor had read before this call has been sent or given up. */
+  async untilSent(): Promise<void> {
+    await this.locked(() => Promise.resolve());
+  }
+
+  async whileLocked(_work: () => Promise<void>): Promise<void> {
+    await this.untilSent();
   }
 
   private async pass(): Promise<PassResult> {
-    if (performance.now() - this.maintainedAt > MAINTAIN_EVERY_MS / 2) {
-      this.maintainedAt = performance.now();
-      await this.cursors.maintain();
+    const readBindings = (): Promise<Binding[]> => this.queue.inspector.bindings(this.log.exchange);
+    const head = await this.log.head();
+    const isBusy = head !== this.lastHead && performance.now() - this.maintainedAt < MAINTAIN_EVERY_MS;
+    let hasMore = false;
+    if (!isBusy || (await readBindings()).length > 0) {
+      await this.locked(async (manager) => {
+        const bindings = await readBindings();
+        const rows = await this.cursors.read(manager, bindings, this.lastHead);
+        hasMore = await this.sendPages(manager, rows, head);
+        if (isBusy) return;
+        this.maintainedAt = performance.now();
+        await this.cursors.maintain(manager, bindings, head);
+      });
     }
-    const { bindings, head } = await this.cursors.look();
-    const behind: Binding[] = [];
-    for (const binding of bindings) {
-      if (performance.now() < (this.pausedUntil.get(binding.queue) ?? 0)) continue;
-      this.pausedUntil.delete(binding.queue);
-      const { position } = await this.cursors.sentTo(binding);
-      if (Number(position) < Number(head)) behind.push(binding);
-    }
-    if (behind.length === 0) return 'done';
-
-    // Subscriptions that are equally far and want the same topics share a read.
-    const pages = new Map<string, Promise<BroadcastPage>>();
-    const results = await this.whileLocked(() =>
-      Promise.allSettled(behind.map((binding) => this.sendPage(binding, pages))),
-    );
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
-    return results.some((result) => result.status === 'fulfilled' && result.value) ? 'more' : 'done';
+    this.lastHead = head;
+    return hasMore ? 'more' : 'done';
   }
 
   /** Resolves to whether there is more to send at once. */
-  private async sendPage(binding: Binding, pages: Map<string, Promise<BroadcastPage>>): Promise<boolean> {
-    const sent = await this.cursors.sentTo(binding);
-    const pageKey = JSON.stringify([sent.position, binding.topics]);
-    if (!pages.has(pageKey)) pages.set(pageKey, this.log.read(sent.position, binding.topics));
-    const { broadcasts, cursor, hasMore } = await pages.get(pageKey)!;
+  private async sendPages(manager: EntityManager, rows: EventSubscription[], head: string): Promise<boolean> {
+    for (const [queue, until] of this.pausedUntil)
+      if (until < performance.now()) this.pausedUntil.delete(queue);
+    const behind = rows.filter(
+      ({ queue, sent }) => Number(sent) < Number(head) && !this.pausedUntil.has(queue),
+    );
+    // Subscriptions that are equally far and want the same topics share a read.
+    const pages = new Map<string, Promise<BroadcastPage>>();
+    const results = await Promise.allSettled(
+      behind.map(async (row) => {
+        const { topics } = row.binding!;
+        const pageKey = JSON.stringify([row.sent, topics]);
+        if (!pages.has(pageKey)) pages.set(pageKey, this.log.read(row.sent, topics, manager));
+        return this.sendPage(manager, row, await pages.get(pageKey)!);
+      }),
+    );
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    return results.some((result) => result.status === 'fulfilled' && result.value);
+  }
 
+  private async sendPage(
+    manager: EntityManager,
+    row: EventSubscription,
+    page: BroadcastPage,
+  ): Promise<boolean> {
+    const { broadcasts, cursor, hasMore } = page;
     let isSent = false;
     try {
       isSent =
-        broadcasts.length === 0 || (await this.queue.publishTo(this.log.exchange, binding, broadcasts));
+        broadcasts.length === 0 || (await this.queue.publishTo(this.log.exchange, row.binding!, broadcasts));
     } finally {
-      if (!isSent) this.pausedUntil.set(binding.queue, performance.now() + FULL_PAUSE_MS);
+      if (!isSent) this.pausedUntil.set(row.queue, performance.now() + FULL_PAUSE_MS);
     }
-    if (isSent) await this.cursors.markSent(sent, cursor);
+    if (isSent) await this.cursors.markSent(manager, row, cursor);
     return isSent && hasMore;
+  }
+
+  /** Pages are read and sent only under this lock. */
+  private async locked(work: (manager: EntityManager) => Promise<void>): Promise<void> {
+    const lock = { name: `feed-${this.log.name}`, waitSeconds: LOCK_WAIT_SECONDS };
+    if (await this.database.run((manager) => exclusively(manager, lock, () => work(manager)))) return;
+    throw new DependencyDownError(
+      `Another processor is still feeding the subscriptions of ${this.log.exchange}`,
+    );
   }
 }

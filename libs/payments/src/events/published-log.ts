@@ -1,3 +1,4 @@
+import type { EntityManager } from 'typeorm';
 import type { Broadcast } from '#platform';
 import type { EventSubscription } from './event-log.entity.js';
 
@@ -10,7 +11,7 @@ export interface BroadcastPage {
 
 /** A log in MySQL that feeds the subscriptions of an exchange. Its positions rise in the order of commits. */
 export interface PublishedLog {
-  /** Names the log's keys in Redis. */
+  /** Names the log's lock, and its keys in Redis. */
   name: string;
   exchange: string;
   /** The table that says how far each subscription has consumed the log. */
@@ -18,5 +19,5 @@ export interface PublishedLog {
   /** The position of the last commit. */
   head(): Promise<string>;
   /** What follows the position `after` and matches these topic patterns. */
-  read(after: string, topics: string[]): Promise<BroadcastPage>;
+  read(after: string, topics: string[], manager: EntityManager): Promise<BroadcastPage>;
 }

@@ -1,141 +1,132 @@
-import { LessThan } from 'typeorm';
-import type { Binding, Database, RedisQueueClient } from '#platform';
+import type { EntityManager } from 'typeorm';
+import type { Binding, RedisQueueClient } from '#platform';
 import type { EventSubscription } from './event-log.entity.js';
 import type { PublishedLog } from './published-log.js';
-import { type SentCursor, SentCursors } from './sent-cursors.js';
+import { SentMarks } from './sent-marks.js';
 
 /** The row that says where a subscription starts if a processor sees it for the first time. */
 const NEW_SUBSCRIPTIONS = '';
 /** Allows for the time between noting a checkpoint and Redis measuring the age of a message. */
 const CHECKPOINT_SLACK_MS = 2000;
+/** An unbind removes the exchange's binding first, and the queue's own note of it within this time. */
+const UNBIND_MS = 500;
 
 /**
- * Each subscription has two cursors on its log. How far it was sent is kept in Redis, beside its
- * queue, so that the two are lost together. How far it has consumed is kept in MySQL, and takes over after a loss.
+ * Each subscription's row has two cursors on the log: how far it was sent, and how far it has consumed. When Redis
+ * has lost messages, the first goes back to the second. Every method needs the publisher's lock on `manager`.
  */
 export class SubscriptionCursors {
-  /** A position that was committed before this process last read the bindings. */
-  private positionAtLastLook = '0';
-  private registered = new Map<string, string>();
-  private readonly checkpoints = new Map<string, { cursor: SentCursor; at: number }>();
-  /** The queues that lacked their binding at the last look, although their own notes had it. */
-  private readonly halfBound = new Set<string>();
-  private readonly sent: SentCursors;
+  /** By queue: since when its binding is missing although the queue's own note has it. */
+  private readonly missingSince = new Map<string, number>();
+  private readonly marks: SentMarks;
 
   constructor(
-    private readonly database: Database,
     private readonly queue: RedisQueueClient,
     private readonly log: PublishedLog,
   ) {
-    this.sent = new SentCursors(queue, log.name);
+    this.marks = new SentMarks(queue, log.name);
   }
 
-  /** The subscriptions that are bound now, and the head of the log. A new one gets the events from now on. */
-  async look(): Promise<{ bindings: Binding[]; head: string }> {
-    const head = await this.log.head();
-    const bindings = await this.queue.inspector.bindings(this.log.exchange);
-    const bound = new Map(bindings.map((binding) => [binding.queue, JSON.stringify(binding)]));
-    for (const binding of bindings) {
-      if (this.registered.get(binding.queue) !== bound.get(binding.queue)) await this.register(binding);
-    }
-    this.registered = bound;
-    this.positionAtLastLook = head;
-    return { bindings, head };
-  }
-
-  async sentTo(binding: Binding): Promise<SentCursor> {
-    for (;;) {
-      const cursor = await this.sent.read(binding.queue);
-      if (cursor) return cursor;
-      await this.register(binding);
-    }
-  }
-
-  markSent(from: SentCursor, to: string): Promise<void> {
-    return this.sent.advance(from, to);
-  }
-
-  /** Brings MySQL's side up to date. It is called about once a second. */
-  async maintain(): Promise<void> {
-    // The rows are read first, so that one without a binding cannot be a subscription that is only new.
-    const rows = await this.database.run((manager) => manager.find(this.log.subscriptions));
-    const { head } = await this.look();
-    for (const row of rows) {
-      if (row.queue === NEW_SUBSCRIPTIONS) await this.advance(row, head);
-      else if (this.registered.has(row.queue)) await this.confirm(row);
-      else await this.rebindOrDrop(row);
-    }
-    for (const queue of this.registered.keys()) this.halfBound.delete(queue);
-  }
-
-  /** Gives the subscription both its cursors, unless it has them. */
-  private async register(binding: Binding): Promise<void> {
-    const { queue } = binding;
-    const { subscriptions, exchange } = this.log;
-    const { position, isKnown } = await this.database.run(async (manager) => {
-      const isKnown = await manager.existsBy(subscriptions, { queue });
-      const [start] = await manager.findBy(subscriptions, { queue: NEW_SUBSCRIPTIONS });
-      const first = String(Math.max(Number(start.position), Number(this.positionAtLastLook)));
-      const insert = manager.createQueryBuilder().insert().into(subscriptions);
-      await insert
-        .values({ queue, position: first, binding })
-        .orUpdate(['binding'])
-        .updateEntity(false)
-        .execute();
-      return { position: (await manager.findOneByOrFail(subscriptions, { queue })).position, isKnown };
-    });
-    if (await this.sent.read(queue)) return;
-    // A Cluster can lose the queue's server and keep the exchange's. The queue then takes nothing until it is bound again.
-    if (isKnown && !binding.owner) await this.queue.bind(exchange, queue, binding);
-    await this.sent.raiseTo(queue, position);
-  }
-
-  /** What was sent before the oldest message that the queue still holds has been consumed. */
-  private async confirm(row: EventSubscription): Promise<void> {
-    const cursor = await this.sent.read(row.queue);
-    if (!cursor || Number(cursor.position) <= Number(row.position)) return;
-    const { waiting, active, delayed, oldestAgeMs } = await this.queue.inspector.stats(row.queue);
-    // A queue that was wiped meanwhile looks empty too.
-    if ((await this.sent.read(row.queue))?.epoch !== cursor.epoch) return;
-
-    const checkpoint = this.checkpoints.get(row.queue);
-    if (waiting + active + delayed === 0) await this.advance(row, cursor.position);
-    // What is sent again after a loss is young, although nobody has consumed it.
-    else if (checkpoint?.cursor.epoch === cursor.epoch) {
-      // Elements of a plain list have no age, and neither has a message that waits for a retry.
-      const hasAge = !row.binding?.plain && delayed === 0;
-      if (!hasAge || oldestAgeMs + CHECKPOINT_SLACK_MS > performance.now() - checkpoint.at) return;
-      await this.advance(row, checkpoint.cursor.position);
-    }
-    this.checkpoints.set(row.queue, { cursor, at: performance.now() });
-  }
-
-  /** A subscription was unbound on purpose if Redis has its cursor and its queue has no note of it. */
-  private async rebindOrDrop({ queue, binding }: EventSubscription): Promise<void> {
-    const { exchange, subscriptions } = this.log;
-    if (!binding!.owner) {
-      // The cursor is read first, since another processor that restores both writes it last.
-      if (!(await this.sent.read(queue))) {
-        // Another processor that has dropped the subscription meanwhile deleted its row first.
-        const isKept = await this.database.run((manager) => manager.existsBy(subscriptions, { queue }));
-        return isKept ? this.queue.bind(exchange, queue, binding!) : undefined;
-      }
-      if ((await this.queue.inspector.exchangesOf(queue)).includes(exchange)) {
-        // An unbind that is under way removes the note last, so it gets until the next look.
-        if (this.halfBound.delete(queue)) return this.queue.bind(exchange, queue, binding!);
-        return void this.halfBound.add(queue);
-      }
-    }
-    this.halfBound.delete(queue);
-    await this.database.run((manager) => manager.delete(subscriptions, { queue }));
-    await this.sent.delete(queue);
-    this.checkpoints.delete(queue);
-  }
-
-  private async advance({ queue, position }: EventSubscription, to: string): Promise<void> {
-    if (Number(to) <= Number(position)) return;
-    await this.database.run((manager) =>
-      manager.update(this.log.subscriptions, { queue, position: LessThan(to) }, { position: to }),
+  /** The row of each binding. A new one starts no earlier than `newFrom`, a position from before it was bound. */
+  async read(manager: EntityManager, bindings: Binding[], newFrom: string): Promise<EventSubscription[]> {
+    const rows = await manager.find(this.log.subscriptions);
+    const start = later(rows.find(({ queue }) => queue === NEW_SUBSCRIPTIONS)!.position, newFrom);
+    return Promise.all(
+      bindings.map(async (binding) => {
+        const row = rows.find(({ queue }) => queue === binding.queue);
+        if (!row) return this.add(manager, binding, start);
+        if (JSON.stringify(row.binding) !== JSON.stringify(binding))
+          await this.update(manager, row, { binding });
+        await this.followMarks(manager, row);
+        return row;
+      }),
     );
   }
+
+  async markSent(manager: EntityManager, row: EventSubscription, to: string): Promise<void> {
+    if (to === row.sent || !(await this.marks.move(row.queue, { from: row.sent, to }))) return;
+    await this.update(manager, row, { sent: to });
+  }
+
+  /** `head` was read before `bindings`, so a subscription that is bound later misses nothing if it starts there. */
+  async maintain(manager: EntityManager, bindings: Binding[], head: string): Promise<void> {
+    const bound = new Set(bindings.map(({ queue }) => queue));
+    for (const queue of bound) this.missingSince.delete(queue);
+    for (const row of await manager.find(this.log.subscriptions)) {
+      if (bound.has(row.queue)) await this.noteConsumed(manager, row);
+      else if (row.queue !== NEW_SUBSCRIPTIONS) await this.rebindOrDrop(manager, row);
+      else if (Number(head) > Number(row.position)) await this.update(manager, row, { position: head });
+    }
+  }
+
+  private async add(manager: EntityManager, binding: Binding, start: string): Promise<EventSubscription> {
+    const { queue } = binding;
+    // A restore can take away the row of a subscription that Redis still has.
+    const position = String((await this.marks.lowest(queue)) ?? start);
+    const row = { queue, binding, position, sent: position, checkpoint: null, checkpoint_at: null };
+    await this.marks.move(queue, { to: position });
+    await manager.insert(this.log.subscriptions, row);
+    return row;
+  }
+
+  /** The marks are behind `sent` if Redis has lost messages, and ahead of it if MySQL has lost the row's update. */
+  private async followMarks(manager: EntityManager, row: EventSubscription): Promise<void> {
+    const mark = await this.marks.lowest(row.queue);
+    if (mark === Number(row.sent)) return;
+    const sent = later(row.position, String(mark ?? 0));
+    // Messages that are sent again look young, so the checkpoint would pass for consumed.
+    await this.update(manager, row, { sent, checkpoint: null });
+    // A Cluster can lose the queue's server and keep the exchange's. The queue takes nothing until it is bound again.
+    if (mark === undefined && !row.binding!.owner)
+      await this.queue.bind(this.log.exchange, row.queue, row.binding!);
+    await this.marks.move(row.queue, { to: sent });
+  }
+
+  /** An empty queue has consumed all. A busy one has consumed a checkpoint that is older than its oldest message. */
+  private async noteConsumed(manager: EntityManager, row: EventSubscription): Promise<void> {
+    const { queue, sent, checkpoint, checkpoint_at } = row;
+    if (Number(sent) <= Number(row.position)) return;
+    const now = await this.queue.now(queue);
+    const { waiting, active, delayed, oldestAgeMs } = await this.queue.inspector.stats(queue);
+    // A queue that was wiped just now looks empty too.
+    if ((await this.marks.lowest(queue)) !== Number(sent)) return;
+    if (waiting + active + delayed === 0)
+      return this.update(manager, row, { position: sent, checkpoint: null });
+
+    const next = { checkpoint: sent, checkpoint_at: new Date(now) };
+    if (checkpoint === null) return this.update(manager, row, next);
+    // Elements of a plain list have no age, and neither has a message that waits for a retry.
+    const hasAge = !row.binding!.plain && delayed === 0;
+    if (!hasAge || oldestAgeMs + CHECKPOINT_SLACK_MS > now - +checkpoint_at!) return;
+    await this.update(manager, row, { ...next, position: checkpoint });
+  }
+
+  /** A subscription was unbound on purpose if Redis still has its marks, and its queue has no note of the binding. */
+  private async rebindOrDrop(manager: EntityManager, { queue, binding }: EventSubscription): Promise<void> {
+    const { exchange, subscriptions } = this.log;
+    if (!binding!.owner) {
+      if ((await this.marks.lowest(queue)) === undefined) return this.queue.bind(exchange, queue, binding!);
+      if ((await this.queue.inspector.exchangesOf(queue)).includes(exchange)) {
+        const since = this.missingSince.get(queue) ?? performance.now();
+        this.missingSince.set(queue, since);
+        return performance.now() - since > UNBIND_MS ? this.queue.bind(exchange, queue, binding!) : undefined;
+      }
+    }
+    this.missingSince.delete(queue);
+    await manager.delete(subscriptions, { queue });
+    await this.marks.delete(queue);
+  }
+
+  private async update(
+    manager: EntityManager,
+    row: EventSubscription,
+    fields: Partial<EventSubscription>,
+  ): Promise<void> {
+    await manager.update(this.log.subscriptions, { queue: row.queue }, fields);
+    Object.assign(row, fields);
+  }
+}
+
+function later(a: string, b: string): string {
+  return Number(a) > Number(b) ? a : b;
 }

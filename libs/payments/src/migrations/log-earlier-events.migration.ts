@@ -1,13 +1,12 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { hasRows, reportProgress } from '#platform';
-import { statusChangesSql } from '../events/status-changes.js';
+import { statusChangesSql } from './status-changes.js';
 
 const ROWS_PER_STEP = 10_000;
 
 /**
  * Fills the log with the events of the payments that are stored already, so that readers and replays get the
- * past. Subscriptions start after them, since those events were published when they happened. It runs after
- * SplitTotals, from which on OldProcessorWatcher notices what a processor of release 0.1 stores.
+ * past. Subscriptions start after them, since those events were published when they happened.
  */
 export class LogEarlierEvents1800000000310 implements MigrationInterface {
   readonly name = 'LogEarlierEvents1800000000310';

@@ -22,7 +22,7 @@ export class QueuedEventEraser {
   /** False if a copy may be left. */
   async erase({ id, payment_id }: Payment): Promise<boolean> {
     // A publisher may still hold a page that it read before the redaction.
-    await this.publisher.whileLocked(() => Promise.resolve());
+    await this.publisher.untilSent();
     const { inspector } = this.queue;
     const bindings = await inspector.bindings(PAYMENT_EVENTS_EXCHANGE);
     if (bindings.length === 0) return true;
