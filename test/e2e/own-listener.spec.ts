@@ -1,8 +1,8 @@
 import { Controller } from '@nestjs/common';
 import { EventPattern } from '@nestjs/microservices';
 import type { PaymentEvent } from '#payments';
+import { settle } from '#platform';
 import { useApps } from '../support/apps.js';
-import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 
 @Controller()
@@ -27,8 +27,7 @@ it('books a payment once it is stored', async () => {
     amount: 15.25,
   };
   await apps.gateway.request('POST', '/payments', { body });
-  const { amounts } = apps.processor.get(Bookkeeper);
-  await until(() => amounts.length);
-  expect(amounts).toEqual(['15.2500']);
+  await settle();
+  expect(apps.processor.get(Bookkeeper).amounts).toEqual(['15.2500']);
   expect(await servers.database.count('payments')).toBe(1);
 });
