@@ -3,6 +3,7 @@ import { Database, followsSql, invalidCursor, type Page, parsePeriod, readPage, 
 import { idDigits, idFromBytes } from '../model/payment-id.js';
 import { toDateText } from '../model/payment-sql.js';
 import {
+  FIRST_SECOND,
   type Interval,
   intervalOf,
   QUARTER_HOUR_SECONDS,
@@ -110,7 +111,7 @@ export class MovementLists {
 
 function positionOf(cursor: string): Position {
   const [, moment, payment_id, number] = CURSOR.exec(cursor) ?? [];
-  if (!number) throw invalidCursor();
+  if (!number || Number(moment) < FIRST_SECOND) throw invalidCursor();
   return { moment, payment_id, number };
 }
 

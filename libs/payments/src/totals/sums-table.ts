@@ -4,7 +4,7 @@ import { toDateText } from '../model/payment-sql.js';
 export const DAY_SECONDS = 86_400;
 export const QUARTER_HOUR_SECONDS = 900;
 const SECONDS_BEFORE_1970 = 62_167_219_200;
-const FIRST_SECOND = Date.UTC(1000, 0, 1) / 1000;
+export const FIRST_SECOND = Date.UTC(1000, 0, 1) / 1000;
 const LAST_SECOND = Date.UTC(9999, 11, 30) / 1000;
 
 /**
