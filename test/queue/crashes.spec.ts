@@ -83,6 +83,32 @@ it.each([
   expect(namesOf(other)).toEqual(['heavy']);
 });
 
+it.each(['waits', 'runs in a replica that dies'])(
+  'counts a success that comes after the lease, while the message %s',
+  async (where) => {
+    const [queue, { inspector }] = [freshName(), queues.client];
+    await queues.client.enqueue(queue, new QueueRecord({ name: 'a', act: 'wait', ms: 1000 }, { id: 'a' }));
+    const late = spawnReplica(queue, { keepFinished: {} }, { lease: 300 });
+    await late.untilOutput(/start a/);
+    late.freeze();
+    if (where === 'waits') await inspector.pause(queue);
+    const second = spawnReplica(queue);
+    if (where === 'waits') await until(async () => (await queues.stats(queue)).waiting === 1);
+    else await second.untilOutput(/start a/);
+    await second.kill();
+    await inspector.pause(queue);
+    late.thaw();
+    await late.untilOutput(/after its lease had been lost/);
+    await until(async () => (await queues.keysLike(`{${queue}}:expiries`)).length > 0);
+    await inspector.resume(queue);
+    await queues.client.waitFor(queue, 'a');
+    expect([late.output.match(/start a/g), await queues.stats(queue)]).toMatchObject([
+      ['start a'],
+      { completed: 1 },
+    ]);
+  },
+);
+
 it('counts no crash against a job that outlasts graceful shutdowns', async () => {
   const queue = freshName();
   await queues.client.enqueue(queue, { name: 'long', act: 'wait', ms: 600_000 });

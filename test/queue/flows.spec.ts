@@ -50,7 +50,7 @@ it('runs each parent of any tree once, after its children, with their results in
   expect(flows.length).toBeGreaterThan(10);
   expect(receipts.map(({ id }) => results.get(id))).toEqual(flows.map((flow) => [expected(flow)]));
   expect([...results.values()].every(({ length }) => length === 1)).toBe(true);
-  expect(await queues.keysLike(':children')).toEqual([]);
+  for (const name of names) expect(await queues.keysLike(`${name}[}#]*:children`)).toEqual([]);
 });
 
 it('waits through retries, snoozes and a dead letter until that is replayed', async () => {
@@ -69,7 +69,7 @@ it('waits through retries, snoozes and a dead letter until that is replayed', as
   const data = new QueueRecord({}, { id: 'parent' });
   await queues.client.flow({ queue, data, children: childrenOf(work, ['snoozes', 'retries', 'dies']) });
   await queues.idle(work, true);
-  expect([runs, await queues.client.job(queue, 'parent')]).toMatchObject([[], { state: 'delayed' }]);
+  expect([runs, await queues.client.job(queue, 'parent')]).toMatchObject([[], { state: 'waiting-children' }]);
   expect(await queues.client.inspector.promote(queue, 'parent')).toBe(false);
   isMended = true;
   await queues.client.inspector.replay(work, { all: true });
@@ -231,7 +231,8 @@ it('makes a dead letter of a parent whose child is canceled, discarded or purged
   await queues.client.inspector.replay(queue, { all: true });
   await queues.idle(queue, true);
   expect(runs).toEqual(lost.map(() => ['fine', null]));
-  await until(async () => (await queues.keysLike(':abandoned')).length === 0);
+  for (const { queue: name } of lost)
+    await until(async () => (await queues.keysLike(`{${name}}:abandoned`)).length === 0);
 });
 
 it('makes a dead letter of a child whose result cannot be passed on', async () => {
@@ -255,7 +256,6 @@ const cyclic: Flow = { ...leaf, children: [] };
 cyclic.children!.push(cyclic);
 
 it.each<[string, object]>([
-  ['needs children', leaf],
   ['no key "opts"', { ...leaf, opts: {}, children: [leaf] }],
   ['takes no delay', { ...leaf, data: new QueueRecord(0, { delay: 1 }), children: [leaf] }],
   ['takes no ttl', { ...leaf, children: [{ ...leaf, data: new QueueRecord(0, { ttl: 1 }) }] }],

@@ -17,7 +17,13 @@ describe('a job', () => {
     const job = () => queues.client.job(queue, 'a');
     expect(await job()).toBeNull();
     await add(queue, 1, { id: 'a' });
-    expect(await job()).toEqual({ state: 'waiting', progress: null, result: null, error: null, attempts: 0 });
+    expect(await job()).toMatchObject({
+      state: 'waiting',
+      progress: null,
+      result: null,
+      error: null,
+      attempts: 0,
+    });
     const { server } = await queues.listen(
       queue,
       async (_, { message }) => {
@@ -40,7 +46,7 @@ describe('a job', () => {
     expect(await job()).toMatchObject({ state: 'active', attempts: 2, progress: { percent: 50 } });
     open();
     await queues.idle(queue);
-    expect(await job()).toEqual({
+    expect(await job()).toMatchObject({
       state: 'done',
       progress: 100,
       result: { total: 7 },

@@ -126,7 +126,7 @@ it('takes an id and a delay from another client', async () => {
     { state: 'delayed' },
   ]);
   expect((await queues.client.inspector.deadLetters(queue)).letters[0].error.message).toContain(
-    'id, delay or dueAt',
+    'id, delay, dueAt',
   );
   await queues.client.inspector.advanceClock(3_600_001);
   await queues.idle(queue);

@@ -93,27 +93,32 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
   });
 
   if (name === 'sentinel') {
-    it('with confirmByListener, an emit waits for its listener only while a replica is missing', async () => {
-      const queue = freshName();
-      const client = queues.connect({ confirmByListener: [queue], timeout: 1500 });
-      await until(() => client.enqueue(queue, 'replicated'));
-      const [replica] = await queues.topology.replicasOf(await queues.topology.primaryOf(queue));
-      await replica.kill();
-      try {
-        const failure = () => client.enqueue(queue, 'unheard').then(() => '', String);
-        expect(await failure()).toContain('QueueUnavailableError');
-        await until(async () => /no listener finished/.test(await failure()));
-        await expect(client.ping()).rejects.toThrow('no listener finished');
-        expect((await client.inspector.servers()).map(({ missingReplicas }) => missingReplicas)).toContain(1);
-        const finished: unknown[] = [];
-        await queues.listen(queue, (data) => sleep(50).then(() => finished.push(data)));
-        await until(() => client.enqueueAll(queue, ['first', 'second']));
-        expect(finished).toEqual(expect.arrayContaining(['first', 'second']));
-        await client.ping();
-      } finally {
-        await replica.restart();
-      }
-    });
+    it.each([{}, { dedupeWindow: 0 }])(
+      'with confirmByListener, an emit waits for a listener with %j only while a replica is missing',
+      async (options) => {
+        const queue = freshName();
+        const client = queues.connect({ confirmByListener: [queue], timeout: 1500 });
+        await until(() => client.enqueue(queue, 'replicated'));
+        const [replica] = await queues.topology.replicasOf(await queues.topology.primaryOf(queue));
+        await replica.kill();
+        try {
+          const failure = () => client.enqueue(queue, 'unheard').then(() => '', String);
+          expect(await failure()).toContain('QueueUnavailableError');
+          await until(async () => /no listener finished/.test(await failure()));
+          await expect(client.ping()).rejects.toThrow('no listener finished');
+          expect((await client.inspector.servers()).map(({ missingReplicas }) => missingReplicas)).toContain(
+            1,
+          );
+          const finished: unknown[] = [];
+          await queues.listen(queue, (data) => sleep(50).then(() => finished.push(data)), options);
+          await until(() => client.enqueueAll(queue, ['first', 'second']));
+          expect(finished).toEqual(expect.arrayContaining(['first', 'second']));
+          await client.ping();
+        } finally {
+          await replica.restart();
+        }
+      },
+    );
 
     it('runs a plain push once when a replica that has it, and not its claim, is promoted', async () => {
       const [queue, { topology, client }] = [freshName(), queues];

@@ -75,18 +75,41 @@ export class DependencyDownError extends Error {
   override name = 'DependencyDownError';
 }
 
-/** Thrown by a listener: the whole queue rests for this long, on every replica, and no attempt is used. */
+/** Thrown by a listener: the whole queue, or the message's group, rests for this long in every process. No attempt is used. */
 export class RetryAfterError extends Error {
   override name = 'RetryAfterError';
+  readonly scope: 'queue' | 'group';
 
   constructor(
     readonly ms: number,
-    options?: ErrorOptions,
+    options?: { cause?: unknown; scope?: 'queue' | 'group' },
   ) {
-    super(`The queue rests for ${ms} ms`, options);
+    super(`The ${options?.scope ?? 'queue'} rests for ${ms} ms`, options);
+    this.scope = options?.scope ?? 'queue';
     if (!(ms >= 0 && ms <= MAX_DELAY_MS))
       throw new RangeError(`RetryAfterError needs milliseconds, not ${ms}`);
+    if (!['queue', 'group'].includes(this.scope)) throw new TypeError("A rest's scope is queue or group");
   }
+}
+
+/** The job was never enqueued, has no id of the producer's and is not tracked, or has been forgotten. */
+export class JobNotFoundError extends Error {
+  override name = 'JobNotFoundError';
+
+  constructor(queue: string, id: string) {
+    super(
+      `The queue "${queue}" has no job "${id}". A job needs an id or a tracked queue, and is kept for a limited time`,
+    );
+  }
+}
+
+export class JobCanceledError extends Error {
+  override name = 'JobCanceledError';
+}
+
+/** `waitFor` has given up. The job goes on. */
+export class WaitTimeoutError extends Error {
+  override name = 'WaitTimeoutError';
 }
 
 /** `unbind` was given a queue that is not subscribed to that exchange. */

@@ -21,10 +21,11 @@ export interface RecordOptions {
   /** The message is dropped if it would start more than so many milliseconds after it first was due. */
   ttl?: number;
   /**
-   * The message waits `ms`, and a later one with the same key replaces it meanwhile. Unless there is an `orderKey`,
+   * The message waits `ms`, and a later one with the same key replaces it until it starts. With `maxWait`, a stream
+   * of updates is due at most that long after its first. Unless there is an `orderKey`,
    * messages with one debounce key also run in order, so that an older update never overwrites a newer one.
    */
-  debounce?: { key: string; ms: number };
+  debounce?: { key: string; ms: number; maxWait?: number };
   /** Groups are served in turn, each within the listener's `group` limits. */
   group?: string;
   /** With false, a large Buffer is sent without a copy, and has to stay unchanged until the emit has ended. */
@@ -47,7 +48,7 @@ export function asRecord(dataOrRecord: unknown): QueueRecord {
 
 /** A record's options in the form that its header takes. */
 export interface CheckedOptions extends Omit<RecordOptions, 'delay' | 'debounce'> {
-  /** A time, or a plus sign and a number of milliseconds. */
+  /** A time, or a plus sign and a number of milliseconds. A debounce's `maxWait` follows after a second plus sign. */
   due?: string;
   debounceKey?: string;
 }
@@ -78,12 +79,17 @@ export function checkRecordOptions(options: RecordOptions): CheckedOptions {
   if (backoff != null) resolveBackoff(backoff);
   const debounceKey = debounce == null ? undefined : checkLabel('debounce.key', debounce.key);
   const wait = debounce == null ? delay : checkWhole('debounce.ms', debounce.ms, 0, MAX_DELAY_MS);
+  const maxWait = debounce == null ? '' : checkMaxWait(debounce);
   return {
     id: id == null ? undefined : checkLabel('id', id),
     fingerprint: fingerprint ? checkLabel('fingerprint', fingerprint) : undefined,
     orderKey: orderKey == null ? debounceKey && `debounce:${debounceKey}` : checkLabel('orderKey', orderKey),
     due:
-      wait == null ? undefined : typeof wait === 'object' ? String(checkTime(wait)) : `+${checkDelay(wait)}`,
+      wait == null
+        ? undefined
+        : typeof wait === 'object'
+          ? String(checkTime(wait))
+          : `+${checkDelay(wait)}${maxWait}`,
     headers: headers ?? undefined,
     priority:
       priority == null
@@ -97,6 +103,12 @@ export function checkRecordOptions(options: RecordOptions): CheckedOptions {
     group: group == null ? undefined : checkLabel('group', group),
     copy: options.copy,
   };
+}
+
+function checkMaxWait({ key: _key, ms, maxWait, ...others }: NonNullable<RecordOptions['debounce']>): string {
+  const [unknown] = Object.keys(others);
+  if (unknown) throw new TypeError(`debounce has no option "${unknown}"; it takes key, ms and maxWait`);
+  return maxWait == null ? '' : `+${checkWhole('debounce.maxWait', maxWait, ms, MAX_DELAY_MS)}`;
 }
 
 export function checkDelay(milliseconds: number): number {

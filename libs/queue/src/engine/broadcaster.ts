@@ -87,7 +87,7 @@ export class Broadcaster {
     const messages = broadcasts
       .filter(({ topic }) => matches(topic))
       .map(({ topic, data }) =>
-        encode(asRecord(data), this.producer.maxMessageBytes, { topic }, !binding.plain),
+        encode(asRecord(data), this.producer.maxMessageBytes, { extras: { topic }, detach: !binding.plain }),
       );
     if (messages.length === 0) return true;
     const verdicts = await this.producer.pushTo(binding.queue, shards, { messages, exchange });
@@ -123,7 +123,9 @@ export class Broadcaster {
     const { delay, ...options } = record.options;
     if (options.fingerprint !== undefined) throw new TypeError('A broadcast takes no fingerprint');
     return {
-      message: encode(new QueueRecord(record.data, options), this.producer.maxMessageBytes, { topic }),
+      message: encode(new QueueRecord(record.data, options), this.producer.maxMessageBytes, {
+        extras: { topic },
+      }),
       delay,
     };
   }

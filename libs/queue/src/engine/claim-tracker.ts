@@ -22,6 +22,8 @@ export class Claim {
     readonly messages: ClaimedMessages,
     readonly claimedAt: number,
     readonly absence?: ReplicaAbsence,
+    /** Whether its messages count against their groups' limits until they are settled. */
+    readonly isCharged = false,
   ) {
     this.open = messages.count;
     this.outcomes = new Array<undefined>(messages.count).fill(undefined);
@@ -34,11 +36,13 @@ export class Claim {
 
 export interface Report {
   settlements: Settlement[];
+  /** The claims that the settlements are about, in their order, without the strays that come before them. */
+  claims: Claim[];
   /** How many claims, and how many open messages, remain once these are settled. */
   holding: number;
   running: number;
   /** One of these is called when the call to Redis has ended. */
-  confirm(): void;
+  confirm(unknownClaims?: number[]): void;
   fail(): void;
 }
 
@@ -50,9 +54,10 @@ export class ClaimTracker {
   private strays: number[] = [];
   private waitingForReport: (() => void)[] = [];
 
+  /** `onLateOutcome` gets the outcomes of claims that have gone to others. */
   constructor(
-    private readonly limitsGroups: boolean,
     private readonly onNote: () => void,
+    private readonly onLateOutcome: (claim: Claim, place: number, outcome: Outcome) => void,
   ) {}
 
   get size(): number {
@@ -79,6 +84,7 @@ export class ClaimTracker {
     claim.open--;
     claim.outcomes[place] = outcome;
     if (this.claims.has(claim.id)) this.withNews.add(claim);
+    else this.onLateOutcome(claim, place, outcome);
   }
 
   returnAll(claim: Claim): void {
@@ -101,7 +107,7 @@ export class ClaimTracker {
   report(): Report {
     const reported = [...this.withNews].map((claim) => ({
       claim,
-      settlement: settlementOf(claim, this.limitsGroups),
+      settlement: settlementOf(claim),
       isLast: claim.open === 0,
     }));
     const [strays, waiting] = [this.strays, this.waitingForReport];
@@ -113,10 +119,12 @@ export class ClaimTracker {
         ...strays.map((claim) => ({ claim, outcomes: '' })),
         ...reported.map((each) => each.settlement),
       ],
+      claims: reported.map(({ claim }) => claim),
       holding: this.claims.size - reported.filter(({ isLast }) => isLast).length,
       running,
-      confirm: () => {
+      confirm: (unknownClaims) => {
         for (const { claim, settlement, isLast } of reported) {
+          if (unknownClaims?.includes(claim.id)) this.passOnAsLate(claim);
           if (isLast) this.forget(claim);
           else clearConfirmed(claim, settlement);
         }
@@ -135,7 +143,10 @@ export class ClaimTracker {
     this.strays = actual.filter((id) => !this.claims.has(id));
     const kept = new Set(actual);
     const lost = [...this.claims.values()].filter(({ id }) => !kept.has(id));
-    for (const claim of lost) this.forget(claim);
+    for (const claim of lost) {
+      this.passOnAsLate(claim);
+      this.forget(claim);
+    }
     return lost;
   }
 
@@ -145,13 +156,18 @@ export class ClaimTracker {
     for (const resolve of this.waitingForReport.splice(0)) resolve();
   }
 
+  private passOnAsLate(claim: Claim): void {
+    claim.outcomes.forEach((outcome, place) => outcome && this.onLateOutcome(claim, place, outcome));
+    claim.outcomes.fill(undefined);
+  }
+
   private forget(claim: Claim): void {
     this.claims.delete(claim.id);
     this.withNews.delete(claim);
   }
 }
 
-function settlementOf({ id, outcomes, envelopes, notes }: Claim, withGroups: boolean): Settlement {
+function settlementOf({ id, outcomes, envelopes, notes, isCharged }: Claim): Settlement {
   const settlement: Settlement = { claim: id, outcomes: '' };
   const letters = outcomes.map((outcome = Code.outcome.none, place) => {
     if (outcome === Code.outcome.remembered) {
@@ -160,10 +176,10 @@ function settlementOf({ id, outcomes, envelopes, notes }: Claim, withGroups: boo
     }
     if (typeof outcome === 'string') return outcome;
     (settlement.details ??= {})[place + 1] = outcome;
-    return Code.outcome.detailed;
+    return 'result' in outcome ? Code.outcome.kept : Code.outcome.detailed;
   });
   settlement.outcomes = letters.join('');
-  if (withGroups) {
+  if (isCharged) {
     const isPlain = (letter: string): boolean =>
       letter === Code.outcome.acked || letter === Code.outcome.remembered;
     settlement.groups = letters.map(

@@ -2,8 +2,10 @@ import type { EventEmitter } from 'node:events';
 import type { Holder } from '../redis/leases.js';
 import type { RedisLink } from '../redis/link.js';
 import type { Isolation } from './isolation.js';
+import type { JobWatcher } from './job-watcher.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 import type { Listener, WorkerEvents } from './listener.js';
+import type { Sweeper } from './sweeper.js';
 
 /** What all the consumers of one worker share. */
 export interface ConsumerContext {
@@ -14,6 +16,8 @@ export interface ConsumerContext {
   leaseKeeper?: LeaseKeeper;
   /** Its `emit` never throws. */
   events: EventEmitter<WorkerEvents>;
+  jobWatcher: JobWatcher;
+  sweeper: Sweeper;
   maxMessageBytes: number;
   /** The application's name, or '' if it has none. */
   application: string;

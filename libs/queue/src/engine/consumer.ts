@@ -8,6 +8,7 @@ import { abortLostAndCanceled } from './aborts.js';
 import { Claim, ClaimTracker } from './claim-tracker.js';
 import type { ConsumerContext } from './consumer-context.js';
 import { droppedLettersWarning } from './failure.js';
+import { FollowUps } from './follow-ups.js';
 import type { Occupant } from './isolation.js';
 import type { Listener } from './listener.js';
 import { Offer } from './offer.js';
@@ -30,6 +31,7 @@ export class Consumer implements Occupant {
   readonly runner: Runner;
   private readonly sleeper = new Sleeper();
   private readonly tracker: ClaimTracker;
+  private readonly followUps: FollowUps;
   private readonly claimer: Claimer;
   private readonly suspects: Suspects;
   private state: 'consuming' | 'draining' | 'stopped' = 'consuming';
@@ -49,7 +51,12 @@ export class Consumer implements Occupant {
     private readonly context: ConsumerContext,
   ) {
     const { link, holder, maxMessageBytes, application } = context;
-    this.tracker = new ClaimTracker(listener.settings.group !== undefined, () => this.nudge());
+    this.followUps = new FollowUps(listener, shard, context);
+    this.tracker = new ClaimTracker(
+      () => this.nudge(),
+      // After a failed round, Redis may lack a claim only because that round did settle it.
+      (...late) => this.failure || this.state === 'stopped' || this.followUps.reportLate(...late),
+    );
     this.claimer = new Claimer(link, shard, holder, rulesOf(listener, application), maxMessageBytes);
     this.runner = new Runner(listener, this.tracker, context, () => this.nudge());
     this.suspects = new Suspects(this, context.isolation, listener.settings.maxCrashes);
@@ -160,7 +167,8 @@ export class Consumer implements Occupant {
     const isWilling = mayClaim && this.isWilling;
     const takesSuspect = isWilling && this.runner.room > 0 && this.suspects.mayTake();
     const count = takesSuspect ? 1 : isWilling && !isolation.isClearing ? this.runner.room : 0;
-    const { settlements, holding, running, confirm, fail } = this.tracker.report();
+    const report = this.tracker.report();
+    const { settlements, holding, running } = report;
     const [claim, restFor] = [++this.lastClaim, this.restFor];
     const offers = count > 0 && holding === 0 && !takesSuspect && this.claimer.mayOffer;
     if (offers) this.offer = new Offer(claim);
@@ -170,12 +178,13 @@ export class Consumer implements Occupant {
       const [bytes, suspectUpTo] = [this.runner.byteRoom, takesSuspect ? this.suspects.crashes : undefined];
       const request = { settlements, holding, running, claim, count, bytes, suspectUpTo, offers, restFor };
       const reply = await this.claimer.settleAndClaim(request);
-      confirm();
+      report.confirm(reply.rare.unknown);
+      this.followUps.announceReport(report);
       if (this.restFor === restFor) this.restFor = undefined;
       if (takesSuspect && reply.messages.count > 0) this.suspects.claim = claim;
       this.takeReply(claim, reply);
     } catch (thrown) {
-      fail();
+      report.fail();
       this.noteFailure(asError(thrown));
       // Nothing is gained by waiting for Redis, since others recover what this replica could not settle.
       if (this.state === 'draining' && (this.runner.isIdle || this.sleeper.isUnrefed)) this.state = 'stopped';
@@ -186,7 +195,7 @@ export class Consumer implements Occupant {
 
   private takeReply(id: number, reply: ClaimReply): void {
     const { messages, more, wakeAt, suspectCrashes, now, rare } = reply;
-    const claim = new Claim(id, messages, now, reply.absence);
+    const claim = new Claim(id, messages, now, reply.absence, rare.charged ?? !!this.listener.settings.group);
     if (messages.count > 0) {
       this.hold(claim);
     }
@@ -228,6 +237,7 @@ export class Consumer implements Occupant {
     this.offer = undefined;
     this.tracker.add(claim);
     this.context.leaseKeeper?.noteClaim(this.shard);
+    this.followUps.announceClaim(claim);
   }
 
   /** A push may have used the offer already, so its claim is given back unseen. */

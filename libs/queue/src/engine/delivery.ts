@@ -1,9 +1,8 @@
-import { isUtf8 } from 'node:buffer';
-import { asError, PermanentError } from '../errors.js';
+import { asError } from '../errors.js';
 import { checkDelay, checkTime } from '../record.js';
 import { Code } from '../redis/codes.js';
 import type { Envelope } from '../redis/envelope.js';
-import { encodeValue } from '../redis/jobs.js';
+import { encodeValue } from '../redis/values.js';
 import type { Claim, ClaimTracker, Outcome } from './claim-tracker.js';
 
 export interface QueueMessage<Data = unknown> {
@@ -31,16 +30,18 @@ export interface QueueMessage<Data = unknown> {
   snooze(delay: number | Date): void;
   /** Once the listener returns, treat this message alone as if the listener had thrown. */
   fail(error: unknown): void;
-  /** Stores a value for `client.job`, if the producer chose the id. It need not be awaited, and never rejects. */
+  /** Stores a value for `client.job`, if the message has a job. It need not be awaited, and never rejects. */
   progress(value: unknown): Promise<void>;
 }
 
 const MAX_PROGRESS_BYTES = 65_536;
 const UNREAD = Symbol('unread');
-const utf8 = new TextDecoder();
 
 export class Delivery implements QueueMessage {
   decision: Outcome | Error | undefined = undefined;
+  /** The listener's result and last progress as they are stored, if anything keeps them. */
+  result: string | undefined = undefined;
+  lastProgress: string | undefined = undefined;
   private parsed: unknown = UNREAD;
 
   constructor(
@@ -55,7 +56,7 @@ export class Delivery implements QueueMessage {
   }
 
   get data(): unknown {
-    if (this.parsed === UNREAD) this.parsed = this.parse();
+    if (this.parsed === UNREAD) this.parsed = this.envelope.parse();
     return this.parsed;
   }
 
@@ -122,7 +123,7 @@ export class Delivery implements QueueMessage {
   }
 
   progress(value: unknown): Promise<void> {
-    const encoded = encodeValue(value, MAX_PROGRESS_BYTES);
+    const encoded = (this.lastProgress = encodeValue(value, MAX_PROGRESS_BYTES));
     if (this.envelope.fingerprint === undefined) return Promise.resolve();
     return this.tracker.recordProgress(this.claim, this.place, this.id, encoded);
   }
@@ -130,17 +131,5 @@ export class Delivery implements QueueMessage {
   /** For a second call within one claim, since the first may have changed `data`. */
   copy(): Delivery {
     return new Delivery(this.envelope, this.claim, this.place, this.tracker);
-  }
-
-  private parse(): unknown {
-    const { plain } = this;
-    if (this.envelope.kind === Code.kind.bytes || (plain && !isUtf8(this.body))) return this.body;
-    const text = plain ? utf8.decode(this.body) : this.envelope.payloadText;
-    try {
-      return JSON.parse(text);
-    } catch (cause) {
-      if (plain) return text;
-      throw new PermanentError('The message says that it holds JSON, and does not', { cause });
-    }
   }
 }

@@ -4,6 +4,8 @@ import { RedisLink } from '../redis/link.js';
 import { Registry } from '../redis/registry.js';
 import { Broadcaster } from './broadcaster.js';
 import { Flows } from './flows.js';
+import { JobWatcher } from './job-watcher.js';
+import { Notifications } from './notifications.js';
 import { Producer } from './producer.js';
 import { Scheduler } from './scheduler.js';
 import { Subscriptions } from './subscriptions.js';
@@ -20,8 +22,10 @@ export class Engine {
   readonly scheduler: Scheduler;
   readonly flows: Flows;
   readonly wipes: WipeWatcher;
+  readonly notifications: Notifications;
+  readonly jobWatcher: JobWatcher;
+  readonly sweeper: Sweeper;
 
-  private readonly sweeper: Sweeper;
   private readonly lastUsers: Promise<void>[] = [];
 
   constructor(readonly options: ProducerOptions) {
@@ -32,6 +36,8 @@ export class Engine {
     this.broadcaster = new Broadcaster(this.link, this.producer, this.subscriptions);
     this.scheduler = new Scheduler(this.link, this.producer);
     this.flows = new Flows(this.link, this.registry, this.producer);
+    this.notifications = new Notifications(this.link);
+    this.jobWatcher = new JobWatcher(this.producer.jobs, this.notifications);
     this.wipes = new WipeWatcher(this.link);
     this.sweeper = new Sweeper(this.link, this.registry, this.flows);
   }
@@ -50,6 +56,8 @@ export class Engine {
   async close(): Promise<void> {
     this.wipes.close();
     this.sweeper.close();
+    this.scheduler.close();
+    this.jobWatcher.close();
     await this.flows.drained();
     await Promise.all([this.broadcaster.drained(), this.producer.drained()]);
     if (this.lastUsers.length === 0) return this.link.close();

@@ -1,5 +1,5 @@
 import { MAX_DELAY_MS } from '../options.js';
-import { asRecord, QueueRecord } from '../record.js';
+import { asRecord, checkLabel, QueueRecord } from '../record.js';
 import { encode, type Outgoing } from '../redis/encode.js';
 import { newId } from '../redis/message-id.js';
 import type { ParentLink } from '../redis/flow-children.js';
@@ -37,7 +37,7 @@ export interface PlannedMessage {
   message: Outgoing;
 }
 
-/** A flow's encoded messages, the root first. */
+/** A flow's encoded messages, the root first. All are tracked, so that each has a job until it ends. */
 export class FlowPlan {
   /** Tells this flow from an earlier or later one that uses the same ids. */
   readonly token = newId();
@@ -52,11 +52,10 @@ export class FlowPlan {
     root: FlowNode,
     private readonly maxMessageBytes: number,
   ) {
-    if (!root.children?.length) throw new TypeError('A flow needs children; enqueue a message that has none');
-    this.receipt = this.add(root);
+    this.receipt = this.add(root, idOf(root));
   }
 
-  private add({ queue, data, children = [] }: FlowNode, parent?: ParentLink): FlowReceipt {
+  private add({ queue, data, children = [] }: FlowNode, id: string, parent?: ParentLink): FlowReceipt {
     checkQueueName(queue);
     const { data: payload, options } = asRecord(data);
     const isParent = children.length > 0;
@@ -64,10 +63,12 @@ export class FlowPlan {
       if (value != null && (OPTIONS_NOT_FOR_FLOWS.includes(name) || (isParent && name === 'delay')))
         throw new TypeError(`A ${isParent ? 'parent' : 'child'} in a flow takes no ${name}`);
     }
+    const childIds = children.map(idOf);
+    const waiting = isParent ? { awaits: this.token, children: idsByQueue(children, childIds) } : {};
     const message = encode(
       new QueueRecord(payload, isParent ? { ...options, delay: MAX_DELAY_MS } : options),
       this.maxMessageBytes,
-      { awaits: isParent ? this.token : undefined, parent },
+      { extras: { ...waiting, parent }, track: true, generatedId: id },
     );
     const planned = { queue, message, stage: !parent ? Stage.Root : isParent ? Stage.Parent : Stage.Leaf };
     this.messages.push(planned);
@@ -76,12 +77,11 @@ export class FlowPlan {
       throw new RangeError(`A flow has at most ${MAX_MESSAGES} messages and ${MAX_BYTES} bytes`);
     if (options.id != null) this.name(planned);
 
-    const { id } = message;
     const link = { queue, id, route: routeOf(message), token: this.token, count: children.length };
     return {
       id,
       duplicate: false,
-      children: children.map((child, index) => this.add(child, { ...link, index })),
+      children: children.map((child, index) => this.add(child, childIds[index], { ...link, index })),
     };
   }
 
@@ -92,6 +92,19 @@ export class FlowPlan {
     this.names.add(name);
     this.named.push(planned);
   }
+}
+
+function idOf({ data }: FlowNode): string {
+  const id = asRecord(data).options?.id;
+  return id == null ? newId() : checkLabel('id', id);
+}
+
+function idsByQueue(children: FlowNode[], ids: string[]): [string, string[]][] {
+  const byQueue = new Map<string, string[]>();
+  children.forEach(
+    ({ queue }, index) => byQueue.get(queue)?.push(ids[index]) ?? byQueue.set(queue, [ids[index]]),
+  );
+  return [...byQueue];
 }
 
 /** What chooses a message's shard in place of its id. */

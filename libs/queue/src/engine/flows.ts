@@ -2,7 +2,6 @@ import { asError, IdConflictError, PermanentError, QueueUnavailableError } from 
 import { QueueRecord } from '../record.js';
 import { Code } from '../redis/codes.js';
 import { encode, reopen } from '../redis/encode.js';
-import type { ParentLink } from '../redis/flow-children.js';
 import { type ChildReport, isWaiting, reportResults } from '../redis/flows.js';
 import { RELAY_QUEUE, type Shard, shardIndex } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
@@ -54,6 +53,8 @@ export class Flows {
   ) {}
 
   async add(root: FlowNode): Promise<FlowReceipt> {
+    if (!root.children?.length)
+      return { ...(await this.producer.enqueue(root.queue, root.data)), children: [] };
     const plan = new FlowPlan(root, this.producer.maxMessageBytes);
     const verdict = await this.track(this.submit(plan));
     if (typeof verdict === 'object') {
@@ -67,14 +68,17 @@ export class Flows {
   async report(child: Delivery, value: unknown): Promise<void> {
     const parent = child.envelope.extras?.parent;
     if (!parent) return;
-    if (!(await this.send({ parent, result: resultAsJson(value) }))) {
+    if (!(await this.send({ parent, news: 'done', result: resultAsJson(value) }))) {
       const limit = this.producer.maxMessageBytes;
       throw new PermanentError(`The results of one parent's children may take ${limit} bytes together`);
     }
   }
 
-  async reportAbandoned(parent: ParentLink): Promise<void> {
-    await this.send({ parent });
+  /** Resolves to whether the parent's queue took the report. */
+  async send(report: ChildReport): Promise<boolean> {
+    const { queue, route, id } = report.parent;
+    const shard = await this.shardOf(queue, route ?? id);
+    return this.reports.add({ ...report, shard }, shard.list);
   }
 
   /** The relay queue's listener, for a batch whose producer did not finish. */
@@ -93,12 +97,6 @@ export class Flows {
 
   async drained(): Promise<void> {
     while (this.underWay.size > 0) await Promise.allSettled(this.underWay);
-  }
-
-  /** Resolves to whether the result fitted. */
-  private async send({ parent, result }: ChildReport): Promise<boolean> {
-    const shard = await this.shardOf(parent.queue, parent.route ?? parent.id);
-    return this.reports.add({ parent, result, shard }, shard.list);
   }
 
   /** A child whose id is known would be dropped as a duplicate, and its parent would wait for ever. */

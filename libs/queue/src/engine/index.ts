@@ -10,6 +10,7 @@ export type { DeadLetterEvent, FailedEvent, HandledEvent, TimeoutEvent } from '.
 export type { Receipt } from './producer.js';
 export type { ConsumerStats, QueueStats } from './queue-stats.js';
 export type { Repeat, Schedule } from './scheduler.js';
+export type { DeclaredSchedule } from './schedule-definition.js';
 export type { Subscription } from './subscription-report.js';
 export type { Unbound } from './subscriptions.js';
 export { topicMatcher } from './topics.js';
@@ -17,6 +18,8 @@ export {
   DependencyDownError,
   HandlerTimeoutError,
   IdConflictError,
+  JobCanceledError,
+  JobNotFoundError,
   MessageTooLargeError,
   NotBoundError,
   PermanentError,
@@ -26,11 +29,14 @@ export {
   RemoteError,
   ReplyTimeoutError,
   RetryAfterError,
+  WaitTimeoutError,
 } from '../errors.js';
 export { type ConnectionOptions, INTAKE_SHARE_OF_MEMORY } from '../options.js';
 export { type BackoffOption, QueueRecord, type RecordOptions } from '../record.js';
 export type { Binding } from '../redis/bindings.js';
 export type { Cause, DeadLetter } from '../redis/dead-letters.js';
+export type { GroupLimits } from '../redis/claim.js';
+export type { GroupStats } from '../redis/groups.js';
 export { JsonText } from '../redis/json.js';
 export type { Marker } from '../redis/markers.js';
 export type { Job, JobState } from '../redis/jobs.js';

@@ -1,13 +1,13 @@
-import { performance } from 'node:perf_hooks';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { NotBoundError } from '../errors.js';
 import type { ConnectionOptions } from '../options.js';
-import { checkDelay, checkWhole } from '../record.js';
+import { checkDelay, checkLabel, checkWhole } from '../record.js';
 import { type Binding, notedExchanges, readBindings } from '../redis/bindings.js';
+import type { GroupLimits } from '../redis/claim.js';
 import { advanceClock, isPaused, promote, releaseOwner, setPaused } from '../redis/controls.js';
 import { readDeadPayload, replaceDeadPayload } from '../redis/dead-letter-payloads.js';
 import type { Cause, DeadLetter } from '../redis/dead-letters.js';
-import { OWN_QUEUES, SCHEDULE_QUEUE, type Shard } from '../redis/keys.js';
+import { changeGroupRule, type GroupStats, readGroups } from '../redis/groups.js';
+import { OWN_QUEUES, type Shard } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 import { purge } from '../redis/purge.js';
 import { type Replacement, replacePayloads } from '../redis/replace-payloads.js';
@@ -16,18 +16,23 @@ import { readActivity } from '../redis/stats.js';
 import { type CauseSummary, DeadLetterBrowser, type DeadLetterChoice } from './dead-letter-browser.js';
 import { prometheusText } from './prometheus.js';
 import { Engine } from './engine.js';
+import { resolveGroupLimits } from './listener-options.js';
 import { listMessages, type ListOptions, type MessagePage } from './message-lister.js';
-import { readQueueStats, type QueueStats } from './queue-stats.js';
+import { mergeGroups, readQueueStats, type QueueStats } from './queue-stats.js';
 import type { Schedule } from './scheduler.js';
 import { describeSubscription, type Subscription } from './subscription-report.js';
 import type { Unbound } from './subscriptions.js';
+import { untilIdle } from './until-idle.js';
 
 const MAX_PAGE = 1000;
-const IDLE_CHECK_EVERY_MS = 10;
+
+/** A queue's name, or its definition. */
+type QueueRef = string | { readonly name: string };
 
 export interface PurgeOptions {
-  states?: ('waiting' | 'delayed' | 'dead')[];
-  /** Waiting and delayed messages that were enqueued later stay. The `readAt` of `stats` spares all that came since. */
+  states?: ('waiting' | 'delayed' | 'done' | 'dead')[];
+  /** Waiting and delayed messages that were enqueued later stay, as do jobs that finished later.
+   * The `readAt` of `stats` spares all that came since. */
   enqueuedUpTo?: number;
   /** The same for dead letters, as `stats` gave it. */
   deadAsOf?: string;
@@ -45,65 +50,79 @@ export class QueueInspector {
     return (await this.engine.registry.names()).filter((name) => !OWN_QUEUES.includes(name)).sort();
   }
 
-  async stats(queue: string): Promise<QueueStats> {
-    return readQueueStats(this.engine.link, queue, await this.engine.registry.find(queue));
+  async stats(queue: QueueRef): Promise<QueueStats> {
+    return readQueueStats(this.engine.link, nameOf(queue), await this.shardsOf(queue));
   }
 
-  /** Running calls finish, and producers go on. */
-  async pause(queue: string): Promise<void> {
-    await this.onShards(queue, (link, shard) => setPaused(link, shard, true));
+  /** Stops the queue, or one of its groups. Running calls finish, and producers go on. */
+  pause(queue: QueueRef, { group }: { group?: string } = {}): Promise<void> {
+    return this.setPaused(queue, group, true);
   }
 
-  async resume(queue: string): Promise<void> {
-    await this.onShards(queue, (link, shard) => setPaused(link, shard, false));
+  resume(queue: QueueRef, { group }: { group?: string } = {}): Promise<void> {
+    return this.setPaused(queue, group, false);
   }
 
-  async isPaused(queue: string): Promise<boolean> {
+  /** The groups that have ready or running messages, a pause, a rest or limits. Those with most waiting come first. */
+  async groups(queue: QueueRef): Promise<GroupStats[]> {
+    return mergeGroups(await this.onShards(queue, readGroups));
+  }
+
+  /** Gives one group limits in place of the listener's, until they are removed with null. */
+  async setGroupLimits(queue: QueueRef, group: string, limits: GroupLimits | null): Promise<void> {
+    const [name, change] = [
+      checkLabel('group', group),
+      { limits: (limits && resolveGroupLimits(limits)) ?? (false as const) },
+    ];
+    await this.onShards(queue, (link, shard) => changeGroupRule(link, shard, name, change));
+  }
+
+  async isPaused(queue: QueueRef): Promise<boolean> {
     return (await this.onShards(queue, isPaused)).includes(true);
   }
 
-  /** Waiting messages come in about the order in which they will run, and dead letters newest first. */
+  /** Waiting messages come in about the order in which they will run, and finished jobs and dead letters newest first. */
   async list(
-    queue: string,
+    queue: QueueRef,
     { state = 'waiting', cursor, limit = 50 }: ListOptions = {},
   ): Promise<MessagePage> {
     checkWhole('limit', limit, 1, MAX_PAGE);
     if (state !== 'dead') {
-      return listMessages(this.engine.link, await this.engine.registry.find(queue), { state, cursor, limit });
+      return listMessages(this.engine.link, await this.shardsOf(queue), { state, cursor, limit });
     }
     const { letters, nextCursor } = await this.deadLetters(queue, { cursor: cursor ?? undefined, limit });
     return { messages: letters.map((letter) => ({ ...letter, state })), nextCursor };
   }
 
   /** For erasing personal data: replaces the payloads of waiting, delayed and dead messages. Resolves to how many. */
-  async replacePayloads(queue: string, replacements: Replacement[]): Promise<number> {
+  async replacePayloads(queue: QueueRef, replacements: Replacement[]): Promise<number> {
     const counts = await this.onShards(queue, (link, shard) => replacePayloads(link, shard, replacements));
     return counts.reduce((sum, count) => sum + count, 0);
   }
 
   /** The whole payload of a dead letter, as text, or null if there is none with this id. */
-  async deadPayload(queue: string, id: string): Promise<string | null> {
+  async deadPayload(queue: QueueRef, id: string): Promise<string | null> {
     const payloads = await this.onShards(queue, (link, shard) => readDeadPayload(link, shard, id));
     return payloads.find((payload) => payload !== null) ?? null;
   }
 
   /** For erasing personal data: gives one dead letter other data, as JSON. Resolves to false if there is none. */
-  async replaceDeadPayload(queue: string, id: string, data: unknown): Promise<boolean> {
+  async replaceDeadPayload(queue: QueueRef, id: string, data: unknown): Promise<boolean> {
     const replaced = await this.onShards(queue, (link, shard) => replaceDeadPayload(link, shard, id, data));
     return replaced.includes(true);
   }
 
   /** Removes messages for good, and frees their ids. Running ones are left alone. Resolves to how many. */
   async purge(
-    queue: string,
+    queue: QueueRef,
     { states = ['waiting', 'delayed'], enqueuedUpTo = Number.MAX_SAFE_INTEGER, deadAsOf }: PurgeOptions = {},
   ): Promise<number> {
-    if (!states.every((state) => ['waiting', 'delayed', 'dead'].includes(state))) {
-      throw new RangeError('The states that can be purged are waiting, delayed and dead');
+    if (!states.every((state) => ['waiting', 'delayed', 'done', 'dead'].includes(state))) {
+      throw new RangeError('The states that can be purged are waiting, delayed, done and dead');
     }
     checkWhole('enqueuedUpTo', enqueuedUpTo, 0, Number.MAX_SAFE_INTEGER);
     let total = states.includes('dead') ? await this.discard(queue, { all: true, asOf: deadAsOf }) : 0;
-    for (const state of ['waiting', 'delayed'] as const) {
+    for (const state of ['waiting', 'delayed', 'done'] as const) {
       if (states.includes(state))
         total += sum(await this.onShards(queue, (link, shard) => purge(link, shard, state, enqueuedUpTo)));
     }
@@ -111,25 +130,25 @@ export class QueueInspector {
   }
 
   /** Makes a delayed message due now. Resolves to false if there is none with this id. */
-  async promote(queue: string, id: string): Promise<boolean> {
+  async promote(queue: QueueRef, id: string): Promise<boolean> {
     return (await this.onShards(queue, (link, shard) => promote(link, shard, id.toWellFormed()))).includes(
       true,
     );
   }
 
   /** The largest groups of dead letters, largest first. */
-  async causes(queue: string): Promise<Cause[]> {
+  async causes(queue: QueueRef): Promise<Cause[]> {
     return (await this.causeSummary(queue)).causes;
   }
 
   /** The same, with how many there are in all, and the `asOf` that bounds a replay or a discard to these. */
-  async causeSummary(queue: string): Promise<CauseSummary> {
+  async causeSummary(queue: QueueRef): Promise<CauseSummary> {
     return (await this.browser(queue)).summary();
   }
 
   /** Newest first. */
   async deadLetters(
-    queue: string,
+    queue: QueueRef,
     { cause = '', cursor, limit = 50 }: { cause?: string; cursor?: string; limit?: number } = {},
   ): Promise<{ letters: DeadLetter[]; nextCursor: string | null }> {
     checkWhole('limit', limit, 1, MAX_PAGE);
@@ -138,7 +157,7 @@ export class QueueInspector {
 
   /** Puts dead letters back with all their attempts. Resolves to how many. */
   async replay(
-    queue: string,
+    queue: QueueRef,
     choice: DeadLetterChoice,
     onProgress?: (count: number) => void,
   ): Promise<number> {
@@ -146,7 +165,7 @@ export class QueueInspector {
   }
 
   async discard(
-    queue: string,
+    queue: QueueRef,
     choice: DeadLetterChoice,
     onProgress?: (count: number) => void,
   ): Promise<number> {
@@ -158,8 +177,8 @@ export class QueueInspector {
   }
 
   /** The exchanges that a queue is bound to by its own notes, which outlast the loss of an exchange's keys. */
-  async exchangesOf(queue: string): Promise<string[]> {
-    return notedExchanges(this.engine.link, (await this.engine.registry.find(queue))[0]);
+  async exchangesOf(queue: QueueRef): Promise<string[]> {
+    return notedExchanges(this.engine.link, (await this.shardsOf(queue))[0]);
   }
 
   /** The subscriptions of all exchanges. */
@@ -174,16 +193,17 @@ export class QueueInspector {
   /** With `purge`, the queue is deleted too, unless another exchange still feeds it. A running listener binds it again. */
   async unbind(
     exchange: string,
-    queue: string,
+    queue: QueueRef,
     { purge = false }: { purge?: boolean } = {},
   ): Promise<Unbound> {
     const bindings = await this.bindings(exchange);
-    if (!bindings.some((binding) => binding.queue === queue)) throw new NotBoundError(exchange, queue);
-    return this.engine.subscriptions.unbind(exchange, queue, purge);
+    if (!bindings.some((binding) => binding.queue === nameOf(queue)))
+      throw new NotBoundError(exchange, nameOf(queue));
+    return this.engine.subscriptions.unbind(exchange, nameOf(queue), purge);
   }
 
   /** Lets another application listen to the queue. Stop the owner's listeners first. */
-  async releaseOwner(queue: string): Promise<void> {
+  async releaseOwner(queue: QueueRef): Promise<void> {
     await this.onShards(queue, releaseOwner);
   }
 
@@ -203,28 +223,13 @@ export class QueueInspector {
 
   /** For tests: resolves once nothing in these queues is running or ready to run. */
   async untilIdle(
-    queues: string | string[],
+    queues: QueueRef | QueueRef[],
     { timeout = 10_000, includeDelayed = false }: { timeout?: number; includeDelayed?: boolean } = {},
   ): Promise<void> {
-    const deadline = performance.now() + timeout;
-    const names = [...OWN_QUEUES, queues].flat();
-    // The queues are not read at one instant, and work may hop between them, so two looks have to agree.
-    for (let lastTotals = ''; ; await sleep(IDLE_CHECK_EVERY_MS)) {
-      const activities = await Promise.all(names.map((name) => this.onShards(name, readActivity)));
-      const busy = names.filter((name, index) =>
-        activities[index].some(
-          ({ waiting, holders, delayed }) =>
-            waiting > 0 || holders > 0 || (includeDelayed && delayed > 0 && name !== SCHEDULE_QUEUE),
-        ),
-      );
-      const totals =
-        busy.length > 0 ? '' : activities.flatMap((each) => each.map(({ totals }) => totals)).join();
-      if (totals !== '' && totals === lastTotals) return;
-      if (performance.now() > deadline) {
-        throw new Error(`Still busy after ${timeout} ms: ${(busy.length > 0 ? busy : names).join(', ')}`);
-      }
-      lastTotals = totals;
-    }
+    await untilIdle([queues].flat().map(nameOf), (name) => this.onShards(name, readActivity), {
+      timeout,
+      includeDelayed,
+    });
   }
 
   /**
@@ -248,16 +253,32 @@ export class QueueInspector {
     return this.engine.close();
   }
 
-  private async browser(queue: string): Promise<DeadLetterBrowser> {
-    return new DeadLetterBrowser(this.engine.link, await this.engine.registry.find(queue));
+  private async setPaused(queue: QueueRef, group: string | undefined, paused: boolean): Promise<void> {
+    await this.onShards(queue, (link, shard) =>
+      group === undefined
+        ? setPaused(link, shard, paused)
+        : changeGroupRule(link, shard, checkLabel('group', group), { paused }),
+    );
+  }
+
+  private shardsOf(queue: QueueRef): Promise<Shard[]> {
+    return this.engine.registry.find(nameOf(queue));
+  }
+
+  private async browser(queue: QueueRef): Promise<DeadLetterBrowser> {
+    return new DeadLetterBrowser(this.engine.link, await this.shardsOf(queue));
   }
 
   private async onShards<Result>(
-    queue: string,
+    queue: QueueRef,
     ask: (link: RedisLink, shard: Shard) => Promise<Result>,
   ): Promise<Result[]> {
-    return Promise.all((await this.engine.registry.find(queue)).map((shard) => ask(this.engine.link, shard)));
+    return Promise.all((await this.shardsOf(queue)).map((shard) => ask(this.engine.link, shard)));
   }
+}
+
+function nameOf(queue: QueueRef): string {
+  return typeof queue === 'object' ? queue?.name : queue;
 }
 
 function sum(numbers: number[]): number {

@@ -12,7 +12,7 @@ const LONGEST_PAUSE_MS = 50;
 const STALL_REMEMBERED_MS = 5000;
 const STALLED = 'A Redis replica is missing, and no listener finished with the message in time';
 
-type Lookup = (queue: string, id: string) => Promise<{ state: string } | null>;
+type Lookup = (queue: string, id: string) => Promise<{ state: string } | null | undefined>;
 
 /**
  * A replica that is away can come back and be promoted without the newest messages, and no client can prevent
@@ -79,10 +79,10 @@ export class ListenerConfirmation {
   }
 
   private async isFinished(queue: string, id: string): Promise<boolean> {
-    const marker = await this.lookup(queue, id);
-    if (!marker)
+    const job = await this.lookup(queue, id);
+    if (!job || job.state === 'canceled')
       throw new QueueUnavailableError('A Redis replica is missing, and the message cannot be traced');
-    return marker.state === 'done' || marker.state === 'dead';
+    return job.state === 'done' || job.state === 'dead';
   }
 }
 

@@ -1,7 +1,9 @@
 import { DEFAULT_DEDUPE_LIMIT, DEFAULT_DEDUPE_WINDOW_MS, MAX_DELAY_MS } from '../options.js';
 import { type BackoffOption, checkWhole, resolveBackoff } from '../record.js';
-import type { RateLimit } from '../redis/claim.js';
+import type { GroupLimits, RateLimit } from '../redis/claim.js';
+import { type DeclaredSchedule, defineDeclared, type Definition } from './schedule-definition.js';
 import { checkTopicPatterns } from './topics.js';
+import { trackedQueues } from './tracked-queues.js';
 
 /** The second argument of `@EventPattern`. Times are in milliseconds. The README has the defaults. */
 export interface ListenerOptions {
@@ -24,9 +26,15 @@ export interface ListenerOptions {
   /** How many messages run at once, across all replicas. */
   globalConcurrency?: number;
   /** The same two limits for each group. */
-  group?: { concurrency?: number; rateLimit?: RateLimit };
+  group?: GroupLimits;
   /** How long `client.job` shows what the listener returned for a message with an id of the producer's. */
   keepResult?: number;
+  /** For how long, and up to how many, finished jobs are kept. A tracked queue keeps 10,000 for a day by default. */
+  keepFinished?: { age?: number; count?: number };
+  /** Messages that this listener gets at set times. They are stored at its start, and those no longer named are removed. */
+  schedule?: DeclaredSchedule | DeclaredSchedule[];
+  /** What a flow's parent in this queue does when a child becomes a dead letter. */
+  onChildFailure?: 'wait' | 'fail' | 'continue';
   dedupeWindow?: number;
   dedupeLimit?: number;
   exchange?: string;
@@ -39,15 +47,21 @@ export interface ListenerOptions {
 
 type WithoutDefault = 'batch' | 'rateLimit' | 'globalConcurrency' | 'group' | 'keepResult' | 'exchange';
 
-export type ListenerSettings = Required<Omit<ListenerOptions, WithoutDefault | 'backoff'>> &
-  Pick<ListenerOptions, WithoutDefault> & { backoff: ReturnType<typeof resolveBackoff> };
+export type ListenerSettings = Required<
+  Omit<ListenerOptions, WithoutDefault | 'backoff' | 'keepFinished' | 'schedule'>
+> &
+  Pick<ListenerOptions, WithoutDefault> & {
+    backoff: ReturnType<typeof resolveBackoff>;
+    keepFinished?: { age: number; count: number };
+    schedule: Definition[];
+  };
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const MOST_AT_ONCE = 1_000_000_000;
 
 export function resolveListenerOptions(queue: string, options: ListenerOptions): ListenerSettings {
   try {
-    const settings = withDefaults(options);
+    const settings = withDefaults(queue, options);
     refuseUnknown(options, Object.keys(settings));
     refuseContradictions(options, settings);
     checkTopicPatterns(settings.topics);
@@ -59,7 +73,7 @@ export function resolveListenerOptions(queue: string, options: ListenerOptions):
   }
 }
 
-function withDefaults(options: ListenerOptions): ListenerSettings {
+function withDefaults(queue: string, options: ListenerOptions): ListenerSettings {
   const { batch, group } = options;
   return {
     batch: optionalWhole('batch', batch, 10_000),
@@ -74,6 +88,9 @@ function withDefaults(options: ListenerOptions): ListenerSettings {
     globalConcurrency: optionalWhole('globalConcurrency', options.globalConcurrency, MOST_AT_ONCE),
     group: group == null ? undefined : resolveGroupLimits(group),
     keepResult: optionalWhole('keepResult', options.keepResult, MAX_DELAY_MS),
+    keepFinished: resolveKeepFinished(options.keepFinished ?? (trackedQueues.has(queue) ? {} : undefined)),
+    schedule: defineDeclared(queue, [options.schedule ?? []].flat()),
+    onChildFailure: options.onChildFailure ?? 'wait',
     dedupeWindow: checkWhole('dedupeWindow', options.dedupeWindow ?? DEFAULT_DEDUPE_WINDOW_MS, 0, 1e12),
     dedupeLimit: checkWhole('dedupeLimit', options.dedupeLimit ?? DEFAULT_DEDUPE_LIMIT, 0, 1e12),
     exchange: options.exchange,
@@ -96,7 +113,18 @@ function resolveRateLimit(name: string, limit: RateLimit | undefined): RateLimit
   };
 }
 
-function resolveGroupLimits(group: NonNullable<ListenerOptions['group']>): ListenerOptions['group'] {
+function resolveKeepFinished(kept: ListenerOptions['keepFinished']): ListenerSettings['keepFinished'] {
+  if (kept === undefined) return undefined;
+  if (typeof kept !== 'object') throw new TypeError('keepFinished must be { age, count }');
+  refuseUnknown(kept, ['age', 'count'], 'keepFinished.');
+  return {
+    age: checkWhole('keepFinished.age', kept.age ?? 86_400_000, 1, MAX_DELAY_MS),
+    count: checkWhole('keepFinished.count', kept.count ?? 10_000, 1, MOST_AT_ONCE),
+  };
+}
+
+/** Undefined if they limit nothing. */
+export function resolveGroupLimits(group: GroupLimits): GroupLimits | undefined {
   if (typeof group !== 'object') throw new TypeError('group must be { concurrency, rateLimit }');
   refuseUnknown(group, ['concurrency', 'rateLimit'], 'group.');
   const concurrency = optionalWhole('group.concurrency', group.concurrency, MOST_AT_ONCE);
@@ -116,6 +144,11 @@ function refuseContradictions(options: ListenerOptions, settings: ListenerSettin
     [exchange !== undefined && (typeof exchange !== 'string' || !exchange), "it needs the exchange's name"],
     [!exchange && (!!options.topics || settings.private), 'it has topics or private without an exchange'],
     [!['RPUSH', 'LPUSH'].includes(producersUse), 'producersUse must be RPUSH or LPUSH'],
+    [
+      !['wait', 'fail', 'continue'].includes(settings.onChildFailure),
+      'onChildFailure must be wait, fail or continue',
+    ],
+    [settings.private && settings.schedule.length > 0, 'it is private, so no schedule can reach it'],
     [settings.private && !!options.producersUse, 'it is private, so no foreign producer can push to it'],
   ];
   const fault = faults.find(([applies]) => applies);

@@ -32,7 +32,8 @@ export async function listMessages(
   shards: Shard[],
   { state, cursor, limit }: { state: keyof typeof SECTIONS; cursor?: string | null; limit: number },
 ): Promise<MessagePage> {
-  if (!Object.hasOwn(SECTIONS, state)) throw new RangeError('state must be waiting, delayed, active or dead');
+  if (!Object.hasOwn(SECTIONS, state))
+    throw new RangeError('state must be waiting, delayed, active, done or dead');
   const parsed = /^(\d{1,4})\.(\d{1,20})\.(\d{1,12})$/.exec(cursor || '0.0.0');
   if (!parsed) throw new RangeError('cursor must be the nextCursor of an earlier page');
   const stops = shards.flatMap((shard) => SECTIONS[state].map((section) => ({ shard, section })));

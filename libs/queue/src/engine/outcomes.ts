@@ -1,7 +1,7 @@
 import { asError, HandlerTimeoutError, MessageTooLargeError, PermanentError } from '../errors.js';
 import { Code } from '../redis/codes.js';
 import type { Envelope } from '../redis/envelope.js';
-import { encodeValue } from '../redis/jobs.js';
+import { encodeValue } from '../redis/values.js';
 import type { Call } from './call.js';
 import type { Claim, ClaimTracker, Outcome } from './claim-tracker.js';
 import type { ConsumerContext } from './consumer-context.js';
@@ -11,7 +11,7 @@ import type { Listener } from './listener.js';
 
 const HOLD_BACK_MS = 5000;
 const MALFORMED =
-  'The element starts with \\x01PB, but is neither an envelope nor one line of JSON with id, delay or dueAt before a payload';
+  'The element starts with \\x01PB, but is neither an envelope nor one line of JSON with id, delay, dueAt, group, priority or headers before a payload';
 
 /** Turns what happened to a message into the outcome that Redis is told, and emits the events that go with it. */
 export class Outcomes {
@@ -37,10 +37,13 @@ export class Outcomes {
 
   /** Notes the result of a message that is done, if results are kept. Returns the error if it cannot be stored. */
   keepResult(delivery: Delivery, result: unknown): Error | undefined {
-    if (!this.listener.settings.keepResult || delivery.envelope.fingerprint === undefined) return undefined;
+    const { keepResult, keepFinished } = this.listener.settings;
+    const keepsResult = keepResult && delivery.envelope.fingerprint !== undefined;
+    if (!keepsResult && !keepFinished) return undefined;
     try {
-      const encoded = encodeValue(result, this.context.maxMessageBytes);
-      this.tracker.recordResult(delivery.claim, delivery.place, delivery.id, encoded);
+      delivery.result = encodeValue(result, this.context.maxMessageBytes);
+      if (keepsResult)
+        this.tracker.recordResult(delivery.claim, delivery.place, delivery.id, delivery.result);
       return undefined;
     } catch (cause) {
       return new PermanentError(
@@ -50,12 +53,14 @@ export class Outcomes {
   }
 
   /** Redis is spared from reading the message again unless something hangs on it. */
-  ofDone({ envelope }: Delivery): Outcome {
+  ofDone({ envelope, result, lastProgress }: Delivery): Outcome {
     const { fingerprint, orderKey, bodyField, attempts, extras } = envelope;
     if (extras?.reply) return Code.outcome.discarded;
-    if (orderKey !== undefined || bodyField !== undefined || attempts > 0) return Code.outcome.finished;
-    if (fingerprint === undefined) return Code.outcome.acked;
-    // Another client's id need not be UTF-8, and then would not survive the way back.
+    if (this.listener.settings.keepFinished && result) return { result, progress: lastProgress };
+    if (orderKey !== undefined || bodyField !== undefined || attempts > 0 || envelope.isTracked)
+      return Code.outcome.finished;
+    // Another client's id or group need not be UTF-8, and then would not survive the way back.
+    if (fingerprint === undefined && !(envelope.group && envelope.isForeign)) return Code.outcome.acked;
     return envelope.isForeign ? Code.outcome.finished : Code.outcome.remembered;
   }
 
@@ -66,7 +71,10 @@ export class Outcomes {
     if (!this.tracker.has(claim.id)) return detail;
     if ('retry' in detail)
       this.context.events.emit('failed', { queue, id, error, attempt, retryInMs: detail.retry });
-    else this.context.events.emit('deadLetter', { queue, id, error });
+    else {
+      this.context.events.emit('deadLetter', { queue, id, error });
+      if (envelope.extras?.parent) this.context.sweeper.hurry();
+    }
     return detail;
   }
 

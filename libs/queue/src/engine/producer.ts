@@ -10,17 +10,18 @@ import { cancel, cancelDelayed, type CancelOptions } from '../redis/cancel.js';
 import { Code } from '../redis/codes.js';
 import { claimOwnership, probe, readClock } from '../redis/controls.js';
 import { encode, type Outgoing } from '../redis/encode.js';
-import { type Job, readJob } from '../redis/jobs.js';
-import { keyOf, RELAY_QUEUE, Shard, shardIndex } from '../redis/keys.js';
+import { keyOf, RELAY_QUEUE, Shard } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 import { forgetMarkers, type Marker, readMarker } from '../redis/markers.js';
 import type { PushGroup } from '../redis/push-batch.js';
 import { Pusher } from '../redis/push.js';
 import type { Registry } from '../redis/registry.js';
 import type { Batcher } from './batcher.js';
+import { JobReader } from './job-reader.js';
 import { ListenerConfirmation } from './listener-confirmation.js';
 import { pushBatcher } from './push-batcher.js';
 import { pushAcross, shardIndexOf } from './sharded-push.js';
+import { trackedQueues } from './tracked-queues.js';
 
 export interface Receipt {
   id: string;
@@ -36,6 +37,7 @@ type ShardGroup = PushGroup & { queue: string; shard: Shard };
 /** Puts messages on queues, and asks what has become of them. */
 export class Producer {
   readonly maxMessageBytes: number;
+  readonly jobs: JobReader;
   private readonly batcher: Batcher<ShardGroup, string>;
   private readonly confirmation: ListenerConfirmation;
   private readonly layouts = new Map<string, Shard[] | Promise<Shard[]>>();
@@ -51,9 +53,10 @@ export class Producer {
     this.memoryShares = checkMemoryShares(options.memoryShares);
     if (options.application !== undefined) checkLabel('application', options.application);
     else if (options.ownedQueues) throw new TypeError('ownedQueues needs the name of the application');
+    this.jobs = new JobReader(link, registry);
     this.confirmation = new ListenerConfirmation(
       link,
-      (queue, id) => this.lookup(queue, id),
+      (queue, id) => this.jobs.outcome(queue, id),
       options.confirmByListener,
     );
     this.batcher = pushBatcher(
@@ -70,14 +73,14 @@ export class Producer {
 
   async enqueue(queue: string, dataOrRecord: unknown): Promise<Receipt> {
     if (this.confirmation.covers(queue)) return (await this.enqueueAll(queue, [dataOrRecord]))[0];
-    const message = this.encode(dataOrRecord);
+    const message = this.encode(queue, dataOrRecord);
     return receipt(message, await this.push(queue, { messages: [message] }), 0);
   }
 
   enqueueAll(queue: string, dataOrRecords: unknown[]): Promise<Receipt[]> {
     const pushAll = async (items: unknown[]): Promise<Receipt[]> => {
       if (items.length === 0) return [];
-      const messages = items.map((item) => this.encode(item));
+      const messages = items.map((item) => this.encode(queue, item));
       const verdicts = await this.push(queue, { messages });
       return messages.map((message, index) => receipt(message, verdicts, index));
     };
@@ -109,22 +112,21 @@ export class Producer {
   }
 
   async lookup(queue: string, id: string): Promise<Marker | null> {
-    return (await this.findOnShards(queue, id, (shard, text) => readMarker(this.link, shard, text))) ?? null;
-  }
-
-  async job(queue: string, id: string): Promise<Job | null> {
-    return (await this.findOnShards(queue, id, (shard, text) => readJob(this.link, shard, text))) ?? null;
+    return (
+      (await this.jobs.findOnShards(queue, id, (shard, text) => readMarker(this.link, shard, text))) ?? null
+    );
   }
 
   async cancel(queue: string, id: string, options?: CancelOptions): Promise<boolean> {
     return (
-      (await this.findOnShards(queue, id, (shard, text) => cancel(this.link, shard, text, options))) ?? false
+      (await this.jobs.findOnShards(queue, id, (shard, text) => cancel(this.link, shard, text, options))) ??
+      false
     );
   }
 
   async cancelDelayed(queue: string, id: string): Promise<boolean> {
     const options = { remember: queue !== RELAY_QUEUE };
-    const found = await this.findOnShards(queue, id, (shard, text) =>
+    const found = await this.jobs.findOnShards(queue, id, (shard, text) =>
       cancelDelayed(this.link, shard, text, options),
     );
     return found ?? false;
@@ -162,8 +164,11 @@ export class Producer {
     await this.batcher.drained();
   }
 
-  private encode(dataOrRecord: unknown): Outgoing {
-    return encode(asRecord(dataOrRecord), this.maxMessageBytes, undefined, true);
+  private encode(queue: string, dataOrRecord: unknown): Outgoing {
+    return encode(asRecord(dataOrRecord), this.maxMessageBytes, {
+      detach: true,
+      track: trackedQueues.has(queue),
+    });
   }
 
   private pusherOf(queue: string, shard: Shard): Pusher {
@@ -198,21 +203,6 @@ export class Producer {
       await Promise.all(shards.map((shard) => claimOwnership(this.link, shard, application)));
     }
     return shards;
-  }
-
-  /** An order key or a group may have sent the message to another shard than its id would. */
-  private async findOnShards<Found>(
-    queue: string,
-    id: string,
-    ask: (shard: Shard, id: string) => Promise<Found>,
-  ): Promise<Found | undefined> {
-    const text = String(id).toWellFormed();
-    const shards = await this.registry.register(queue);
-    const likely = shards[shardIndex(text, shards.length)];
-    const others = shards.filter((shard) => shard !== likely);
-    return (
-      (await ask(likely, text)) || (await Promise.all(others.map((shard) => ask(shard, text)))).find(Boolean)
-    );
   }
 }
 

@@ -25,6 +25,8 @@ export function rulesOf({ name, settings }: Listener, application: string): Queu
     globalConcurrency,
     group,
     keepResult,
+    keepFinished: settings.keepFinished,
+    onChildFailure: settings.onChildFailure === 'wait' ? undefined : settings.onChildFailure,
     application: OWN_QUEUES.includes(name) ? undefined : application,
   };
 }

@@ -1,3 +1,4 @@
+import type { GroupStats } from '../redis/groups.js';
 import { readSilences } from '../redis/heartbeats.js';
 import type { Shard } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
@@ -41,6 +42,7 @@ function mergeStats(queue: string, shards: ShardStats[]): QueueStats {
     delayed: total(({ delayed }) => delayed),
     active: consumers.reduce((sum, { active }) => sum + active, 0),
     dead: total(({ dead }) => dead),
+    done: total(({ done }) => done),
     oldestAgeMs: Math.max(...shards.map(({ oldestAgeMs }) => oldestAgeMs)),
     paused: shards.some(({ paused }) => paused),
     restingMs: Math.max(...shards.map(({ restingMs }) => restingMs)),
@@ -54,4 +56,15 @@ function mergeStats(queue: string, shards: ShardStats[]): QueueStats {
     readAt: Math.min(...shards.map(({ readAt }) => readAt)),
     deadAsOf: formatAsOf(shards.map(({ newestDeadLetter }) => newestDeadLetter)),
   };
+}
+
+/** A group's messages lie on one shard, apart from other clients' pushes. Its pause and its limits are on all. */
+export function mergeGroups(shards: GroupStats[][]): GroupStats[] {
+  const merged = new Map<string, GroupStats>();
+  for (const each of shards.flat()) {
+    const { waiting = 0, active = 0, restingMs = 0 } = merged.get(each.group) ?? {};
+    const counts = { waiting: each.waiting + waiting, active: each.active + active };
+    merged.set(each.group, { ...each, ...counts, restingMs: Math.max(each.restingMs, restingMs) });
+  }
+  return [...merged.values()].sort((a, b) => b.waiting - a.waiting || (a.group < b.group ? -1 : 1));
 }

@@ -1,5 +1,5 @@
 import { clearTimeout, setTimeout } from 'node:timers';
-import { MessageTooLargeError, QueueUnavailableError, ReplyTimeoutError } from '../errors.js';
+import { asError, MessageTooLargeError, QueueUnavailableError, ReplyTimeoutError } from '../errors.js';
 import { asRecord, QueueRecord } from '../record.js';
 import { encode } from '../redis/encode.js';
 import { newId } from '../redis/message-id.js';
@@ -71,7 +71,7 @@ export class Requester {
     // The id lets this sender withdraw the request, and the ttl ends it if the sender has died.
     const record = new QueueRecord(data, { ...options, id, ttl: timeout });
     const message = encode(record, producer.maxMessageBytes, {
-      reply: { channel, timeout, store: `${this.store}:${id}` },
+      extras: { reply: { channel, timeout, store: `${this.store}:${id}` } },
     });
     const pushed = this.subscribe().then(async () => {
       if (this.pending.has(id)) await producer.push(queue, { messages: [message] });
@@ -216,7 +216,7 @@ export class Replier {
         await this.publish(this.serialize(reply), sequence);
       } catch (error) {
         this.stop();
-        this.report(new Error('A reply could not be sent', { cause: error }));
+        this.report(new Error(`A reply could not be sent (${asError(error).name})`, { cause: error }));
         await this.publish({ err: INTERNAL_ERROR, isDisposed: true }, sequence).catch(() => undefined);
       }
     });

@@ -198,6 +198,8 @@ export class Runner {
       concluded++;
       if (decision === undefined) this.record(delivery, this.outcomes.ofDone(delivery));
       else if (!(decision instanceof Error)) this.record(delivery, decision);
+      else if (decision instanceof RetryAfterError && decision.scope === 'group')
+        this.restGroup(delivery, decision);
       else if (usesNoAttempt(decision) || isInterruption(call, decision)) {
         this.record(delivery, Code.outcome.returned);
         if (usesNoAttempt(decision)) this.holdUp(decision);
@@ -227,6 +229,13 @@ export class Runner {
     if (copies.length < 2) return false;
     this.waiting.unshift(copies.slice(0, copies.length >> 1), copies.slice(copies.length >> 1));
     return true;
+  }
+
+  /** A message without a group rests alone. */
+  private restGroup(delivery: Delivery, { ms }: RetryAfterError): void {
+    const { group } = delivery;
+    this.record(delivery, group === undefined ? { snooze: Math.ceil(ms) } : { restGroup: Math.ceil(ms) });
+    if (group !== undefined) this.returnWaiting((each) => each.group === group);
   }
 
   private holdUp(error: Error): void {

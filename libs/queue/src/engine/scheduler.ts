@@ -1,12 +1,15 @@
+import { isDeepStrictEqual } from 'node:util';
+import { QueueUnavailableError } from '../errors.js';
 import { asRecord, QueueRecord, type RecordOptions } from '../record.js';
-import { newId } from '../redis/message-id.js';
-import { checkQueueName, SCHEDULE_QUEUE } from '../redis/keys.js';
+import { SCHEDULE_QUEUE } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
+import { newId } from '../redis/message-id.js';
 import { ScheduleStore } from '../redis/schedules.js';
 import type { Delivery } from './delivery.js';
 import type { Producer } from './producer.js';
+import { dataOf, define, type Definition, fieldOf, occurrence } from './schedule-definition.js';
+import { type OwnSchedule, ScheduleKeeper } from './schedule-keeper.js';
 import {
-  checkRepeat,
   firstOccurrence,
   isWithinBounds,
   nextOccurrence,
@@ -16,20 +19,8 @@ import {
 
 export type { Repeat };
 
-/** The schedule itself says when its messages run, and names them. */
-const OPTIONS_NOT_FOR_SCHEDULES = ['id', 'fingerprint', 'delay', 'debounce'];
 /** An occurrence that was due before the end is still enqueued this long after it. */
 const GRACE_AFTER_END_MS = 5000;
-
-interface Definition {
-  queue: string;
-  name: string;
-  repeat: StoredRepeat;
-  /** Base64 text if `binary`. */
-  data: unknown;
-  binary?: boolean;
-  options?: RecordOptions;
-}
 
 export interface Schedule {
   queue: string;
@@ -50,37 +41,54 @@ export interface Schedule {
  */
 export class Scheduler {
   private readonly store: ScheduleStore;
+  private readonly keeper = new ScheduleKeeper((own) => this.restore(own));
+  private hasReachedRedis = false;
 
   constructor(
-    link: RedisLink,
+    private readonly link: RedisLink,
     private readonly producer: Producer,
   ) {
     this.store = new ScheduleStore(link);
+    link.once('reconnected', () => (this.hasReachedRedis = true));
   }
 
   async schedule(queue: string, name: string, repeat: Repeat, dataOrRecord: unknown): Promise<void> {
     const definition = define(queue, name, repeat, asRecord(dataOrRecord));
-    this.producer.check(occurrence(definition, Date.now()));
-    const now = await this.producer.now(SCHEDULE_QUEUE);
-    const first = firstOccurrence(definition.repeat, now);
-    if (first === null) throw new RangeError(`The schedule "${name}" would never fire`);
-    // An end in the past is no error, or the application would stop booting on that day.
-    const nextAt = isWithinBounds(definition.repeat, first, 0) ? first : null;
-    const text = JSON.stringify(definition);
-    const [version, replaced] = await this.store.define(fieldOf(queue, name), newId(), text, nextAt);
-    if (nextAt !== null) {
-      const record = new QueueRecord(definition, { id: version, delay: new Date(nextAt) });
-      await this.producer.enqueue(SCHEDULE_QUEUE, record);
+    try {
+      await this.save(definition);
+    } catch (error) {
+      // An application that starts while Redis is down must still boot.
+      if (this.hasReachedRedis || !(error instanceof QueueUnavailableError) || !this.keeper.isOpen)
+        throw error;
+      this.keeper.keep({ definition });
+      this.link.emit('trouble', new Error(`The schedule "${name}" will be stored once Redis can be reached`));
     }
-    if (replaced) await this.producer.cancelDelayed(SCHEDULE_QUEUE, replaced);
+  }
+
+  /** Makes the declared schedules of these queues be exactly those given. */
+  async declare(byQueue: Map<string, Definition[]>): Promise<void> {
+    const wanted = [...byQueue.values()].flat();
+    const fields = new Set(wanted.map(({ queue, name }) => fieldOf(queue, name)));
+    const isOther = (field: string): boolean =>
+      !fields.has(field) && byQueue.has((JSON.parse(field) as string[])[0]);
+    for (const { text } of await this.store.readAll(isOther)) {
+      const { queue, name, declared } = JSON.parse(text) as Definition;
+      if (declared) await this.unschedule(queue, name);
+    }
+    await Promise.all(wanted.map((definition) => this.save(definition)));
   }
 
   async unschedule(queue: string, name: string): Promise<boolean> {
+    await this.keeper.drop(fieldOf(queue, name));
     const stored = await this.store.read(fieldOf(queue, name));
     if (!stored) return false;
     await this.store.remove(fieldOf(queue, name));
     await this.producer.cancelDelayed(SCHEDULE_QUEUE, stored.version);
     return true;
+  }
+
+  close(): void {
+    this.keeper.close();
   }
 
   async list(): Promise<Schedule[]> {
@@ -113,33 +121,48 @@ export class Scheduler {
     if (progress.nextAt !== null) delivery.snooze(new Date(progress.nextAt));
   }
 
+  private async save(definition: Definition): Promise<void> {
+    this.producer.check(occurrence(definition, Date.now()));
+    const field = fieldOf(definition.queue, definition.name);
+    const [now, stored] = await Promise.all([this.producer.now(SCHEDULE_QUEUE), this.store.read(field)]);
+    this.hasReachedRedis = true;
+    const first = firstOccurrence(definition.repeat, now);
+    // An end in the past is no error, or the application would stop booting on that day.
+    const nextAt = first !== null && isWithinBounds(definition.repeat, first, 0) ? first : null;
+    const fresh = JSON.stringify(definition);
+    // The order of a payload's keys is no change.
+    const text =
+      stored && isDeepStrictEqual(JSON.parse(stored.text), JSON.parse(fresh)) ? stored.text : fresh;
+    const [version, replaced, epoch] = await this.store.define(field, newId(), text, nextAt);
+    this.keeper.keep({ definition: JSON.parse(text) as Definition, stored: { text, epoch } });
+    if (nextAt !== null) await this.enqueueTimer(definition, version, nextAt);
+    if (replaced) await this.producer.cancelDelayed(SCHEDULE_QUEUE, replaced);
+  }
+
+  /** Stores again what Redis has lost. Resolves to false for a schedule that has ended, or that others changed or removed. */
+  private async restore({ definition, stored: known }: OwnSchedule): Promise<boolean> {
+    const { stored, epoch } = await this.store.readWithEpoch(fieldOf(definition.queue, definition.name));
+    if (!known || (!stored && epoch !== known.epoch)) {
+      await this.save(definition);
+      return true;
+    }
+    if (stored?.text !== known.text || stored.progress.nextAt === null) return false;
+    known.epoch = epoch;
+    // In a Cluster, the message lies on another server than the definition.
+    if (!(await this.producer.lookup(SCHEDULE_QUEUE, stored.version))) {
+      await this.enqueueTimer(definition, stored.version, stored.progress.nextAt);
+    }
+    return true;
+  }
+
+  private async enqueueTimer(definition: Definition, version: string, dueAt: number): Promise<void> {
+    await this.producer.enqueue(
+      SCHEDULE_QUEUE,
+      new QueueRecord(definition, { id: version, delay: new Date(dueAt) }),
+    );
+  }
+
   private async isUnfinished(queue: string, id: string | undefined): Promise<boolean> {
     return id !== undefined && (await this.producer.lookup(queue, id))?.state === 'waiting';
   }
-}
-
-function define(queue: string, name: string, repeat: Repeat, { data, options }: QueueRecord): Definition {
-  checkQueueName(queue);
-  const given = Object.entries(options).filter(([, value]) => value != null);
-  const unfit = given.find(([option]) => OPTIONS_NOT_FOR_SCHEDULES.includes(option));
-  if (unfit) throw new TypeError(`The message of a schedule takes no ${unfit[0]}`);
-  return {
-    queue,
-    name,
-    repeat: checkRepeat(repeat),
-    ...(data instanceof Uint8Array ? { data: Buffer.from(data).toString('base64'), binary: true } : { data }),
-    ...(given.length > 0 && { options }),
-  };
-}
-
-function dataOf({ data, binary }: Definition): unknown {
-  return binary ? Buffer.from(data as string, 'base64') : data;
-}
-
-function occurrence(definition: Definition, dueAt: number): QueueRecord {
-  return new QueueRecord(dataOf(definition), { ...definition.options, id: `${definition.name}@${dueAt}` });
-}
-
-function fieldOf(queue: string, name: string): string {
-  return JSON.stringify([queue, name]);
 }

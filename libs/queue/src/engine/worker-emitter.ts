@@ -30,6 +30,7 @@ export class WorkerEmitter extends EventEmitter<WorkerEvents> {
 
   private reportCallback(event: keyof WorkerEvents, thrown: unknown): void {
     const cause = asError(thrown);
-    if (event !== 'trouble') this.emit('trouble', new Error(`A callback for "${event}" threw`, { cause }));
+    if (event !== 'trouble')
+      this.emit('trouble', new Error(`A callback for "${event}" threw (${cause.name})`, { cause }));
   }
 }

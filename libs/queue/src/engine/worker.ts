@@ -55,6 +55,8 @@ export class Worker extends WorkerEmitter {
       },
       isolation: new Isolation(this.consumers),
       events: this,
+      jobWatcher: engine.jobWatcher,
+      sweeper: engine.sweeper,
       maxMessageBytes: engine.producer.maxMessageBytes,
       application: engine.options.application ?? '',
       restQueue: (listener, milliseconds) => {
@@ -176,6 +178,9 @@ export class Worker extends WorkerEmitter {
       [...this.bindings].flatMap(([exchange, bindings]) =>
         bindings.map((binding) => subscriptions.bind(exchange, binding, binding.owner ? holder : undefined)),
       ),
+    );
+    await this.engine.scheduler.declare(
+      new Map(listeners.map(({ name, settings }) => [name, settings.schedule])),
     );
     if (this.stopping.signal.aborted) return;
     this.consumers.push(...consumers);

@@ -3,7 +3,6 @@ import { ClientProxy, type MsPattern, type ReadPacket, type WritePacket } from '
 import { Observable } from 'rxjs';
 import { Engine } from '../engine/engine.js';
 import { QueueInspector } from '../engine/inspector.js';
-import { Notifications } from '../engine/notifications.js';
 import type { Receipt } from '../engine/producer.js';
 import { type Reply, Requester } from '../engine/requests.js';
 import { Worker } from '../engine/worker.js';
@@ -29,14 +28,13 @@ export type RedisQueueClientEvents = { error: (error: Error) => void };
 export abstract class QueueClientProxy extends ClientProxy<RedisQueueClientEvents> {
   protected engine!: Engine;
   private requester!: Requester;
-  protected notifications!: Notifications;
   private currentInspector!: QueueInspector;
   protected readonly outgoing: OutgoingPipeline;
   private readonly errorCallbacks: RedisQueueClientEvents['error'][] = [];
   private relay?: Worker;
   private closing?: Promise<void>;
 
-  constructor(private readonly options: RedisQueueClientOptions) {
+  constructor(protected readonly options: RedisQueueClientOptions) {
     super();
     this.outgoing = new OutgoingPipeline(options);
     this.open();
@@ -135,7 +133,6 @@ export abstract class QueueClientProxy extends ClientProxy<RedisQueueClientEvent
     const engine = (this.engine = new Engine(this.options));
     this.currentInspector = new QueueInspector(engine);
     this.requester = new Requester(engine, this.options.replyTimeout ?? DEFAULT_REPLY_TIMEOUT_MS);
-    this.notifications = new Notifications(engine.link);
     this.relay = this.closing = undefined;
     engine.link.on('status', (status) => engine === this.engine && this._status$.next(status));
     engine.link.on('trouble', (error) => this.errorCallbacks.forEach((callback) => callback(error)));

@@ -1,8 +1,11 @@
+import type { Observable } from 'rxjs';
 import type { Broadcast, BroadcastReceipt } from '../engine/broadcaster.js';
+import { cancelCascading } from '../engine/cascade.js';
 import type { FlowReceipt } from '../engine/flow-plan.js';
 import type { Receipt } from '../engine/producer.js';
 import type { Repeat } from '../engine/scheduler.js';
 import type { Unbound } from '../engine/subscriptions.js';
+import { trackedQueues } from '../engine/tracked-queues.js';
 import type { Binding } from '../redis/bindings.js';
 import { asRecord, type QueueRecord } from '../record.js';
 import type { Argument } from '../redis/connection.js';
@@ -10,7 +13,8 @@ import type { Job } from '../redis/jobs.js';
 import type { Marker } from '../redis/markers.js';
 import { QueueClientProxy } from './client-proxy.js';
 import { type DataOrRecord, nameOf, type QueueDefinition, type QueueName } from './definition.js';
-import type { Flow } from './outgoing.js';
+import { observeJob, presentJob } from './jobs.js';
+import type { Flow, TypedFlow } from './outgoing.js';
 import { Queue } from './queue.js';
 
 /** Wherever a method takes `data`, it also takes a `QueueRecord`. */
@@ -52,7 +56,7 @@ export class RedisQueueClient extends QueueClientProxy {
   }
 
   /** Enqueues a tree of messages, in which each parent runs after its children and can read their results. */
-  async flow(root: Flow): Promise<FlowReceipt> {
+  async flow<Root extends Flow>(root: Root & NoInfer<TypedFlow<Root>>): Promise<FlowReceipt> {
     return this.outgoing.traced(nameOf(root.queue), () =>
       this.engine.flows.add(this.outgoing.prepareFlow(root)),
     );
@@ -63,9 +67,21 @@ export class RedisQueueClient extends QueueClientProxy {
     return this.engine.producer.lookup(nameOf(queue), id);
   }
 
-  /** The state, progress and result of a message that was given an `id`; null once the id is forgotten. */
-  job<Result>(queue: QueueName<unknown, Result>, id: string): Promise<Job<Result> | null> {
-    return this.engine.producer.job(nameOf(queue), id) as Promise<Job<Result> | null>;
+  /** The job of a message that was given an `id` or is tracked; null once it is forgotten. */
+  async job<Data, Result>(queue: QueueName<Data, Result>, id: string): Promise<Job<Result, Data> | null> {
+    const found = await this.engine.producer.jobs.read(nameOf(queue), id);
+    return found
+      ? ((await presentJob(nameOf(queue), found, this.options.deserializer)) as Job<Result, Data>)
+      : null;
+  }
+
+  /** Resolves to the job's result, or rejects with its error. Without a `timeout` it waits for as long as that takes. */
+  waitFor<Result>(
+    queue: QueueName<unknown, Result>,
+    id: string,
+    { timeout }: { timeout?: number } = {},
+  ): Promise<Result> {
+    return this.engine.jobWatcher.waitFor(nameOf(queue), id, timeout) as Promise<Result>;
   }
 
   /** Frees the ids of messages that are done, so that they can be enqueued again. Resolves to how many. */
@@ -78,9 +94,20 @@ export class RedisQueueClient extends QueueClientProxy {
     return this.engine.producer.now(nameOf(queue));
   }
 
-  /** Removes a waiting or delayed message, or aborts a running one. False if there is none with this id. */
-  cancel(queue: QueueName, id: string): Promise<boolean> {
-    return this.engine.producer.cancel(nameOf(queue), id);
+  /**
+   * Removes a waiting or delayed message, or aborts a running one. With `cascade`, so are its descendants in a flow.
+   * False if there was nothing to cancel.
+   */
+  async cancel(
+    queue: QueueName,
+    id: string,
+    { cascade = false }: { cascade?: boolean } = {},
+  ): Promise<boolean> {
+    const { engine } = this;
+    const name = nameOf(queue);
+    const isCanceled = await (cascade ? cancelCascading(engine, name, id) : engine.producer.cancel(name, id));
+    if (isCanceled && trackedQueues.has(name)) engine.jobWatcher.announce(name, 'settled', [id]);
+    return isCanceled;
   }
 
   /** Removes a message only while it is delayed, snoozed or backing off, and forgets its id. */
@@ -144,12 +171,22 @@ export class RedisQueueClient extends QueueClientProxy {
 
   /** Tells those who watch `channel` now. Nothing is stored. */
   notify(channel: string, text: string): Promise<void> {
-    return this.notifications.notify(channel, text);
+    return this.engine.notifications.notify(channel, text);
   }
 
+  /** The job now and after each change, until it ends. */
+  watch<Data, Result>(queue: QueueName<Data, Result>, id: string): Observable<Job<Result, Data>>;
   /** `onResubscribed` is called whenever notifications may have been missed. Resolves to the function that stops. */
-  watch(channel: string, onText: (text: string) => void, onResubscribed?: () => void): Promise<() => void> {
-    return this.notifications.watch(channel, { onText, onResubscribed });
+  watch(channel: string, onText: (text: string) => void, onResubscribed?: () => void): Promise<() => void>;
+  watch(
+    name: QueueName,
+    idOrCallback: string | ((text: string) => void),
+    onResubscribed?: () => void,
+  ): unknown {
+    if (typeof idOrCallback === 'function') {
+      return this.engine.notifications.watch(nameOf(name), { onText: idOrCallback, onResubscribed });
+    }
+    return observeJob(this.engine.jobWatcher, nameOf(name), idOrCallback, this.options.deserializer);
   }
 
   /** Has one process call `rebuild` at first, and after each loss of the queue's Redis data. Returns the function that stops. */
@@ -165,6 +202,11 @@ export class RedisQueueClient extends QueueClientProxy {
   /** A key of your own for each of the queue's shards. It lies in that shard's slot, so the two are lost together. */
   async shardKeys(queue: QueueName, name: string): Promise<string[]> {
     return (await this.engine.registry.find(nameOf(queue))).map(({ prefix }) => prefix + name);
+  }
+
+  /** `command` for a reply that is one binary value. */
+  commandForBytes(key: string, name: string, ...args: Argument[]): Promise<Buffer | null> {
+    return this.engine.link.run(key, (primary) => primary.send<Buffer | null>(name, args, true));
   }
 
   /** Runs any non-blocking Redis command on the primary that owns `key`. */

@@ -1,3 +1,4 @@
+import { trackedQueues } from '../engine/tracked-queues.js';
 import type { QueueRecord } from '../record.js';
 import { checkQueueName } from '../redis/keys.js';
 
@@ -22,8 +23,16 @@ export type ResultOf<Definition> = Definition extends QueueDefinition<unknown, i
 export type QueueName<Data = unknown, Result = unknown> = string | QueueDefinition<Data, Result>;
 export type DataOrRecord<Data> = NoInfer<Data> | QueueRecord<NoInfer<Data>>;
 
-export function defineQueue<Data = unknown, Result = unknown>(name: string): QueueDefinition<Data, Result> {
-  return new QueueDefinition(name);
+/** With `track`, every message has a job that any process can follow, and finished jobs are kept for a while. */
+export function defineQueue<Data = unknown, Result = unknown>(
+  name: string,
+  { track = false, ...others }: { track?: boolean } = {},
+): QueueDefinition<Data, Result> {
+  const [unknown] = Object.keys(others);
+  if (unknown) throw new TypeError(`defineQueue has no option "${unknown}"; it takes track`);
+  const definition = new QueueDefinition<Data, Result>(name);
+  if (track) trackedQueues.add(name);
+  return definition;
 }
 
 export function nameOf(queue: QueueName): string {

@@ -147,7 +147,7 @@ export class HandlerListener implements Listener {
         replier.fail(
           isReal ? { status: 'error', name: error.name, message: messageOf(error) } : INTERNAL_ERROR,
         );
-        this.host.report(new Error(`A request to "${this.name}" failed`, { cause: error }));
+        this.host.report(new Error(`A request to "${this.name}" failed (${error.name})`, { cause: error }));
       }
       throw error;
     }

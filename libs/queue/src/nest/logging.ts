@@ -6,9 +6,10 @@ import { asError } from '../errors.js';
 /** A listener's error may quote its payload, so without `errorText` only its class is logged. */
 export function logEvents(worker: Worker, logger: LoggerService, errorText = false): void {
   const describe = (error: Error): string => (errorText ? `${error.name}: ${messageOf(error)}` : error.name);
-  worker.on('trouble', ({ message, cause }) =>
-    logger.error(cause === undefined ? message : `${message} (${describe(asError(cause))})`),
-  );
+  worker.on('trouble', ({ message, cause }) => {
+    const error = cause === undefined ? undefined : asError(cause);
+    logger.error(error ? message.replace(`(${error.name})`, () => `(${describe(error)})`) : message);
+  });
   worker.on('failed', ({ queue, id, attempt, error, retryInMs }) =>
     logger.warn(
       `Attempt ${attempt} of message ${id} of "${queue}" failed (${describe(error)}); the next is in ${retryInMs} ms`,

@@ -2,7 +2,7 @@ import type { ReadPacket, Serializer } from '@nestjs/microservices';
 import type { Broadcast } from '../engine/broadcaster.js';
 import type { FlowNode } from '../engine/flow-plan.js';
 import { asRecord, QueueRecord } from '../record.js';
-import { nameOf, type QueueName } from './definition.js';
+import { type DataOrRecord, nameOf, type QueueDefinition, type QueueName } from './definition.js';
 import { SERIALIZED_HEADER } from './serialization.js';
 import type { QueueTelemetry } from './telemetry.js';
 
@@ -15,8 +15,19 @@ export interface Flow {
   queue: QueueName;
   /** A payload or a `QueueRecord`. */
   data: unknown;
-  children?: Flow[];
+  children?: readonly Flow[];
 }
+
+/** Holds each node of a flow to the types of its queue's definition. */
+export type TypedFlow<Node> = Node extends { queue: infer Name }
+  ? {
+      queue: Name;
+      data: Name extends QueueDefinition<infer Data> ? DataOrRecord<Data> : unknown;
+      children?: Node extends { children: readonly (infer Child)[] }
+        ? readonly TypedFlow<Child>[]
+        : readonly Flow[];
+    }
+  : never;
 
 /** Passes each message that a client sends through its dispatch hook, telemetry and serializer. */
 export class OutgoingPipeline {

@@ -1,4 +1,4 @@
-import { lastValueFrom } from 'rxjs';
+import { lastValueFrom, type Observable } from 'rxjs';
 import type { Receipt } from '../engine/producer.js';
 import type { Repeat } from '../engine/scheduler.js';
 import { RemoteError } from '../errors.js';
@@ -6,6 +6,8 @@ import { QueueRecord, type RecordOptions } from '../record.js';
 import type { Job } from '../redis/jobs.js';
 import type { RedisQueueClient } from './client.js';
 import type { DataOf, DataOrRecord, QueueDefinition, ResultOf } from './definition.js';
+
+type JobOf<Definition> = Job<ResultOf<Definition>, DataOf<Definition>>;
 
 /** What `@InjectQueue(emails)` injects, as `Queue<typeof emails>`: the client, bound to one queue. */
 export class Queue<Definition extends QueueDefinition = QueueDefinition> {
@@ -35,12 +37,22 @@ export class Queue<Definition extends QueueDefinition = QueueDefinition> {
     }
   }
 
-  job(id: string): Promise<Job<ResultOf<Definition>> | null> {
+  job(id: string): Promise<JobOf<Definition> | null> {
     return this.client.job(this.name, id);
   }
 
-  cancel(id: string): Promise<boolean> {
-    return this.client.cancel(this.name, id);
+  /** The job now and after each change, until it ends. */
+  watch(id: string): Observable<JobOf<Definition>> {
+    return this.client.watch(this.name, id);
+  }
+
+  /** Resolves to the job's result, or rejects with its error. */
+  waitFor(id: string, options?: { timeout?: number }): Promise<ResultOf<Definition>> {
+    return this.client.waitFor(this.name, id, options);
+  }
+
+  cancel(id: string, options?: { cascade?: boolean }): Promise<boolean> {
+    return this.client.cancel(this.name, id, options);
   }
 
   schedule(name: string, repeat: Repeat, data: DataOf<Definition>, options?: RecordOptions): Promise<void> {

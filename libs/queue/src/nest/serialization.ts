@@ -11,14 +11,14 @@ export interface SerializationOptions {
   deserializer?: Deserializer;
 }
 
-export function isSerialized(message: QueueMessage): boolean {
+export function isSerialized(message: Pick<QueueMessage, 'headers'>): boolean {
   return message.headers[SERIALIZED_HEADER] !== undefined;
 }
 
 /** The data for a listener. A deserializer sees a foreign producer's message as it came. */
 export async function deserializeMessage(
   queue: string,
-  message: QueueMessage,
+  message: Pick<QueueMessage, 'data' | 'plain' | 'headers'>,
   deserializer: Deserializer | undefined,
 ): Promise<unknown> {
   const { data, plain } = message;

@@ -11,6 +11,11 @@ export interface RateLimit {
   per: number;
 }
 
+export interface GroupLimits {
+  concurrency?: number;
+  rateLimit?: RateLimit;
+}
+
 /** What a listener's options mean for its queue. */
 export interface QueueRules {
   newestLeft: boolean;
@@ -18,8 +23,11 @@ export interface QueueRules {
   limit: number;
   rate?: RateLimit;
   globalConcurrency?: number;
-  group?: { concurrency?: number; rateLimit?: RateLimit };
+  group?: GroupLimits;
   keepResult?: number;
+  keepFinished?: { age: number; count: number };
+  /** It is absent for `wait`. */
+  onChildFailure?: 'fail' | 'continue';
   /** The listener's application, or '' if it has no name. It is absent for the queues that all applications share. */
   application?: string;
 }
@@ -68,6 +76,10 @@ export interface ClaimReply {
     /** The application that owns the queue, when it is another. */
     owner?: string;
     droppedLetters?: number;
+    /** The claim counts against its groups, although the listener does not limit them. */
+    charged?: true;
+    /** The claims of the settlements that Redis did not have. */
+    unknown?: number[];
   };
 }
 
@@ -79,7 +91,9 @@ local meta, held, rare = shard.meta, shard.extra_keys[1], {}
 
 -- Producers' scripts read these settings too, and a wipe of Redis loses them.
 if request.application and meta.owner and meta.owner ~= request.application then rare.owner = meta.owner
-elseif meta.window ~= request.window or meta.limit ~= request.limit or (not meta.newestLeft) == request.newestLeft then
+elseif meta.window ~= request.window or meta.limit ~= request.limit or (not meta.newestLeft) == request.newestLeft
+  or meta.onChildFailure ~= request.onChildFailure then
+  Shard.set(shard, 'onChildFailure', request.onChildFailure)
   Shard.set(shard, 'window', request.window)
   Shard.set(shard, 'limit', request.limit)
   Shard.set(shard, 'newestLeft', request.newestLeft and 1 or nil)
@@ -87,14 +101,20 @@ elseif meta.window ~= request.window or meta.limit ~= request.limit or (not meta
 end
 
 local completed = 0
-for _, settlement in ipairs(request.settlements) do completed = completed + Settle.claim(shard, request, held, settlement) end
+shard.is_replica_missing = request.absence
+for _, settlement in ipairs(request.settlements) do
+  local count = Settle.claim(shard, request, held, settlement)
+  if count then completed = completed + count
+  elseif settlement.outcomes ~= '' then rare.unknown = { settlement.claim, unpack(rare.unknown or {}) } end
+end
 Shard.count(shard, 'completed', completed)
 if request.restFor then Shard.set(shard, 'restUntil', math.max(meta.restUntil or 0, math.ceil(Delays.due_after(shard, request.restFor))))
 elseif meta.restUntil and meta.restUntil <= shard.now then Shard.set(shard, 'restUntil', nil) end
 local next_due = Delays.promote(shard)
 Shard.commit(shard)
-local has_groups = request.group or meta.inLines > 0
-if has_groups then Groups.end_rests(shard) end
+local has_groups = request.group or meta.groupRules or meta.inLines > 0
+if has_groups then GroupRules.end_rests(shard) end
+local group_limits = request.group or (meta.groupRules and {} or nil)
 
 local allowed, rate_lifts = (meta.paused or meta.restUntil or rare.owner) and 0 or math.huge, nil
 if request.rate and allowed > 0 then allowed, rate_lifts = Limits.rate_allowance(shard, request.rate) end
@@ -102,11 +122,11 @@ if request.globalConcurrency then
   allowed = math.min(allowed, request.globalConcurrency - request.running - Limits.running_elsewhere(shard, request.consumer))
 end
 
-local claim = Take.new_claim(math.min(request.count, allowed), request.bytes, request.group, request.idPrefix .. request.claim .. '.')
+local claim = Take.new_claim(math.min(request.count, allowed), request.bytes, group_limits, request.idPrefix .. request.claim .. '.')
 if request.suspectUpTo then Take.suspect(shard, claim, request.suspectUpTo) else Take.fill(shard, claim) end
 local taken = #claim.elements
-local packed = taken > 0 and Claims.store(held, request.claim, claim)
-local suspect_crashes = allowed > taken and Take.first_suspect(shard, request.group) or 0
+local packed = taken > 0 and Claims.store(shard, held, request.claim, claim)
+local suspect_crashes = allowed > taken and Take.first_suspect(shard, group_limits) or 0
 Shard.commit(shard)
 if request.rate and taken > 0 then rate_lifts = math.min(rate_lifts or math.huge, Limits.spend_rate(shard, request.rate, taken)) end
 if request.globalConcurrency then Limits.state_running(shard, request.consumer, request.running + taken) end
@@ -115,7 +135,7 @@ local claims, length = call('HLEN', held) / 2, call('LLEN', shard.keys.list)
 if claims > 0 then Leases.renew(shard, request) else call('HDEL', shard.keys.holders, request.consumer) end
 if claims ~= request.holding + math.min(taken, 1) then rare.claims = Claims.ids(held) end
 if meta.aborting > 0 then rare.canceled = Claims.canceled(held) end
-rare.droppedLetters = shard.dropped_letters
+rare.droppedLetters, rare.charged = shard.dropped_letters, claim.charged and not request.group or nil
 Sightings.note(shard, length)
 if request.absence and length == 0 then Adopt.note_empty_list(shard, request.absence) end
 if claims == 0 and length == 0 then Endings.tidy(shard) end
@@ -130,7 +150,8 @@ Ready.wake(shard, wake_channel, more and request.globalConcurrency and request.s
 if shard.timer_moved_up then next_due = Delays.next_due(shard) end
 local never = math.huge
 local wake_at = math.min(next_due or never, rate_lifts or never, meta.restUntil or never,
-  has_groups and Groups.next_rest_end(shard) or never, Ids.expire(shard, request.squeeze) or never, Details.expire(shard) or never)
+  has_groups and Groups.next_rest_end(shard) or never, Ids.expire(shard, request.squeeze) or never, Details.expire(shard) or never,
+  request.keepFinished and Jobs.expire(shard, request.keepFinished, request.squeeze) or never)
 local wake_in = wake_at == never and -1 or math.max(0, math.min(wake_at - shard.now, 1e9) * 1000 - shard.microseconds)
 return { packed, taken, meta.inspect and 1 or 0, more and 1 or 0, wake_in, suspect_crashes,
   shard.now, shard.real_now, next(rare) and cjson.encode(rare) or false }

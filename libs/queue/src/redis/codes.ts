@@ -2,6 +2,8 @@
 export const Code = {
   /** A message's payload, in its header. `malformed` is an element that only started like an envelope. */
   kind: { json: 'j', bytes: 'b', plain: 'p', malformed: 'x' },
+  /** Starts a header's mark: the producer chose the id, the message has a job that shows its data, or both. */
+  mark: { chosen: '#', tracked: '~', chosenAndTracked: '*' },
   /** What is known of an id that a producer chose. */
   marker: { waiting: 'w', done: 'd', dead: 'x' },
   /** What a push did with a message. */
@@ -14,10 +16,20 @@ export const Code = {
     acked: 'a',
     remembered: 'i',
     finished: 'f',
+    kept: 'k',
     discarded: 'd',
     returned: 'r',
     detailed: 'x',
   },
   /** The first letter of a field in the `details` hash. The id follows. */
-  detail: { failure: 'e', progress: 'p', result: 'r', canceled: 'c' },
+  detail: {
+    failure: 'e',
+    progress: 'p',
+    result: 'r',
+    canceled: 'c',
+    copy: 'm',
+    job: 'j',
+    trace: 't',
+    late: 'l',
+  },
 } as const;

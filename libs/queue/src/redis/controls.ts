@@ -97,7 +97,7 @@ export function releaseOwner(link: RedisLink, shard: Shard): Promise<void> {
 }
 
 const LISTS = ['list', 'finished', 'suspects', 'rate'];
-const SORTED_SETS = ['timers', 'dead', 'causes', 'rotation', 'resting', 'expiries'];
+const SORTED_SETS = ['timers', 'dead', 'causes', 'rotation', 'resting', 'expiries', 'history'];
 const KEY_TYPES = ['list', ...SHARD_PARTS].map((part) =>
   LISTS.includes(part) ? 'list' : SORTED_SETS.includes(part) ? 'zset' : 'hash',
 );

@@ -1,6 +1,6 @@
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
-import { DEAD_LETTERS } from './lua/endings.js';
+import { DEAD_LETTERS } from './lua/dead-letters.js';
 import { changeShard, runOnShard, shardScript } from './shard-script.js';
 
 const READ = shardScript(
@@ -30,7 +30,7 @@ local rest = Header.rest(message)
 message.rest = rest:sub(1, #rest - #Header.payload(message)) .. request.payload
 Endings.delete_body(shard, message)
 message.body = ''
-local packed = cmsgpack.pack(letter.failed_at, letter.label, letter.failure, Header.format(message), letter.junk_bytes)
+local packed = cmsgpack.pack(letter.failed_at, letter.label, letter.failure, Header.format(message), letter.junk_bytes, letter.started_at)
 call('HSET', shard.keys.letters, request.id, packed)
 return 1
 `,

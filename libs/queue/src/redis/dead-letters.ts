@@ -1,7 +1,7 @@
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
 import { DELAYS } from './lua/delays.js';
-import { DEAD_LETTERS } from './lua/endings.js';
+import { DEAD_LETTERS } from './lua/dead-letters.js';
 import {
   type MessageSummary,
   type RawSummary,
@@ -104,6 +104,8 @@ local function replay(message)
   end
   Endings.number_copy(shard, message)
   Delays.schedule(shard, message, shard.now)
+  Jobs.store_copy(shard, message)
+  Children.note_death(shard, Header.rest(message), false)
 end
 
 local chosen, taken, bytes = request.ids, 0, 0

@@ -12,7 +12,7 @@ const FORMAT_1 = `${MAGIC}1`;
 /** A message on its way to Redis. */
 export interface Outgoing {
   id: string;
-  /** What the `ids` hash holds while it waits. It is absent unless the producer chose the id. */
+  /** What the `ids` hash holds while it waits. It is absent unless the producer chose the id or the message is tracked. */
   marker?: string;
   orderKey?: string;
   group?: string;
@@ -24,11 +24,27 @@ export interface Outgoing {
   bytes: number;
   /** Where it goes: to the list (false), to the line of this name, or where Redis reads from its header (true). */
   route: boolean | string;
-  expires: boolean;
+  /** Whether claims have to read its header: it can expire, or be replaced while it waits. */
+  mayLapse: boolean;
+  isTracked: boolean;
+  isDebounced: boolean;
 }
 
-/** With `detach`, a large payload leaves the element, which then cannot be stored inside another message. */
-export function encode(record: QueueRecord, maxBytes: number, extras?: Extras, detach = false): Outgoing {
+export interface EncodeOptions {
+  extras?: Extras;
+  /** A large payload leaves the element, which then cannot be stored inside another message. */
+  detach?: boolean;
+  /** The message gets a job, with or without an id of the producer's. */
+  track?: boolean;
+  /** The id to use if the record has none, for a caller that needs it beforehand. */
+  generatedId?: string;
+}
+
+export function encode(
+  record: QueueRecord,
+  maxBytes: number,
+  { extras, detach = false, track = false, generatedId }: EncodeOptions = {},
+): Outgoing {
   const { data } = record;
   const options = checkRecordOptions(record.options);
   const { headers, attempts, backoff } = options;
@@ -51,15 +67,16 @@ export function encode(record: QueueRecord, maxBytes: number, extras?: Extras, d
     bytes = Buffer.byteLength(payload) + (headers ? Buffer.byteLength(extrasText) : 0);
   if (bytes > maxBytes) throw new MessageTooLargeError(bytes, maxBytes);
 
-  const { id = newId(), orderKey, group } = options;
-  const isUsual = options === NO_OPTIONS && kind === Code.kind.json && !extras && !body;
+  const { id = generatedId ?? newId(), orderKey, group } = options;
+  const isUsual = options === NO_OPTIONS && kind === Code.kind.json && !extras && !body && !track;
   const header = isUsual
     ? usualHeader(id)
-    : `${formatFields(id, options, body?.field)}${kind}${extrasText}\n`;
+    : `${formatFields(id, options, body?.field, track)}${kind}${extrasText}\n`;
   const inline = body ? body.bytes.subarray(0, PREVIEW_BYTES) : asTextIfPossible(payload);
   return {
     id,
-    marker: options.id === undefined ? undefined : Code.marker.waiting + (options.fingerprint ?? ''),
+    marker:
+      options.id === undefined && !track ? undefined : Code.marker.waiting + (options.fingerprint ?? ''),
     orderKey,
     group,
     topic: extras?.topic,
@@ -67,7 +84,9 @@ export function encode(record: QueueRecord, maxBytes: number, extras?: Extras, d
     body,
     bytes: bytes + header.length,
     route: routeOf(options),
-    expires: options.ttl !== undefined,
+    mayLapse: (options.ttl ?? options.debounceKey) !== undefined,
+    isTracked: track,
+    isDebounced: options.debounceKey !== undefined,
   };
 }
 
@@ -95,10 +114,11 @@ function usualHeader(id: string): string {
   return FORMAT_1 + id + usualEnd.text;
 }
 
-/** Format 1 is written whenever it will do, so that the previous release can run the message during a deploy. */
-function formatFields(id: string, options: CheckedOptions, bodyField?: string): string {
+/** Format 1 is written whenever it will do, since it is shorter. */
+function formatFields(id: string, options: CheckedOptions, bodyField?: string, track = false): string {
   const { fingerprint = '', orderKey = '', due = '', priority, group, ttl, debounceKey } = options;
-  const mark = options.id === undefined ? '' : `#${fingerprint}`;
+  const [unchosen, chosen] = track ? [Code.mark.tracked, Code.mark.chosenAndTracked] : ['', Code.mark.chosen];
+  const mark = options.id === undefined ? unchosen : chosen + fingerprint;
   const common = `${id}\x1f${mark}\x1f${orderKey}\x1f${Date.now()}\x1f${due}\x1f\x1f\x1f\x1f`;
   const newer = priority ?? group ?? ttl ?? debounceKey ?? bodyField ?? options.attempts ?? options.backoff;
   if (newer === undefined) return FORMAT_1 + common;
@@ -108,9 +128,10 @@ function formatFields(id: string, options: CheckedOptions, bodyField?: string): 
 
 /** An element that was encoded earlier, ready to be pushed again. */
 export function reopen(element: Buffer): Outgoing {
-  const { id, fingerprint, orderKey, group, extras } = decode(element);
+  const { id, fingerprint, orderKey, group, extras, isTracked } = decode(element);
   const marker = fingerprint === undefined ? undefined : Code.marker.waiting + fingerprint;
-  const expires = element.toString('latin1', 0, FORMAT_1.length) !== FORMAT_1;
+  // Only format 2 can have a ttl or a debounce key.
+  const mayLapse = element.toString('latin1', 0, FORMAT_1.length) !== FORMAT_1;
   return {
     id,
     marker,
@@ -120,6 +141,8 @@ export function reopen(element: Buffer): Outgoing {
     element,
     bytes: element.length,
     route: true,
-    expires,
+    mayLapse,
+    isTracked,
+    isDebounced: mayLapse,
   };
 }

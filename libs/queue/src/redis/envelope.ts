@@ -1,4 +1,5 @@
-import { isAscii } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
+import { PermanentError } from '../errors.js';
 import type { RecordOptions } from '../record.js';
 import { Code } from './codes.js';
 import type { FlowExtras } from './flow-children.js';
@@ -11,6 +12,7 @@ export const TEXT_SEPARATOR = '\x1e';
 const SEPARATOR = 0x1f;
 const LINE_FEED = 0x0a;
 const ZERO = 0x30;
+const utf8 = new TextDecoder();
 
 export type PayloadKind = (typeof Code.kind)[keyof typeof Code.kind];
 
@@ -27,8 +29,9 @@ export interface Extras extends FlowExtras, Pick<RecordOptions, 'headers' | 'att
 export class Envelope {
   /** False for a format that is newer than this release. Then only the first eight fields are read. */
   readonly isKnown: boolean;
-  /** It is absent unless the producer chose the id. */
+  /** It is absent unless the `ids` hash has the message: the producer chose the id, or the message is tracked. */
   readonly fingerprint: string | undefined;
+  readonly isTracked: boolean;
   readonly orderKey: string | undefined;
   readonly enqueuedAt: number;
   readonly dueAt: number;
@@ -58,7 +61,9 @@ export class Envelope {
     // Each read of a field moves this on, so it ends at the payload.
     this.payloadStart = this.idStart = start + MAGIC.length + 1;
     this.idEnd = this.skipTo(SEPARATOR);
-    this.fingerprint = this.readText()?.slice(1);
+    const mark = this.readText();
+    this.fingerprint = mark?.slice(1);
+    this.isTracked = mark !== undefined && mark[0] !== Code.mark.chosen;
     this.orderKey = this.readText();
     this.enqueuedAt = this.readNumber();
     this.dueAt = this.readNumber();
@@ -116,6 +121,19 @@ export class Envelope {
     if (absence === undefined || this.kind !== Code.kind.plain || this.fingerprint !== undefined)
       return false;
     return this.extras?.absence !== absence;
+  }
+
+  /** The payload as a listener gets it. Throws if it says that it is JSON, and is not. */
+  parse(): unknown {
+    const isPlain = this.kind === Code.kind.plain;
+    if (this.kind === Code.kind.bytes || (isPlain && !isUtf8(this.payload))) return this.payload;
+    const text = isPlain ? utf8.decode(this.payload) : this.payloadText;
+    try {
+      return JSON.parse(text);
+    } catch (cause) {
+      if (isPlain) return text;
+      throw new PermanentError('The message says that it holds JSON, and does not', { cause });
+    }
   }
 
   attachBody(body: Buffer | null): void {

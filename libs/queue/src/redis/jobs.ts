@@ -1,24 +1,39 @@
-import { MessageTooLargeError } from '../errors.js';
-import { Code } from './codes.js';
+import { decode, type Envelope } from './envelope.js';
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
+import { DEAD_LETTERS } from './lua/dead-letters.js';
 import { DELAYS } from './lua/delays.js';
-import { DEAD_LETTERS } from './lua/endings.js';
+import { luaModule } from './lua/module.js';
 import type { StoredError } from './lua/summary.js';
-import { holdersScript, runWithHolders } from './shard-script.js';
+import { holdersScript, runOnShard, runWithHolders, shardScript } from './shard-script.js';
+import { decodeValue } from './values.js';
 
-export type JobState = 'waiting' | 'delayed' | 'active' | 'done' | 'dead' | 'canceled';
+export type JobState = 'waiting' | 'waiting-children' | 'delayed' | 'active' | 'done' | 'dead' | 'canceled';
 
-export interface Job<Result = unknown> {
+/** How a job has ended. Until then its state is `waiting`, whatever it does. */
+export interface JobOutcome<Result = unknown> {
   state: JobState;
-  /** The last value that the listener reported, or null. */
-  progress: unknown;
-  /** What the listener returned, for as long as its `keepResult` says. Otherwise it is null. */
+  /** What the listener returned, if the queue is tracked or the listener has `keepResult`. Otherwise it is null. */
   result: Result | null;
   /** The error of the last failed attempt, until the message is done. */
   error: StoredError | null;
+}
+
+/** Times are in milliseconds since 1970. What Redis no longer has, or has only for a tracked queue, is null. */
+export interface Job<Result = unknown, Data = unknown> extends JobOutcome<Result> {
+  id: string;
+  data: Data | null;
+  /** The last value that the listener reported. */
+  progress: unknown;
   /** How many attempts have begun. */
   attempts: number;
+  enqueuedAt: number | null;
+  /** When the latest attempt began. */
+  startedAt: number | null;
+  finishedAt: number | null;
+  parentId: string | null;
+  /** For a parent in a flow. */
+  children: { total: number; done: number; dead: number } | null;
 }
 
 const EXPIRED: StoredError = {
@@ -26,53 +41,161 @@ const EXPIRED: StoredError = {
   message: 'The message did not start within its ttl',
 };
 
-const READ_JOB = holdersScript(
-  ['no-writes'],
-  [DELAYS, DEAD_LETTERS],
+const JOB_ENDS = luaModule(
+  [DEAD_LETTERS],
   String.raw`
-local id = request.id
-local marker = (call('HGET', shard.keys.ids, id) or ''):sub(1, 1)
-local progress, failed = Details.get(shard, Code.detail.progress, id), Details.get(shard, Code.detail.failure, id)
-local failures, failure = 0, false
-if failed then failures, failure = cmsgpack.unpack(failed) end
+local JobEnds = {}
 
-if marker == Code.marker.waiting then
-  local delayed = Delays.read(shard, id)
-  if delayed then return { tonumber(delayed.due) > shard.now and 'delayed' or 'waiting', failures, progress, failure } end
-  if Claims.find(shard, holders, id) then return { 'active', failures + 1, progress, failure } end
-  return { 'waiting', failures, progress, failure }
+-- Returns what is known of a job that has ended, true for one that has not, and nil for an unknown id.
+function JobEnds.read(shard, id)
+  local marker = (call('HGET', shard.keys.ids, id) or ''):sub(1, 1)
+  if marker == Code.marker.waiting then return true end
+  local letter = marker == Code.marker.dead and DeadLetters.read(shard, id)
+  if letter then
+    return { state = 'dead', failure = letter.failure, element = letter.message.element, started_at = letter.started_at,
+      finished_at = letter.failed_at }
+  end
+  local job = Jobs.read_finished(shard, id)
+  local reason = not job and marker == '' and Details.get_kept(shard, Code.detail.canceled, id)
+  if reason then return { state = 'canceled', failure = reason ~= '' and '${JSON.stringify(EXPIRED)}' } end
+  if not job then
+    -- A result or a trace can outlast the marker.
+    job = { result = Details.get_kept(shard, Code.detail.result, id) }
+    if marker == '' and not job.result and not Details.get_kept(shard, Code.detail.trace, id) then return nil end
+  end
+  job.state = 'done'
+  return job
 end
-local letter = marker == Code.marker.dead and DeadLetters.read(shard, id)
-if letter then return { 'dead', tonumber(letter.message.attempts) or 0, false, letter.failure } end
--- A result can outlast its marker.
-local result = Details.get_kept(shard, Code.detail.result, id) or false
-local reason = marker == '' and Details.get_kept(shard, Code.detail.canceled, id)
-if reason then return { 'canceled', 0, false, false, false, reason } end
-return (marker == Code.marker.done or result) and { 'done', failures + 1, progress, false, result }
 `,
 );
 
-type RawJob = [JobState, number, string | null, string | null, (string | null)?, string?];
+const READ_OUTCOMES = shardScript(
+  ['no-writes'],
+  [JOB_ENDS],
+  String.raw`
+local outcomes = {}
+for i, id in ipairs(request.ids) do
+  local job = JobEnds.read(shard, id)
+  outcomes[i] = job == true and 1 or job and { job.state, job.failure or false, job.result or false } or false
+end
+return outcomes
+`,
+);
 
-export async function readJob(link: RedisLink, shard: Shard, id: string): Promise<Job | null> {
-  const raw = await runWithHolders<RawJob | null>(link, shard, READ_JOB, { id });
-  if (!raw) return null;
-  const [state, attempts, progress, failure, result, reason] = raw;
-  const error = reason ? EXPIRED : failure ? (JSON.parse(failure) as StoredError) : null;
-  return { state, progress: decodeValue(progress), result: decodeValue(result), error, attempts };
+type RawOutcome<Text> = [state: Text, failure: Text | null, result: Text | null];
+
+const UNFINISHED: JobOutcome = { state: 'waiting', result: null, error: null };
+
+/** Much cheaper than `readJobs`. */
+export async function readOutcomes(
+  link: RedisLink,
+  shard: Shard,
+  ids: string[],
+): Promise<(JobOutcome | null)[]> {
+  const raws = await runOnShard<(RawOutcome<string> | 1 | null)[]>(link, shard, READ_OUTCOMES, { ids });
+  return raws.map((raw) => (raw === 1 ? UNFINISHED : raw && outcomeOf(raw)));
 }
 
-/** A result or a progress as it is stored: the letter of its kind, then JSON or base64. */
-export function encodeValue(value: unknown, maxBytes: number): string {
-  const text =
-    value instanceof Uint8Array
-      ? Code.kind.bytes + Buffer.from(value).toString('base64')
-      : Code.kind.json + (JSON.stringify(value) ?? 'null');
-  if (text.length > maxBytes) throw new MessageTooLargeError(text.length, maxBytes);
-  return text;
+const READ_JOBS = holdersScript(
+  ['no-writes'],
+  [DELAYS, JOB_ENDS],
+  String.raw`
+local function read_unfinished(id)
+  local delayed = Delays.read(shard, id)
+  if delayed and Children.find_token(delayed) then
+    local state = Children.read_state(shard, id)
+    local tally = state and { state.count, state.received - state.missing, state.dead }
+    return { state = 'waiting-children', element = delayed.element, tally = tally }
+  end
+  if delayed then return { state = tonumber(delayed.due) > shard.now and 'delayed' or 'waiting', element = delayed.element } end
+  local entry = Claims.find(shard, holders, id)
+  if entry then return { state = 'active', element = entry.message.element, started_at = entry.claim.at } end
+  return { state = 'waiting', element = Details.get(shard, Code.detail.copy, id) }
+end
+
+local function read(id)
+  local job = JobEnds.read(shard, id)
+  if not job then return false end
+  local is_unfinished = job == true
+  if is_unfinished then job = read_unfinished(id) end
+  local message = job.element and Header.parse(job.element)
+  local failures = message and tonumber(message.attempts) or 0
+  local failed = Details.get(shard, Code.detail.failure, id)
+  if failed then
+    local count, failure, started_at = cmsgpack.unpack(failed)
+    failures, job.failure, job.started_at = count, is_unfinished and failure, job.started_at or started_at
+  end
+  local attempts = failures + ((job.state == 'active' or job.state == 'done') and 1 or 0)
+  local body = message and message.body ~= '' and call('HGET', shard.keys.bodies, message.body)
+  return {
+    { job.state, job.failure or false, job.result or false }, attempts, job.progress or Details.get(shard, Code.detail.progress, id),
+    job.started_at or false, job.finished_at or false, job.element or false, body or false, job.tally or false,
+  }
+end
+
+local jobs = {}
+for i, id in ipairs(request.ids) do jobs[i] = read(id) end
+return jobs
+`,
+);
+
+type RawJob = [
+  outcome: RawOutcome<Buffer>,
+  attempts: number,
+  progress: Buffer | null,
+  startedAt: number | null,
+  finishedAt: number | null,
+  element: Buffer | null,
+  body: Buffer | null,
+  tally: [total: number, done: number, dead: number] | null,
+];
+
+export interface FoundJob {
+  job: Job;
+  envelope?: Envelope;
 }
 
-function decodeValue(stored: string | null | undefined): unknown {
-  if (!stored) return null;
-  return stored[0] === Code.kind.bytes ? Buffer.from(stored.slice(1), 'base64') : JSON.parse(stored.slice(1));
+export async function readJobs(link: RedisLink, shard: Shard, ids: string[]): Promise<(FoundJob | null)[]> {
+  const raws = await runWithHolders<(RawJob | null)[]>(link, shard, READ_JOBS, { ids }, { binary: true });
+  return raws.map((raw, index) => raw && jobOf(ids[index], raw));
+}
+
+function outcomeOf([state, failure, result]: RawOutcome<string | Buffer>): JobOutcome {
+  return {
+    state: String(state) as JobState,
+    result: decodeValue(result?.toString()),
+    error: failure ? (JSON.parse(String(failure)) as StoredError) : null,
+  };
+}
+
+function jobOf(id: string, raw: RawJob): FoundJob {
+  const [outcome, attempts, progress, startedAt, finishedAt, element, body, tally] = raw;
+  const envelope = element ? decode(element) : undefined;
+  envelope?.attachBody(body);
+  const job: Job = {
+    id,
+    ...outcomeOf(outcome),
+    data: dataOf(envelope),
+    progress: decodeValue(progress?.toString()),
+    attempts,
+    enqueuedAt: envelope?.enqueuedAt ?? null,
+    startedAt,
+    finishedAt,
+    parentId: envelope?.extras?.parent?.id ?? null,
+    children: tally ? { total: tally[0], done: tally[1], dead: tally[2] } : childrenOf(envelope),
+  };
+  return { job, envelope };
+}
+
+function dataOf(envelope: Envelope | undefined): unknown {
+  try {
+    return envelope?.isWhole ? envelope.parse() : null;
+  } catch {
+    return null;
+  }
+}
+
+function childrenOf(envelope: Envelope | undefined): Job['children'] {
+  const { children, tally: [done, dead] = [0, 0] } = envelope?.extras ?? {};
+  return children ? { total: children.reduce((sum, [, ids]) => sum + ids.length, 0), done, dead } : null;
 }

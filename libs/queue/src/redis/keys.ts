@@ -40,6 +40,9 @@ export const SHARD_PARTS = [
   'debounces',
   'children',
   'abandoned',
+  'deaths',
+  'rules',
+  'history',
 ] as const;
 
 interface Prefixed {

@@ -10,6 +10,7 @@ export const SECTIONS = {
   waiting: ['urgentLines', 'suspects', 'list', 'otherLines', 'overdue', 'lanes'],
   delayed: ['delayed'],
   active: ['held'],
+  done: ['history'],
 } as const;
 
 export type Section = (typeof SECTIONS)[keyof typeof SECTIONS][number];
@@ -74,20 +75,32 @@ local function from_claims()
   return by_offset({ unpack(elements, offset + 1, math.min(#elements, offset + count)) })
 end
 
+local finished_times = {}
+
+local function from_history()
+  local elements = {}
+  for i, id in ipairs(call('ZRANGE', keys.history, offset, offset + count - 1, 'REV')) do
+    local job = Jobs.read_finished(shard, id)
+    elements[i], finished_times[i] = job.element, job.finished_at
+  end
+  return by_offset(elements)
+end
+
 local read, first, second = unpack(({
   urgentLines = { from_lines, '-inf', '(0' }, otherLines = { from_lines, 0, 'inf' },
   suspects = { from_list, keys.suspects }, list = { from_list, keys.list, shard.meta.newestLeft },
   overdue = { from_timers, '-inf', shard.now }, delayed = { from_timers, '(' .. shard.now, 'inf' },
-  lanes = { from_lanes }, held = { from_claims },
+  lanes = { from_lanes }, held = { from_claims }, history = { from_history },
 })[request.section])
 local elements, next_position = read(first, second)
 
 local summaries = {}
 for i, element in ipairs(elements) do
   local message = Header.parse(element) or Header.parse(Header.wrap(element, '', Sightings.time_of(shard, offset + i), Code.kind.plain))
-  if not Endings.is_canceled(shard, message) then
+  if finished_times[i] then append(summaries, Summary.of(shard, message, false, finished_times[i]))
+  elseif not Endings.is_canceled(shard, message) then
     local failed = message.attempts ~= '' and Details.get(shard, Code.detail.failure, message.id)
-    append(summaries, Summary.of(shard, message, failed and select(2, cmsgpack.unpack(failed))))
+    append(summaries, Summary.of(shard, message, failed and (select(2, cmsgpack.unpack(failed)))))
   end
 end
 return { summaries, next_position }

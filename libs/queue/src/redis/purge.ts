@@ -46,6 +46,11 @@ local removers = {}
 function removers.delayed() return from_timers('(' .. shard.now, 'inf') end
 function removers.overdue() return from_timers('-inf', shard.now) end
 
+function removers.history()
+  removed = Jobs.remove_oldest(shard, call('ZCOUNT', keys.history, '-inf', request.upTo))
+  return removed > 0 and '0'
+end
+
 function removers.suspects()
   local taken = remove_chosen(call('LRANGE', keys.suspects, 0, count - 1))
   call('LTRIM', keys.suspects, taken, -1)
@@ -96,6 +101,7 @@ return { removed, cursor }
 const PARTS = {
   waiting: ['lanes', 'overdue', 'suspects', 'lines', 'list'],
   delayed: ['delayed'],
+  done: ['history'],
 };
 
 /** Removes the shard's messages of one state that were enqueued by `upTo`, in steps between which Redis serves others. Returns how many. */

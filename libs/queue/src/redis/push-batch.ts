@@ -33,14 +33,16 @@ export function describePush(groups: PushGroup[]): PushBatch {
   const bodies: Body[] = [];
   const places: [place: number, field: string][] = [];
   const markers: string[] = [];
-  let [bytes, largest, isText, anyRouted, inspect] = [0, 0, true, false, false];
+  let [bytes, largest, mayHandOff, anyRouted, inspect, tracked] = [0, 0, true, false, false, false];
   for (const message of messages) {
     elements.push(message.element);
     bytes += message.bytes;
     largest = Math.max(largest, message.bytes);
-    isText &&= typeof message.element === 'string';
+    // A hand-off would pass by the claim that ends a debounce.
+    mayHandOff &&= typeof message.element === 'string' && !message.isDebounced;
+    tracked ||= message.isTracked;
     anyRouted ||= message.route !== false;
-    inspect ||= message.expires || message.body !== undefined;
+    inspect ||= message.mayLapse || message.body !== undefined;
     if (message.marker !== undefined) markers.push(message.id, message.marker);
     if (message.body) {
       bodies.push(message.body);
@@ -52,8 +54,9 @@ export function describePush(groups: PushGroup[]): PushBatch {
   const request = {
     count: messages.length,
     largest,
-    textBytes: isText && bodies.length === 0 ? bytes : undefined,
+    textBytes: mayHandOff && bodies.length === 0 ? bytes : undefined,
     inspect,
+    tracked,
     bodies: places.length > 0 ? places : undefined,
     routes: anyRouted ? messages.map(({ route }) => route) : undefined,
     markers: isChecked ? markers : undefined,

@@ -1,10 +1,13 @@
+import type { QueueRules } from './claim.js';
+import type { Envelope } from './envelope.js';
 import type { Shard } from './keys.js';
 import { type Holder, leaseRequest } from './leases.js';
 import type { RedisLink } from './link.js';
 import { LEASES } from './lua/claims.js';
+import { DETAILS } from './lua/ids.js';
 import { SETTLE } from './lua/settle.js';
 import type { Failure } from './settle.js';
-import { shardArguments, shardScript } from './shard-script.js';
+import { runOnShard, shardArguments, shardScript } from './shard-script.js';
 
 /** One death says nothing about a message. From the second on, it is run apart from its batch. */
 const SUSPECT_FROM_CRASHES = 2;
@@ -20,6 +23,8 @@ local is_gone, is_blamed, may_be_running = Leases.judge(shard, request, request.
 if not is_gone then return dead_ids end
 
 local function put_back(message, claim)
+  if Endings.finish_if_done_late(shard, message) then return end
+  message.started_at = claim.at
   -- A request never runs twice at once. Its sender hears from the silent holder, or times out.
   if may_be_running and Header.rest(message):find('^.{"reply":') then return Endings.discard(shard, message) end
   if is_blamed then Header.increment(message, 'crashes') end
@@ -59,4 +64,35 @@ export function recover(link: RedisLink, shard: Shard, asker: Holder, recovery: 
       shardArguments(link, shard, { ...leaseRequest(link, shard, primary.runId, asker), ...recovery }),
     ),
   );
+}
+
+/** Long enough for the message to be claimed, or taken from the next process that goes silent. */
+const LATE_SUCCESS_KEPT_MS = 3_600_000;
+
+const NOTE_LATE_SUCCESS = shardScript(
+  ['allow-oom'],
+  [DETAILS],
+  String.raw`
+if not shard.meta.window then return end
+Details.keep_for(shard, Code.detail.late, request.attempt, request.ending, ${LATE_SUCCESS_KEPT_MS})
+Shard.set(shard, 'inspect', 1)
+Shard.commit(shard)
+`,
+);
+
+export interface LateEnding extends Pick<QueueRules, 'keepFinished' | 'keepResult'> {
+  startedAt: number;
+  result?: string;
+  progress?: string;
+}
+
+/** For a call that succeeded after its lease was lost. Its message then ends as done, and is not started again. */
+export function noteLateSuccess(
+  link: RedisLink,
+  shard: Shard,
+  envelope: Envelope,
+  ending: LateEnding,
+): Promise<void> {
+  const attempt = [envelope.id, envelope.enqueuedAt, envelope.attempts, envelope.snoozes].join('\x1f');
+  return runOnShard(link, shard, NOTE_LATE_SUCCESS, { attempt, ending: JSON.stringify(ending) });
 }

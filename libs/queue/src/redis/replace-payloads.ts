@@ -11,7 +11,7 @@ export interface Replacement {
 }
 
 /** The keys that hold payloads, in the order in which messages move through them. */
-const PARTS = ['delayed', 'lanes', 'lines', 'list', 'suspects', 'letters', 'bodies'];
+const PARTS = ['delayed', 'lanes', 'lines', 'list', 'suspects', 'letters', 'bodies', 'details'];
 
 // One step through one key. It returns how many payloads it changed, and where to go on, which is '0' at the end.
 const REPLACE = shardScript(
@@ -36,13 +36,19 @@ local function in_element(element)
   return text and element:sub(1, #element - #payload) .. text
 end
 
-local function in_value(value)
+local function in_value(value, field)
   if not value:find(request.common_start, 1, true) then return nil end
   if part == 'bodies' then return in_payload(value) end
   if part == 'delayed' then
     local element, ticket = Shard.split_ticket(value)
     element = in_element(element)
     return element and ticket .. element
+  end
+  if part == 'details' then
+    if field:sub(1, 1) == Code.detail.copy then return in_element(value) end
+    local job = field:sub(1, 1) == Code.detail.job and { cmsgpack.unpack(value) }
+    if job then job[1] = in_element(job[1]) end
+    return job and job[1] and cmsgpack.pack(unpack(job))
   end
   if part == 'letters' then
     local letter = { cmsgpack.unpack(value) }
@@ -56,12 +62,13 @@ local changed = 0
 local function write(command, place, value)
   if not value then return end
   call(command, key, place, value)
-  changed = changed + 1
+  -- A copy's message has been counted where it waits.
+  if part ~= 'details' or place:sub(1, 1) ~= Code.detail.copy then changed = changed + 1 end
 end
 
 if part ~= 'list' and part ~= 'suspects' then
   local cursor, fields = unpack(call('HSCAN', key, request.position, 'COUNT', count))
-  for i = 1, #fields, 2 do write('HSET', fields[i], in_value(fields[i + 1])) end
+  for i = 1, #fields, 2 do write('HSET', fields[i], in_value(fields[i + 1], fields[i])) end
   return { changed, cursor }
 end
 

@@ -6,6 +6,8 @@ import { type Script, script } from './script.js';
 // A schedule has two fields in one hash. The first holds a version, a space and the definition; the version
 // stays the same for as long as the definition does. The second, named with this prefix, holds its progress.
 const PROGRESS = 'progress:';
+/** Is written with the first schedule and never removed, so a new value shows that Redis has lost the hash. */
+const EPOCH = `${PROGRESS}epoch`;
 
 export interface ScheduleProgress {
   runs: number;
@@ -31,7 +33,8 @@ if current ~= version then
   progress.lastId = cjson.decode(redis.call('HGET', KEYS[1], '${PROGRESS}' .. field) or '{}').lastId
   redis.call('HSET', KEYS[1], '${PROGRESS}' .. field, cjson.encode(progress))
 end
-return { current, version ~= current and version or false }
+redis.call('HSETNX', KEYS[1], '${EPOCH}', fresh_version)
+return { current, version ~= current and version or false, redis.call('HGET', KEYS[1], '${EPOCH}') }
 `,
 );
 
@@ -60,7 +63,7 @@ export class ScheduleStore {
     freshVersion: string,
     definition: string,
     nextAt: number | null,
-  ): Promise<[current: string, replaced: string | null]> {
+  ): Promise<[current: string, replaced: string | null, epoch: string]> {
     return this.change(DEFINE, [field, freshVersion, definition, JSON.stringify({ runs: 0, nextAt })]);
   }
 
@@ -74,13 +77,27 @@ export class ScheduleStore {
   }
 
   async read(field: string): Promise<StoredSchedule | undefined> {
-    const [stored, progress] = await this.send<(string | null)[]>('hmget', field, PROGRESS + field);
-    return stored === null ? undefined : parse(stored, progress);
+    return (await this.readWithEpoch(field)).stored;
   }
 
-  async readAll(): Promise<StoredSchedule[]> {
+  async readWithEpoch(field: string): Promise<{ stored?: StoredSchedule; epoch: string | null }> {
+    const [stored, progress, epoch] = await this.send<(string | null)[]>(
+      'hmget',
+      field,
+      PROGRESS + field,
+      EPOCH,
+    );
+    return { stored: stored === null ? undefined : parse(stored, progress), epoch };
+  }
+
+  async readAll(isWanted: (field: string) => boolean = () => true): Promise<StoredSchedule[]> {
     const fields = (await this.send<string[]>('hkeys')).filter((field) => !field.startsWith(PROGRESS));
-    const schedules = await Promise.all(fields.sort().map((field) => this.read(field)));
+    const schedules = await Promise.all(
+      fields
+        .filter(isWanted)
+        .sort()
+        .map((field) => this.read(field)),
+    );
     return schedules.filter((schedule) => schedule !== undefined);
   }
 

@@ -8,6 +8,8 @@ export interface Failure {
 export type Detail =
   | { snooze: number }
   | { snoozeUntil: number }
+  | { restGroup: number }
+  | { result: string; progress?: string }
   | { retry: number; failure: string }
   | (Failure & { junk?: boolean });
 
@@ -21,9 +23,9 @@ export interface Settlement {
   outcomes: string;
   /** An id and its marker for each `remembered` outcome, in order. */
   ids?: string[];
-  /** If the listener limits groups, the group of each message that is acked or remembered, and otherwise ''. */
+  /** If the claim counts against its groups' limits, the group of each message that is acked or remembered, and otherwise ''. */
   groups?: string[];
-  /** By place, for each `detailed` outcome. */
+  /** By place, for each `detailed` or `kept` outcome. */
   details?: Record<number, Detail>;
   notes?: Note[];
 }

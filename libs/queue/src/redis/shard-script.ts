@@ -69,16 +69,17 @@ export function runWithHolders<Reply>(
   shard: Shard,
   code: Script,
   request: object,
-  { replicate = false } = {},
+  { replicate = false, binary = false } = {},
 ): Promise<Reply> {
   return link.run(shard.list, async (primary, deadline) => {
     for (let holders: string[] = []; ;) {
-      const [missing, reply] = await primary.evaluate<[string[] | null, Reply]>(
+      const [missing, reply] = await primary.evaluate<[(string | Buffer)[] | null, Reply]>(
         code,
         [...shard.keys, ...holders.map((holder) => shard.heldBy(holder))],
         shardArguments(link, shard, { ...request, holders }),
+        { binary },
       );
-      if (missing) holders = [...new Set([...holders, ...missing])];
+      if (missing) holders = [...new Set([...holders, ...missing.map(String)])];
       else {
         if (replicate) await primary.replicate(deadline);
         return reply;

@@ -1,7 +1,7 @@
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
 import { DELAYS } from './lua/delays.js';
-import { DEAD_LETTERS } from './lua/endings.js';
+import { DEAD_LETTERS } from './lua/dead-letters.js';
 import { luaModule } from './lua/module.js';
 import { SHARD } from './lua/shard.js';
 import { MemoryGauge } from './memory.js';
@@ -14,6 +14,8 @@ export interface ShardStats {
   waiting: number;
   delayed: number;
   dead: number;
+  /** The finished jobs that are kept. */
+  done: number;
   /** How long ago the oldest message that is waiting or running became ready. */
   oldestAgeMs: number;
   paused: boolean;
@@ -105,7 +107,7 @@ return cjson.encode({
   paused = shard.meta.paused and true, restingMs = math.max(0, (shard.meta.restUntil or 0) - shard.now),
   owner = shard.meta.owner or cjson.null, enqueued = totals[1], completed = totals[2], failedAttempts = totals[3],
   expired = totals[4], droppedDeadLetters = totals[5], newestDeadLetter = DeadLetters.newest(shard), consumers = consumers,
-  readAt = shard.real_now,
+  done = call('ZCARD', keys.history), readAt = shard.real_now,
 })
 `,
 );
@@ -129,13 +131,15 @@ const ACTIVITY = shardScript(
   String.raw`
 local waiting, delayed = Counts.waiting_and_delayed(shard)
 local enqueued, completed = unpack(call('HMGET', shard.keys.meta, 'enqueued', 'completed'))
-return { waiting, delayed, call('HLEN', shard.keys.holders), (enqueued or 0) .. '/' .. (completed or 0) }
+return { waiting, delayed, call('HLEN', shard.keys.holders), (enqueued or 0) .. '/' .. (completed or 0),
+  call('ZCARD', shard.keys.history) }
 `,
 );
 
 export interface Activity {
   waiting: number;
   delayed: number;
+  done: number;
   holders: number;
   /** Changes whenever a message comes or is completed. */
   totals: string;
@@ -143,9 +147,9 @@ export interface Activity {
 
 /** Much cheaper than `readStats`, and read at one instant. */
 export async function readActivity(link: RedisLink, shard: Shard): Promise<Activity> {
-  type Reply = [number, number, number, string];
-  const [waiting, delayed, holders, totals] = await runOnShard<Reply>(link, shard, ACTIVITY, {});
-  return { waiting, delayed, holders, totals };
+  type Reply = [number, number, number, string, number];
+  const [waiting, delayed, holders, totals, done] = await runOnShard<Reply>(link, shard, ACTIVITY, {});
+  return { waiting, delayed, done, holders, totals };
 }
 
 const SIZE = shardScript(

@@ -1,3 +1,4 @@
+import type { ChildNews } from './flows.js';
 import type { Shard } from './keys.js';
 import type { RedisLink } from './link.js';
 import { ENDINGS } from './lua/endings.js';
@@ -14,13 +15,14 @@ const FIND_UNTIDY = script(
 local places = {}
 for place, prefix in ipairs(cjson.decode(ARGV[1])) do
   local flags = redis.pcall('HMGET', prefix .. 'meta', 'inspect', 'canceled')
-  if flags[1] or flags[2] or redis.pcall('EXISTS', prefix .. 'abandoned') == 1 then places[#places + 1] = place - 1 end
+  if flags[1] or flags[2] or redis.pcall('EXISTS', prefix .. 'abandoned') == 1
+    or redis.pcall('EXISTS', prefix .. 'deaths') == 1 then places[#places + 1] = place - 1 end
 end
 return places
 `,
 );
 
-/** Those of a primary's shards that may hold expired or canceled messages, or links of abandoned children. */
+/** Those of a primary's shards that may hold expired or canceled messages, or news for flow parents. */
 export async function findUntidy(primary: Primary, shards: Shard[]): Promise<Shard[]> {
   const prefixes = JSON.stringify(shards.map(({ prefix }) => prefix));
   return (await primary.evaluate<number[]>(FIND_UNTIDY, [], [prefixes])).map((place) => shards[place]);
@@ -62,15 +64,35 @@ local removed = Endings.sweep(shard)
 if call('EXISTS', shard.keys.holders) == 0 then removed = removed + sweep_lines() end
 Endings.tidy(shard)
 Ready.wake(shard, wake_channel)
-return { removed, call('HRANDFIELD', shard.keys.abandoned, ${STEP}) }
+local notices = {}
+for _, link in ipairs(call('HRANDFIELD', shard.keys.abandoned, ${STEP})) do append(notices, { link, 'abandoned' }) end
+local deaths = call('HRANDFIELD', shard.keys.deaths, ${STEP}, 'WITHVALUES')
+for i = 1, #deaths, 2 do append(notices, { deaths[i], deaths[i + 1] }) end
+return { removed, notices }
 `,
 );
 
-/** Removes some expired and canceled messages. Gives their number, and some links of abandoned children as JSON. */
-export function sweep(link: RedisLink, shard: Shard): Promise<[removed: number, links: string[]]> {
+/** What a child's parent has yet to be told. The link is a `ParentLink` as JSON. */
+export type Notice = [link: string, news: ChildNews];
+
+/** Removes some expired and canceled messages. Gives their number, and some of the shard's notices. */
+export function sweep(link: RedisLink, shard: Shard): Promise<[removed: number, notices: Notice[]]> {
   return runOnShard(link, shard, SWEEP, { random: Math.random() });
 }
 
-export async function forgetAbandoned(link: RedisLink, shard: Shard, links: string[]): Promise<void> {
-  await link.run(shard.list, (primary) => primary.send('hdel', [shard.key('abandoned'), ...links]));
+// A child that was replayed since its death was read has a newer notice, which stays.
+const FORGET_NOTICES = shardScript(
+  ['allow-oom'],
+  [],
+  String.raw`
+for _, notice in ipairs(request.notices) do
+  local link, news = notice[1], notice[2]
+  if news == 'abandoned' then call('HDEL', shard.keys.abandoned, link)
+  elseif call('HGET', shard.keys.deaths, link) == news then call('HDEL', shard.keys.deaths, link) end
+end
+`,
+);
+
+export function forgetNotices(link: RedisLink, shard: Shard, notices: Notice[]): Promise<void> {
+  return runOnShard(link, shard, FORGET_NOTICES, { notices });
 }

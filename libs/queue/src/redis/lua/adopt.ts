@@ -14,19 +14,38 @@ local Adopt = {}
 
 local function is_span(value, most) return type(value) == 'number' and value >= 0 and value <= most end
 
+local function as_label(value)
+  if is_span(value, 1e14 - 1) and value % 1 == 0 then return ('%.0f'):format(value) end
+  return type(value) == 'string' and value ~= '' and #value <= ${MAX_LABEL_LENGTH} and not value:find('%c') and value
+end
+
+local function as_headers(value)
+  if type(value) ~= 'table' then return false end
+  for name, text in pairs(value) do
+    if type(name) ~= 'string' or type(text) ~= 'string' then return false end
+  end
+  return value
+end
+
+-- Each returns the option's value as it is used, or false.
+local READERS = {
+  id = as_label, group = as_label, headers = as_headers,
+  delay = function(value) return is_span(value, ${MAX_DELAY_MS}) and value end,
+  dueAt = function(value, now) return is_span(value, now + ${MAX_DELAY_MS}) and value end,
+  priority = function(value) return type(value) == 'number' and value % 1 == 0 and math.abs(value) < 2 ^ 31 and value end,
+}
+
 -- Returns the options and the payload, or nil if the options are not valid.
 function Adopt.read_options(element, now)
   local line_end = element:sub(1, 4096):find('\n', 1, true)
   if not line_end then return nil end
-  local is_json, options = pcall(cjson.decode, element:sub(4, line_end - 1))
-  if not is_json or type(options) ~= 'table' then return nil end
-  for name, value in pairs(options) do
-    if value == cjson.null then options[name] = nil
-    elseif name == 'id' then
-      if is_span(value, 1e14 - 1) and value % 1 == 0 then options.id = ('%.0f'):format(value)
-      elseif type(value) ~= 'string' or value == '' or #value > ${MAX_LABEL_LENGTH} or value:find('%c') then return nil end
-    elseif not (name == 'delay' and is_span(value, ${MAX_DELAY_MS}) or name == 'dueAt' and is_span(value, now + ${MAX_DELAY_MS})) then
-      return nil
+  local is_json, given = pcall(cjson.decode, element:sub(4, line_end - 1))
+  if not is_json or type(given) ~= 'table' then return nil end
+  local options = {}
+  for name, value in pairs(given) do
+    if value ~= cjson.null then
+      options[name] = READERS[name] and READERS[name](value, now)
+      if not options[name] then return nil end
     end
   end
   if options.delay and options.dueAt then return nil end
@@ -49,31 +68,35 @@ function Adopt.note_empty_list(shard, absence)
   if absence ~= call('HGET', shard.keys.meta, 'emptyDuring') then Shard.set(shard, 'emptyDuring', absence) end
 end
 
-local function plain_kind(shard)
-  if not shard.plain_kind then
-    local absence = call('HGET', shard.keys.meta, 'emptyDuring')
-    shard.plain_kind = Code.kind.plain .. (absence and cjson.encode({ absence = absence }) or '')
-  end
-  return shard.plain_kind
+local function plain_kind(shard, headers)
+  if shard.empty_during == nil then shard.empty_during = call('HGET', shard.keys.meta, 'emptyDuring') end
+  local absence = shard.empty_during or nil
+  return Code.kind.plain .. ((absence or headers) and cjson.encode({ absence = absence, headers = headers }) or '')
 end
 
--- Returns the element to run now, if there is one, and whether the queue has gained a message.
+-- Returns the element to run now, if there is one, whether the queue has gained a message, and whether it joined a line.
 function Adopt.element(shard, element, id, seen_at)
   if element:sub(1, 3) ~= '\1PB' then return wrap(shard, element, id, seen_at, plain_kind(shard)), true end
   local options, payload = Adopt.read_options(element, shard.now)
   if not options then return wrap(shard, element, id, seen_at, Code.kind.malformed), true end
   if options.id and call('HEXISTS', shard.keys.ids, options.id) == 1 then return nil, false end
 
-  local message = Header.parse(wrap(shard, payload, id, seen_at, plain_kind(shard)))
+  local message = Header.parse(wrap(shard, payload, id, seen_at, plain_kind(shard, options.headers)))
+  message.group, message.priority = options.group or '', (options.priority or 0) ~= 0 and ('%d'):format(options.priority) or ''
   if options.id then
-    message.id, message.mark = options.id, '#'
+    message.id, message.mark = options.id, Code.mark.chosen
     Ids.mark(shard, message, Code.marker.waiting)
     Endings.number_copy(shard, message)
   end
   local due = options.dueAt or Delays.due_after(shard, options.delay or 0) - (shard.real_now - seen_at)
-  if due <= shard.now then return Header.format(message), true end
-  Delays.schedule(shard, message, math.ceil(due))
-  return nil, true
+  if due > shard.now then
+    Delays.schedule(shard, message, math.ceil(due))
+    return nil, true
+  end
+  Header.format(message)
+  if not Lines.name_for(message) then return message.element, true end
+  Ready.add(shard, message)
+  return nil, true, true
 end
 `,
 );

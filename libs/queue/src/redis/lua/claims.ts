@@ -15,17 +15,17 @@ export const CLAIMS = luaModule(
   String.raw`
 local Claims = {}
 
--- A claim has its elements, the crashes of the suspect in it or 0, and whether its groups were charged.
+-- A claim has its elements, the crashes of the suspect in it or 0, whether its groups were charged, and its time.
 -- Returns it as it is stored.
-function Claims.store(held, id, claim)
-  local packed = cmsgpack.pack({ claim.elements, claim.suspect_crashes or 0, claim.charged or false })
+function Claims.store(shard, held, id, claim)
+  local packed = cmsgpack.pack({ claim.elements, claim.suspect_crashes or 0, claim.charged or false, shard.now })
   call('HSET', held, id, string.rep(Code.place.open, #claim.elements), id .. ':messages', packed)
   return packed
 end
 
 function Claims.read(held, id)
-  local elements, suspect_crashes, charged = unpack(cmsgpack.unpack(call('HGET', held, id .. ':messages')))
-  return { elements = elements, suspect_crashes = suspect_crashes, charged = charged }
+  local elements, suspect_crashes, charged, at = unpack(cmsgpack.unpack(call('HGET', held, id .. ':messages')))
+  return { elements = elements, suspect_crashes = suspect_crashes, charged = charged, at = at or false }
 end
 
 function Claims.delete(held, id) call('HDEL', held, id, id .. ':messages') end
@@ -158,7 +158,7 @@ function HandOff.try(shard, elements, bytes)
   local lease = Leases.format(shard.real_now + offer.lease, offer.server, 'watched')
   local text = table.concat({ offer.claim, shard.real_now, shard.now, lease, table.concat(elements, '\30') }, '\30')
   if call('PUBLISH', offer.channel, text) == 0 then return false end
-  Claims.store(offer.held, offer.claim, { elements = elements })
+  Claims.store(shard, offer.held, offer.claim, { elements = elements })
   call('HSET', shard.keys.holders, offer.consumer, Leases.format(shard.real_now, offer.server, 'unconfirmed'))
   shard.handed_off = true
   return true

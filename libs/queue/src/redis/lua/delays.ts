@@ -45,20 +45,12 @@ function Delays.read(shard, id)
   return message, ticket
 end
 
--- Once a message no longer waits here, a later one with its debounce key must not replace it.
-local function end_debounce(shard, message)
-  if message.debounce ~= '' and call('HGET', shard.keys.debounces, message.debounce) == message.id then
-    call('HDEL', shard.keys.debounces, message.debounce)
-  end
-end
-
 -- Removes and returns the delayed message with this id.
 function Delays.remove(shard, id)
   local message, ticket = Delays.read(shard, id)
   if not message then return nil end
   call('HDEL', shard.keys.delayed, id)
   call('ZREM', shard.keys.timers, ticket .. id)
-  end_debounce(shard, message)
   Children.forget(shard, message)
   return message
 end
@@ -76,9 +68,7 @@ function Delays.promote(shard)
   if not due or due > exact_now(shard) then return due end
   local ids = Delays.ids_between(shard, '-inf', exact_now(shard), 0, math.min(1000, Shard.count_within(shard, 2 ^ 26)))
   for _, stored in ipairs(Bulk.read(shard.keys.delayed, ids)) do
-    local message = Header.parse((Shard.split_ticket(stored)))
-    end_debounce(shard, message)
-    Lanes.admit(shard, message)
+    Lanes.admit(shard, Header.parse((Shard.split_ticket(stored))))
   end
   call('ZREMRANGEBYRANK', shard.keys.timers, 0, #ids - 1)
   Bulk.write('HDEL', shard.keys.delayed, ids)

@@ -71,10 +71,11 @@ function Groups.charge(group, limits, now, count)
   return group
 end
 
--- Notes that the line is parked until the group has room again.
+-- Notes that the line is parked until the group has room again, and returns the group's new state.
 function Groups.park(group, line_name)
-  group.parked = group.parked or {}
-  append(group.parked, line_name)
+  local parked = group.parked or {}
+  append(parked, line_name)
+  return { running = group.running, spent = group.spent or false, parked = parked }
 end
 
 local function unpark_lines(shard, group)
@@ -112,15 +113,12 @@ end
 
 -- With one slot for each group, no rate and no parked line, a group has no other state than that it is running.
 function Groups.release_all(shard, names, limits)
-  local has_more_state = limits.concurrency ~= 1 or limits.rateLimit or Rotation.any_parked(shard)
+  local has_more_state = not limits or limits.concurrency ~= 1 or limits.rateLimit or shard.meta.groupRules
+    or Rotation.any_parked(shard)
   if has_more_state then Shard.add_pending(shard, write_releases, names) else Bulk.write('HDEL', shard.keys.groups, names) end
 end
 
--- Unparks the groups whose rate limit has lifted.
-function Groups.end_rests(shard)
-  local names = call('ZRANGE', shard.keys.resting, '-inf', shard.now, 'BYSCORE', 'LIMIT', 0, 1000)
-  if #names == 0 then return end
-  Bulk.write('ZREM', shard.keys.resting, names)
+function Groups.unpark(shard, names)
   local groups = Groups.load(shard, names)
   for _, group in ipairs(groups) do unpark_lines(shard, group) end
   Groups.save(shard, names, groups)

@@ -33,7 +33,7 @@ end
 -- Writes changed fields back into the message's element, and returns the element.
 function Header.format(message)
   local m = message
-  if m.version == '1' and (m.body ~= '' or m.copy ~= '') then m.version = '2' end
+  if m.version == '1' and (m.body ~= '' or m.copy ~= '' or m.group ~= '' or m.priority ~= '') then m.version = '2' end
   local fields = { '\1PB' .. m.version .. m.id, m.mark, m.key, m.at, m.due, m.attempts, m.crashes, m.snoozes }
   if m.version == '2' then
     for _, field in ipairs({ m.priority, m.group, m.expires, m.debounce, m.body, m.copy }) do append(fields, field) end
@@ -68,6 +68,8 @@ end
 function Header.identity(message)
   return message.copy == '' and message.id or message.id .. '\30' .. message.copy
 end
+
+function Header.is_tracked(message) return message.mark ~= '' and message.mark:sub(1, 1) ~= Code.mark.chosen end
 
 function Header.increment(message, field)
   message[field] = (tonumber(message[field]) or 0) + 1

@@ -1,6 +1,8 @@
 import { luaModule } from './module.js';
 import { SHARD } from './shard.js';
 
+const TRACE_KEPT_MS = 3000;
+
 /** What `client.job` shows beside a message's state. `expiries` says when the results and the cancellations go. */
 export const DETAILS = luaModule(
   [SHARD],
@@ -11,12 +13,12 @@ function Details.get(shard, kind, id) return call('HGET', shard.keys.details, ki
 
 function Details.set(shard, kind, id, value) call('HSET', shard.keys.details, kind .. id, value) end
 
--- Removes the last failure and the progress of these messages.
+-- Removes the last failure, the progress and the copy of these messages.
 function Details.clear(shard, ids)
   if call('EXISTS', shard.keys.details) == 0 then return end
   local fields = {}
   for i, id in ipairs(ids) do
-    fields[2 * i - 1], fields[2 * i] = Code.detail.failure .. id, Code.detail.progress .. id
+    fields[3 * i - 2], fields[3 * i - 1], fields[3 * i] = Code.detail.failure .. id, Code.detail.progress .. id, Code.detail.copy .. id
   end
   Bulk.write('HDEL', shard.keys.details, fields)
 end
@@ -61,7 +63,7 @@ export const IDS = luaModule(
   String.raw`
 local Ids = {}
 
--- Does nothing for a message whose id the producer did not choose.
+-- Does nothing for a message without a mark.
 function Ids.mark(shard, message, marker)
   if message.mark ~= '' then call('HSET', shard.keys.ids, message.id, marker .. message.mark:sub(2)) end
 end
@@ -69,7 +71,7 @@ end
 local function write_finished(shard, ids_and_markers)
   local ids = {}
   for i = 1, #ids_and_markers / 2 do ids[i] = ids_and_markers[2 * i - 1] end
-  if shard.meta.window == 0 then return Ids.forget(shard, ids) end
+  if shard.meta.window == 0 then return Ids.forget_finished(shard, ids) end
   Bulk.write('HSET', shard.keys.ids, ids_and_markers)
   call('RPUSH', shard.keys.finished, cmsgpack.pack(shard.now, ids))
   Shard.count(shard, 'remembered', #ids)
@@ -96,6 +98,13 @@ end
 function Ids.forget(shard, ids)
   Bulk.write('HDEL', shard.keys.ids, ids)
   Details.clear(shard, ids)
+end
+
+-- While a replica is missing, a producer may be waiting to see its message done. So the id is freed, but leaves a trace.
+function Ids.forget_finished(shard, ids)
+  Ids.forget(shard, ids)
+  if not shard.is_replica_missing then return end
+  for _, id in ipairs(ids) do Details.keep_for(shard, Code.detail.trace, id, '', ${TRACE_KEPT_MS}) end
 end
 
 -- Forgets a bounded number of finished ids that are past the window or the limit. While memory is short, a squeeze

@@ -1,7 +1,9 @@
+import { DEBOUNCES } from './debounces.js';
 import { DELAYS } from './delays.js';
 import { ENDINGS } from './endings.js';
 import { HEADER } from './header.js';
 import { IDS } from './ids.js';
+import { JOBS } from './jobs.js';
 import { LINES } from './lines.js';
 import { luaModule } from './module.js';
 import { LANES, READY } from './ready.js';
@@ -9,27 +11,54 @@ import { SHARD } from './shard.js';
 
 /** Decides which of a push's messages the queue takes, and where each goes. push.ts builds the request. */
 export const INTAKE = luaModule(
-  [SHARD, HEADER, LINES, READY, LANES, DELAYS, IDS, ENDINGS],
+  [SHARD, HEADER, LINES, READY, LANES, DELAYS, IDS, ENDINGS, DEBOUNCES, JOBS],
   String.raw`
 local Intake = {}
 
+-- Ends the message that waits under this one's debounce key. Returns when the maxWait of their series ends.
 local function replace_debounced(shard, message)
-  local earlier_id = call('HGET', shard.keys.debounces, message.debounce)
-  local earlier = earlier_id and Delays.remove(shard, earlier_id)
-  if earlier then Endings.cancel(shard, earlier, '') end
+  local pending = Debounces.read(shard, message.debounce)
+  if not pending or Endings.is_canceled(shard, pending) then return nil end
+  local earlier = Delays.remove(shard, pending.id) or Lanes.remove_last(shard, message.key, pending.id)
+  if earlier then
+    Endings.cancel(shard, earlier, '')
+    return pending.deadline
+  end
+  -- The earlier one is ready. Its successor would go to the back, so past its maxWait it is left to run.
+  local is_overdue = pending.deadline and pending.deadline <= shard.now
+  if not pending.copy or (is_overdue and pending.id ~= message.id) then return nil end
+  Endings.add_tombstone(shard, pending.id)
+  if call('HEXISTS', shard.keys.ids, pending.id) == 1 then Endings.note_cancellation(shard, pending.id, '') end
+  Ids.forget(shard, { pending.id })
+  return pending.deadline
 end
 
 -- Sends a new message where its header says. A time that starts with a plus sign counts from now.
 function Intake.route(shard, message)
+  local is_debounced = message.debounce ~= ''
+  local deadline = is_debounced and replace_debounced(shard, message)
   Endings.number_copy(shard, message)
   if message.due == '' and message.expires == '' then return Lanes.admit(shard, message) end
-  local due = tonumber(message.due) or shard.now
-  due = message.due:sub(1, 1) == '+' and Delays.due_after(shard, due) or math.max(due, shard.now)
-  if message.expires:sub(1, 1) == '+' then message.expires = math.ceil(due) + tonumber(message.expires) end
-  if message.debounce ~= '' then replace_debounced(shard, message) end
-  if Delays.schedule(shard, message, due) and message.debounce ~= '' then
-    call('HSET', shard.keys.debounces, message.debounce, message.id)
+  local delay, max_wait = message.due:match('^%+(%d+)%+?(%d*)$')
+  local due = delay and Delays.due_after(shard, tonumber(delay)) or math.max(tonumber(message.due) or 0, shard.now)
+  if is_debounced then
+    deadline = tonumber(max_wait or '') and (deadline or shard.now + max_wait)
+    due = math.max(shard.now, math.min(due, deadline or due))
+    Debounces.open(shard, message, deadline)
+    -- The message that it replaced may have had the same id.
+    Ids.mark(shard, message, Code.marker.waiting)
+    Jobs.store_copy(shard, message)
   end
+  if message.expires:sub(1, 1) == '+' then message.expires = math.ceil(due) + tonumber(message.expires) end
+  Delays.schedule(shard, message, due)
+end
+
+-- Whether a duplicate is an update that takes the place of the message which has its id and its debounce key.
+local function is_update(shard, element)
+  local message = Header.parse(element)
+  if message.debounce == '' then return false end
+  local pending = Debounces.read(shard, message.debounce)
+  return pending and pending.id == message.id and pending.copy or call('HEXISTS', shard.keys.ids, message.id) == 0
 end
 
 -- The request's markers are pairs of an id and its marker. Returns what is stored for each id, and whether any is known.
@@ -116,6 +145,7 @@ function Intake.accept(shard, request, elements)
     if any_known or request.judgesAlways then verdicts, bare = Intake.judge(shard, request, stored)
     else Bulk.write('HSET', shard.keys.ids, request.markers) end
   end
+  if request.tracked then Jobs.store_copies(shard, elements, verdicts) end
   local routes, any_canceled, is_pushed = request.routes, shard.meta.canceled > 0, Code.verdict.pushed
   if not (verdicts[1] or routes or any_canceled) then
     Ready.add_all(shard, elements)
@@ -123,9 +153,12 @@ function Intake.accept(shard, request, elements)
   end
   local arrivals = Ready.arrivals(shard)
   for i = 1, #elements do
+    if verdicts[i] == Code.verdict.duplicate and routes and routes[i] == true and is_update(shard, elements[i]) then
+      verdicts[i] = is_pushed
+    end
     if (verdicts[i] or is_pushed) == is_pushed then
       pushed = pushed + 1
-      local route = any_canceled or routes and routes[i]
+      local route = shard.meta.canceled > 0 or routes and routes[i]
       if bare[i] then
         local message = Header.parse(elements[i])
         append(arrivals, Header.payload(message))

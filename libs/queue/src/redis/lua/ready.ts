@@ -107,6 +107,18 @@ function Lanes.shift(shard, key, pass_key)
   return message
 end
 
+-- Removes and returns the last message that waits for the key, if it has this id.
+function Lanes.remove_last(shard, key, id)
+  local first, free, holder = read_lane(shard, key)
+  local field = first ~= free and key .. '\31' .. (free - 1)
+  local message = field and Header.parse(call('HGET', shard.keys.lanes, field))
+  if not message or message.id ~= id then return nil end
+  call('HDEL', shard.keys.lanes, field)
+  call('HSET', shard.keys.lanes, key, first .. ' ' .. (free - 1) .. ' ' .. holder)
+  Shard.count(shard, 'behind', -1)
+  return message
+end
+
 -- Passes the message's key on, if it has it.
 function Lanes.leave(shard, message)
   if message.key == '' then return end

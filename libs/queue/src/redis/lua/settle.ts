@@ -1,6 +1,8 @@
 import { CLAIMS } from './claims.js';
 import { DELAYS } from './delays.js';
-import { DEAD_LETTERS, ENDINGS } from './endings.js';
+import { DEAD_LETTERS } from './dead-letters.js';
+import { ENDINGS } from './endings.js';
+import { GROUP_RULES } from './group-rules.js';
 import { GROUPS } from './groups.js';
 import { HEADER } from './header.js';
 import { DETAILS, IDS } from './ids.js';
@@ -10,11 +12,15 @@ import { SHARD } from './shard.js';
 
 /** Applies a consumer's `Settlement`. The request is the whole request of the script, for the listener's rules. */
 export const SETTLE = luaModule(
-  [SHARD, HEADER, READY, GROUPS, DELAYS, DETAILS, IDS, ENDINGS, DEAD_LETTERS, CLAIMS],
+  [SHARD, HEADER, READY, GROUPS, GROUP_RULES, DELAYS, DETAILS, IDS, ENDINGS, DEAD_LETTERS, CLAIMS],
   String.raw`
 local Settle = {}
 
 local function apply_detail(shard, request, message, detail)
+  if detail.restGroup then
+    GroupRules.rest(shard, message.group, math.ceil(Delays.due_after(shard, detail.restGroup)))
+    return Ready.restore(shard, message)
+  end
   -- It ran to an end, so the crashes that it was part of were not its doing.
   message.crashes = ''
   if detail.snooze or detail.snoozeUntil then
@@ -24,7 +30,7 @@ local function apply_detail(shard, request, message, detail)
   Header.increment(message, 'attempts')
   Shard.count(shard, 'failedAttempts', 1)
   if detail.retry then
-    Details.set(shard, Code.detail.failure, message.id, cmsgpack.pack(message.attempts, detail.failure))
+    Details.set(shard, Code.detail.failure, message.id, cmsgpack.pack(message.attempts, detail.failure, message.started_at))
     Delays.schedule(shard, message, Delays.due_after(shard, detail.retry))
   elseif not DeadLetters.add(shard, message, detail, detail.junk and request.junkBytes) then
     shard.dropped_letters = (shard.dropped_letters or 0) + 1
@@ -38,7 +44,10 @@ function Settle.canceled(shard, message)
 end
 
 local function apply_outcome(shard, request, message, outcome, detail)
-  if outcome == Code.outcome.finished then Endings.finish(shard, message)
+  if outcome == Code.outcome.kept then
+    Jobs.keep(shard, message, detail, message.started_at)
+    Endings.finish(shard, message)
+  elseif outcome == Code.outcome.finished then Endings.finish(shard, message)
   elseif outcome == Code.outcome.discarded then Endings.discard(shard, message)
   elseif outcome == Code.outcome.detailed then apply_detail(shard, request, message, detail)
   else Ready.restore(shard, message) end
@@ -60,13 +69,13 @@ local function is_plainly_done(outcomes, letters)
 end
 
 local COMPLETING = { [Code.outcome.acked] = true, [Code.outcome.remembered] = true, [Code.outcome.finished] = true,
-  [Code.outcome.discarded] = true }
+  [Code.outcome.kept] = true, [Code.outcome.discarded] = true }
 
--- Returns how many messages were completed.
+-- Returns how many messages were completed, or nil if the consumer does not hold the claim.
 function Settle.claim(shard, request, held, settlement)
   local id, outcomes, ids = settlement.claim, settlement.outcomes, settlement.ids or {}
   local letters = call('HGET', held, id)
-  if not letters then return 0 end
+  if not letters then return nil end
   if settlement.notes then store_notes(shard, request, settlement, letters) end
   if is_plainly_done(outcomes, letters) then
     if ids[1] then Ids.remember_all(shard, ids) end
@@ -88,6 +97,7 @@ function Settle.claim(shard, request, held, settlement)
         claim = claim or Claims.read(held, id)
         local element = claim.elements[place]
         local message = Header.parse(element) or Header.parse_or_wrap(element, request.idPrefix .. id .. '.' .. place, shard.real_now)
+        message.started_at = claim.at
         if claim.charged then Groups.release(shard, message.group) end
         if is_open then apply_outcome(shard, request, message, outcome, settlement.details and settlement.details[tostring(place)])
         else Settle.canceled(shard, message) end

@@ -23,7 +23,8 @@ function Shard.open(keys)
   -- A script has no rollback, so a list of the wrong type has to fail before the first write.
   local length = call('LLEN', keys[1])
   local meta = call('HMGET', keys[2], 'paused', 'newestLeft', 'skew', 'window', 'limit', 'largest', 'restUntil',
-    'owner', 'canceled', 'inspect', 'offer', 'aborting', 'sightings', 'popped', 'remembered', 'inLines', 'nextExpiry')
+    'owner', 'canceled', 'inspect', 'offer', 'aborting', 'sightings', 'popped', 'remembered', 'inLines', 'nextExpiry',
+    'groupRules', 'onChildFailure')
   local clock = call('TIME')
   local real_now = clock[1] * 1000 + math.floor(clock[2] / 1000)
   return {
@@ -34,7 +35,7 @@ function Shard.open(keys)
       largest = tonumber(meta[6]), restUntil = tonumber(meta[7]), owner = meta[8], canceled = tonumber(meta[9]) or 0,
       inspect = meta[10], offer = meta[11], aborting = tonumber(meta[12]) or 0, sightings = meta[13],
       popped = tonumber(meta[14]) or 0, remembered = tonumber(meta[15]) or 0, inLines = tonumber(meta[16]) or 0,
-      nextExpiry = tonumber(meta[17]),
+      nextExpiry = tonumber(meta[17]), groupRules = meta[18], onChildFailure = meta[19] or nil,
     },
     length_at_start = length,
     real_now = real_now,

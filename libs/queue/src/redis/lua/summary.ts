@@ -9,12 +9,13 @@ export const SUMMARY = luaModule(
 local Summary = {}
 
 -- The failure is JSON, or false.
-function Summary.of(shard, message, failure)
+function Summary.of(shard, message, failure, finished_at)
   local payload, is_detached = Header.payload(message), message.body ~= ''
   return {
     message.id, tonumber(message.at) or 0, tonumber(message.due) or 0, tonumber(message.attempts) or 0,
     tonumber(message.priority) or 0, message.group, failure, is_detached and Header.body_size(message) or #payload,
     payload:sub(1, ${PREVIEW_BYTES}), is_detached and call('HEXISTS', shard.keys.bodies, message.body) == 0,
+    finished_at or false,
   }
 end
 `,
@@ -45,8 +46,10 @@ export interface MessageSummary {
   /** The start of the payload, as text. */
   preview: string;
   previewCut: boolean;
-  /** Only the preview is left: the payload was an invalid push of another client's, and too large to keep. */
+  /** Only the preview is left: the payload is large, and its message is done or was another client's invalid push. */
   payloadLost: boolean;
+  /** For a message that is done. */
+  finishedAt?: number;
 }
 
 export type RawSummary = [
@@ -60,10 +63,11 @@ export type RawSummary = [
   number,
   string,
   1 | null,
+  number | null,
 ];
 
 export function readSummary(raw: RawSummary): MessageSummary {
-  const [id, enqueuedAt, dueAt, attempts, priority, group, failure, bytes, preview, isLost] = raw;
+  const [id, enqueuedAt, dueAt, attempts, priority, group, failure, bytes, preview, isLost, finishedAt] = raw;
   return {
     id,
     enqueuedAt,
@@ -76,5 +80,6 @@ export function readSummary(raw: RawSummary): MessageSummary {
     preview,
     previewCut: bytes > PREVIEW_BYTES,
     payloadLost: isLost === 1,
+    ...(finishedAt !== null && { finishedAt }),
   };
 }

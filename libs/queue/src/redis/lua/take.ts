@@ -1,5 +1,6 @@
 import { ADOPT } from './adopt.js';
 import { ENDINGS } from './endings.js';
+import { GROUP_RULES } from './group-rules.js';
 import { GROUPS } from './groups.js';
 import { HEADER } from './header.js';
 import { LINES } from './lines.js';
@@ -58,7 +59,7 @@ end
 
 /** Fills a claim from the list and the lines, by priority, and in turn among those of one priority. */
 export const TAKE = luaModule(
-  [SHARD, HEADER, SIGHTINGS, ROTATION, LINES, GROUPS, READY, ENDINGS, ADOPT],
+  [SHARD, HEADER, SIGHTINGS, ROTATION, LINES, GROUPS, GROUP_RULES, READY, ENDINGS, ADOPT],
   String.raw`
 local Take = {}
 
@@ -72,7 +73,7 @@ end
 
 local function is_full(claim) return claim.wanted <= 0 or claim.room <= 0 or claim.skipped >= ${MOST_SKIPPED} end
 
--- Most queues have nothing that is canceled, can expire or has its payload elsewhere, and no header is read.
+-- Most queues have nothing that is canceled, debounced, can expire or has its payload elsewhere, and no header is read.
 local function reads_headers(shard) return shard.meta.inspect or shard.meta.canceled > 0 end
 
 local function is_envelope(element)
@@ -103,7 +104,10 @@ local function add(shard, claim, element)
     claim.skipped = claim.skipped + 1
     return false
   end
-  if message then size = size + Header.body_size(message) end
+  if message then
+    size = size + Header.body_size(message)
+    Debounces.close(shard, message)
+  end
   claim.elements[#claim.elements + 1] = element
   claim.wanted, claim.room = claim.wanted - 1, claim.room - size
   return true
@@ -114,51 +118,55 @@ local function chunk_size(shard, claim)
   return math.min(claim.wanted, Shard.count_within(shard, bytes))
 end
 
+-- Returns whether the element has moved to a line.
 local function adopt(shard, claim, element, place)
   local id = claim.id_prefix .. (#claim.elements + claim.skipped + 1)
-  local envelope, is_new = Adopt.element(shard, element, id, Sightings.time_of(shard, place))
+  local envelope, is_new, joined_line = Adopt.element(shard, element, id, Sightings.time_of(shard, place))
   if is_new then claim.adopted = claim.adopted + 1 end
   if envelope then add(shard, claim, envelope) else claim.skipped = claim.skipped + 1 end
+  return joined_line
 end
 
 -- Returns whether the list may have more.
 local function take_from_list(shard, claim, count)
-  local popped = Ready.pop(shard, count)
+  local popped, moved = Ready.pop(shard, count), 0
   for place = add_unread(shard, claim, popped, is_envelope) + 1, #popped do
     local element = popped[place]
     if claim.room <= 0 then append(Ready.returns(shard), element)
     elseif is_envelope(element) then add(shard, claim, element)
-    else adopt(shard, claim, element, place) end
+    elseif adopt(shard, claim, element, place) then moved = moved + 1 end
   end
   Sightings.advance(shard, #popped)
+  -- Other clients' priorities and groups count only once their messages are in lines, so a run of those moves together.
+  if moved == count and not is_full(claim) then return take_from_list(shard, claim, chunk_size(shard, claim)) end
   return #popped == count
 end
 
--- Returns each line's group and its name. The name is '' for a line without one, which is never limited or charged.
+-- Returns each line's group, its name, and its own limits if it has any. The name is '' for a line without a group,
+-- which is never limited or charged.
 local function limit_quotas(shard, claim, turn, lines, quota)
   local names = turn.names
   if turn.score ~= '0' then
     names = {}
     for i = 1, #lines do names[i] = lines[i].name:sub(#turn.score + 2) end
   end
-  local groups, last_group, allowed = Groups.load(shard, names), nil, nil
+  local groups, own_limits = Groups.load(shard, names), GroupRules.limits(shard, names, claim.limits)
+  local last_group, usual_allowance
   for i = 1, #lines do
-    if groups[i] ~= last_group then last_group, allowed = groups[i], Groups.allowance(groups[i], claim.limits) end
+    if groups[i] ~= last_group then last_group, usual_allowance = groups[i], Groups.allowance(groups[i], claim.limits) end
+    local allowed = own_limits[i] and Groups.allowance(groups[i], own_limits[i]) or usual_allowance
     if allowed < quota and names[i] ~= '' then
       lines[i].quota = allowed
-      if allowed <= 0 then
-        claim.skipped = claim.skipped + 1
-        Groups.park(groups[i], lines[i].name)
-      end
+      if allowed <= 0 then claim.skipped, groups[i] = claim.skipped + 1, Groups.park(groups[i], lines[i].name) end
     end
   end
-  return groups, names
+  return groups, names, own_limits
 end
 
 local function take_from_lines(shard, claim, turn, quota)
   local lines, void = Lines.read(shard, turn.names, quota), {}
-  local groups, names
-  if claim.limits then groups, names = limit_quotas(shard, claim, turn, lines, quota) end
+  local groups, names, own_limits
+  if claim.limits then groups, names, own_limits = limit_quotas(shard, claim, turn, lines, quota) end
   local removed = Lines.serve(shard, turn, lines, function(elements, owners)
     for i = add_unread(shard, claim, elements) + 1, #elements do
       if claim.wanted <= 0 or claim.room <= 0 then return i - 1 end
@@ -170,7 +178,7 @@ local function take_from_lines(shard, claim, turn, quota)
   local charge, limits, now = Groups.charge, claim.limits, shard.now
   for i = 1, #lines do
     local taken = removed[i] - (void[i] or 0)
-    if taken > 0 and names[i] ~= '' then groups[i] = charge(groups[i], limits, now, taken) end
+    if taken > 0 and names[i] ~= '' then groups[i] = charge(groups[i], own_limits[i] or limits, now, taken) end
   end
   Groups.save(shard, names, groups)
 end
@@ -200,22 +208,23 @@ function Take.fill(shard, claim)
   Shard.count(shard, 'enqueued', claim.adopted)
 end
 
--- How often the first suspect has crashed, and its group. It gives 0 if there is none, or its group has no room.
+-- How often the first suspect has crashed, and its group with its name and limits. It gives 0 if there is none, or its group has no room.
 function Take.first_suspect(shard, limits)
   local message = Header.parse(call('LINDEX', shard.keys.suspects, 0) or '')
   if not message then return 0 end
   local group = limits and message.group ~= '' and Groups.load(shard, { message.group })[1]
+  limits = group and GroupRules.limits(shard, { message.group }, limits)[1] or limits
   if group and Groups.allowance(group, limits) <= 0 then return 0 end
-  return tonumber(message.crashes) or 0, group, message.group
+  return tonumber(message.crashes) or 0, group, message.group, limits
 end
 
 -- Takes the first suspect, unless it has crashed more often than the consumer is prepared for.
 function Take.suspect(shard, claim, most_crashes)
-  local crashes, group, name = Take.first_suspect(shard, claim.limits)
+  local crashes, group, name, limits = Take.first_suspect(shard, claim.limits)
   if is_full(claim) or crashes == 0 or crashes > most_crashes then return end
   claim.suspect_crashes = most_crashes
   if not (add(shard, claim, call('LPOP', shard.keys.suspects)) and group) then return end
-  Groups.save(shard, { name }, { Groups.charge(group, claim.limits, shard.now, 1) })
+  Groups.save(shard, { name }, { Groups.charge(group, limits, shard.now, 1) })
 end
 `,
 );
