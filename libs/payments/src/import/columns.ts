@@ -33,7 +33,7 @@ interface Claim extends HeaderMeaning {
 /** Where the cells of a row are, and what the header says about all rows. */
 export interface Layout {
   /** The best column of each field comes first. */
-  indexesOf: Partial<Record<Field, number[]>>;
+  indexesOf: Map<string, number[]>;
   /** The keys of the metadata that have a column of their own, each with that column's index. */
   metadataKeys: [key: string, index: number][];
   currency?: string;
@@ -82,8 +82,8 @@ export class Columns {
 
   get layout(): Layout {
     const layout = layoutOf(this.claims);
-    const { amount, payment_date = [], time = [] } = layout.indexesOf;
-    const zones = [...time, ...payment_date].map((index) => zoneOfHeader(this.header[index]));
+    const [amount, date = [], time = []] = ['amount', 'payment_date', 'time'].map((field) => layout.indexesOf.get(field));
+    const zones = [...time, ...date].map((index) => zoneOfHeader(this.header[index]));
     return {
       ...layout,
       currency: amount && currencyOfHeader(this.header[amount[0]]),
@@ -211,10 +211,10 @@ function chooseClaims(all: Claim[]): Claim[] {
 }
 
 function layoutOf(claims: Claim[]): Layout {
-  const layout: Layout = { indexesOf: {}, metadataKeys: [] };
+  const layout: Layout = { indexesOf: new Map(), metadataKeys: [] };
   for (const { field, index } of claims) {
     if (field.startsWith('metadata.')) layout.metadataKeys.push([field.slice('metadata.'.length), index]);
-    else (layout.indexesOf[field as Field] ??= []).push(index);
+    else layout.indexesOf.set(field, [...(layout.indexesOf.get(field) ?? []), index]);
   }
   return layout;
 }

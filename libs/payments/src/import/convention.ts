@@ -20,6 +20,8 @@ export class Convention<Choice extends string> {
 
   /** The reading of a cell that fits the file. */
   choose<Value>(readings: Partial<Record<Choice, Value>>, text: string, line: number): Value | ImportProblem {
+    const settled = this.possible.length === 1 ? readings[this.possible[0]] : undefined;
+    if (settled !== undefined) return settled;
     const fitting = this.possible.filter((choice) => readings[choice] !== undefined);
     if (fitting.length === 0) return this.contradiction(readings, text);
     if (fitting.length < this.possible.length) {

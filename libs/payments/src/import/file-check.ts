@@ -5,9 +5,9 @@ import type { CsvTable } from './csv-records.js';
 import { encodeRow } from './import-batch.js';
 import { ImportProblem, UnreadableFile } from './import-problem.js';
 import { ImportReport } from './import-report.js';
-import { KEY_TAKEN } from './row-ids.js';
+import { type FormerId, KEY_TAKEN } from './row-ids.js';
 import type { FileContext } from './row-reader.js';
-import { readStoredDates } from './stored-payments.js';
+import { findFormer, readStoredDates } from './stored-payments.js';
 import { type IdentifiedRow, TableReader } from './table-reader.js';
 
 const MOST_ROWS = 10_000_000;
@@ -18,6 +18,7 @@ const LOOKALIKE = new ImportProblem(
 
 interface Stored {
   dates: Map<string, number>;
+  former: Set<FormerId>;
   takenKeys: Set<string>;
 }
 
@@ -68,12 +69,13 @@ export class FileCheck {
   }
 
   private async withoutStored(rows: IdentifiedRow[]): Promise<string[]> {
-    const { dates, takenKeys } = await this.lookUp(rows);
+    const stored = await this.lookUp(rows);
+    const { takenKeys } = stored;
     const { report } = this;
     const batch: string[] = [];
     for (const row of rows) {
       const { line, identity, skip, problems } = row;
-      const match = this.matchOf(row, dates);
+      const match = this.matchOf(row, stored);
       if (match === 'same') report.addRow(row, 'already_there');
       else if (skip) report.addSkipped(row, skip);
       else if (problems.length > 0) for (const problem of problems) report.addError(line, problem);
@@ -90,39 +92,29 @@ export class FileCheck {
     return batch;
   }
 
-  private matchOf(
-    { line, identity, time }: IdentifiedRow,
-    dates: Stored['dates'],
-  ): 'same' | 'lookalike' | undefined {
+  private matchOf({ line, identity, time }: IdentifiedRow, stored: Stored): 'same' | 'lookalike' | undefined {
     if (!identity) return undefined;
     const { id, isRepeat, former } = identity;
-    const date = dates.get(id);
-    const formerDate = former && dates.get(former.id);
-    // The former id of 13:00 in Berlin is also the id of 12:00 as written. The stored date shows which of them it is.
-    const isFormer = formerDate !== undefined && formerDate === (former!.moment ?? formerDate);
-    if (isRepeat || (isFormer && former!.isCertain)) return 'same';
-    if (date === undefined) return isFormer ? 'lookalike' : undefined;
+    if (isRepeat) return 'same';
+    if (former && stored.former.has(former)) return former.isCertain ? 'same' : 'lookalike';
+    const date = stored.dates.get(id);
+    if (date === undefined) return undefined;
     if (time && date !== time.moment && this.atAnotherTime.count++ === 0) this.atAnotherTime.firstLine = line;
     return 'same';
   }
 
   private async lookUp(rows: IdentifiedRow[]): Promise<Stored> {
-    const ids: string[] = [];
-    for (const { identity } of rows) {
-      if (identity) ids.push(identity.id);
-      if (identity?.former) ids.push(identity.former.id);
-    }
-    if (ids.length === 0) return { dates: new Map(), takenKeys: new Set() };
+    const identified = rows.filter(({ identity }) => identity);
     return this.database.run(async (manager) => {
-      const dates = await readStoredDates(manager, ids);
-      const keyed = rows.filter(
-        ({ id, key, identity }) => (id ?? key) && identity && !dates.has(identity.id),
-      );
+      const dates = await readStoredDates(manager, identified.map(({ identity }) => identity!.id));
+      const unknown = identified.filter(({ identity }) => !dates.has(identity!.id));
+      const former = await findFormer(manager, unknown.map(({ identity }) => identity!.former).filter((each) => each !== undefined));
+      const keyed = unknown.filter(({ id, key }) => id ?? key);
       const { owners } = await readKeys(
         manager,
         keyed.map(({ identity }) => splitId(identity!.id).keyHash),
       );
-      return { dates, takenKeys: new Set(owners.keys()) };
+      return { dates, former, takenKeys: new Set(owners.keys()) };
     });
   }
 

@@ -11,7 +11,7 @@ export class RowCells {
 
   /** The first of the field's cells that is filled in, or the empty text. */
   get(field: Field): string {
-    const indexes = this.layout.indexesOf[field];
+    const indexes = this.layout.indexesOf.get(field);
     if (!indexes) return '';
     for (const index of indexes) {
       const text = this.at(index);
@@ -21,7 +21,7 @@ export class RowCells {
   }
 
   all(field: Field): string[] {
-    return this.layout.indexesOf[field]?.map((index) => this.at(index)) ?? [];
+    return this.layout.indexesOf.get(field)?.map((index) => this.at(index)) ?? [];
   }
 
   /** Undoes the two ways of keeping a spreadsheet from changing a text: `'-` and `="0042"`. */

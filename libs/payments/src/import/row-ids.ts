@@ -14,11 +14,17 @@ export interface RowId {
   id: string;
   /** True if the row has a key or an id, and a row above has the same one and the same payment. */
   isRepeat: boolean;
-  /**
-   * The id that version 0.2 gave the row, if that is another. `isCertain` says that a payment with that id is this
-   * row's. Otherwise it may be one that differs only in what that version did not read.
-   */
-  former?: { id: string; moment?: number; isCertain: boolean };
+  former?: FormerId;
+}
+
+/** How version 0.2 knew a row, where that may differ. */
+export interface FormerId {
+  /** Few rows need the id, so it is worked out on demand. */
+  id: () => string;
+  /** The date that the payment was stored with, unless the row has a key. */
+  moment?: number;
+  /** A payment with that id is this row's. Otherwise it may differ in what that version did not read. */
+  isCertain: boolean;
 }
 
 /**
@@ -41,7 +47,7 @@ export class RowIds {
     if (key !== undefined) {
       const identity = this.given(keyedId(payment, key));
       if (identity instanceof ImportProblem || !basic || basic === row) return identity;
-      return { ...identity, former: { id: keyedId(basic.payment!, key), isCertain: true } };
+      return { ...identity, former: { id: () => keyedId(basic.payment!, key), isCertain: true } };
     }
     const content = contentOf(payment, time?.asWritten);
     const isUnique = foreignId !== undefined && foreignId.length >= UNIQUE_ID_LENGTH;
@@ -50,23 +56,21 @@ export class RowIds {
     );
     const earlier = this.seen.count(digest);
     // The second of two equal rows is a payment of its own, unless an id says that they are one.
-    const identity = {
-      id: numberedId(digest, foreignId ? 0 : earlier),
-      isRepeat: Boolean(foreignId) && earlier > 0,
-    };
-    if (!basic) return identity;
-
-    const moment = basic.time?.moment;
-    const formerContent = contentOf(basic.payment!, moment);
-    const formerDigest = formerContent === content && !foreignId ? digest : digestOf(formerContent);
-    const formerId = numberedId(formerDigest, basic === row ? earlier : this.countFormerly(formerDigest));
-    if (formerId === identity.id) return identity;
-    const isCertain = basic === row || (!foreignId && formerContent === contentOf(payment, time?.moment));
-    return { ...identity, former: { id: formerId, moment, isCertain } };
+    const isRepeat = foreignId !== undefined && earlier > 0;
+    return { id: numberedId(digest, isRepeat ? 0 : earlier), isRepeat, former: basic && this.former(row, basic, earlier) };
   }
 
-  private countFormerly(digest: string): number {
-    return (this.seenFormerly ??= new RepeatCounter(this.expectedRows)).count(digest);
+  private former(row: ImportRow, basic: ImportRow, earlier: number): FormerId | undefined {
+    const moment = basic.time?.moment;
+    if (basic === row) {
+      const id = (): string => numberedId(digestOf(contentOf(row.payment!, moment)), earlier);
+      return moment === row.time?.asWritten ? undefined : { id, moment, isCertain: true };
+    }
+    const content = contentOf(basic.payment!, moment);
+    const digest = digestOf(content);
+    const id = numberedId(digest, (this.seenFormerly ??= new RepeatCounter(this.expectedRows)).count(digest));
+    const isCertain = !row.foreignId && content === contentOf(row.payment!, row.time?.moment);
+    return { id: () => id, moment, isCertain };
   }
 
   private given(id: string): RowId | ImportProblem {

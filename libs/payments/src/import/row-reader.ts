@@ -59,9 +59,12 @@ export class RowReader {
     const status = statusVerdict(cells, options);
     if (status?.isDoubt) this.problems.push(status.problem);
     const money = this.money(id && !status ? 'amount_captured' : 'amount');
+    const { first_name, last_name, payer_name } = this.payer(foreignId !== undefined);
     const payment: AcceptedPayment = {
       client: id ? this.exportedClient() : client,
-      ...this.payer(foreignId !== undefined),
+      first_name,
+      last_name,
+      payer_name,
       payment_mode: this.checked('payment_mode', textProblem, options.mode?.trim()),
       payment_ref_no: this.identifier('payment_ref_no', textProblem) ?? foreignId ?? UNKNOWN,
       amount: money?.amount ?? '',
@@ -127,7 +130,7 @@ export class RowReader {
     const { cells } = this;
     const [first, last] = [cells.get('first_name'), cells.get('last_name')];
     const isWhole = cells.get('payer_name') !== '' || (mayBeUnknown && !first && !last);
-    if (cells.layout.indexesOf.last_name && ((first && last) || !isWhole)) {
+    if (cells.layout.indexesOf.has('last_name') && ((first && last) || !isWhole)) {
       return {
         first_name: this.checked('first_name', nameProblem),
         last_name: this.checked('last_name', nameProblem),

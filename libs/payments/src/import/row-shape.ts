@@ -20,7 +20,7 @@ export class RowShape {
   ) {
     const { cells } = table.header;
     this.named = cells.findLastIndex((name) => name.trim() !== '') + 1;
-    this.amountIndex = table.columns.layout.indexesOf.amount?.[0];
+    this.amountIndex = table.columns.layout.indexesOf.get('amount')?.[0];
     const widths = firstRows.map((row) => row.cells.length).filter((width) => width >= this.named);
     this.usualWidth = Math.max(
       cells.length,
