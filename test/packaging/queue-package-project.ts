@@ -68,8 +68,16 @@ export function nestProjectFiles(version: number): Record<string, string> {
   const withJest = JEST_VERSIONS.includes(version);
   const tools = {
     ...(version === 11
-      ? { typescript: '^5.7' }
-      : ours('typescript', '@nestjs/platform-fastify', '@bull-board/api', '@opentelemetry/api')),
+      ? // An optional peer in a version that the package does not work with must not keep it from being installed.
+        { typescript: '^5.7', '@bull-board/api': '^6' }
+      : ours(
+          'typescript',
+          '@nestjs/platform-fastify',
+          '@bull-board/api',
+          '@opentelemetry/api',
+          'typeorm',
+          'piscina',
+        )),
     ...(withJest && { 'ts-jest': '^29', ...ours('jest', '@types/jest') }),
   };
   const firstExample = example('libs/queue/README.md', 'RedisQueueServer');

@@ -70,7 +70,7 @@ it.each(JEST_VERSIONS)(
 );
 
 it('is one copy for import and require, with its optional parts', async () => {
-  const names = ['', '/bull-board', '/opentelemetry'].map((path) => `@paybelt/queue${path}`);
+  const names = ['', '/bull-board', '/opentelemetry', '/typeorm'].map((path) => `@paybelt/queue${path}`);
   const script = `for (const name of ${JSON.stringify(names)})
     import(name).then((loaded) => console.log(Object.keys(loaded).every((key) => loaded[key] === require(name)[key])))`;
   expect(await run(`node -e '${script}'`)).toBe('true\n'.repeat(names.length));
@@ -111,6 +111,12 @@ describe('the shipped examples', () => {
     const greetings = start('greetings.js');
     expect((await greetings.exited).code).toBe(0);
     expect(greetings.output).toBe(Array.from({ length: 10 }, (_, n) => `Hello, world ${n + 1}\n`).join(''));
+  });
+
+  it('count primes on a pool of threads, and end', async () => {
+    const threads = start('threads.js');
+    expect((await threads.exited).code).toBe(0);
+    expect(threads.output).toBe('78498 primes below 1000000\n148933 primes below 2000000\n');
   });
 
   it('take a reminder with an id and a delay from Python, once', async () => {

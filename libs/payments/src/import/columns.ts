@@ -82,7 +82,9 @@ export class Columns {
 
   get layout(): Layout {
     const layout = layoutOf(this.claims);
-    const [amount, date = [], time = []] = ['amount', 'payment_date', 'time'].map((field) => layout.indexesOf.get(field));
+    const [amount, date = [], time = []] = ['amount', 'payment_date', 'time'].map((field) =>
+      layout.indexesOf.get(field),
+    );
     const zones = [...time, ...date].map((index) => zoneOfHeader(this.header[index]));
     return {
       ...layout,

@@ -106,9 +106,15 @@ export class FileCheck {
   private async lookUp(rows: IdentifiedRow[]): Promise<Stored> {
     const identified = rows.filter(({ identity }) => identity);
     return this.database.run(async (manager) => {
-      const dates = await readStoredDates(manager, identified.map(({ identity }) => identity!.id));
+      const dates = await readStoredDates(
+        manager,
+        identified.map(({ identity }) => identity!.id),
+      );
       const unknown = identified.filter(({ identity }) => !dates.has(identity!.id));
-      const former = await findFormer(manager, unknown.map(({ identity }) => identity!.former).filter((each) => each !== undefined));
+      const former = await findFormer(
+        manager,
+        unknown.map(({ identity }) => identity!.former).filter((each) => each !== undefined),
+      );
       const keyed = unknown.filter(({ id, key }) => id ?? key);
       const { owners } = await readKeys(
         manager,

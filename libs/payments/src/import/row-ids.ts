@@ -57,7 +57,11 @@ export class RowIds {
     const earlier = this.seen.count(digest);
     // The second of two equal rows is a payment of its own, unless an id says that they are one.
     const isRepeat = foreignId !== undefined && earlier > 0;
-    return { id: numberedId(digest, isRepeat ? 0 : earlier), isRepeat, former: basic && this.former(row, basic, earlier) };
+    return {
+      id: numberedId(digest, isRepeat ? 0 : earlier),
+      isRepeat,
+      former: basic && this.former(row, basic, earlier),
+    };
   }
 
   private former(row: ImportRow, basic: ImportRow, earlier: number): FormerId | undefined {

@@ -23,7 +23,12 @@ export async function findFormer(manager: EntityManager, candidates: FormerId[])
   const ids = candidates.map(({ id }) => id());
   const dates = await readStoredDates(manager, ids);
   // The former id of 13:00 in Berlin is also the id of 12:00 as written. The stored date shows which of them it is.
-  return new Set(candidates.filter(({ moment }, index) => dates.has(ids[index]) && (moment === undefined || moment === dates.get(ids[index]))));
+  return new Set(
+    candidates.filter(
+      ({ moment }, index) =>
+        dates.has(ids[index]) && (moment === undefined || moment === dates.get(ids[index])),
+    ),
+  );
 }
 
 /** Most files cover a time without payments, and one look at the dates then saves hashing and looking up each row. */
@@ -31,6 +36,9 @@ async function mayHaveAny(manager: EntityManager, candidates: FormerId[]): Promi
   const moments = candidates.map(({ moment }) => moment);
   if (!moments.every((moment) => moment !== undefined)) return true;
   const range = [Math.min(...moments), Math.max(...moments)].map((moment) => new Date(moment));
-  const found = await manager.query<unknown[]>('SELECT 1 FROM payments WHERE payment_date BETWEEN ? AND ? LIMIT 1', range);
+  const found = await manager.query<unknown[]>(
+    'SELECT 1 FROM payments WHERE payment_date BETWEEN ? AND ? LIMIT 1',
+    range,
+  );
   return found.length > 0;
 }

@@ -1,0 +1,3 @@
+export { OutboxMessage } from './typeorm/outbox-message.js';
+export { OutboxModule, type OutboxModuleOptions } from './typeorm/outbox-module.js';
+export { Outbox } from './typeorm/outbox.js';
