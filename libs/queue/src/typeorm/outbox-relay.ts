@@ -83,7 +83,10 @@ export class OutboxRelay {
   private async relayBatch(): Promise<boolean> {
     const { rows, hasMore } = await this.table.read(this.resting());
     const byQueue = new Map<string, OutboxRow[]>();
-    for (const row of rows) byQueue.get(row.queue)?.push(row) ?? byQueue.set(row.queue, [row]);
+    for (const row of rows) {
+      if (!byQueue.has(row.queue)) byQueue.set(row.queue, []);
+      byQueue.get(row.queue)!.push(row);
+    }
     const relayed: OutboxRow[] = [];
     await Promise.all(
       [...byQueue].map(async ([queue, ofQueue]) => {
