@@ -1,13 +1,17 @@
 import {
   Activity,
   ArrowDownToLine,
+  ArrowLeftRight,
   ArrowUpFromLine,
+  Banknote,
   CircleAlert,
   CreditCard,
+  Landmark,
   Layers,
   LogOut,
   type LucideIcon,
   MailX,
+  Scale,
   ScrollText,
   Sigma,
 } from 'lucide-preact';
@@ -16,14 +20,18 @@ import { Link, Route, Switch, useLocation } from 'wouter-preact';
 import { isRefusal, storedKey, storeKey } from './api/http.js';
 import { useCaller, useQueues } from './api/queries.js';
 import type { Caller } from './api/types.js';
+import { AccountsPage } from './pages/accounts.js';
 import { AuditPage } from './pages/audit.js';
 import { DeadLettersPage } from './pages/dead-letters.js';
+import { DisputesPage } from './pages/disputes.js';
 import { EndpointPage } from './pages/endpoint.js';
 import { EndpointsPage } from './pages/endpoints.js';
 import { ImportPage } from './pages/import.js';
+import { MovementsPage } from './pages/movements.js';
 import { OverviewPage } from './pages/overview.js';
 import { PaymentPage } from './pages/payment.js';
 import { PaymentsPage, ReviewPage } from './pages/payments.js';
+import { PayoutPage, PayoutsPage } from './pages/payouts.js';
 import { QueuesPage } from './pages/queues.js';
 import { SignIn } from './pages/sign-in.js';
 import { StatusBar } from './pages/status-bar.js';
@@ -42,7 +50,11 @@ const SECTIONS: [href: string, label: string, icon: LucideIcon][] = [
   ['/', 'Overview', Activity],
   ['/payments', 'Payments', CreditCard],
   ['/review', 'Needs review', CircleAlert],
+  ['/disputes', 'Disputes', Scale],
   ['/totals', 'Totals', Sigma],
+  ['/movements', 'Movements', ArrowLeftRight],
+  ['/payouts', 'Payouts', Banknote],
+  ['/accounts', 'Accounts', Landmark],
   ['/queues', 'Queues', Layers],
   ['/dead-letters', 'Dead letters', MailX],
   ['/webhooks', 'Webhooks in', ArrowDownToLine],
@@ -73,6 +85,11 @@ export function App(): JSX.Element {
             <Route path="/payments/:id">{({ id }) => <PaymentPage key={id} id={id} />}</Route>
             <Route path="/review" component={ReviewPage} />
             <Route path="/totals" component={TotalsPage} />
+            <Route path="/disputes" component={DisputesPage} />
+            <Route path="/movements" component={MovementsPage} />
+            <Route path="/payouts" component={PayoutsPage} />
+            <Route path="/payouts/:id">{({ id }) => <PayoutPage key={id} id={id} />}</Route>
+            <Route path="/accounts" component={AccountsPage} />
             <Route path="/queues" component={QueuesPage} />
             <Route path="/dead-letters" component={DeadLettersPage} />
             <Route path="/webhooks" component={WebhooksPage} />

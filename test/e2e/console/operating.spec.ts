@@ -109,6 +109,21 @@ it('purges what was counted while more arrives, and unbinds a queue from each of
   await see('Queue deleted · Deleted: 1', row('DELETE /admin/subscriptions/sports'));
 });
 
+it('leads from the status to a suspect period, and closes it', async () => {
+  await servers.database.query(
+    `INSERT INTO suspect_periods (id, cause, starts_at, ends_at, opened_at)
+     VALUES ('sp_1', 'mysql_went_back', '2020-06-01 10:00', '2020-06-01 11:00', '2020-06-01 12:00')`,
+  );
+  await visit('/');
+  await region('System status').getByRole('link', { name: 'Open Needs review' }).first().press('Enter');
+  await see('MySQL lost commits', row('2020-06-01 15:30:00'));
+  await see('Redis can put back what MySQL has stored since');
+  await day.expectSoundEverywhere();
+  await confirm('Close');
+  await see('Nothing: closed on');
+  await region('Suspect periods').locator('h2:focus').waitFor();
+});
+
 describe('dead letters', () => {
   it('are grouped, and replayed or discarded: one, a group and all', async () => {
     await deadLetter(day.client(), { [MARKUP]: 3, 'The bank is closed': 2, 'No such account': 1 });
@@ -312,7 +327,7 @@ describe('an endpoint', () => {
 it('fits a phone in dark colours, a tablet and a small screen, and breaks no ordinary word', async () => {
   await deadLetter(day.client(), { ['x'.repeat(300)]: 1 });
   await addEndpoint({ description: MARKUP });
-  await paid(aCharge('account', { provider: 'undecided' }), 'needs_review');
+  const { id } = await paid(aCharge('account', { provider: 'undecided' }), 'needs_review');
   await day.page.emulateMedia({ colorScheme: 'dark' });
   await visit('/');
   await see('Overview');
@@ -320,4 +335,7 @@ it('fits a phone in dark colours, a tablet and a small screen, and breaks no ord
     await link.click();
     await day.expectSoundEverywhere();
   }
+  await api('POST', `/admin/payments/${id}/resolve`, {
+    body: { status: 'failed', reason: 'Not at the bank' },
+  });
 });

@@ -14,6 +14,9 @@ it('tells the truth from its first start, through an outage of MySQL, to the los
   for (const [section, text] of [
     ['Payments', 'No payments yet'],
     ['Needs review', 'Nothing to review'],
+    ['Disputes', 'No disputes'],
+    ['Movements', 'No money has moved'],
+    ['Payouts', 'No payouts'],
     ['Totals', 'No payments on these days'],
     ['Dead letters', 'No dead letters'],
     ['Webhooks in', 'Nothing received'],

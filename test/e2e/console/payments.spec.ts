@@ -1,5 +1,7 @@
+import { ProviderBooks, Providers } from '#payments';
+import { OPERATION_REQUESTS_QUEUE } from '#topology';
 import { MARKUP, REFUNDER_KEY, useConsole } from '../../support/console.js';
-import { SUPPORT_KEY } from '../../support/keys.js';
+import { OWNER_KEY, SUPPORT_KEY } from '../../support/keys.js';
 import { aCharge, aPayment } from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -24,6 +26,13 @@ const {
 } = day;
 const field = (name: string) => day.page.locator(`[name=${name}]`);
 const refundsOf = async (id: string) => (await api('GET', `/payments/${id}/refunds`)).body.data;
+
+/** As the daily reconciliation does. */
+function readFeesAndPayouts() {
+  const period = { from: new Date(Date.now() - 3_600_000), to: new Date(Date.now() + 60_000) };
+  const call = { signal: AbortSignal.timeout(10_000) };
+  return day.processor.get(ProviderBooks).read(day.processor.get(Providers).named('stripe')!, period, call);
+}
 
 async function recordMany(count: number, payment_mode: string) {
   const payments = Array.from({ length: count }, () => aPayment({ payment_mode }));
@@ -100,9 +109,11 @@ describe('the list', () => {
     await press('Save');
     await see('2020-06-01', region('By day'));
     expect(day.page.url()).toContain('tz=UTC');
+    await visit('/payments?from=2020-06-01&to=2020-06-30&tz=Asia/Tokyo');
+    expect(await download('Export CSV')).toMatch(/2020-06-02.05:00/);
     await field('to').fill('2020-05-01');
     await see(/before/, day.page.getByRole('alert'));
-    expect(await day.page.getByText('No payments').count()).toBe(0);
+    expect(await day.page.getByText(/No payment/).count()).toBe(0);
   });
 
   it('moves no row under the pointer', async () => {
@@ -193,6 +204,101 @@ it('captures and refunds a part, keeps the focus, and shows a dispute', async ()
   day.simulator.dispute(held.id);
   await see('Disputed');
   await see('Dispute: ', region('Timeline'));
+  expect(await day.page.getByRole('button', { name: 'Refund' }).count()).toBe(0);
+});
+
+it('shows a refund that is still queued, offers only the rest, and names who asked for each', async () => {
+  const { id } = await paid(aPayment({ amount: 100, currency: 'EUR' }));
+  await day.client().inspector.pause(OPERATION_REQUESTS_QUEUE);
+  try {
+    const headers = { 'idempotency-key': 'first' };
+    await api('POST', `/payments/${id}/refunds`, { key: OWNER_KEY, body: { amount: 70 }, headers });
+    await day.signIn(REFUNDER_KEY);
+    await visit(`/payments/${id}`);
+    await see('Queued', row('70.00 EUR'));
+    await press('Refund');
+    await see('on top of 1 refund still under way', dialog());
+    expect(await dialog().getByLabel('Amount, up to 30.00 EUR').inputValue()).toBe('30.00');
+  } finally {
+    await day.client().inspector.resume(OPERATION_REQUESTS_QUEUE);
+  }
+  await press('Refund', dialog());
+  await see('Refunded 30.00 EUR');
+  for (const [client, amount] of [
+    ['owner', '70.00'],
+    ['refunder', '30.00'],
+  ]) {
+    await visit(`/payments/${id}`);
+    await see(client, region('Refunds').locator('tr', { hasText: amount }));
+    await see(`${amount} EUR · By ${client}`, region('Timeline'));
+    await visit(`/audit?client=${client}`);
+    await day.untilRefreshed(row(id.slice(0, 14)).getByText(`Amount: ${amount}`));
+  }
+});
+
+it("shows a checkout's declines and its order's other attempts, and refreshes it", async () => {
+  const fields = {
+    payment_method: null,
+    checkout: 'hosted',
+    return_url: 'https://shop.example/back',
+    order_ref: 'Order 9',
+  };
+  const first = await paid(aCharge('', fields), 'requires_action');
+  const { id, next_action } = await paid(aCharge('', fields), 'requires_action');
+  await fetch(`${next_action.redirect_url}?fail`, { redirect: 'manual' });
+  await visit(`/payments/${id}`);
+  await see('Test mode');
+  await see('A later payment for its order took its place', row(first.id.slice(0, 14)));
+  await day.expectSoundEverywhere();
+  await fetch(`${next_action.redirect_url}?pay&silent`, { redirect: 'manual' });
+  await confirm('Refresh');
+  await see('The payment is now: Succeeded');
+  await see('Succeeded', row('This one'));
+});
+
+it('gives the sum of the movements as the net, and leads from a dispute and a payout to their payment', async () => {
+  const { id } = await paid(aCharge('pm_card_visa', { amount: 200, currency: 'GBP' }), 'succeeded');
+  await api('POST', `/payments/${id}/refunds`, {
+    body: { amount: 20 },
+    headers: { 'idempotency-key': 'part', prefer: 'wait=10' },
+  });
+  day.simulator.openDispute(id, 5000);
+  await until(async () => (await api('GET', `/payments/${id}`)).body.dispute);
+  const payout = day.simulator.payOut('gbp');
+  await readFeesAndPayouts();
+  const [{ amount: net }] = (await api('GET', '/admin/movements/sums?currency=GBP')).body.data;
+  const shownNet = `${net.slice(0, -2)} GBP`;
+
+  for (const page of ['/totals', '/accounts', '/movements?currency=GBP']) {
+    await visit(page);
+    const sums = day.page.getByRole('region', { name: /^Net by/ }).locator('tr', { hasText: 'GBP' });
+    await see(shownNet, sums.locator('[data-label=Net]'));
+    expect(await sums.innerText()).toMatch(/200.00 GBP\s+-20.00 GBP\s+-50.00 GBP\s+-[\d.]*[1-9][\d.]* GBP/);
+  }
+  expect(await download('Export CSV')).toMatch(/dispute,'?-50/);
+  await row('Refund')
+    .getByRole('link', { name: payout.slice(0, 14) })
+    .press('Enter');
+  await day.page.getByRole('heading', { name: `Payout of ${shownNet}` }).waitFor();
+  await see('Nothing', region('Details'));
+  await day.expectSoundEverywhere();
+  await open('Payouts');
+  await see(shownNet, row(payout.slice(0, 14)));
+  await open('Disputes');
+  await row('50.00 GBP').getByRole('link').press('Enter');
+  await see('Needs response', region('Disputes'));
+  await press('Refund');
+  await dialog().getByLabel('Amount, up to 130.00 GBP').waitFor();
+});
+
+it('closes a period by keyboard', async () => {
+  await visit('/movements');
+  await see('No period is closed');
+  await day.page.getByRole('button', { name: 'Close a period' }).press('Enter');
+  await dialog().locator('input:focus').fill('2019-12-31');
+  await day.page.keyboard.press('Enter');
+  await see('The books are closed through 2019-12-31 (Asia/');
+  await day.page.locator('button:focus', { hasText: 'Close a period' }).waitFor();
 });
 
 it('drops a question on Back, and cancels when it is confirmed', async () => {
@@ -211,8 +317,8 @@ it('drops a question on Back, and cancels when it is confirmed', async () => {
 });
 
 it("erases one payment, and leads to the payer's others", async () => {
-  const payer = { first_name: 'Ximena', last_name: 'de la Vega' };
   const name = 'Ximena de la Vega';
+  const payer = { first_name: null, last_name: null, payer_name: name };
   const [first, second] = [await paid(aPayment(payer)), await paid(aPayment(payer))];
   await visit(`/payments/${first.id}`);
   await see(name, region('Details'));

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { Controller, Post } from '@nestjs/common';
-import { Access, Needs } from '#platform';
+import { Access, Needs, settle } from '#platform';
+import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { bootGateway, request, useApps } from '../../support/apps.js';
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
+import { aCharge, aPayment } from '../../support/payments.js';
 import { useServers } from '../../support/use-servers.js';
 
 @Controller('loyalty')
@@ -35,8 +37,15 @@ const env = Object.fromEntries(
 );
 
 const servers = useServers();
-const apps = useApps(servers, { env, gateway: { controllers: [LoyaltyController] } });
-const post = (client: string, path: string, body?: object, key = randomUUID()) =>
+let simulator: Simulator;
+beforeAll(async () => void (simulator = await startSimulator()));
+const apps = useApps(servers, {
+  env: () => ({ ...env, ...simulator.env }),
+  gateway: { controllers: [LoyaltyController] },
+});
+afterAll(() => simulator.close());
+
+const post = (client: string, path: string, body?: object, key: string = randomUUID()) =>
   request(apps.gateway.url, 'POST', path, { key: keyOf(client), body, headers: { 'idempotency-key': key } });
 
 describe('PAYBELT_MAY_<CLIENT>', () => {
@@ -87,5 +96,86 @@ describe('PAYBELT_MAY_<CLIENT>', () => {
     const answer = await request(gateway.url, 'POST', '/loyalty/forget', { key: keyOf('privacy') });
     await gateway.close();
     expect(answer.status).toBe(201);
+  });
+});
+
+/** Resolves to the id, once the payment has gone as far as it can. */
+async function paid(client: string, payment: object): Promise<string> {
+  const { body } = await post(client, '/payments', payment);
+  await settle();
+  return body.id;
+}
+
+const held = () => paid('shop', aCharge('pm_card_visa', { capture: 'manual' }));
+
+describe('a client with permissions', () => {
+  it('records, and charges no card, not even within a batch', async () => {
+    const charge = aCharge('pm_card_visa');
+    expect((await post('till', '/payments', aPayment())).status).toBe(202);
+    expect((await post('till', '/payments', charge)).body.detail).toContain('the permission charge');
+    expect((await post('till', '/payments/batch', { payments: [aPayment(), charge] })).status).toBe(403);
+    expect((await post('support', '/payments', aPayment())).status).toBe(403);
+  });
+
+  it("captures another client's payment only with all_payments, and does nothing else to it", async () => {
+    const id = await held();
+    expect((await post('crm', `/payments/${id}/capture`)).status).toBe(404);
+    for (const change of ['cancel', 'refunds', 'refresh']) {
+      expect([change, (await post('shipping', `/payments/${id}/${change}`)).status]).toEqual([change, 403]);
+    }
+    expect((await post('shipping', `/payments/${id}/capture`)).status).toBe(202);
+    await settle();
+    expect(simulator.statusOf(id)).toBe('succeeded');
+  });
+
+  it('refunds without the rights of an admin', async () => {
+    const id = await paid('shop', aPayment());
+    expect((await post('clerk', `/payments/${id}/refunds`)).status).toBe(403);
+    expect((await post('support', `/payments/${id}/refunds`)).status).toBe(202);
+    expect((await post('support', `/admin/payments/${id}/redact`)).status).toBe(403);
+    expect((await post('support', '/admin/queues/payments/pause')).status).toBe(403);
+  });
+
+  it("redacts no other client's payment", async () => {
+    expect((await post('privacy', `/admin/payments/${await paid('shop', aPayment())}/redact`)).status).toBe(
+      404,
+    );
+  });
+
+  it('reads received webhooks only with read_webhooks', async () => {
+    const statusFor = async (client: string) =>
+      (await apps.gateway.request('GET', '/webhook-events', { key: keyOf(client) })).status;
+    expect(await Promise.all(['shop', 'crm', 'clerk'].map(statusFor))).toEqual([403, 200, 200]);
+  });
+});
+
+describe('a change of money', () => {
+  const entriesOf = async (id: string) =>
+    (await apps.gateway.request('GET', '/admin/audit?limit=1000')).body.data.filter(({ path }: any) =>
+      path.includes(id),
+    );
+
+  it.each([
+    ['owner', 'capture', { amount: '50' }],
+    ['shipping', 'capture', { amount: '50' }],
+    ['support', 'cancel', { reason: 'Hidalgo phoned' }],
+    ['shop', 'refunds', { amount: '50', reason: 'Hidalgo phoned' }],
+  ])('by %s (%s) names its client in the audit record and on the timeline', async (client, change, body) => {
+    const id = change === 'refunds' ? await paid('shop', aPayment()) : await held();
+    await post(client, `/payments/${id}/${change}`, body);
+    await settle();
+    const entries = await entriesOf(id);
+    expect(entries).toMatchObject([{ client, status: 202, body: null }]);
+    expect(entries[0].details.amount).toEqual('amount' in body ? expect.stringMatching(/^50/) : undefined);
+    expect(JSON.stringify(entries)).not.toContain('Hidalgo');
+    const timeline = (await apps.gateway.request('GET', `/payments/${id}/events`)).body.data;
+    expect(timeline).toContainEqual(expect.objectContaining({ type: 'operation', client }));
+  });
+
+  it('that is refused is recorded for a member of staff, and not for an app', async () => {
+    const id = await paid('shop', aPayment());
+    for (const client of ['shop', 'owner']) await post(client, `/payments/${id}/refunds`, { amount: 'much' });
+    await settle();
+    expect(await entriesOf(id)).toMatchObject([{ client: 'owner', status: 400 }]);
   });
 });

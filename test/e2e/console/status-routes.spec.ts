@@ -1,7 +1,8 @@
 import { providerEventsQueue, WEBHOOKS_EXCHANGE } from '#topology';
 import { Metrics, StatusChecks } from '#platform';
 import { RedisQueueClient } from '#queue';
-import { useApps } from '../../support/apps.js';
+import { freePort } from '../../../apps/cli/src/servers/free-port.js';
+import { bootGateway, useApps } from '../../support/apps.js';
 import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
 import { ADMIN_KEY, NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
 import { runPaybelt, startProcessor } from '../../support/paybelt-process.js';
@@ -11,7 +12,12 @@ import { useServers } from '../../support/use-servers.js';
 
 const servers = useServers();
 const apps = useApps(servers, {
-  env: { ...NAMED_CLIENTS, STRIPE_SECRET_KEY: 'sk_test_unused', STRIPE_API_URL: 'http://127.0.0.1:1' },
+  env: {
+    ...NAMED_CLIENTS,
+    WEBHOOK_SOURCE_SHOP: 'none',
+    STRIPE_SECRET_KEY: 'sk_test_unused',
+    STRIPE_API_URL: 'http://127.0.0.1:1',
+  },
   processor: { controllers: [RefusingListener] },
 });
 const client = () => apps.processor.get(RedisQueueClient);
@@ -88,6 +94,40 @@ it('names a paused queue, and one that nobody consumes', async () => {
   await client().inspector.purge('orphan');
   await post('/admin/queues/payments/resume');
   await untilProblems();
+});
+
+it('says that webhooks are refused while Redis is two thirds full, and payments are not', async () => {
+  const used = Number(/used_memory:(\d+)/.exec(String(await servers.redis.command('INFO', 'memory')))![1]);
+  const ballast = 30 * 2 ** 20;
+  await servers.redis.command('SETRANGE', 'ballast', ballast, 'x');
+  await servers.redis.command('CONFIG', 'SET', 'maxmemory', Math.round((used + ballast) / 0.67));
+  try {
+    await untilProblems('webhooks_refused');
+    expect(await metrics()).toContain('paybelt_problem{kind="webhooks_refused",severity="critical"} 1');
+    expect([(await post('/webhooks/shop', {})).status, (await post('/payments', aPayment())).status]).toEqual(
+      [503, 202],
+    );
+  } finally {
+    await servers.redis.command('DEL', 'ballast');
+    await servers.redis.command('CONFIG', 'SET', 'maxmemory', '1gb');
+  }
+});
+
+it('leaves the time of Prefer: wait out of the time that intake took', async () => {
+  const gateway = await bootGateway({ ...apps.env, METRICS_PORT: String(await freePort()) });
+  await post('/admin/queues/payments/pause');
+  try {
+    const started = performance.now();
+    await gateway.request('POST', '/payments', { body: aPayment(), headers: { prefer: 'wait=1' } });
+    const seconds = (performance.now() - started) / 1000;
+    const [, measured] = /seconds_sum\{.*route="\/payments".*\} (\S+)/.exec(
+      await gateway.get(Metrics).registry.metrics(),
+    )!;
+    expect(seconds - Number(measured)).toBeGreaterThan(0.99);
+  } finally {
+    await post('/admin/queues/payments/resume');
+    await gateway.close();
+  }
 });
 
 it('says that Redis takes no payments while it is not durable', async () => {

@@ -7,12 +7,15 @@ import { GatewayClient, type GatewayOptions } from './gateway-client.js';
 export async function status(options: GatewayOptions & { dismissRestore?: boolean }): Promise<void> {
   const gateway = new GatewayClient(options);
   if (options.dismissRestore) await gateway.delete('/admin/payments/restore-notice');
-  const found = (await gateway.get<SystemStatusView>('/admin/status')).problems;
+  const { problems: found, kept_commits } = await gateway.get<SystemStatusView>('/admin/status');
   const ready = !found.some(({ kind }) => kind.startsWith('redis'));
   const queues = ready ? await gateway.queues() : [];
   const problems = found.map(({ summary, detail }) => `${summary} ${detail}`);
-  print(options, { url: gateway.url, ready, queues, problems }, () => [
+  print(options, { url: gateway.url, ready, queues, problems, kept_commits }, () => [
     ...(queues.length ? [queueTable(queues), ''] : []),
+    ...(kept_commits?.since
+      ? [`Redis can put back what MySQL has stored since ${String(kept_commits.since)}.`]
+      : []),
     ...(problems.length ? problems.map(printable) : [`All is well at ${gateway.url}.`]),
   ]);
   if (problems.length) process.exitCode = EXIT.problem;

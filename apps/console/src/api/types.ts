@@ -13,6 +13,7 @@ export type Permission = Caller['may'][number];
 export type AuditEntry = Schemas['AuditEntryView'];
 
 export type SystemStatus = Schemas['SystemStatusView'];
+export type SuspectPeriod = Schemas['SuspectPeriodView'];
 export type HistoryPoint = Schemas['HistoryPointView'];
 export type Queue = Schemas['QueueView'];
 export type Subscription = Schemas['SubscriptionView'];
@@ -26,13 +27,16 @@ export type UnstoredPayment = Schemas['WaitingPayment'];
 export type TimelineEntry = Schemas['TimelineEntryView'];
 export type Refund = Schemas['StoredRefund'];
 /** One that is still only in Redis has no more than an id, a status, an amount and a client. */
-export type ListedRefund = Partial<Omit<Refund, 'status'>> & {
-  id: string;
-  status: string;
-  client?: string | null;
-};
+export type ListedRefund = Partial<Omit<Refund, 'status'>> & { id: string; status: string };
 export type Review = Schemas['ReviewStatus'];
 export type Total = Schemas['Total'];
+export type Account = Schemas['ProviderView'];
+export type Movement = Schemas['MovementView'];
+export type MovementSum = Schemas['MovementSumView'];
+export type Books = Schemas['BooksView'];
+export type Dispute = Schemas['DisputeView'];
+export type ListedDispute = Schemas['ListedDispute'];
+export type Payout = Schemas['PayoutView'];
 export type ImportReport = Schemas['ImportReport'];
 
 /** A line of the import's streamed answer, for which OpenAPI has no schema. */

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { withQuery } from '../api/http.js';
 import type { AuditEntry } from '../api/types.js';
 import { useAddress } from '../ui/address.js';
-import { AddressForm, Field } from '../ui/form.js';
+import { AddressForm, TextFilters } from '../ui/form.js';
 import { money, time, words } from '../ui/format.js';
 import { Card, Page } from '../ui/page.js';
 import { joinNotes } from '../ui/reasons.js';
@@ -15,9 +15,7 @@ export function AuditPage(): JSX.Element {
     <Page title="Audit" lead="Who captured, canceled or refunded, and every admin change and export.">
       <Card title="Newest first">
         <AddressForm>
-          <Field label="Client">
-            <input name="client" placeholder="Any" />
-          </Field>
+          <TextFilters of={{ client: 'Client' }} />
         </AddressForm>
         <PagedTable<AuditEntry>
           url={withQuery('/admin/audit', { client })}

@@ -6,7 +6,7 @@ import { Action, type Run, UNDER_WAY } from '../ui/action.js';
 import { AmountField, readAmount } from '../ui/amount-field.js';
 import { showDialog } from '../ui/dialog.js';
 import { ReasonField } from '../ui/form.js';
-import { money } from '../ui/format.js';
+import { money, words } from '../ui/format.js';
 import { nameOf, PaymentSummary } from './payment-facts.js';
 
 type Props = { payment: Payment };
@@ -14,6 +14,20 @@ type Props = { payment: Payment };
 /** Resolves to the payment after the change, or only to its id and its earlier status if that takes long. */
 function post(url: string, body?: object): Promise<Partial<Payment>> {
   return change('POST', url, body, WAIT);
+}
+
+export function Refresh({ payment }: Props): JSX.Element | null {
+  if (payment.status !== 'requires_action') return null;
+  const run: Run = async () => {
+    const { payment_id, status } = await post(path`/payments/${payment.id}/refresh`);
+    return payment_id ? `The payment is now: ${words(status!)}` : UNDER_WAY;
+  };
+  return (
+    <Action label="Refresh" needs="charge" ask="Ask the provider now?" run={run}>
+      <PaymentSummary payment={payment} />
+      <p>If the payer has approved it, the payment goes on, and the money is taken.</p>
+    </Action>
+  );
 }
 
 export function Capture({ payment }: Props): JSX.Element | null {

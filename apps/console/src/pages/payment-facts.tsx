@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import { Link } from 'wouter-preact';
-import { path } from '../api/http.js';
+import { path, withQuery } from '../api/http.js';
 import type { Payment } from '../api/types.js';
 import { isAboveZero, money, sumOf, time, words } from '../ui/format.js';
 import { Card, Facts, Status } from '../ui/page.js';
-import { explain, joinNotes } from '../ui/reasons.js';
+import { explain } from '../ui/reasons.js';
 
 export function PaymentLink({ id }: { id: string }): JSX.Element {
   return (
@@ -42,7 +42,7 @@ export function PaymentBadges(payment: Payment): JSX.Element {
   return (
     <>
       {refunded && <Status is={isAboveZero(left) ? 'partly_refunded' : 'refunded'} />}{' '}
-      {payment.dispute && <Status is="disputed" />}
+      {payment.dispute && <Status is={payment.dispute.status === 'won' ? 'dispute_won' : 'disputed'} />}
     </>
   );
 }
@@ -62,7 +62,7 @@ export function PaymentSummary({ payment }: { payment: Payment }): JSX.Element {
 }
 
 export function Details(payment: Payment): JSX.Element {
-  const { currency, amount_captured, amount_refunded, dispute } = payment;
+  const { currency, amount_captured, amount_refunded } = payment;
   const metadata = Object.entries(payment.metadata ?? {});
   return (
     <Card title="Details">
@@ -76,18 +76,23 @@ export function Details(payment: Payment): JSX.Element {
           ],
           ['Refunded', isAboveZero(amount_refunded) ? money(amount_refunded, currency) : null],
           [
-            'Dispute',
-            dispute &&
-              joinNotes([words(dispute.status), money(dispute.amount, currency), explain(dispute.reason)]),
+            'Movements',
+            isAboveZero(amount_captured) ? (
+              <Link href={withQuery('/movements', { payment: payment.id })}>Of this payment</Link>
+            ) : null,
           ],
           ['Payer', payerOf(payment)],
           ['Reference', payment.payment_ref_no],
+          ['Order', payment.order_ref],
           ['Mode', payment.payment_mode],
           ['Date', payment.payment_date && time(payment.payment_date)],
           ['Client', payment.client],
-          ['Provider', payment.provider],
+          ['Account', payment.provider],
+          ['Checkout', payment.checkout && words(payment.checkout)],
           ['Provider id', payment.provider_id],
           ['Method', payment.payment_method],
+          ['Saved method', payment.saved_payment_method],
+          ['Customer', payment.customer],
           ...metadata.map(([name, value]): [string, string] => [`metadata.${name}`, value]),
         ]}
       />

@@ -5,7 +5,9 @@ import { useGet } from '../api/queries.js';
 import type { List, ListedRefund, Payment, UnstoredPayment } from '../api/types.js';
 import { Loaded } from '../ui/loaded.js';
 import { Card, Page, Status } from '../ui/page.js';
-import { Cancel, Capture, Redact } from './payment-actions.js';
+import { DeclinedAttempts, OrderAttempts } from './attempts.js';
+import { PaymentDisputes } from './disputes.js';
+import { Cancel, Capture, Redact, Refresh } from './payment-actions.js';
 import { amountOf, Details, PaymentBadges } from './payment-facts.js';
 import { RefundAction, Refunds } from './refunds.js';
 import { decidedByOperator, ReviewActions } from './review-actions.js';
@@ -22,7 +24,8 @@ export function PaymentPage({ id }: { id: string }): JSX.Element {
       badges={
         query.data && (
           <>
-            <Status is={query.data.status} /> {stored && <PaymentBadges {...stored} />}
+            <Status is={query.data.status} /> {stored && <PaymentBadges {...stored} />}{' '}
+            {stored?.livemode === false && <Status is="test_mode" />}
           </>
         )
       }
@@ -32,6 +35,7 @@ export function PaymentPage({ id }: { id: string }): JSX.Element {
         stored && (
           <>
             <ReviewActions of={stored} byOperator={decidedByOperator(story.events.data?.data)} />
+            <Refresh payment={stored} />
             <Capture payment={stored} />
             {refunds.data && <RefundAction payment={stored} refunds={refunds.data.data} />}
             <Cancel payment={stored} />
@@ -45,6 +49,9 @@ export function PaymentPage({ id }: { id: string }): JSX.Element {
           stored ? (
             <>
               <Refunds query={refunds} currency={stored.currency} entries={story.events.data?.data} />
+              <PaymentDisputes disputes={stored.disputes} />
+              {stored.checkout && <DeclinedAttempts entries={story.events.data?.data} />}
+              <OrderAttempts {...stored} />
               <div class="split">
                 <Card title="Timeline">
                   <Timeline {...story} currency={stored.currency} />

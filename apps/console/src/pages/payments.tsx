@@ -5,12 +5,13 @@ import type { Payment, Refund } from '../api/types.js';
 import { Action } from '../ui/action.js';
 import { useAddress } from '../ui/address.js';
 import { useMay } from '../ui/caller.js';
-import { AddressForm, Choices, Field, PeriodFields, withZone, zoneOf } from '../ui/form.js';
+import { AddressForm, Choices, Field, PeriodFields, TextFilters, withZone, zoneOf } from '../ui/form.js';
 import { money, time, words } from '../ui/format.js';
 import { Card, Page, Status } from '../ui/page.js';
 import { type Column, PagedTable } from '../ui/table.js';
 import { amountOf, payerOf, PaymentBadges, PaymentLink } from './payment-facts.js';
 import { ReviewActions } from './review-actions.js';
+import { SuspectPeriods } from './suspect-periods.js';
 
 const STATUSES: Payment['status'][] = [
   'recorded',
@@ -29,6 +30,8 @@ const TEXT_FILTERS = {
   currency: 'Currency',
   payment_mode: 'Mode',
   client: 'Client',
+  provider: 'Account',
+  order_ref: 'Order',
 };
 
 const ID: Column<Payment> = ['Payment', ({ id }) => <PaymentLink id={id} />, 'time'];
@@ -101,11 +104,7 @@ function FilteredPayments(): JSX.Element {
             <Choices of={STATUSES} chosen={params.status} label={words} />
           </select>
         </Field>
-        {Object.entries(TEXT_FILTERS).map(([name, label]) => (
-          <Field key={name} label={label}>
-            <input name={name} placeholder="Any" />
-          </Field>
-        ))}
+        <TextFilters of={TEXT_FILTERS} />
         <PeriodFields />
       </AddressForm>
       <PagedTable
@@ -124,7 +123,7 @@ function FilteredPayments(): JSX.Element {
 
 export function ReviewPage(): JSX.Element {
   return (
-    <Page title="Needs review" lead="The provider never said how these ended. The money may have moved.">
+    <Page title="Needs review" lead="Paybelt does not know how these ended. The money may have moved.">
       <Card title="Payments">
         <PagedTable<Payment>
           url="/payments?status=needs_review"
@@ -155,6 +154,7 @@ export function ReviewPage(): JSX.Element {
           empty={['No refund to review']}
         />
       </Card>
+      <SuspectPeriods />
     </Page>
   );
 }

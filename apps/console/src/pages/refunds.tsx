@@ -18,16 +18,17 @@ const UNFINISHED = ['queued', 'parked', 'pending', 'needs_review'];
 const isUnfinished = ({ status }: ListedRefund): boolean => UNFINISHED.includes(status);
 
 /**
- * What no refund has taken, or may still take. `amount_refunded` is not used: the payment and its refunds are read
+ * What no refund or dispute has taken, or may still take. `amount_refunded` is not used: the payment and its refunds are read
  * apart, so a refund that succeeds between the two reads would be counted in neither.
  */
 function refundableOf(payment: Payment, refunds: ListedRefund[]): string {
   const taking = refunds.filter((refund) => refund.status === 'succeeded' || isUnfinished(refund));
+  // A dispute has paid its amount back already. One in another currency counts as all of the payment.
+  const disputed = payment.disputes
+    .filter(({ taken }) => taken)
+    .map(({ amount, currency }) => (currency === payment.currency ? amount : paidOf(payment)));
   // A refund that has no amount yet takes all that is left.
-  return sumOf(
-    [paidOf(payment)],
-    taking.map(({ amount }) => amount ?? paidOf(payment)),
-  );
+  return sumOf([paidOf(payment)], [...disputed, ...taking.map(({ amount }) => amount ?? paidOf(payment))]);
 }
 
 export function RefundAction({

@@ -55,7 +55,7 @@ export function ReviewActions({
     <>
       {isOpen && <Action label="Re-check" run={recheck} />}
       {isPayment && status === 'needs_review' && (
-        <Action label="Retry" ask="Send this charge again?" run={retry}>
+        <Action label="Retry" ask="Send this to the provider again?" run={retry}>
           {summary}
           <p>It is sent only if the provider says that it never received it.</p>
         </Action>

@@ -11,22 +11,27 @@ export interface Step {
   notes: (string | null | undefined)[];
 }
 
-const CALLS: Record<string, string> = { check: 'Status check', checkRefund: 'Refund check' };
+const CALLS: Record<string, string> = {
+  complete: 'Completion call',
+  check: 'Status check',
+  checkRefund: 'Refund check',
+};
 
 export function entryStep(entry: TimelineEntry, currency: string | null): Step {
-  const { at, status = '', operator, ignored } = entry;
+  const { at, status = '', client, operator, ignored } = entry;
+  const actor = client && operator ? `${client} (${operator})` : (client ?? operator);
   const reason = explain(entry.reason);
-  const amount = entry.amount && money(entry.amount, currency);
+  const amount = entry.amount && money(entry.amount, entry.currency ?? currency);
   const step = (tone: Tone, title: string, ...notes: Step['notes']): Step => ({ at, tone, title, notes });
   switch (entry.type) {
     case 'status':
-      return step(toneOf(status), words(status), `By ${operator ?? entry.by}`, reason);
+      return step(toneOf(status), words(status), `By ${actor ?? entry.by}`, reason);
     case 'operation':
       return step(
         toneOf(status),
         `${words(entry.kind!)}: ${words(status)}`,
         amount,
-        operator && `By ${operator}`,
+        actor && `By ${actor}`,
         reason,
       );
     case 'operation_started':
@@ -40,12 +45,19 @@ export function entryStep(entry: TimelineEntry, currency: string | null): Step {
       return step(outcome === 'unknown' ? 'warn' : 'plain', title, ...notes);
     }
     case 'webhook':
-      return step('plain', `Webhook ${ignored ? 'ignored' : 'applied'}`, entry.event_type, explain(ignored));
+      return step(
+        'plain',
+        `Webhook ${ignored ? 'ignored' : 'applied'}`,
+        entry.event_type,
+        explain(status),
+        reason,
+        explain(ignored),
+      );
     case 'resolution_refused':
-      return step('bad', `The decision "${words(status)}" was refused`, `By ${operator}`, reason);
+      return step('bad', `The decision "${words(status)}" was refused`, `By ${actor}`, reason);
     case 'dispute':
       return step('bad', `Dispute: ${words(status)}`, amount, reason);
     default:
-      return step('plain', words(entry.type), explain(ignored));
+      return step('plain', words(entry.type), explain(status), reason, explain(ignored));
   }
 }

@@ -98,6 +98,19 @@ export function PeriodFields(): JSX.Element {
   );
 }
 
+/** A field for each parameter of the address, by its name and its label. */
+export function TextFilters({ of }: { of: Record<string, string> }): JSX.Element {
+  return (
+    <>
+      {Object.entries(of).map(([name, label]) => (
+        <Field key={name} label={label}>
+          <input name={name} placeholder="Any" />
+        </Field>
+      ))}
+    </>
+  );
+}
+
 /** The options of a filter. A value from the address that is not among them is offered too, since it applies. */
 export function Choices({ of, chosen, label = String }: ChoicesProps): JSX.Element {
   return (

@@ -104,6 +104,13 @@ const TONES: Record<string, Tone> = {
   resting: 'warn',
   full: 'warn',
   disputed: 'bad',
+  needs_response: 'bad',
+  warning_needs_response: 'warn',
+  under_review: 'info',
+  won: 'good',
+  lost: 'bad',
+  live: 'good',
+  test_mode: 'warn',
 };
 
 export function toneOf(status: string): Tone {

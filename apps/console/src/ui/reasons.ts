@@ -28,6 +28,9 @@ const EXPLANATIONS: Record<string, string> = {
   ERR_TLS_CERT_ALTNAME_INVALID: 'The certificate is for another host',
   address_not_allowed: 'The address is not public, and not in OUTBOUND_ALLOW_CIDRS',
   idempotency_key_reused: 'Its idempotency key belongs to another payment',
+  superseded: 'A later payment for its order took its place',
+  order_in_progress: 'Another payment for its order had no outcome yet',
+  order_already_paid: 'Its order was paid already',
   never_received: 'The provider never received it',
 };
 

@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { OperationsGatewayModule } from '#payments';
+import { ProvidersController } from '../admin/providers.controller.js';
 import { DeadLettersController } from './dead-letters.controller.js';
 import { QueueHistory } from './queue-history.js';
 import { QueueNamePipe } from './queue-name.pipe.js';
@@ -11,7 +12,13 @@ import { SystemStatus } from './system-status.js';
 /** The operator's routes for queues and for the state of the whole system. They work while MySQL is down. */
 @Module({
   imports: [OperationsGatewayModule],
-  controllers: [StatusController, QueuesController, DeadLettersController, SubscriptionsController],
+  controllers: [
+    StatusController,
+    QueuesController,
+    DeadLettersController,
+    SubscriptionsController,
+    ProvidersController,
+  ],
   providers: [QueueHistory, QueueNamePipe, SystemStatus],
 })
 export class QueuesApiModule {}

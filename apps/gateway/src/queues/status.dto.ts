@@ -8,10 +8,18 @@ export class SystemProblemView {
   @ApiProperty({ description: 'What it means, and what to do.' }) detail!: string;
 }
 
+class KeptCommitsView {
+  @ApiProperty({ type: Date, nullable: true, description: 'A loss of MySQL back to this time would heal.' })
+  since!: Date | null;
+  @ApiProperty() bytes!: number;
+}
+
 export class SystemStatusView {
   @ApiProperty({ type: [SystemProblemView], description: 'The critical ones first. Empty if all is well.' })
   problems!: SystemProblemView[];
   @ApiProperty({ description: 'The processors that store payments.' }) processors!: number;
+  @ApiProperty({ type: KeptCommitsView, nullable: true, description: 'Null if Redis cannot be read.' })
+  kept_commits!: KeptCommitsView | null;
 }
 
 export const HISTORY_PERIODS = ['hour', 'day'] as const;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { type RestoreNotice, RestoreWatch, StorageStatus } from '#payments';
+import { KeptCommits, StorageStatus } from '#payments';
 import { Database, FailingTasks, Metrics, StatusChecks, statsOfAllQueues } from '#platform';
 import { type QueueStats, RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
@@ -23,7 +23,7 @@ export class SystemStatus {
     private readonly queue: RedisQueueClient,
     private readonly database: Database,
     private readonly storage: StorageStatus,
-    private readonly restores: RestoreWatch,
+    private readonly kept: KeptCommits,
     private readonly checks: StatusChecks,
     failingTasks: FailingTasks,
     metrics: Metrics,
@@ -51,11 +51,11 @@ export class SystemStatus {
   async check(): Promise<SystemStatusView> {
     const checking = Promise.all(this.checks.all.map((check) => this.run(check)));
     const [redis, intake, mysql] = await Promise.allSettled([
-      Promise.all([statsOfAllQueues(this.queue.inspector), this.storage.problem(), this.restores.notice()]),
+      Promise.all([statsOfAllQueues(this.queue.inspector), this.storage.problem(), this.kept.reach()]),
       this.queue.ping([PAYMENTS_QUEUE]),
       this.database.query('SELECT 1', [], { timeout: TIMEOUT_MS }),
     ]);
-    const [queues, storageProblem, restore] =
+    const [queues, storageProblem, keptCommits = null] =
       redis.status === 'fulfilled' ? redis.value : [[] as QueueStats[]];
     const problems: SystemProblemView[] = [];
     const add = (kind: SystemProblemView['kind'], summary: string, detail: string): unknown =>
@@ -71,7 +71,6 @@ export class SystemStatus {
     const effect = intake.status === 'fulfilled' ? `${WAITS_IN_REDIS} ` : '';
     if (mysql.status === 'rejected') add('mysql_down', 'MySQL is down.', effect + reasonOf(mysql.reason));
     else if (storageProblem) add('mysql_refuses', 'MySQL stores nothing.', `${effect}${storageProblem}.`);
-    if (restore) add('mysql_went_back', 'MySQL went back in time.', describeRestore(restore));
 
     const consumers = queues.find(({ queue }) => queue === PAYMENTS_QUEUE)?.consumers ?? [];
     const processors = consumers.filter((consumer) => !isFrozen(consumer)).length;
@@ -86,7 +85,8 @@ export class SystemStatus {
       ...found.filter(({ kind }) => storesWork || !['check_failed', 'task_failing'].includes(kind)),
     );
     problems.push(...queueProblems(queues, processors > 0));
-    return { problems: problems.sort((a, b) => a.severity.localeCompare(b.severity)), processors };
+    problems.sort((a, b) => a.severity.localeCompare(b.severity));
+    return { problems, processors, kept_commits: keptCommits };
   }
 
   private async run(check: StatusCheck): Promise<SystemProblemView[]> {
@@ -106,9 +106,4 @@ export class SystemStatus {
 
 function reasonOf(error: unknown): string {
   return `${(error as Error).message.replace(/\.$/, '')}.`;
-}
-
-function describeRestore({ last_kept_at, lost_until }: RestoreNotice): string {
-  const period = `${last_kept_at ? `from ${last_kept_at} ` : ''}until ${lost_until}`;
-  return `What was stored ${period} is missing. Have those payments sent again, and run "paybelt reconcile".`;
 }
