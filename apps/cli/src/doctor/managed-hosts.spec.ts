@@ -18,7 +18,7 @@ it.each([
 it('advises the parameters that the manual gives for each host', () => {
   const rows = readFileSync('docs/deployment.md', 'utf8').split('\n');
   for (const { name, advice } of MANAGED_HOSTS) {
-    const row = rows.find((line) => new RegExp(`^\\| \\[?${name}`).test(line));
+    const row = rows.find((line) => new RegExp(`^- \\*\\*\\[${name}`).test(line));
     for (const [parameter] of advice.matchAll(/(?<=[?&])\w+=\w*/g)) expect(row).toContain(parameter);
   }
 });
