@@ -15,6 +15,7 @@ import { requireBinary } from '../../apps/cli/src/servers/binaries.js';
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
 import { API_KEY } from '../support/keys.js';
 import { answersOk, runPaybelt, spawnPaybelt } from '../support/paybelt-process.js';
+import { whereId } from '../support/payments.js';
 import { childrenOf, isAlive } from '../support/processes.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
@@ -25,16 +26,13 @@ jest.setTimeout(180_000);
 
 const folder = makeTempFolder('up');
 const commandOf = (pid: number) => readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-let up: Up;
-afterAll(async () => {
-  await up?.stop();
-  removeFolder(folder);
-});
+afterAll(() => removeFolder(folder));
 
 describe('paybelt up, from its first start to a crash', () => {
   // Where the machine's own servers hold these ports already, they are taken all the same.
   const knocks: number[] = [];
   let occupants: Server[];
+  let up: Up;
   beforeAll(async () => {
     occupants = [6379, 3306].map((port) =>
       createServer((socket) => {
@@ -45,10 +43,6 @@ describe('paybelt up, from its first start to a crash', () => {
         .listen(port, '127.0.0.1'),
     );
     up = await startUp(folder, { TZ: 'Asia/Tokyo' });
-  });
-  afterAll(() => occupants.forEach((occupant) => occupant.close()));
-
-  it('stores three payments as rows 1 to 3, and prints a line for each', async () => {
     const commands = [
       up.stdout.match(/curl .*/)![0],
       ...FIRST_PAYMENTS.slice(1).map(
@@ -64,17 +58,24 @@ describe('paybelt up, from its first start to a crash', () => {
       // The processor stores two batches at once, so a payment could overtake one that is not stored yet.
       await until(() => up.stdout.match(/^Stored pay_/gm)?.length === place + 1);
     }
-    expect(await up.database.query('SELECT payment_id, first_name, amount FROM payments ORDER BY 1')).toEqual(
-      [
-        { payment_id: '1', first_name: 'JOHN', amount: '5000.2500' },
-        { payment_id: '2', first_name: 'MARY', amount: '985.6500' },
-        { payment_id: '3', first_name: 'ANN', amount: '15.2500' },
-      ],
-    );
+  });
+  afterAll(async () => {
+    for (const occupant of occupants) occupant.close();
+    await up?.stop();
+  });
+
+  it('stores the first three payments as rows 1 to 3', async () => {
+    expect(
+      await up.database.query('SELECT payment_id, first_name, amount FROM payments ORDER BY 1 LIMIT 3'),
+    ).toEqual([
+      { payment_id: '1', first_name: 'JOHN', amount: '5000.2500' },
+      { payment_id: '2', first_name: 'MARY', amount: '985.6500' },
+      { payment_id: '3', first_name: 'ANN', amount: '15.2500' },
+    ]);
   });
 
   it("dates them in UTC, whatever the machine's zone", async () => {
-    const isRecent = 'ABS(TIMESTAMPDIFF(MINUTE, payment_date, UTC_TIMESTAMP())) < 10';
+    const isRecent = 'ABS(TIMESTAMPDIFF(MINUTE, payment_date, UTC_TIMESTAMP())) < 10 AND payment_id <= 3';
     expect(await up.database.count('payments', isRecent)).toBe(3);
   });
 
@@ -98,11 +99,34 @@ describe('paybelt up, from its first start to a crash', () => {
 
   it('charges through the simulator and takes unsigned webhooks', async () => {
     const card = { currency: 'usd', provider: 'stripe', payment_method: 'pm_card_visa' };
-    await postJson(`${up.url}/payments`, { ...FIRST_PAYMENTS[0], ...card }, { 'idempotency-key': 'one' });
+    const { body } = await postJson(
+      `${up.url}/payments`,
+      { ...FIRST_PAYMENTS[0], ...card },
+      { 'idempotency-key': 'one' },
+    );
     expect((await postJson(`${up.url}/webhook`, { hello: 'world' })).status).toBe(200);
-    await until(() => up.database.count('payments', "status = 'succeeded'"));
+    await until(() => up.database.count('payments', `${whereId(body.id)} AND status = 'succeeded'`));
     await until(() => up.database.count('webhook_events', "source = 'default'"));
     await until(() => up.database.count('webhook_events', "source = 'simulator'"));
+  });
+
+  it("takes a hosted checkout at either simulator, and PayPal's webhook", async () => {
+    for (const provider of ['stripe', 'paypal']) {
+      const checkout = {
+        currency: 'usd',
+        provider,
+        checkout: 'hosted',
+        return_url: 'https://shop.example/back',
+      };
+      const headers = { 'content-type': 'application/json', 'idempotency-key': provider, prefer: 'wait=20' };
+      const body = JSON.stringify({ ...FIRST_PAYMENTS[0], ...checkout });
+      const payment = (await (
+        await fetch(`${up.url}/payments`, { method: 'POST', headers, body })
+      ).json()) as any;
+      await fetch(`${payment.next_action.redirect_url}?pay`, { redirect: 'manual' });
+      await until(() => up.database.count('payments', `${whereId(payment.id)} AND status = 'succeeded'`));
+    }
+    await until(() => up.database.count('webhook_events', "source = 'paypal'"));
   });
 
   it('refuses a second start on the same data or the same port', async () => {
@@ -121,8 +145,8 @@ describe('paybelt up, from its first start to a crash', () => {
     for (const pid of parts) process.kill(pid, 'SIGKILL');
     await until(() => !parts.some(isAlive));
     await until(() => answersOk(`${up.url}/health/ready`), { timeout: 50_000 });
-    await postJson(`${up.url}/payments`, FIRST_PAYMENTS[0]);
-    await until(async () => (await up.database.count('payments')) === 5, { timeout: 50_000 });
+    const { body } = await postJson(`${up.url}/payments`, FIRST_PAYMENTS[0]);
+    await until(() => up.database.count('payments', whereId(body.id)), { timeout: 50_000 });
   });
 
   // With a limit of 0 on the size of files every write fails, as on a full disk. Children inherit the limit.
@@ -143,6 +167,7 @@ describe('paybelt up, from its first start to a crash', () => {
   });
 
   it('stops everything on Ctrl-C, on a full disk too, and has the same data at the same address afterwards', async () => {
+    const stored = await up.database.count('payments');
     await fillDisk();
     const parts = childrenOf(up.pid);
     const { url } = up.database;
@@ -151,18 +176,21 @@ describe('paybelt up, from its first start to a crash', () => {
     await until(() => !parts.some(isAlive));
     up = await startUp(folder);
     expect(up.database.url).toBe(url);
-    expect(await up.database.count('payments')).toBe(5);
+    expect(await up.database.count('payments')).toBe(stored);
   });
 
   it('leaves no process behind when it is killed', async () => {
     const parts = childrenOf(up.pid);
     await up.kill();
     await until(() => !parts.some(isAlive), { timeout: 40_000 });
+    up = await startUp(folder);
   });
 });
 
 describe("paybelt up on the user's own servers", () => {
   const servers = useServers();
+  let up: Up;
+  afterAll(() => up?.stop());
 
   it('asks for keys and has no simulator', async () => {
     const cwd = join(folder, 'own');

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { QueueInspector } from '#queue';
 import { chargesQueue, OPERATION_REQUESTS_QUEUE, PAYMENTS_QUEUE } from '#topology';
+import { type PayPalSimulator, startPayPalSimulator } from '../../apps/cli/src/simulator/paypal-simulator.js';
 import { startSimulator } from '../../apps/cli/src/simulator/simulator.js';
 import type { TestDatabase } from './database.js';
 import { API_KEY } from './keys.js';
@@ -58,7 +59,35 @@ const LIVES = fc.constantFrom<readonly (readonly [action: string, body: object])
   [['cancel', { reason: 'storm' }]],
 );
 
-const PLANS = fc.record({ method: METHODS, requests: LIVES });
+/** `declined` is no script: that payer's first approval is declined. */
+const PAYPAL_SCRIPTS = fc.constantFrom(
+  ...[
+    'pp_lost_order',
+    'pp_lost_request',
+    'pp_lost_answer',
+    'pp_error_before',
+    'pp_error_after',
+    'pp_conflict',
+  ],
+  ...['pp_rate_limited', 'pp_pending', 'pp_pending_refund', 'declined', 'plain', 'plain'],
+);
+
+/** `giveUp` cancels at once, in a race with the payer's approval and the completion. */
+const PLANS = fc.oneof(
+  { weight: 5, arbitrary: fc.record({ provider: fc.constant('stripe'), method: METHODS, requests: LIVES }) },
+  {
+    weight: 4,
+    arbitrary: fc.record({ provider: fc.constant('paypal'), method: PAYPAL_SCRIPTS, requests: LIVES }),
+  },
+  {
+    weight: 1,
+    arbitrary: fc.record({
+      provider: fc.constant('paypal'),
+      method: PAYPAL_SCRIPTS,
+      requests: fc.constant([['giveUp', {}]] as const),
+    }),
+  },
+);
 type Plan = typeof PLANS extends fc.Arbitrary<infer Value> ? Value : never;
 
 interface Servers {
@@ -67,21 +96,23 @@ interface Servers {
 }
 
 /**
- * Charges, captures, cancels and refunds payments in waves, and many of the calls time out. In each wave one of two
- * processors is killed, or frozen past its lease, while it is at work. Then each row is compared with what the simulator did.
+ * Charges, captures, cancels and refunds payments at Stripe and PayPal in waves, and many of the calls time out. In each wave one of two
+ * processors is killed, or frozen past its lease, while it is at work. Then each row is compared with what the simulators did.
  */
 export async function runChargeStorm(
   { env: serversEnv, database }: Servers,
   { size, seed, onWave }: { size: number; seed: number; onWave?: (sent: number) => void },
 ) {
   const simulator = await startSimulator({ laterMs: 500 });
+  const paypal = await startPayPalSimulator({ laterMs: 500 });
+  playPayers(paypal);
   const inspector = new QueueInspector({ url: serversEnv.REDIS_URL });
   const settings = {
     PROVIDER_TIMEOUT_MS: '1000',
     STATUS_CHECK_DELAY_MS: '100',
     QUEUE_LEASE_MS: String(LEASE_MS),
   };
-  const env = { ...serversEnv, ...simulator.env, ...settings };
+  const env = { ...serversEnv, ...simulator.env, ...paypal.env, ...settings };
   const started: PaybeltProcess[] = [];
   const track = async <App extends PaybeltProcess>(starting: Promise<App>) => {
     const app = await starting;
@@ -103,8 +134,11 @@ export async function runChargeStorm(
     const followUps: Promise<unknown>[] = [];
     for (let sent = 0, wave = 0; sent < size; sent += waveSize, wave++) {
       const ids = await sendWave(gateway.url, plans.slice(sent, sent + waveSize), `storm-${wave}`);
-      followUps.push(Promise.all(ids.map((id, place) => sendRequests(gateway.url, id, plans[sent + place]))));
-      await until(() => ids.filter((id) => simulator.intentsOf(id).length > 0).length >= ids.length / 3, {
+      followUps.push(
+        Promise.all(ids.map((id, place) => sendRequests(gateway.url, id, plans[sent + place], paypal))),
+      );
+      const hasBegun = (id: string) => simulator.intentsOf(id).length + paypal.ordersOf(id).length > 0;
+      await until(() => ids.filter(hasBegun).length >= ids.length / 3, {
         interval: 2,
         timeout: 60_000,
       });
@@ -122,18 +156,18 @@ export async function runChargeStorm(
       onWave?.(Math.min(size, sent + waveSize));
     }
     await Promise.all(followUps);
-    const queues = [PAYMENTS_QUEUE, OPERATION_REQUESTS_QUEUE, chargesQueue('stripe')];
+    const queues = [PAYMENTS_QUEUE, OPERATION_REQUESTS_QUEUE, chargesQueue('stripe'), chargesQueue('paypal')];
     for (const queue of queues.slice(0, 2))
       await inspector.untilIdle(queue, { includeDelayed: true, timeout: 120_000 });
     const isSettled = async () =>
-      (await database.count('payments', `status IN ('pending', 'authorized')`)) === 0 &&
+      (await database.count('payments', `status IN ('pending', 'requires_action', 'authorized')`)) === 0 &&
       (await database.count('payment_operations', LEFT_OPEN)) === 0;
     // What never settles shows in the comparison.
     await until(isSettled, { timeout: 60_000, interval: 200 }).catch(() => {});
     await inspector.untilIdle(queues, { timeout: 120_000 });
 
     const stats = await Promise.all(queues.map((queue) => inspector.stats(queue)));
-    const { counts, wrongs } = await compareBooks(database, simulator);
+    const { counts, wrongs } = await compareBooks(database, simulator, paypal);
     return {
       counts: {
         ...faults,
@@ -147,8 +181,27 @@ export async function runChargeStorm(
       },
     };
   } finally {
-    await Promise.all([...started.map((app) => app.kill()), inspector.close(), simulator.close()]);
+    await Promise.all([
+      ...started.map((app) => app.kill()),
+      inspector.close(),
+      simulator.close(),
+      paypal.close(),
+    ]);
   }
+}
+
+/** Each payer approves as soon as the order exists or is declined, and never comes back. No webhook tells of it. */
+function playPayers(paypal: PayPalSimulator) {
+  const paymentIds = new Map<string, string>();
+  paypal.api.onExchange = ({ path, body }, reply) => {
+    if (JSON.stringify(reply.body).includes('INSTRUMENT_DECLINED'))
+      paypal.approve(paymentIds.get(path.split('/')[4])!);
+    if (path !== '/v2/checkout/orders' || reply.status >= 300) return;
+    const [{ custom_id, description }] = JSON.parse(body).purchase_units;
+    const { id } = reply.body as { id: string };
+    if (!paymentIds.has(id)) paypal.approve(custom_id, { declined: description === 'declined' });
+    paymentIds.set(id, custom_id);
+  };
 }
 
 async function post(url: string, key: string, body: object) {
@@ -162,30 +215,44 @@ async function post(url: string, key: string, body: object) {
 }
 
 async function sendWave(url: string, plans: Plan[], key: string): Promise<string[]> {
-  const payments = plans.map(({ method, requests }) =>
-    aCharge(method, requests.some(([action]) => action !== 'refunds') ? { capture: 'manual' } : {}),
-  );
+  const payments = plans.map(({ provider, method, requests }) => {
+    const order = {
+      provider,
+      payment_method: undefined,
+      checkout: 'hosted',
+      return_url: 'https://shop.example/back',
+      payment_ref_no: method,
+    };
+    const isManual = requests.some(([action]) => action === 'capture' || action === 'cancel');
+    return aCharge(method, { ...(provider === 'paypal' && order), ...(isManual && { capture: 'manual' }) });
+  });
   const { status, body } = await post(`${url}/payments/batch`, key, { payments });
   if (status !== 202) throw new Error(JSON.stringify(body));
   return body.payments.map(({ id }: { id: string }) => id);
 }
 
-/** A payment cannot be canceled while its charge has no outcome. */
 async function untilAnswered(url: string, id: string) {
   const headers = { authorization: `Bearer ${API_KEY}`, prefer: 'wait=30' };
   await until(
     async () => {
       const { status } = (await (await fetch(`${url}/payments/${id}`, { headers })).json()) as any;
-      return ['authorized', 'failed'].includes(status);
+      return ['authorized', 'succeeded', 'failed'].includes(status);
     },
     { timeout: 120_000, interval: 200 },
   );
 }
 
 /** A request may be refused because of what has become of its payment, such as a decline, and for no other reason. */
-async function sendRequests(url: string, id: string, { requests }: Plan) {
-  for (const [place, [action, body]] of requests.entries()) {
-    if (action === 'cancel') await untilAnswered(url, id);
+async function sendRequests(url: string, id: string, { provider, requests }: Plan, paypal: PayPalSimulator) {
+  for (const [place, [name, body]] of requests.entries()) {
+    const action = name === 'giveUp' ? 'cancel' : name;
+    if (provider === 'paypal' && place === 0) {
+      const isReady = () =>
+        paypal.ordersOf(id).some(({ status }) => name === 'giveUp' || status === 'COMPLETED');
+      await until(isReady, { timeout: 120_000, interval: 200 });
+    }
+    if (name === 'cancel' || (provider === 'paypal' && place === 0 && name !== 'giveUp'))
+      await untilAnswered(url, id);
     const send = () => post(`${url}/payments/${id}/${action}`, `${place}`, body);
     let answer = await send();
     for (let tries = 0; answer.status === 503 && tries < 50; tries++) answer = await sleep(200).then(send);

@@ -1,3 +1,5 @@
+import type { PayPalSimulator } from '../../apps/cli/src/simulator/paypal-simulator.js';
+import { unitsOf } from '../../apps/cli/src/simulator/paypal/account.js';
 import type { Simulator } from '../../apps/cli/src/simulator/simulator.js';
 import type { TestDatabase } from './database.js';
 import { WRONG_TOTALS } from './payments.js';
@@ -15,46 +17,74 @@ export const LEFT_OPEN = `kind <> 'charge' AND status IN ('queued', 'pending', '
 
 const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
-/** Compares every row with what the simulator did. Each count in `wrongs` must be zero. */
-export async function compareBooks(database: TestDatabase, simulator: Simulator) {
-  const payments = await database.query(
-    `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id, status, amount_refunded * 100 AS refunded,
+/** What a provider's books hold for one payment, in cents. */
+interface Books {
+  charges: number[];
+  refunds: { id?: string; amount: number }[];
+  agreesWith(status: string): boolean;
+}
+
+function atStripe(stripe: Simulator, id: string): Books {
+  return {
+    charges: stripe.intentsOf(id).flatMap(({ amount_received }) => amount_received || []),
+    refunds: stripe.refundsOf(id).map(({ metadata, amount }) => ({ id: metadata.paybelt_refund_id, amount })),
+    agreesWith: (status) => status in AT_STRIPE && AT_STRIPE[status] === stripe.statusOf(id),
+  };
+}
+
+function atPayPal(paypal: PayPalSimulator, id: string): Books {
+  const isOpen = paypal
+    .ordersOf(id)
+    .flatMap(({ authorizations, captures }) => [...authorizations, ...captures])
+    .some(({ status }) => status === 'CREATED' || status === 'PENDING');
+  return {
+    charges: paypal.capturesOf(id).map(({ amount }) => unitsOf(amount)),
+    refunds: paypal
+      .refundsOf(id)
+      .map(({ custom_id, amount }) => ({ id: custom_id, amount: unitsOf(amount) })),
+    agreesWith: (status) => !isOpen && status === (paypal.chargesOf(id) > 0 ? 'succeeded' : 'canceled'),
+  };
+}
+
+/** Compares every row with what the simulators did. Each count in `wrongs` must be zero. */
+export async function compareBooks(database: TestDatabase, stripe: Simulator, paypal: PayPalSimulator) {
+  const rows = await database.query(
+    `SELECT CONCAT('pay_', LOWER(HEX(id))) AS id, provider, status, amount_refunded * 100 AS refunded,
        IF(status = 'succeeded', COALESCE(amount_captured, amount), 0) * 100 AS captured FROM payments`,
   );
+  const payments = rows.map(({ id, provider, status, refunded, captured }) => ({
+    ...{ provider, status, refunded: Number(refunded), captured: Number(captured) },
+    ...(provider === 'stripe' ? atStripe(stripe, id) : atPayPal(paypal, id)),
+  }));
   const operations = await database.query('SELECT id, kind, status FROM payment_operations');
   const done = (kind: string, status = 'succeeded') =>
-    operations.filter((row) => row.kind === kind && row.status === status);
-  const refunds = payments.flatMap(({ id }) => simulator.refundsOf(id));
-  const paidOut = refunds.flatMap(({ metadata }) => metadata.paybelt_refund_id ?? []);
+    operations.filter((row) => row.kind === kind && row.status === status).length;
+  const paidOut = payments.flatMap(({ refunds }) => refunds.map(({ id }) => id));
   const isPaidOut = new Set(paidOut);
-  const count = (isWrong: (payment: Record<string, any>) => boolean) => payments.filter(isWrong).length;
+  const count = (isSo: (payment: (typeof payments)[0]) => boolean) => payments.filter(isSo).length;
   return {
     counts: {
       payments: payments.length,
-      charges: sum(payments.map(({ id }) => simulator.chargesOf(id))),
-      captures: done('capture').length,
+      atPaypal: count(({ provider }) => provider === 'paypal'),
+      charges: sum(payments.map(({ charges }) => charges.length)),
+      completions: done('complete'),
+      completionsDeclined: done('complete', 'failed'),
+      captures: done('capture'),
       cancellations: count(({ status }) => status === 'canceled'),
-      refunds: refunds.length,
-      refundsRejected: done('refund', 'rejected').length,
+      refunds: paidOut.length,
+      refundsRejected: done('refund', 'rejected'),
     },
     wrongs: {
-      chargedTwice: count(({ id }) => simulator.chargesOf(id) > 1),
-      wrongStatus: count(
-        ({ id, status }) => !AT_STRIPE[status] || AT_STRIPE[status] !== simulator.statusOf(id),
-      ),
-      wrongCapture: count(
-        ({ id, captured }) =>
-          Number(captured) !== sum(simulator.intentsOf(id).map((intent) => intent.amount_received)),
-      ),
+      chargedTwice: count(({ charges }) => charges.length > 1),
+      wrongStatus: count(({ agreesWith, status }) => !agreesWith(status)),
+      wrongCapture: count(({ charges, captured }) => captured !== sum(charges)),
       refundedTwice: paidOut.length - isPaidOut.size,
       wrongRefund:
-        count(
-          ({ id, refunded }) => Number(refunded) !== sum(simulator.refundsOf(id).map(({ amount }) => amount)),
-        ) +
+        count(({ refunds, refunded }) => refunded !== sum(refunds.map(({ amount }) => amount))) +
         operations.filter(
           ({ id, kind, status }) => kind === 'refund' && (status === 'succeeded') !== isPaidOut.has(id),
         ).length,
-      refundedTooMuch: count(({ refunded, captured }) => Number(refunded) > Number(captured)),
+      refundedTooMuch: count(({ refunded, captured }) => refunded > captured),
       leftOpen: await database.count('payment_operations', LEFT_OPEN),
       wrongTotals: (await database.query(WRONG_TOTALS)).length,
     },

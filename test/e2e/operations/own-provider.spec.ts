@@ -1,9 +1,5 @@
-import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { type CallHandler, type ExecutionContext, Inject, Injectable } from '@nestjs/common';
 import { APP_FILTER, APP_GUARD, APP_INTERCEPTOR } from '@nestjs/core';
 import { throwError } from 'rxjs';
@@ -20,43 +16,18 @@ import { runPaybelt, startGateway, startProcessor } from '../../support/paybelt-
 import { acceptPayment, aCharge, timelineOf, untilStatus } from '../../support/payments.js';
 import { makeTempFolder, removeFolder } from '../../support/temp-folder.js';
 import { useServers } from '../../support/use-servers.js';
+import { BANK_ADAPTER, BANK_SETTINGS, startBank } from '../providers/manual-bank.js';
 
 const servers = useServers();
 const cwd = makeTempFolder('provider');
 afterAll(() => removeFolder(cwd));
 
-/** The bank of the manual. The account names what goes wrong with the first request for a debit. */
-async function startBank() {
-  const debits = new Map<string, Record<string, unknown>>();
-  const posts: Record<string, string>[] = [];
-  const server = createServer(async (request, response) => {
-    const id = request.url!.split('/')[2];
-    if (request.headers.authorization !== 'Bearer the-token') return response.writeHead(401).end();
-    if (request.method === 'PUT') {
-      const debit = (await json(request)) as Record<string, string>;
-      const isFirst = !posts.some((post) => post.id === id);
-      posts.push({ ...debit, id });
-      if (isFirst && debit.account === 'lost-request') return response.writeHead(502).end();
-      const outcome = debit.account === 'empty' ? { state: 'rejected', code: 'AM04' } : { state: 'booked' };
-      debits.set(id, { number: `D${posts.length}`, ...outcome });
-      if (isFirst && debit.account === 'lost-answer') return;
-    }
-    response.writeHead(debits.has(id) ? 200 : 404).end(JSON.stringify(debits.get(id)));
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const close = () => server.close().closeAllConnections();
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, posts, close };
-}
-
 it("charges through the manual's bank, set up as the manual says, in any time zone", async () => {
-  const manual = readFileSync('docs/providers.md', 'utf8');
   const bank = await startBank();
-  writeFileSync(join(cwd, 'bank.mjs'), /```js\n([^]*?)```/.exec(manual)![1]);
-  const settings = /```sh\n# \.env\n([^]*?)```/.exec(manual)![1];
-  writeFileSync(join(cwd, '.env'), settings.replace('https://api.bank.example', bank.url));
+  writeFileSync(join(cwd, 'bank.mjs'), BANK_ADAPTER);
+  writeFileSync(join(cwd, '.env'), BANK_SETTINGS.replace('https://api.bank.example', bank.url));
   const env = {
     ...servers.env,
-    PROVIDER_TIMEOUT_MS: '3000',
     STATUS_CHECK_DELAY_MS: '50',
     TZ: 'Asia/Kolkata',
   };

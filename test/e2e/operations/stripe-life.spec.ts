@@ -1,93 +1,169 @@
-import { RedisQueueClient } from '#queue';
+import { settle } from '#platform';
 import { chargesQueue } from '#topology';
-import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
-import { useApps } from '../../support/apps.js';
 import { ADMIN_KEY, NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
-import { WRONG_TOTALS } from '../../support/payments.js';
+import { whereId } from '../../support/payments.js';
 import { until } from '../../support/until.js';
-import { useServers } from '../../support/use-servers.js';
-import { lifeThrough } from './life.js';
+import { NO_CHECKS, SHORT_TIMEOUT, useSimulated } from '../providers/simulated.js';
 
-const SECRET = 'whsec_of_the_tests';
 const DAY = 86_400_000;
 const MANUAL = { capture: 'manual' };
 const PRESENT = { return_url: 'https://shop.example/back' };
 
-let simulator: Simulator;
-beforeAll(async () => {
-  simulator = await startSimulator({ laterMs: 300 });
+function useStripe(options: Parameters<typeof useSimulated>[0]) {
+  const simulated = useSimulated(options);
+  return {
+    ...simulated,
+    authorized: (method = 'pm_card_visa') => simulated.paid(method, MANUAL, 'authorized'),
+    needsPayer: (fields = {}) =>
+      simulated.paid('pm_card_threeDSecure2Required', { ...PRESENT, ...fields }, 'requires_action'),
+  };
+}
+
+describe('at Stripe', () => {
+  const log: string[] = [];
+  const {
+    at,
+    apps,
+    servers,
+    post,
+    get,
+    paid,
+    reaches,
+    refund,
+    refundReaches,
+    entries,
+    eventsOf,
+    authorized,
+    needsPayer,
+  } = useStripe({
+    env: { ...NAMED_CLIENTS, LOG_LEVEL: 'debug' },
+    log: (line) => log.push(line),
+  });
+
+  describe('an authorized payment', () => {
+    it('is captured in part, once, and can be refunded only up to that part', async () => {
+      const id = await authorized();
+      expect((await post(`/payments/${id}/capture`, { amount: 80 })).status).toBe(422);
+      const early = (await refund(id, undefined, {})).body;
+      const answers = await Promise.all(
+        [1, 2, 3].map(() => post(`/payments/${id}/capture`, { amount: '50' })),
+      );
+      for (const { status, body } of answers) {
+        expect([status, body]).toMatchObject([200, { status: 'succeeded', amount_captured: '50.0000' }]);
+      }
+      expect((await post(`/payments/${id}/capture`, { amount: 20 })).status).toBe(409);
+      expect((await post(`/payments/${id}/cancel`)).status).toBe(409);
+      expect((await refundReaches(early.id, 'succeeded')).amount).toBe('50.0000');
+      expect([at.stripe.intentsOf(id), at.stripe.refundsOf(id)]).toMatchObject([
+        [{ amount_received: 5000 }],
+        [{ amount: 5000 }],
+      ]);
+      const types = (await eventsOf(id)).map(({ type }) => type);
+      expect(types.slice(0, 3)).toEqual(['payment.pending', 'payment.authorized', 'payment.succeeded']);
+      await settle();
+      const isOpen = `due_at IS NOT NULL AND payment_id = (SELECT payment_id FROM payments WHERE ${whereId(id)})`;
+      expect(await servers.database.count('payment_operations', isOpen)).toBe(0);
+    });
+
+    it('ends as Stripe has it when a capture and a cancellation race', async () => {
+      const id = await authorized();
+      const [capture, cancel] = await Promise.all([
+        post(`/payments/${id}/capture`),
+        post(`/payments/${id}/cancel`),
+      ]);
+      expect([capture.status, cancel.status].sort()).toEqual([200, 409]);
+      expect((await get(`/payments/${id}`)).status).toBe(at.stripe.statusOf(id));
+    });
+
+    it('becomes canceled when its authorization expires, and refuses a capture that comes too late', async () => {
+      const [told, untold] = [await authorized(), await authorized('pm_then_error_after')];
+      at.stripe.expire(told);
+      at.stripe.expire(untold);
+      expect((await reaches(told, 'canceled')).status_reason).toBe('automatic');
+      expect((await post(`/payments/${untold}/capture`)).body.detail).toMatch(/not made.*canceled/);
+    });
+  });
+
+  describe('3-D Secure', () => {
+    it('stops for the payer, and shows the secret only to a client that may act', async () => {
+      const id = await needsPayer();
+      const { client_secret, redirect_url } = (await get(`/payments/${id}`)).next_action;
+      expect(client_secret).toBe(at.stripe.intentsOf(id)[0].client_secret);
+      const day = new Date().toISOString().slice(0, 10);
+      const paths = [`/payments/${id}`, `/payments/${id}/events`, '/payments', '/events?limit=1000'];
+      for (const path of [...paths, `/admin/payments/export?from=${day}&to=${day}`]) {
+        const { status, text } = await apps.gateway.request('GET', path, { key: SUPPORT_KEY });
+        expect([path, status, text.includes(client_secret)]).toEqual([path, 200, false]);
+      }
+
+      const back = await fetch(redirect_url, { redirect: 'manual' });
+      expect(back.headers.get('location')).toBe(PRESENT.return_url);
+      expect((await reaches(id, 'succeeded')).next_action).toBeNull();
+      expect(JSON.stringify([await eventsOf(id), log])).not.toContain(client_secret);
+    });
+
+    it('goes on to authorized, fails for good, or can be canceled', async () => {
+      const [manual, refused, abandoned] = await Promise.all([
+        needsPayer(MANUAL),
+        needsPayer(),
+        needsPayer(),
+      ]);
+      at.stripe.authenticate(manual);
+      at.stripe.authenticate(refused, false);
+      expect((await post(`/payments/${abandoned}/cancel`)).body.status).toBe('canceled');
+      await reaches(manual, 'authorized');
+      expect((await reaches(refused, 'failed')).status_reason).toBe('authentication_required');
+      expect([at.stripe.authenticate(refused), at.stripe.authenticate(abandoned)]).toEqual([false, false]);
+      await post(`/payments/${manual}/cancel`);
+    });
+  });
+
+  describe('a failed payment', () => {
+    it('cannot be paid with a second card after a decline', async () => {
+      const id = await paid('pm_card_chargeDeclined', {}, 'failed');
+      expect([at.stripe.statusOf(id), at.stripe.authenticate(id)]).toEqual(['canceled', false]);
+      expect((await entries(id, 'provider_call'))[0]).toMatchObject({
+        reason: 'generic_decline',
+        message: 'Your card was declined.',
+        request_id: expect.stringMatching(/^req_/),
+      });
+    });
+
+    it('is canceled at Stripe before an operator fails it', async () => {
+      const resolve = (id: string) =>
+        post(`/admin/payments/${id}/resolve`, { status: 'failed', reason: 'Gave up' });
+      const open = await needsPayer();
+      expect((await resolve(open)).body).toEqual({ id: open, status: 'failed' });
+      expect(at.stripe.authenticate(open)).toBe(false);
+    });
+  });
+
+  it('captures, refunds and cancels from the command line', async () => {
+    const paybelt = (...args: string[]) =>
+      runPaybelt([...args, '--url', apps.gateway.url], { ADMIN_KEYS: ADMIN_KEY });
+    const [kept, dropped] = await Promise.all([authorized(), authorized()]);
+    const [captured, canceled] = await Promise.all([
+      paybelt('capture', kept, '--amount', '70'),
+      paybelt('cancel', dropped, '--reason', 'Out of stock'),
+    ]);
+    expect([captured.stdout, canceled.stdout]).toEqual([
+      `Payment ${kept} is succeeded: 70.0000 USD was captured\n`,
+      `Payment ${dropped} is canceled\n`,
+    ]);
+    const refunds = await Promise.all([
+      paybelt('refund', kept, '--amount', '20', '--key', 'Rückgabe №1'),
+      paybelt('refund', kept, '--amount', '20.00', '--key', 'Rückgabe №1'),
+      paybelt('refund', kept, '--amount', '71', '--key', 'too-much'),
+    ]);
+    expect(refunds.map(({ code }) => code)).toEqual([0, 0, 1]);
+    expect(refunds[0].stdout).toMatch(/of 20.0000 USD is succeeded/);
+    expect(at.stripe.refundsOf(kept)).toHaveLength(1);
+  });
 });
 
-const log: string[] = [];
-const servers = useServers();
-const apps = useApps(servers, {
-  env: () => ({
-    ...simulator.env,
-    ...NAMED_CLIENTS,
-    PROVIDER_TIMEOUT_MS: '3000',
-    STATUS_CHECK_DELAY_MS: '100',
-    WEBHOOK_SOURCE_STRIPE: `stripe:${SECRET}`,
-    LOG_LEVEL: 'debug',
-  }),
-  gateway: { log: (line) => log.push(line) },
-  processor: { log: (line) => log.push(line) },
-});
-
-const sendEvents = (thin = false) =>
-  simulator.sendEventsTo({ url: `${apps.gateway.url}/webhooks/stripe`, secret: SECRET, thin });
-beforeAll(() => sendEvents());
-afterAll(() => simulator.close());
-afterEach(async () => expect(await servers.database.query(WRONG_TOTALS)).toEqual([]));
-
-const { post, get, pay, paid, reaches, refund, refundReaches, entries, eventsOf } = lifeThrough(
-  () => apps.gateway,
-);
-const inspector = () => apps.gateway.get(RedisQueueClient).inspector;
-const authorized = (method = 'pm_card_visa') => paid(method, MANUAL, 'authorized');
-const needsPayer = (fields = {}) =>
-  paid('pm_card_threeDSecure2Required', { ...PRESENT, ...fields }, 'requires_action');
-const untilPayment = (id: string, fields: object) =>
-  until(async () => (expect(await get(`/payments/${id}`)).toMatchObject(fields), true));
-
-describe('an authorized payment', () => {
-  it('is captured in part, once, and can be refunded only up to that part', async () => {
-    const id = await authorized();
-    expect((await post(`/payments/${id}/capture`, { amount: 80 })).status).toBe(422);
-    const early = (await refund(id, undefined, {})).body;
-    const answers = await Promise.all([1, 2, 3].map(() => post(`/payments/${id}/capture`, { amount: '50' })));
-    for (const { status, body } of answers) {
-      expect([status, body]).toMatchObject([200, { status: 'succeeded', amount_captured: '50.0000' }]);
-    }
-    expect((await post(`/payments/${id}/capture`, { amount: 20 })).status).toBe(409);
-    expect((await post(`/payments/${id}/cancel`)).status).toBe(409);
-    expect((await refundReaches(early.id, 'succeeded')).amount).toBe('50.0000');
-    expect([simulator.intentsOf(id), simulator.refundsOf(id)]).toMatchObject([
-      [{ amount_received: 5000 }],
-      [{ amount: 5000 }],
-    ]);
-    const types = (await eventsOf(id)).map(({ type }) => type);
-    expect(types.slice(0, 3)).toEqual(['payment.pending', 'payment.authorized', 'payment.succeeded']);
-    await inspector().untilIdle(chargesQueue('stripe'), { includeDelayed: true });
-  });
-
-  it('ends as Stripe has it when a capture and a cancellation race', async () => {
-    const id = await authorized();
-    const [capture, cancel] = await Promise.all([
-      post(`/payments/${id}/capture`),
-      post(`/payments/${id}/cancel`),
-    ]);
-    expect([capture.status, cancel.status].sort()).toEqual([200, 409]);
-    expect((await get(`/payments/${id}`)).status).toBe(simulator.statusOf(id));
-  });
-
-  it('becomes canceled when its authorization expires, and refuses a capture that comes too late', async () => {
-    const [told, untold] = [await authorized(), await authorized('pm_then_error_after')];
-    simulator.expire(told);
-    simulator.expire(untold);
-    expect((await reaches(told, 'canceled')).status_reason).toBe('automatic');
-    expect((await post(`/payments/${untold}/capture`)).body.detail).toMatch(/not made.*canceled/);
-  });
+describe('with lost calls', () => {
+  const { at, post, pay, refund, entries, authorized } = useStripe({ env: SHORT_TIMEOUT });
 
   it('is captured, canceled and refunded once, through lost requests, lost answers and 500s', async () => {
     const methods = [
@@ -101,11 +177,11 @@ describe('an authorized payment', () => {
         expect((await post(`/payments/${id}/capture`, { amount: 60 })).body.amount_captured).toBe('60.0000');
         if (method === 'pm_then_error_before') return;
         expect((await refund(id, { amount: 10 })).body.status).toBe('succeeded');
-        expect([method, simulator.refundsOf(id).length]).toEqual([method, 1]);
+        expect([method, at.stripe.refundsOf(id).length]).toEqual([method, 1]);
       }),
       authorized(method).then(async (id) => {
         const { body } = await post(`/payments/${id}/cancel`, { reason: 'Out of stock' });
-        expect([body.status, body.status_reason, simulator.statusOf(id)]).toEqual([
+        expect([body.status, body.status_reason, at.stripe.statusOf(id)]).toEqual([
           'canceled',
           'Out of stock',
           'canceled',
@@ -114,59 +190,13 @@ describe('an authorized payment', () => {
     ]);
     await Promise.all(lives);
   });
-});
 
-describe('3-D Secure', () => {
-  it('stops for the payer, and shows the secret only to a client that may act', async () => {
-    const id = await needsPayer();
-    const { client_secret, redirect_url } = (await get(`/payments/${id}`)).next_action;
-    expect(client_secret).toBe(simulator.intentsOf(id)[0].client_secret);
-    const day = new Date().toISOString().slice(0, 10);
-    const paths = [`/payments/${id}`, `/payments/${id}/events`, '/payments', '/events?limit=1000'];
-    for (const path of [...paths, `/admin/payments/export?from=${day}&to=${day}`]) {
-      const { status, text } = await apps.gateway.request('GET', path, { key: SUPPORT_KEY });
-      expect([path, status, text.includes(client_secret)]).toEqual([path, 200, false]);
-    }
-
-    const back = await fetch(redirect_url, { redirect: 'manual' });
-    expect(back.headers.get('location')).toBe(PRESENT.return_url);
-    expect((await reaches(id, 'succeeded')).next_action).toBeNull();
-    expect(JSON.stringify([await eventsOf(id), log])).not.toContain(client_secret);
-  });
-
-  it('goes on to authorized, fails for good, or can be canceled', async () => {
-    const [manual, refused, abandoned] = await Promise.all([needsPayer(MANUAL), needsPayer(), needsPayer()]);
-    simulator.authenticate(manual);
-    simulator.authenticate(refused, false);
-    expect((await post(`/payments/${abandoned}/cancel`)).body.status).toBe('canceled');
-    await reaches(manual, 'authorized');
-    expect((await reaches(refused, 'failed')).status_reason).toBe('authentication_required');
-    expect([simulator.authenticate(refused), simulator.authenticate(abandoned)]).toEqual([false, false]);
-    await post(`/payments/${manual}/cancel`);
-  });
-});
-
-describe('a failed payment', () => {
-  it('cannot be paid with a second card after a decline', async () => {
-    const id = await paid('pm_card_chargeDeclined', {}, 'failed');
-    expect([simulator.statusOf(id), simulator.authenticate(id)]).toEqual(['canceled', false]);
-    expect((await entries(id, 'provider_call'))[0]).toMatchObject({
-      reason: 'generic_decline',
-      message: 'Your card was declined.',
-      request_id: expect.stringMatching(/^req_/),
-    });
-  });
-
-  it('is canceled at Stripe before an operator fails it, and that is refused if it was paid', async () => {
-    const resolve = (id: string) =>
-      post(`/admin/payments/${id}/resolve`, { status: 'failed', reason: 'Gave up' });
-    const open = await needsPayer();
-    expect((await resolve(open)).body).toEqual({ id: open, status: 'failed' });
-    expect(simulator.authenticate(open)).toBe(false);
-
+  it('cannot be failed by an operator if it was paid', async () => {
     const lost = await pay('pm_timeout_after_charge');
-    await until(() => simulator.chargesOf(lost));
-    expect((await resolve(lost)).status).toBe(409);
+    await until(() => at.stripe.chargesOf(lost));
+    expect(
+      (await post(`/admin/payments/${lost}/resolve`, { status: 'failed', reason: 'Gave up' })).status,
+    ).toBe(409);
     expect((await entries(lost, 'status')).map(({ status }) => status)).toEqual(['pending', 'succeeded']);
   });
 });
@@ -175,24 +205,24 @@ describe.each([
   ['snapshot', false],
   ['thin', true],
 ])('%s events', (_, thin) => {
-  beforeAll(() => sendEvents(thin));
+  const { at, get, paid, reaches, refund, refundReaches, entries, eventsOf, needsPayer, untilPayment } =
+    useStripe({ events: { thin }, env: NO_CHECKS });
 
   it('settle a payment', async () => {
     const id = await needsPayer();
-    await inspector().pause(chargesQueue('stripe'));
-    simulator.authenticate(id);
-    await reaches(id, 'succeeded').finally(() => inspector().resume(chargesQueue('stripe')));
+    at.stripe.authenticate(id);
+    await reaches(id, 'succeeded');
   });
 
   it("count a refund from Stripe's dashboard, and one of ours only once", async () => {
     const id = await paid('pm_card_visa');
-    simulator.refundInDashboard(id, 5000);
+    at.stripe.refundInDashboard(id, 5000);
     await untilPayment(id, { amount_refunded: '50.0000' });
     expect((await refund(id, { amount: 30 })).body.status).toBe('rejected');
     expect((await refund(id, { reason: 'Returned' })).body.amount).toBe('28.4000');
     await until(async () => (await entries(id, 'webhook')).length === 3);
     expect((await get(`/payments/${id}`)).amount_refunded).toBe('78.4000');
-    expect(simulator.refundsOf(id)[1].metadata.paybelt_reason).toBe('Returned');
+    expect(at.stripe.refundsOf(id)[1].metadata.paybelt_reason).toBe('Returned');
   });
 
   it('give the money of a refund that fails late back to the payment', async () => {
@@ -207,37 +237,21 @@ describe.each([
     await untilPayment(id, {
       dispute: { status: 'needs_response', amount: '78.4000', reason: 'fraudulent' },
     });
-    expect((await refund(id)).body).toMatchObject({ status: 'failed', status_reason: 'charge_disputed' });
-    simulator.dispute(id, 'lost');
+    expect((await refund(id)).body).toMatchObject({
+      status: 'rejected',
+      status_reason: 'nothing_left_to_refund',
+    });
+    at.stripe.dispute(id, 'lost');
     await untilPayment(id, { status: 'succeeded', dispute: { status: 'lost' } });
     const disputes = (await eventsOf(id)).filter(({ type }) => type === 'payment.disputed');
     expect(disputes.map(({ data }) => data.dispute.status)).toEqual(['needs_response', 'lost']);
   });
 });
 
-it('captures, refunds and cancels from the command line', async () => {
-  const paybelt = (...args: string[]) =>
-    runPaybelt([...args, '--url', apps.gateway.url], { ADMIN_KEYS: ADMIN_KEY });
-  const [kept, dropped] = await Promise.all([authorized(), authorized()]);
-  const [captured, canceled] = await Promise.all([
-    paybelt('capture', kept, '--amount', '70'),
-    paybelt('cancel', dropped, '--reason', 'Out of stock'),
-  ]);
-  expect([captured.stdout, canceled.stdout]).toEqual([
-    `Payment ${kept} is succeeded: 70.0000 USD was captured\n`,
-    `Payment ${dropped} is canceled\n`,
-  ]);
-  const refunds = await Promise.all([
-    paybelt('refund', kept, '--amount', '20', '--key', 'Rückgabe №1'),
-    paybelt('refund', kept, '--amount', '20.00', '--key', 'Rückgabe №1'),
-    paybelt('refund', kept, '--amount', '71', '--key', 'too-much'),
-  ]);
-  expect(refunds.map(({ code }) => code)).toEqual([0, 0, 1]);
-  expect(refunds[0].stdout).toMatch(/of 20.0000 USD is succeeded/);
-  expect(simulator.refundsOf(kept)).toHaveLength(1);
-});
-
 describe('as days pass', () => {
+  const { at, inspector, post, get, pay, paid, reaches, refund, refundReaches, entries, needsPayer } =
+    useStripe({ each: true });
+
   /** A check that ran across the jump would count its next delay from the new time, so none may be running. */
   async function passDays(days: number) {
     const charges = chargesQueue('stripe');
@@ -253,10 +267,9 @@ describe('as days pass', () => {
     await until(
       async () => (await entries(id, 'provider_call')).filter(({ call }) => call === 'refund').length >= 2,
     );
-    await inspector().untilIdle(chargesQueue('stripe'));
-    await inspector().advanceClock(DAY);
+    await passDays(1);
     await refundReaches(body.id, 'needs_review');
-    expect(simulator.refundsOf(id)).toEqual([]);
+    expect(at.stripe.refundsOf(id)).toEqual([]);
     expect((await refund(id, undefined, {})).status).toBe(202);
     await until(async () => (await get(`/payments/${id}/refunds`)).data[1]?.amount === '68.4000');
 
@@ -274,7 +287,7 @@ describe('as days pass', () => {
     await passDays(10);
     expect((await reaches(left, 'canceled')).status_reason).toBe('expired');
     await inspector().untilIdle(chargesQueue('stripe'));
-    expect([(await get(`/payments/${debit}`)).status, simulator.statusOf(left)]).toEqual([
+    expect([(await get(`/payments/${debit}`)).status, at.stripe.statusOf(left)]).toEqual([
       'pending',
       'canceled',
     ]);

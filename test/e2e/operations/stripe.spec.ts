@@ -1,52 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import Stripe from 'stripe';
-import { RedisQueueClient } from '#queue';
-import { chargesQueue, providerEventsQueue, WEBHOOKS_QUEUE, PAYMENTS_QUEUE } from '#topology';
-import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
-import { useApps } from '../../support/apps.js';
-import {
-  acceptPayment,
-  aCharge,
-  postBatch,
-  postPayment,
-  timelineOf,
-  untilStatus,
-  WRONG_TOTALS,
-} from '../../support/payments.js';
+import { settle } from '#platform';
+import { chargesQueue, PAYMENTS_QUEUE, providerEventsQueue } from '#topology';
+import { aCharge, postBatch, postPayment } from '../../support/payments.js';
 import { until } from '../../support/until.js';
-import { useServers } from '../../support/use-servers.js';
+import { NO_CHECKS, SECRET, SHORT_TIMEOUT, useSimulated } from '../providers/simulated.js';
 import { restoreAsUnsent } from './life.js';
 
 const STRIPE_EVENTS_QUEUE = providerEventsQueue('stripe');
-const SECRET = 'whsec_of_the_tests';
 
-let simulator: Simulator;
-beforeAll(async () => {
-  simulator = await startSimulator({ laterMs: 500 });
-});
+describe('without webhooks', () => {
+  const { at, apps, pay, reaches, entries } = useSimulated({ events: false });
 
-const servers = useServers();
-const apps = useApps(servers, {
-  env: () => ({
-    ...simulator.env,
-    PROVIDER_TIMEOUT_MS: '3000',
-    STATUS_CHECK_DELAY_MS: '100',
-    WEBHOOK_SOURCE_STRIPE: `stripe:${SECRET}`,
-    WEBHOOK_SOURCE_OPEN: 'none',
-  }),
-});
-
-afterAll(() => simulator.close());
-afterEach(async () => expect(await servers.database.query(WRONG_TOTALS)).toEqual([]));
-
-const queue = () => apps.gateway.get(RedisQueueClient);
-const charge = (method: string, fields?: Record<string, unknown>) =>
-  acceptPayment(apps.gateway, aCharge(method, fields));
-const reaches = (id: string, status: string) => untilStatus(apps.gateway, id, status);
-const entries = async (id: string, type: string) =>
-  (await timelineOf(apps.gateway, id)).filter((entry) => entry.type === type);
-
-describe('the gateway', () => {
   it.each([
     [{ provider: 'acme' }, '/provider', /one of: stripe/],
     [{ amount: 80.5, currency: 'JPY' }, '/amount', /no decimals/],
@@ -74,16 +39,14 @@ describe('the gateway', () => {
     });
     expect((await postBatch(apps.gateway, [keyless])).body.errors[0].pointer).toBe('/payments/0/provider');
   });
-});
 
-describe('without webhooks', () => {
   it('sends exact minor units, and can be found by the id of its intent', async () => {
     const ids = [
-      await charge('pm_card_visa', { amount: 78.4 }),
-      await charge('pm_card_visa', { amount: 80, currency: 'jpy', provider: 'Stripe' }),
+      await pay('pm_card_visa', { amount: 78.4 }),
+      await pay('pm_card_visa', { amount: 80, currency: 'jpy', provider: 'Stripe' }),
     ];
     const [{ provider_id }] = await Promise.all(ids.map((id) => reaches(id, 'succeeded')));
-    expect(ids.flatMap((id) => simulator.intentsOf(id))).toMatchObject([
+    expect(ids.flatMap((id) => at.stripe.intentsOf(id))).toMatchObject([
       { id: provider_id, amount: 7840, currency: 'usd' },
       { amount: 80, currency: 'jpy' },
     ]);
@@ -97,17 +60,17 @@ describe('without webhooks', () => {
     ['500', 'ISK', 50000],
     ['500', 'MGA', 500],
   ])("charges %s %s as %d of Stripe's units", async (amount, currency, units) => {
-    const id = await charge('pm_card_visa', { amount, currency });
+    const id = await pay('pm_card_visa', { amount, currency });
     expect(Number((await reaches(id, 'succeeded')).amount_captured)).toBe(Number(amount));
-    expect(simulator.intentsOf(id)[0].amount).toBe(units);
+    expect(at.stripe.intentsOf(id)[0].amount).toBe(units);
   });
 
   it('sends the reference, and as much of the metadata as Stripe takes', async () => {
     const many = Object.fromEntries(Array.from({ length: 48 }, (_, n) => [`k${n}`, 'v']));
     const metadata = { ...many, 'a[0]': 'brackets', paybelt_id: 'mine' };
-    const id = await charge('pm_card_visa', { payment_ref_no: 'Order 7 & more', metadata });
+    const id = await pay('pm_card_visa', { payment_ref_no: 'Order 7 & more', metadata });
     await reaches(id, 'succeeded');
-    const [intent] = simulator.intentsOf(id);
+    const [intent] = at.stripe.intentsOf(id);
     expect([intent.description, intent.metadata]).toEqual([
       'Order 7 & more',
       { ...many, paybelt_id: id, paybelt_reference: 'Order 7 & more' },
@@ -115,32 +78,28 @@ describe('without webhooks', () => {
   });
 
   it('holds a backlog while the key is revoked', async () => {
-    simulator.api.isKeyRevoked = true;
-    const id = await charge('pm_card_visa');
+    at.stripe.api.isKeyRevoked = true;
+    const id = await pay('pm_card_visa');
     const call = await until(async () => (await entries(id, 'provider_call'))[0]).finally(() => {
-      simulator.api.isKeyRevoked = false;
+      at.stripe.api.isKeyRevoked = false;
     });
     expect(call).toMatchObject({ outcome: 'unavailable', request_id: expect.stringMatching(/^req_/) });
     expect(call.message).not.toContain('sk_test');
     await reaches(id, 'succeeded');
   });
 
-  it('finds the intent of a restored row that has lost its id, after Stripe has forgotten the key', async () => {
-    const id = await charge('pm_card_visa');
-    const { provider_id } = await reaches(id, 'succeeded');
-    await restoreAsUnsent(servers.database, id, 30);
-    simulator.forgetKeys();
-    await servers.redis.command('FLUSHALL');
-    expect([(await reaches(id, 'succeeded')).provider_id, simulator.intentsOf(id).length]).toEqual([
-      provider_id,
-      1,
-    ]);
-  });
-
   it('names the customer of a saved card', async () => {
-    const id = await charge('cus_Ab1/pm_card_visa');
+    const id = await pay('cus_Ab1/pm_card_visa');
     await reaches(id, 'succeeded');
-    expect(simulator.intentsOf(id)).toMatchObject([{ customer: 'cus_Ab1', payment_method: 'pm_card_visa' }]);
+    expect(at.stripe.intentsOf(id)).toMatchObject([{ customer: 'cus_Ab1', payment_method: 'pm_card_visa' }]);
+  });
+});
+
+describe('with lost calls', () => {
+  const { at, apps, servers, pay, reaches, entries, inspector } = useSimulated({
+    each: true,
+    events: false,
+    env: SHORT_TIMEOUT,
   });
 
   it('ends each script as the provider did, with at most one charge', async () => {
@@ -159,10 +118,10 @@ describe('without webhooks', () => {
     };
     await Promise.all(
       Object.entries(expected).map(async ([method, status]) => {
-        const id = await charge(method);
+        const id = await pay(method);
         const { status_reason } = await reaches(id, status);
         const reason = status === 'failed' ? expect.stringMatching(/generic_decline|resource_missing/) : null;
-        expect([method, simulator.chargesOf(id), status_reason]).toEqual([
+        expect([method, at.stripe.chargesOf(id), status_reason]).toEqual([
           method,
           Number(status === 'succeeded'),
           reason,
@@ -178,21 +137,44 @@ describe('without webhooks', () => {
   });
 
   it('charges once even if Stripe forgets its keys', async () => {
-    const id = await charge('pm_timeout_after_create');
-    await until(() => simulator.intentsOf(id).length > 0);
-    simulator.forgetKeys();
+    const id = await pay('pm_timeout_after_create');
+    await until(() => at.stripe.intentsOf(id).length > 0);
+    at.stripe.forgetKeys();
     await reaches(id, 'succeeded');
-    expect([simulator.intentsOf(id).length, simulator.chargesOf(id)]).toEqual([2, 1]);
+    expect([at.stripe.intentsOf(id).length, at.stripe.chargesOf(id)]).toEqual([2, 1]);
+  });
+
+  it('finds the intent of a restored row that has lost its id, after Stripe has forgotten the key', async () => {
+    const id = await pay('pm_card_visa');
+    const { provider_id } = await reaches(id, 'succeeded');
+    await restoreAsUnsent(servers.database, id, 30);
+    at.stripe.forgetKeys();
+    await inspector().advanceClock(60_000);
+    expect([(await reaches(id, 'succeeded')).provider_id, at.stripe.intentsOf(id).length]).toEqual([
+      provider_id,
+      1,
+    ]);
+  });
+
+  it('is settled by an event that comes during the call', async () => {
+    at.stripe.sendEventsTo({ url: `${apps.gateway.url}/webhooks/stripe`, secret: SECRET });
+    const id = await pay('pm_timeout_with_webhook');
+    await reaches(id, 'succeeded');
+    expect((await entries(id, 'status')).at(-1)).toMatchObject({ status: 'succeeded', by: 'webhook' });
+    expect(at.stripe.chargesOf(id)).toBe(1);
   });
 });
 
 describe('a Stripe event', () => {
+  const env = { ...NO_CHECKS, WEBHOOK_SOURCE_OPEN: 'none' };
+  const { at, apps, pay, reaches, entries, inspector, servers } = useSimulated({ events: false, env });
+
   async function send(
     id: string,
     type: string,
     changes: { intent?: object; event?: object; source?: string } = {},
   ) {
-    const [known = { id: `pi_${id}`, amount: 7840, currency: 'usd' }] = simulator.intentsOf(id);
+    const [known = { id: `pi_${id}`, amount: 7840, currency: 'usd' }] = at.stripe.intentsOf(id);
     const status = { succeeded: 'succeeded', canceled: 'canceled' }[type] ?? 'requires_payment_method';
     const object = {
       ...known,
@@ -219,15 +201,14 @@ describe('a Stripe event', () => {
     expect(answer.status).toBe(200);
   }
 
-  /** A stored webhook may be published later, so idle queues alone do not show that it was applied. */
   async function handled(id: string, count: number) {
     await until(async () => (await entries(id, 'webhook')).length >= count);
-    for (const name of [WEBHOOKS_QUEUE, STRIPE_EVENTS_QUEUE]) await queue().inspector.untilIdle(name);
+    await settle();
   }
 
   async function undecidedCharge() {
-    const id = await charge('pm_processing_forever');
-    await until(() => simulator.statusOf(id) === 'processing');
+    const id = await pay('pm_processing_forever');
+    await until(async () => (await entries(id, 'provider_call')).length > 0);
     return id;
   }
 
@@ -235,7 +216,7 @@ describe('a Stripe event', () => {
     const id = await undecidedCharge();
     await Promise.all([send(id, 'succeeded'), send(id, 'succeeded')]);
     await handled(id, 2);
-    await queue().inspector.untilIdle(chargesQueue('stripe'), { includeDelayed: true });
+    expect(await servers.database.count('payment_operations', `id = '${id}' AND due_at IS NOT NULL`)).toBe(0);
     expect(await entries(id, 'status')).toMatchObject([
       { status: 'pending' },
       { status: 'succeeded', by: 'webhook' },
@@ -266,15 +247,15 @@ describe('a Stripe event', () => {
   });
 
   it('waits for a row that is not stored yet, and no charge follows it', async () => {
-    for (const name of [PAYMENTS_QUEUE, chargesQueue('stripe')]) await queue().inspector.pause(name);
-    const id = await charge('pm_card_visa');
+    for (const name of [PAYMENTS_QUEUE, chargesQueue('stripe')]) await inspector().pause(name);
+    const id = await pay('pm_card_visa');
     await send(id, 'succeeded');
-    await until(async () => (await queue().inspector.stats(STRIPE_EVENTS_QUEUE)).delayed === 1);
-    await queue().inspector.resume(PAYMENTS_QUEUE);
+    await until(async () => (await inspector().stats(STRIPE_EVENTS_QUEUE)).delayed === 1);
+    await inspector().resume(PAYMENTS_QUEUE);
     await reaches(id, 'succeeded');
-    await queue().inspector.resume(chargesQueue('stripe'));
-    await queue().inspector.untilIdle(chargesQueue('stripe'));
-    expect(simulator.intentsOf(id)).toEqual([]);
+    await inspector().resume(chargesQueue('stripe'));
+    await inspector().untilIdle(chargesQueue('stripe'));
+    expect(at.stripe.intentsOf(id)).toEqual([]);
   });
 
   it('settles nothing unless it is verified and agrees with the payment', async () => {
@@ -288,22 +269,16 @@ describe('a Stripe event', () => {
     expect(await entries(id, 'webhook')).toMatchObject(Array(6).fill({ ignored: expect.any(String) }));
     expect(await entries(id, 'status')).toMatchObject([{ status: 'pending' }]);
   });
-
-  it('comes from the simulator during the call', async () => {
-    simulator.sendEventsTo({ url: `${apps.gateway.url}/webhooks/stripe`, secret: SECRET });
-    const id = await charge('pm_timeout_with_webhook');
-    await until(async () =>
-      (await entries(id, 'provider_call')).some(({ outcome }) => outcome === 'unknown'),
-    );
-    expect((await entries(id, 'status')).at(-1)).toMatchObject({ status: 'succeeded', by: 'webhook' });
-    expect(simulator.chargesOf(id)).toBe(1);
-  });
 });
 
-it('slows down to a rate limit that no setting names', async () => {
-  simulator.api.rateLimit = 40;
-  const { body } = await postBatch(apps.gateway, Array(160).fill(aCharge('pm_card_visa')), 'limited');
-  const ids: string[] = body.payments.map(({ id }: any) => id);
-  await until(() => ids.every((id) => simulator.chargesOf(id) === 1), { timeout: 60_000 });
-  expect(simulator.api.rateLimited).toBeLessThan(2 * ids.length);
-}, 70_000);
+describe('a rate limit', () => {
+  const { at, apps } = useSimulated({ events: false });
+
+  it('slows the calls down, although no setting names it', async () => {
+    at.stripe.api.rateLimit = 40;
+    const { body } = await postBatch(apps.gateway, Array(160).fill(aCharge('pm_card_visa')), 'limited');
+    const ids: string[] = body.payments.map(({ id }: any) => id);
+    await until(() => ids.every((id) => at.stripe.chargesOf(id) === 1), { timeout: 60_000 });
+    expect(at.stripe.api.rateLimited).toBeLessThan(2 * ids.length);
+  }, 70_000);
+});

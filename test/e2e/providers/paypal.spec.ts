@@ -132,7 +132,17 @@ describe('with events and no checks', () => {
     });
     at.paypal.resolveDispute(dispute, 'lost');
     await untilPayment(id, { disputes: [{ status: 'lost' }] });
-    await untilPayment(id, { amount_refunded: '55.0000' });
+    await until(async () => {
+      const { data } = await get(`/admin/movements?payment=${id}`);
+      const movements = data.map(({ kind, amount }: any) => `${kind} ${amount}`).sort();
+      expect(movements).toEqual([
+        'payment 78.4000',
+        'payment_reversal -40.0000',
+        'refund -10.0000',
+        'refund -5.0000',
+      ]);
+      return true;
+    });
   });
 });
 

@@ -116,6 +116,13 @@ it("takes an Organization's event about its own account, and no other account's"
   expect(await ignored(intent, { context: 'acct_2', account: 'acct_2' })).toMatch(/connected account/);
 });
 
+it("gives the code of a checkout's decline, which ends nothing", async () => {
+  const { charge } = await charged(HOSTED);
+  simulator.pay(charge.id, 'pm_card_chargeDeclined');
+  const records = await read('payment_intent.payment_failed', simulator.intentsOf(charge.id)[0]);
+  expect(records).toMatchObject([{ status: 'processing', reason: 'generic_decline' }]);
+});
+
 it('lists disputes by their ids, and says which hold money', async () => {
   const { charge } = await charged();
   const ids = ['needs_response', 'warning_needs_response', 'needs_response'].map((status) =>

@@ -2,6 +2,7 @@ import { appendFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Stripe from 'stripe';
+import { PAYPAL_SCRIPTS } from './paypal/scripts.js';
 import { SCRIPTS } from './stripe/scripts.js';
 import { type Simulator, startSimulator } from './simulator.js';
 
@@ -24,7 +25,7 @@ async function start() {
     .paymentIntents;
 }
 
-afterEach(() => simulator.close());
+afterEach(() => simulator?.close());
 afterAll(() => rmSync(folder, { recursive: true }));
 
 it('replays the answer to a key, a 500 too, and refuses the key with other parameters', async () => {
@@ -56,6 +57,6 @@ it('counts each paid intent as a charge, pays none twice, and remembers over a c
 });
 
 it('has each script in the manual', () => {
-  const documented = readFileSync('docs/providers.md', 'utf8').match(/(?<=^\| `)pm_\w+/gm);
-  expect(documented).toEqual([...SCRIPTS.keys()]);
+  const documented = readFileSync('docs/providers.md', 'utf8').match(/(?<=`)p[mp]_\w+(?=`)/g);
+  expect(new Set(documented)).toEqual(new Set([...SCRIPTS.keys(), ...PAYPAL_SCRIPTS.keys()]));
 });

@@ -57,6 +57,12 @@ export class TestDeployment {
     await processor.listen();
   }
 
+  /** Opens the gateway on loopback, and resolves to its address. */
+  async listen(): Promise<string> {
+    await this.gateway!.listen(0, '127.0.0.1');
+    return this.gateway!.getUrl();
+  }
+
   /** Cuts the processor off for good. To Redis and MySQL that is the same as its death. */
   crashProcessor(): void {
     for (const link of this.links.splice(0)) link.cut();

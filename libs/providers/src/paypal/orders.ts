@@ -91,7 +91,8 @@ export class PayPalOrders {
   async cancel({ id, charge }: Cancellation, signal: AbortSignal): Promise<ProviderAnswer> {
     const state = await this.check(charge, { signal, mayBeRestored: false });
     // PayPal cannot close an order. It is closed by never being completed, which Paybelt sees to.
-    if (state.status === 'requires_action' || state.status === 'approved') return { status: 'canceled' };
+    if (['never_received', 'requires_action', 'approved'].includes(state.status))
+      return { status: 'canceled' };
     if (state.status !== 'authorized') return state;
     try {
       await this.api.post(`${AUTHORIZATIONS}/${state.data!.authorization}/void`, id, {}, signal);

@@ -96,7 +96,7 @@ export function answerOfIntent(intent: Stripe.PaymentIntent): ProviderAnswer {
         ? { status: 'failed', providerId, reason: declineOf(intent).reason }
         : { status, providerId, reason: cancellation ?? undefined };
     default:
-      return { status, providerId };
+      return { status, providerId, reason: isDeclined(intent) ? declineOf(intent).reason : undefined };
   }
 }
 
