@@ -52,6 +52,7 @@ export class RemoteError extends Error {
   }
 }
 
+// A field of the class would be enumerable, and would show in the JSON of a reply that had no name.
 RemoteError.prototype.name = 'RemoteError';
 
 export class HandlerTimeoutError extends Error {

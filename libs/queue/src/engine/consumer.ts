@@ -156,7 +156,7 @@ export class Consumer implements Occupant {
     if (this.state !== 'consuming' || this.runner.room === 0) return Infinity;
     if (this.suspects.mayTake()) return 0;
     if (!this.context.isolation.isClearing) return this.mayHaveWork ? 0 : this.wakeAt;
-    // While it waits for the process to clear, another replica may take the suspect.
+    // The suspect must run alone, and while this process's other calls end, another process may take it.
     return this.suspects.crashes > 0 ? this.lastRoundAt + RECHECK_SUSPECT_MS : Infinity;
   }
 
@@ -172,7 +172,7 @@ export class Consumer implements Occupant {
     const [claim, restFor] = [++this.lastClaim, this.restFor];
     const offers = count > 0 && holding === 0 && !takesSuspect && this.claimer.mayOffer;
     if (offers) this.offer = new Offer(claim);
-    // After a round that asks for nothing, one that asks is due, if only to leave an offer.
+    // A round that claims nothing learns nothing about the queue, so the next free slot has to lead to a claim.
     [this.isClaiming, this.mayHaveWork, this.isSummoned] = [count > 0, count === 0, false];
     try {
       const [bytes, suspectUpTo] = [this.runner.byteRoom, takesSuspect ? this.suspects.crashes : undefined];
@@ -186,7 +186,7 @@ export class Consumer implements Occupant {
     } catch (thrown) {
       report.fail();
       this.noteFailure(asError(thrown));
-      // Nothing is gained by waiting for Redis, since others recover what this replica could not settle.
+      // A draining consumer does not wait for Redis, since other processes recover what it could not settle.
       if (this.state === 'draining' && (this.runner.isIdle || this.sleeper.isUnrefed)) this.state = 'stopped';
     }
     this.isClaiming = false;
@@ -217,7 +217,7 @@ export class Consumer implements Occupant {
 
   private takeHandOff(handOff: HandOff): void {
     const { offer } = this;
-    // The round that withdrew an older offer has returned whatever came under it.
+    // This hand-off answers an offer that was withdrawn. The round that withdrew it also gave its messages back.
     if (offer?.claim !== handOff.claim) return;
     if (!offer.isAccepted) offer.early = handOff;
     else if (offer.isFresh(handOff) && this.isWilling && !this.context.isolation.isClearing) {

@@ -106,7 +106,7 @@ export class Flows {
         plan.named.map(({ queue, message }) => this.producer.lookup(queue, message.id)),
       );
       const known = plan.named.find((_, index) => markers[index]);
-      // The root is asked again, since another producer may have been creating this very flow.
+      // If the root's id is known too, another producer has just made this same flow, which is a duplicate and no conflict.
       const [root] = plan.messages;
       if (known)
         return !(await this.producer.lookup(root.queue, root.message.id)) && { takenId: known.message.id };
@@ -148,7 +148,7 @@ export class Flows {
     const verdicts: Verdict[] = await Promise.all(
       plans.map(async ({ token, messages: [root] }) => {
         if (roots.get(root) !== Code.verdict.skipped) return roots.get(root) === Code.verdict.pushed;
-        // An earlier try has pushed the roots, and only the token tells whether this one was a duplicate then.
+        // The producer pushed the roots before it crashed. If this root was taken then, it waits under the flow's token.
         const { queue, message } = root;
         return isWaiting(
           this.link,

@@ -188,7 +188,7 @@ export class Producer {
     if (known) return known;
     const loading = this.register(queue);
     this.layouts.set(queue, loading);
-    // This first reaction swaps the shards in, so no later push overtakes those that wait on the promise.
+    // This callback runs just before those of the pushes that wait on `loading`, so no later push can overtake them.
     loading.then(
       (shards) => this.layouts.set(queue, shards),
       () => this.layouts.delete(queue),

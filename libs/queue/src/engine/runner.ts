@@ -156,7 +156,7 @@ export class Runner {
     this.timer ??= setTimeout(() => this.abortOverdue(), this.listener.settings.timeout).unref();
   }
 
-  /** One timer serves all calls, and is set for the oldest. A call cannot be killed, so it keeps all that it has. */
+  /** One timer, set for the oldest call, serves all. A call cannot be killed, so it keeps its slot and its messages. */
   private abortOverdue(): void {
     const { name: queue, settings } = this.listener;
     this.timer = undefined;

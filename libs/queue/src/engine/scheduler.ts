@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { QueueUnavailableError } from '../errors.js';
+import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
 import { asRecord, QueueRecord, type RecordOptions } from '../record.js';
 import { SCHEDULE_QUEUE } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
@@ -58,8 +58,8 @@ export class Scheduler {
       await this.save(definition);
     } catch (error) {
       // An application that starts while Redis is down must still boot.
-      if (this.hasReachedRedis || !(error instanceof QueueUnavailableError) || !this.keeper.isOpen)
-        throw error;
+      const isDown = error instanceof QueueUnavailableError && !(error.cause instanceof RedisRefusedError);
+      if (this.hasReachedRedis || !isDown || !this.keeper.isOpen) throw error;
       this.keeper.keep({ definition });
       this.link.emit('trouble', new Error(`The schedule "${name}" will be stored once Redis can be reached`));
     }

@@ -35,8 +35,8 @@ export class Subscriptions {
     private readonly registry: Registry,
   ) {}
 
-  // The steps are ordered so that a crash between them leaves neither a binding that delivers nothing
-  // nor a private queue that nobody knows of.
+  // A named queue gets its note before its binding, or a crash in between would leave a binding that delivers nothing.
+  // A private queue gets its binding first, because that is how others find and delete it after its owner's crash.
   async bind(exchange: string, binding: Binding, owner?: Holder): Promise<void> {
     checkTopicPatterns(binding.topics);
     const shards = await this.shardsOf(binding);

@@ -69,7 +69,7 @@ export class Worker extends WorkerEmitter {
     this.heartbeat = new Heartbeat(engine.link, this.context.holder.consumer);
     // Wake-ups that were published while the link was not subscribed are gone.
     engine.link.on('reconnected', () => this.consumers.forEach((each) => each.wake()));
-    // An idle consumer has to note that its list is empty, or it would hold back the next plain push.
+    // While a Redis replica is missing, plain pushes run only once a consumer has seen the list empty.
     engine.link.on('replicaAbsence', () => this.consumers.forEach((each) => each.wake()));
   }
 
@@ -157,7 +157,8 @@ export class Worker extends WorkerEmitter {
       }),
     );
 
-    // Presence comes before the first lease, or the lease would be taken as unwatched.
+    // A consumer subscribes to its presence channel before its first claim. Otherwise its lease would say
+    // "unwatched", and after its death the others would wait for the whole lease.
     const attend = (shard: Shard, onText?: (text: string) => void): void =>
       link.subscribe(shard.list, link.channel(shard.presenceChannel(holder.consumer)), onText);
     const consumers: Consumer[] = [];

@@ -126,8 +126,8 @@ export class HandlerListener implements Listener {
     // A @MessagePattern hides unknown errors from its sender, as on Nest's own transports.
     const context = new (this.handler.isEventHandler ? RealErrorContext : QueueContext)([this.name, call]);
     const reply = (): Promise<void> => this.host.around(context, () => this.reply(call, context, replier));
-    // The sender has the error already. It passes through `around` for the sake of the span.
-    if (this.answersRequests) await reply().catch(() => undefined);
+    // `reply` sends the listener's error and then throws it for the span, so this answers only for a hook that threw.
+    if (this.answersRequests) await reply().catch(() => replier.fail(INTERNAL_ERROR));
     else replier.fail({ status: 'error', message: `"${this.name}" is an @EventPattern and gives no reply` });
     await replier.flushed();
     // An answered request ends here, whatever its call did: a snooze or a timeout must not run it again.

@@ -145,7 +145,7 @@ HandOff.offer(shard, request.consumer, request.offer and claims == 0 and not rar
 })
 
 local more = allowed > taken and (length > 0 or Rotation.next_score(shard) ~= nil)
--- The others have to hear of slots that this consumer freed and did not fill again.
+-- Under globalConcurrency, other consumers must be woken for the slots that this one freed and did not fill again.
 Ready.wake(shard, wake_channel, more and request.globalConcurrency and request.settlements[1])
 if shard.timer_moved_up then next_due = Delays.next_due(shard) end
 local never = math.huge

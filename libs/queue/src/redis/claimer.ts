@@ -75,8 +75,8 @@ export class Claimer {
         envelopes || !packed
           ? asClaimed(envelopes ?? [])
           : { count, bytes: packed.length, read: () => unpackClaim(packed) };
-      // Nothing runs that a failover could forget: a listener that was halfway through would never be called
-      // again, and a plain element would come back under a new id.
+      // The listener starts only once the replicas have the claim. If a failover lost the message, a call that then
+      // crashed would never be repeated. If it lost only the claim, a plain element would run again under a new id.
       const [absence] = packed
         ? await Promise.all([primary.replicate(deadline), envelopes && this.fetchBodies(primary, envelopes)])
         : [];

@@ -46,25 +46,30 @@ const JOB_ENDS = luaModule(
   String.raw`
 local JobEnds = {}
 
--- Returns what is known of a job that has ended, true for one that has not, and nil for an unknown id.
-function JobEnds.read(shard, id)
-  local marker = (call('HGET', shard.keys.ids, id) or ''):sub(1, 1)
+-- Returns what is known of a job that has ended, true for one that has not, and false for an unknown id.
+local function read(shard, id, marker, record)
   if marker == Code.marker.waiting then return true end
   local letter = marker == Code.marker.dead and DeadLetters.read(shard, id)
   if letter then
     return { state = 'dead', failure = letter.failure, element = letter.message.element, started_at = letter.started_at,
       finished_at = letter.failed_at }
   end
-  local job = Jobs.read_finished(shard, id)
+  local job = record and Jobs.unpack_record(record)
   local reason = not job and marker == '' and Details.get_kept(shard, Code.detail.canceled, id)
   if reason then return { state = 'canceled', failure = reason ~= '' and '${JSON.stringify(EXPIRED)}' } end
   if not job then
     -- A result or a trace can outlast the marker.
     job = { result = Details.get_kept(shard, Code.detail.result, id) }
-    if marker == '' and not job.result and not Details.get_kept(shard, Code.detail.trace, id) then return nil end
+    if marker == '' and not job.result and not Details.get_kept(shard, Code.detail.trace, id) then return false end
   end
   job.state = 'done'
   return job
+end
+
+function JobEnds.read(shard, ids)
+  local jobs, records = Bulk.read(shard.keys.ids, ids), Jobs.read_records(shard, ids)
+  for i = 1, #ids do jobs[i] = read(shard, ids[i], (jobs[i] or ''):sub(1, 1), records[i]) end
+  return jobs
 end
 `,
 );
@@ -74,8 +79,7 @@ const READ_OUTCOMES = shardScript(
   [JOB_ENDS],
   String.raw`
 local outcomes = {}
-for i, id in ipairs(request.ids) do
-  local job = JobEnds.read(shard, id)
+for i, job in ipairs(JobEnds.read(shard, request.ids)) do
   outcomes[i] = job == true and 1 or job and { job.state, job.failure or false, job.result or false } or false
 end
 return outcomes
@@ -113,8 +117,7 @@ local function read_unfinished(id)
   return { state = 'waiting', element = Details.get(shard, Code.detail.copy, id) }
 end
 
-local function read(id)
-  local job = JobEnds.read(shard, id)
+local function describe(id, job)
   if not job then return false end
   local is_unfinished = job == true
   if is_unfinished then job = read_unfinished(id) end
@@ -133,8 +136,8 @@ local function read(id)
   }
 end
 
-local jobs = {}
-for i, id in ipairs(request.ids) do jobs[i] = read(id) end
+local jobs = JobEnds.read(shard, request.ids)
+for i, id in ipairs(request.ids) do jobs[i] = describe(id, jobs[i]) end
 return jobs
 `,
 );

@@ -79,8 +79,8 @@ local finished_times = {}
 
 local function from_history()
   local elements = {}
-  for i, id in ipairs(call('ZRANGE', keys.history, offset, offset + count - 1, 'REV')) do
-    local job = Jobs.read_finished(shard, id)
+  for i, record in ipairs(Jobs.read_records(shard, call('ZRANGE', keys.history, offset, offset + count - 1, 'REV'))) do
+    local job = Jobs.unpack_record(record)
     elements[i], finished_times[i] = job.element, job.finished_at
   end
   return by_offset(elements)

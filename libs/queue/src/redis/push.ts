@@ -60,8 +60,8 @@ interface Attempt {
 /** One producer's pushes to one shard. */
 export class Pusher {
   private readonly keys: string[];
-  /** Where pushes wait for replicas or can be redirected, they are slow or often repeated, and take no short cut. */
-  private readonly isAlone: boolean;
+  /** Whether Redis is one server with no replicas to wait for. Only then may pushes overlap or go without the script. */
+  private readonly isSingleServer: boolean;
   private last?: Attempt;
   private appendsUntil = 0;
 
@@ -72,12 +72,12 @@ export class Pusher {
     private readonly share: number | undefined,
   ) {
     this.keys = leastKeys(link, shard);
-    this.isAlone = link.address.topology === 'single' && !link.address.waitsForReplicas;
+    this.isSingleServer = link.address.topology === 'single' && !link.address.waitsForReplicas;
   }
 
   /** Whether the next push may start before the last has been answered, and still come after it. */
   get mayOverlap(): boolean {
-    return this.isAlone && this.last?.isSent === true;
+    return this.isSingleServer && this.last?.isSent === true;
   }
 
   /** Resolves once the messages are durable, to a verdict for each. It gives '' if all were pushed. */
@@ -97,7 +97,7 @@ export class Pusher {
         return await this.send(primary, batch, attempt, deadline);
       } catch (error) {
         attempt.isSent = false;
-        // A refused push is usually repeated, but this one would then come after the one that followed it.
+        // The link repeats a push that Redis refused. If a later push is already on its way, that would swap the two.
         const isRefusal = error instanceof RedisReplyError && error.code !== 'OOM';
         throw isRefusal && attempt.isFollowed ? new QueueUnavailableError(error.message) : error;
       }
@@ -124,7 +124,7 @@ export class Pusher {
       { replicateBy: deadline, mayRepeat: () => !attempt.isFollowed },
     );
     // Redis refuses a bare RPUSH at its memory limit, so an overflowing push always needs the script.
-    const mayAppend = takesAppends === 1 && this.isAlone && share !== undefined;
+    const mayAppend = takesAppends === 1 && this.isSingleServer && share !== undefined;
     this.appendsUntil = mayAppend ? performance.now() + APPEND_FOR_MS : 0;
     return verdicts;
   }

@@ -63,7 +63,7 @@ local function wrap(shard, payload, id, at, kind)
   return Header.format(message)
 end
 
--- Whatever is pushed after the list was seen empty during a replica's absence, that replica does not have.
+-- The list is empty while a replica is missing. So that replica cannot have any element that is pushed from now on.
 function Adopt.note_empty_list(shard, absence)
   if absence ~= call('HGET', shard.keys.meta, 'emptyDuring') then Shard.set(shard, 'emptyDuring', absence) end
 end

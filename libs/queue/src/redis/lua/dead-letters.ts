@@ -52,7 +52,7 @@ function DeadLetters.add(shard, message, error, most_junk_bytes)
   Ids.mark(shard, message, Code.marker.dead)
   Details.clear(shard, { message.id })
   Children.note_death(shard, Header.rest(message), true)
-  -- Each script's letters are later than all before, so a time says exactly which letters somebody has seen.
+  -- Each script's letters get a later time than all earlier ones, so that asOf separates seen letters from new ones.
   if not shard.failed_at then
     shard.failed_at = math.max(shard.now, (call('HGET', shard.keys.meta, 'failedAt') or 0) + 1)
     Shard.set(shard, 'failedAt', shard.failed_at)

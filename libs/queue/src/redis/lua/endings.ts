@@ -89,7 +89,8 @@ function Endings.add_tombstone(shard, id)
   Shard.count(shard, 'canceled', 1)
 end
 
--- One that was canceled while it ran has no tombstone, but still holds its order key under its id.
+-- Gives a new message a copy number if a canceled one with its id may still exist: under a tombstone, or running and
+-- holding its order key.
 function Endings.number_copy(shard, message)
   if shard.meta.aborting == 0 and not read_tombstone(shard, message.id) then return end
   message.copy = Shard.ticket(shard)

@@ -52,9 +52,13 @@ function Jobs.keep(shard, message, ending, started_at)
   append(values, cmsgpack.pack(message.element, shard.now, started_at or false, ending.result, ending.progress or false))
 end
 
-function Jobs.read_finished(shard, id)
-  local packed = Details.get(shard, Code.detail.job, id)
-  if not packed then return nil end
+function Jobs.read_records(shard, ids)
+  local fields = {}
+  for i = 1, #ids do fields[i] = Code.detail.job .. ids[i] end
+  return Bulk.read(shard.keys.details, fields)
+end
+
+function Jobs.unpack_record(packed)
   local element, finished_at, started_at, result, progress = cmsgpack.unpack(packed)
   return { element = element, finished_at = finished_at, started_at = started_at, result = result, progress = progress }
 end

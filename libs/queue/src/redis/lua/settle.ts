@@ -21,7 +21,7 @@ local function apply_detail(shard, request, message, detail)
     GroupRules.rest(shard, message.group, math.ceil(Delays.due_after(shard, detail.restGroup)))
     return Ready.restore(shard, message)
   end
-  -- It ran to an end, so the crashes that it was part of were not its doing.
+  -- The call ended without killing its process, so this message did not cause the crashes that it was counted in.
   message.crashes = ''
   if detail.snooze or detail.snoozeUntil then
     Header.increment(message, 'snoozes')
