@@ -6,6 +6,9 @@ import type { Bench } from './harness.js';
 import { type Servers, startPaybeltStack } from './payment-stacks.js';
 import { type Load, wrk } from './wrk.js';
 
+/** Each request has its own number in this place. */
+const ORDER = '#########';
+
 /** Paybelt with the instant provider, and no cap that it would reach. */
 export function startChargingStack(bench: Bench, servers: Servers, settings = {}) {
   return startPaybeltStack(bench, servers, {
@@ -19,17 +22,18 @@ export function startChargingStack(bench: Bench, servers: Servers, settings = {}
 export async function sendCharges(
   url: string,
   outcome: 'succeeded' | 'processing',
-  { batch, ...load }: Pick<Load, 'connections' | 'seconds' | 'rate' | 'limit'> & { batch?: number },
+  { batch, forOrders, ...load }: Pick<Load, 'connections' | 'seconds' | 'rate' | 'limit'> & { batch?: number; forOrders?: boolean },
 ) {
-  const charge = () => aCharge(outcome, { provider: 'instant' });
+  const charge = () => aCharge(outcome, { provider: 'instant', order_ref: forOrders ? `${randomUUID()}-${ORDER}` : undefined });
   const body = JSON.stringify(batch ? { payments: Array.from({ length: batch }, charge) } : charge());
+  const numbered = body.replace(ORDER, `' .. string.format('%0${ORDER.length}d', n) .. '`);
   const script = `
 local n = 0
 function request()
   n = n + 1
   return 'POST /payments${batch ? '/batch' : ''} HTTP/1.1\\r\\nHost: localhost\\r\\nAuthorization: Bearer ${API_KEY}\\r\\n' ..
     'Idempotency-Key: ${randomUUID()}-' .. n ..
-    '\\r\\nContent-Type: application/json\\r\\nContent-Length: ${body.length}\\r\\n\\r\\n${body}'
+    '\\r\\nContent-Type: application/json\\r\\nContent-Length: ${body.length}\\r\\n\\r\\n${numbered}'
 end`;
   const result = await sendAll({ ...load, url, script });
   return { ...result, payments: result.requests * (batch ?? 1) };

@@ -39,13 +39,13 @@ export default async function (bench: Bench) {
   }
 }
 
-async function chargeRound(stack: Stack, seconds: number) {
+export async function chargeRound(stack: Stack, seconds: number, forOrders = false) {
   const { database, gateway, processor, redis, mysql } = stack;
   // The tables are not emptied between rounds, because Paybelt would take that for a restore.
   const [{ highest }] = await database.query('SELECT COALESCE(MAX(payment_id), 0) AS highest FROM payments');
   const isNew = `payment_id > ${highest}`;
   const cpuFor = watchCpu({ gateway, processor, redis, mysql });
-  const { payments, startedAt } = await sendCharges(stack.url, 'succeeded', { connections: 64, seconds });
+  const { payments, startedAt } = await sendCharges(stack.url, 'succeeded', { connections: 64, seconds, forOrders });
   const isDone = async () =>
     (await database.count('payments', `${isNew} AND status = 'succeeded'`)) >= payments;
   await until(isDone, { timeout: 120_000, interval: 250 });

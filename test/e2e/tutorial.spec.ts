@@ -6,13 +6,13 @@ import { PaybeltProcess } from '../support/paybelt-process.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { startUp, type Up } from '../support/up.js';
 
-// The tests take the tutorial's steps in order, in a folder that looks like a clone. Only the ports differ.
+// The tests take the tutorial's steps in a folder that looks like a clone. Only the ports differ.
 const folder = makeTempFolder('tutorial');
 const running: PaybeltProcess[] = [];
 let up: Up;
 let receiverPort: number;
 let receiver: PaybeltProcess;
-let paymentId: string;
+let paymentId = '';
 
 const fromTutorial = (text: string) =>
   example('docs/tutorial.md', text)
@@ -39,6 +39,8 @@ beforeAll(async () => {
   for (const file of ['checkout.mjs', 'receiver.mjs', 'shipping.ts']) {
     writeFileSync(join(folder, file), fromTutorial(`// ${file}`));
   }
+  receiver = start('exec node receiver.mjs');
+  await receiver.untilOutput(/Waiting for webhooks/);
 }, 180_000);
 
 afterAll(async () => {
@@ -51,18 +53,26 @@ it('takes a payment once, and learns a decline and a lost answer', async () => {
   const lines = (await run(fromTutorial('node checkout.mjs 1001'))).split('\n');
   expect(lines.map((line) => line.split(' ')[0])).toEqual(['succeeded', 'succeeded', 'failed', 'succeeded']);
   expect(lines[1]).toBe(lines[0]);
-  expect(await up.database.count('payments')).toBe(3);
+  expect(await up.database.count('payments', `payment_ref_no IN ('1001', '1002', '1003')`)).toBe(3);
+});
+
+it('sends a payer to a checkout, and takes no second payment for the order', async () => {
+  const command = fromTutorial('"hosted"');
+  const { id, next_action } = JSON.parse(await run(command));
+  await fetch(`${next_action.redirect_url}?pay&silent`, { redirect: 'manual' });
+  const refreshed = await fetch(`${up.url}/payments/${id}/refresh`, { method: 'POST', headers: { prefer: 'wait=10' } });
+  expect(await refreshed.json()).toMatchObject({ status: 'succeeded' });
+  expect(JSON.parse(await run(command.replace('2001-a', '2001-b'))).status_reason).toBe('order_already_paid');
 });
 
 it('gets a verified webhook, and refuses a forged one', async () => {
-  receiver = start('exec node receiver.mjs');
-  await receiver.untilOutput(/Waiting for webhooks/);
-  [, paymentId] = (await run('node checkout.mjs 1004')).split(' ');
+  await run('node checkout.mjs 1004');
   await receiver.untilOutput(/payment.succeeded 78.4000 USD/);
   expect((await fetch(`http://127.0.0.1:${receiverPort}`, { method: 'POST', body: '{}' })).status).toBe(401);
 });
 
 it('refunds once', async () => {
+  [, paymentId] = (await run('node checkout.mjs 1004')).split(' ');
   const refund = async () => JSON.parse(await run(fromTutorial('/refunds')));
   const first = await refund();
   expect(first).toMatchObject({ status: 'succeeded', amount: '20.0000' });

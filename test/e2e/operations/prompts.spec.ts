@@ -1,22 +1,31 @@
 // Operations go by their rows, whatever happens to their messages. Each test has a deployment of its own.
 import type { TestingModuleBuilder } from '@nestjs/testing';
-import { OperationRunner, type ProviderAnswer, Providers } from '#payments';
+import { type Charge, KeptCommits, OperationRunner, type ProviderAnswer, Providers, type RefundRecord } from '#payments';
 import { settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue } from '#topology';
 import { useApps } from '../../support/apps.js';
+import { backUp } from '../../support/backup.js';
 import { gate } from '../../support/gate.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 import { CarelessBank } from './bank.js';
-import { lifeThrough, restoreAsUnsent } from './life.js';
+import { lifeThrough, restoreAsUnsent, WAIT } from './life.js';
 
 const HOUR = 3_600_000;
 const BANK = { provider: 'bank', amount: '100' };
 const QUEUE = chargesQueue('bank');
 
 const capture = jest.fn<Promise<ProviderAnswer>, [{ id: string }]>();
-const bank = Object.assign(new CarelessBank('bank', 2 * HOUR), { capture });
+const bank = Object.assign(new CarelessBank('bank', 2 * HOUR), {
+  capture,
+  listRefunds: async (charge: Charge): Promise<RefundRecord[]> =>
+    bank.payouts
+      .filter(({ payment }) => payment === charge.id)
+      .map(({ id, cents }) => {
+        return { kind: 'refund', providerId: id, refundId: id, status: 'succeeded', amount: `${cents / 100}`, currency: 'USD' };
+      }),
+});
 const customize = (builder: TestingModuleBuilder) =>
   builder.overrideProvider(Providers).useValue(new Providers([bank]));
 const servers = useServers({ each: true });
@@ -97,6 +106,20 @@ it('remembers from one turn to the next that a row may have been restored', asyn
   await pass(HOUR);
   expect([(await get(`/payments/${id}`)).status, check.mock.calls.length]).toEqual(['needs_review', 2]);
   check.mockRestore();
+});
+
+it('reads the refunds that MySQL has lost for good before it admits another', async () => {
+  const id = await paid('succeeded', BANK);
+  await settle();
+  const restore = await backUp(servers.database);
+  const again = () => refund(id, { amount: 30, reason: 'Too small' }, { ...WAIT, 'idempotency-key': 'first' });
+  const lost = (await again()).body;
+  await settle();
+  await apps.processor.get(KeptCommits).discard();
+  await restore();
+  await settle();
+  expect((await refund(id)).body).toMatchObject({ status: 'succeeded', amount: '70.0000' });
+  expect([(await again()).body.id, bank.paidOut(id)]).toEqual([lost.id, 10_000]);
 });
 
 it('sends no second capture after a late webhook, and the same one again if an operator says so', async () => {

@@ -12,7 +12,7 @@ import {
 } from '../../support/apps.js';
 import { gate } from '../../support/gate.js';
 import { COUNTER_KEY, NAMED_CLIENTS, SHOP_KEY, SUPPORT_KEY } from '../../support/keys.js';
-import { acceptPayment, aPayment, whereId, WRONG_TOTALS } from '../../support/payments.js';
+import { acceptPayment, aPayment, WRONG_TOTALS } from '../../support/payments.js';
 import { startProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
@@ -188,11 +188,20 @@ it('applies each record of a webhook once, however long another of them has to w
   expect([(await entries(id, 'webhook')).length, (await entries(early, 'webhook')).length]).toEqual([1, 1]);
 });
 
+it("takes the provider's amount for a refund of ours", async () => {
+  const id = await paid('succeeded', BANK);
+  const refundId = (await refund(id)).body.id;
+  const record = { kind: 'refund', paymentId: id, refundId, providerId: 'R-3', status: 'succeeded', amount: '70', currency: 'usd' };
+  await post('/webhooks/bank', { records: [record] }, { headers: { authorization: 'Bearer the-token-of-the-bank' } });
+  await until(async () => (await get(`/payments/${id}`)).amount_refunded === '70.0000');
+  expect(await get(`/refunds/${refundId}`)).toMatchObject({ status: 'succeeded', amount: '70.0000' });
+});
+
 it('delays only the payment whose row is locked', async () => {
   const id = await paid('succeeded', BANK);
   const holder = await createConnection(servers.env.DATABASE_URL);
   await holder.beginTransaction();
-  await holder.query(`SELECT * FROM payments WHERE ${whereId(id)} FOR UPDATE`);
+  await holder.query(`SELECT * FROM payments WHERE payment_id = ${(await get(`/payments/${id}`)).payment_id} FOR UPDATE`);
   const { body } = await refund(id, { amount: 1 }, {});
   try {
     await until(async () => (await inspector().stats(OPERATION_REQUESTS_QUEUE)).delayed === 1);

@@ -44,7 +44,10 @@ afterEach(async () => {
   expect(await servers.database.query(WRONG_TOTALS)).toEqual([]);
 });
 
-describe('POST /payments', () => {
+describe('a new deployment', () => {
+  const servers = useServers();
+  const apps = useApps(servers);
+
   it('stores the first three payments as rows 1 to 3', async () => {
     const mary = {
       first_name: 'MARY',
@@ -62,16 +65,16 @@ describe('POST /payments', () => {
     };
     const before = Math.floor(Date.now() / 1000) * 1000;
     for (const payment of [JOHN, mary, ann]) {
-      const { status, headers, body } = await post(payment);
+      const { status, headers, body } = await postPayment(apps.gateway, payment);
       expect(status).toBe(202);
       expect(body).toEqual({
         id: expect.any(String),
         status: 'queued',
         message: 'Payment details accepted successfully',
       });
-      expect((await get(headers.location)).body.id).toBe(body.id);
+      expect((await apps.gateway.request('GET', headers.location)).body.id).toBe(body.id);
     }
-    await drained();
+    await apps.gateway.get(RedisQueueClient).inspector.untilIdle(PAYMENTS_QUEUE);
     const rows = await servers.database.query('SELECT * FROM payments ORDER BY payment_id');
     expect(rows).toMatchObject([
       { ...JOHN, payment_id: '1', amount: '5000.2500', status: 'recorded', currency: null },
@@ -81,7 +84,9 @@ describe('POST /payments', () => {
     expect(Date.parse(`${rows[0].payment_date}Z`)).toBeGreaterThanOrEqual(before);
     expect(Date.parse(`${rows[0].payment_date}Z`)).toBeLessThanOrEqual(Date.now());
   });
+});
 
+describe('POST /payments', () => {
   it.each([
     ['payment_ref_no', '985', '985'],
     ['payment_ref_no', '"0985"', '0985'],

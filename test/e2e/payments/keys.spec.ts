@@ -1,5 +1,4 @@
 import fc from 'fast-check';
-import { Database } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
@@ -38,13 +37,6 @@ async function wipeRedis() {
   await drained();
   await queue().command(PAYMENTS_QUEUE, 'FLUSHALL');
 }
-
-// The gateway does without MySQL's word on a key if that takes 400 ms, and these tests are about that word.
-beforeEach(() => {
-  const database = apps.gateway.get(Database);
-  const run = database.run.bind(database);
-  jest.spyOn(database, 'run').mockImplementation((work) => run(work, { timeout: 10_000 }));
-});
 
 afterEach(async () => {
   jest.restoreAllMocks();

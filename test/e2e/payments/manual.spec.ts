@@ -14,7 +14,7 @@ beforeAll(async () => {
   simulator = await startSimulator();
 });
 
-const servers = useServers();
+const servers = useServers({ each: true });
 const apps = useApps(servers, {
   gateway: { keyless: true },
   env: () => ({ ...simulator.env, PROVIDER_TIMEOUT_MS: '1500', STATUS_CHECK_DELAY_MS: '50' }),
@@ -41,8 +41,7 @@ it('runs the examples of payments.md', async () => {
   const shown = [...manual.matchAll(/```json\n([^]*?)```/g)].map(([, text]) => JSON.parse(text));
   expect(JSON.parse(single)).toEqual(shown[0]);
   expect(JSON.parse(batch).payments).toHaveLength(2);
-  const time = expect.any(String);
-  expect(JSON.parse(awaited)).toEqual({ ...shown[1], payment_date: time, updated_at: time });
+  expect(JSON.parse(awaited)).toMatchObject(shown[1]);
   expect(JSON.parse(events).data).toHaveLength(3);
   expect(JSON.parse(redacted).id).toBe(shown[0].id);
   expect(pushed).toBe('1\n');

@@ -2,11 +2,13 @@ import { Injectable } from '@nestjs/common';
 import { backoffDelay, Database, type QueueMessage } from '#platform';
 import type { StoredWebhook } from '#topology';
 import { parseId } from '../../model/payment-id.js';
-import type { CheckRequest, PaymentProvider, ProviderRecord } from '../../model/provider.js';
+import type { CheckRequest, PaymentProvider, ProviderRecord, RefundRecord } from '../../model/provider.js';
 import { SuspectPeriods } from '../../recovery/suspect-periods.js';
 import { Payment } from '../../model/payment.entity.js';
 import { TimelineRow } from '../../model/timeline-row.entity.js';
+import { isUndecided } from '../../model/transitions.js';
 import { OperationQueue } from '../operation-queue.js';
+import { toCharge } from '../rules/provider-requests.js';
 import { applyRecord, type RecordSource } from '../rules/records.js';
 import { checkedAmount, checkedProviderId, clip, ProviderCalls } from '../runner/provider-calls.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
@@ -94,6 +96,18 @@ export class ProviderReports {
     if (result === 'wait') waitLonger(message);
   }
 
+  /** The refunds that the provider has made of a payment. Undefined while that cannot be told. */
+  async listRefunds(provider: PaymentProvider, payment: Payment): Promise<RefundRecord[] | undefined> {
+    if (payment.status !== 'succeeded') return isUndecided(payment.status) ? undefined : [];
+    try {
+      const records = await this.calls.withinLimit((call) => provider.listRefunds!(toCharge(payment), call));
+      return records.map(checked);
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+      return undefined;
+    }
+  }
+
   private async isOnTimeline(
     { payment_id }: Payment,
     source: RecordSource,
@@ -129,7 +143,7 @@ function isPassing(error: unknown): boolean {
   return (error as Error | undefined)?.name === 'ProviderError';
 }
 
-function checked(record: ProviderRecord): ProviderRecord {
+function checked<Reported extends ProviderRecord>(record: Reported): Reported {
   const amountCaptured = record.kind === 'charge' ? record.amountCaptured : undefined;
   return {
     ...record,

@@ -8,6 +8,7 @@ import { PaymentFinder } from '../../reading/payment-finder.js';
 import { SuspectPeriods } from '../../recovery/suspect-periods.js';
 import { Commits } from '../../storage/commits/commits.js';
 import { isStored, operationOf, receive, supersede } from '../rules/admission.js';
+import { applyListedRefunds } from '../rules/records.js';
 import { resolvePayment, resolveRefund, retryPayment } from '../rules/resolutions.js';
 import { NO_PAYMENT, Operation } from '../../model/operation.entity.js';
 import { PaymentStateReader } from '../state/payment-state-reader.js';
@@ -69,14 +70,21 @@ export class RequestRecorder {
     // A request that changes nothing ends with no commit, so what was read has to be safe from a failover.
     if (!known || isStored(request, known)) known = await this.commits.read(read);
     if (!known && ((await this.finder.find(request.payment)) || (await this.suspectPeriods.isOpen()))) {
-      return message.snooze(backoffDelay(message.snoozes + 1, WAIT_FOR_PAYMENT));
+      return waitLonger(message);
     }
     const acceptedAt = new Date(message.enqueuedAt);
     if (!known || (request.ownPaymentsOnly && known.payment.client !== request.client)) {
       return this.rejectWithoutPayment(request, acceptedAt);
     }
     const provider = this.providers.named(known.payment.provider ?? '');
-    await this.store.change(known, (change) => receive(change, request, provider, acceptedAt));
+    const mayLackRefunds =
+      request.type === 'refund' && provider?.listRefunds && (await this.suspectPeriods.isOpen(provider.name));
+    const listed = mayLackRefunds ? await this.reports.listRefunds(provider, known.payment) : [];
+    if (!listed) return waitLonger(message);
+    await this.store.change(known, (change) => {
+      if (listed.length > 0) applyListedRefunds(change, listed, operationOf(request, known.payment.payment_id, acceptedAt));
+      receive(change, request, provider, acceptedAt);
+    });
   }
 
   /** The gateway accepts a request without looking while MySQL is down, so its payment may not exist. */
@@ -103,4 +111,8 @@ export class RequestRecorder {
     if (!known) throw new PermanentError(`No payment ${paymentId} is stored`);
     await this.store.change(known, decide);
   }
+}
+
+function waitLonger(message: QueueMessage): void {
+  message.snooze(backoffDelay(message.snoozes + 1, WAIT_FOR_PAYMENT));
 }

@@ -1,12 +1,13 @@
 import { withDispute } from '../../model/disputes.js';
 import { toTenThousandths } from '../../model/money.js';
 import type { ChargeRecord, DisputeRecord, ProviderRecord, RefundRecord } from '../../model/provider.js';
+import type { Operation } from '../../model/operation.entity.js';
 import type { Payment } from '../../model/payment.entity.js';
 import type { WebhookEntry } from '../../model/timeline.js';
 import { isUndecided } from '../../model/transitions.js';
 import { foreignRefundId, parseRefundId } from '../state/operation-id.js';
 import type { PaymentChange } from '../state/payment-change.js';
-import { newOperation, refundsOf, unrefunded } from '../state/payment-state.js';
+import { findOperation, isLive, newOperation, refundsOf, unrefunded } from '../state/payment-state.js';
 import { applyChargeOutcome, applyRefundOutcome, timeOf } from './outcomes.js';
 
 export type RecordSource = Omit<WebhookEntry, 'ignored'> | { type: 'reconciled' };
@@ -39,6 +40,16 @@ export function applyRecord(
   if (record.kind === 'refund') applyRefund(change, record);
   else applyDispute(change, record);
   return undefined;
+}
+
+/** Brings back the refunds whose rows MySQL has lost, before `asked` is admitted. It may be one of them. */
+export function applyListedRefunds(change: PaymentChange, records: RefundRecord[], asked: Operation): void {
+  for (const record of records) {
+    if (refundsOf(change).some(({ provider_id }) => provider_id === record.providerId)) continue;
+    const isAsked = record.refundId === asked.id && !findOperation(change, asked.id);
+    if (isAsked) change.save(asked);
+    applyRecord(change, record, { type: 'reconciled' }, false);
+  }
 }
 
 function disagreementOf(payment: Payment, record: ProviderRecord): string | undefined {
@@ -102,6 +113,11 @@ function applyRefund(change: PaymentChange, record: RefundRecord): void {
       started_at: created_at,
     });
     if (record.status === 'processing') refund = change.setOperationStatus(refund, 'pending');
+  }
+  // After a loss, "all that is left" may have been decided a second time, and differently from what the provider paid.
+  if (refund.amount !== record.amount && isLive(refund)) {
+    if (refund.status === 'succeeded') refund = change.setOperationStatus(refund, 'pending');
+    refund = change.save(refund, { amount: record.amount });
   }
   applyRefundOutcome(change, refund, record);
 }
