@@ -22,9 +22,14 @@ export function startChargingStack(bench: Bench, servers: Servers, settings = {}
 export async function sendCharges(
   url: string,
   outcome: 'succeeded' | 'processing',
-  { batch, forOrders, ...load }: Pick<Load, 'connections' | 'seconds' | 'rate' | 'limit'> & { batch?: number; forOrders?: boolean },
+  {
+    batch,
+    forOrders,
+    ...load
+  }: Pick<Load, 'connections' | 'seconds' | 'rate' | 'limit'> & { batch?: number; forOrders?: boolean },
 ) {
-  const charge = () => aCharge(outcome, { provider: 'instant', order_ref: forOrders ? `${randomUUID()}-${ORDER}` : undefined });
+  const charge = () =>
+    aCharge(outcome, { provider: 'instant', order_ref: forOrders ? `${randomUUID()}-${ORDER}` : undefined });
   const body = JSON.stringify(batch ? { payments: Array.from({ length: batch }, charge) } : charge());
   const numbered = body.replace(ORDER, `' .. string.format('%0${ORDER.length}d', n) .. '`);
   const script = `

@@ -21,12 +21,24 @@ export default async function (bench: Bench) {
     ordered: () => chargeRound(stack, bench.duration, true),
   });
   const cost = 100 * (1 - ordered.perSecond / plain.perSecond);
-  bench.report({ name: 'What order_ref costs a charge', unit: '%', value: cost, target: 'under 10', met: cost < 10 });
+  bench.report({
+    name: 'What order_ref costs a charge',
+    unit: '%',
+    value: cost,
+    target: 'under 10',
+    met: cost < 10,
+  });
 
   const times: number[] = [];
   while (times.length < CHECKOUTS) times.push(await openCheckout(stack.url));
   const p50 = times.sort((a, b) => a - b)[CHECKOUTS / 2];
-  bench.report({ name: "A hosted checkout's URL, p50", unit: 'ms', value: p50, target: 'under 25', met: p50 < 25 });
+  bench.report({
+    name: "A hosted checkout's URL, p50",
+    unit: 'ms',
+    value: p50,
+    target: 'under 25',
+    met: p50 < 25,
+  });
 }
 
 async function openCheckout(url: string): Promise<number> {
@@ -38,7 +50,11 @@ async function openCheckout(url: string): Promise<number> {
     prefer: 'wait=30',
   };
   const startedAt = performance.now();
-  const answer = await fetch(`${url}/payments`, { method: 'POST', headers, body: JSON.stringify(aCharge('', fields)) });
+  const answer = await fetch(`${url}/payments`, {
+    method: 'POST',
+    headers,
+    body: JSON.stringify(aCharge('', fields)),
+  });
   const text = await answer.text();
   if (!JSON.parse(text).next_action?.redirect_url) throw new Error(`A checkout got ${text}`);
   return performance.now() - startedAt;

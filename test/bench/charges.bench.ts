@@ -45,7 +45,11 @@ export async function chargeRound(stack: Stack, seconds: number, forOrders = fal
   const [{ highest }] = await database.query('SELECT COALESCE(MAX(payment_id), 0) AS highest FROM payments');
   const isNew = `payment_id > ${highest}`;
   const cpuFor = watchCpu({ gateway, processor, redis, mysql });
-  const { payments, startedAt } = await sendCharges(stack.url, 'succeeded', { connections: 64, seconds, forOrders });
+  const { payments, startedAt } = await sendCharges(stack.url, 'succeeded', {
+    connections: 64,
+    seconds,
+    forOrders,
+  });
   const isDone = async () =>
     (await database.count('payments', `${isNew} AND status = 'succeeded'`)) >= payments;
   await until(isDone, { timeout: 120_000, interval: 250 });

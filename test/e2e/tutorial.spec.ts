@@ -60,7 +60,10 @@ it('sends a payer to a checkout, and takes no second payment for the order', asy
   const command = fromTutorial('"hosted"');
   const { id, next_action } = JSON.parse(await run(command));
   await fetch(`${next_action.redirect_url}?pay&silent`, { redirect: 'manual' });
-  const refreshed = await fetch(`${up.url}/payments/${id}/refresh`, { method: 'POST', headers: { prefer: 'wait=10' } });
+  const refreshed = await fetch(`${up.url}/payments/${id}/refresh`, {
+    method: 'POST',
+    headers: { prefer: 'wait=10' },
+  });
   expect(await refreshed.json()).toMatchObject({ status: 'succeeded' });
   expect(JSON.parse(await run(command.replace('2001-a', '2001-b'))).status_reason).toBe('order_already_paid');
 });

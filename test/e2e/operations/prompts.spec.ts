@@ -1,6 +1,13 @@
 // Operations go by their rows, whatever happens to their messages. Each test has a deployment of its own.
 import type { TestingModuleBuilder } from '@nestjs/testing';
-import { type Charge, KeptCommits, OperationRunner, type ProviderAnswer, Providers, type RefundRecord } from '#payments';
+import {
+  type Charge,
+  KeptCommits,
+  OperationRunner,
+  type ProviderAnswer,
+  Providers,
+  type RefundRecord,
+} from '#payments';
 import { settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue } from '#topology';
@@ -23,7 +30,14 @@ const bank = Object.assign(new CarelessBank('bank', 2 * HOUR), {
     bank.payouts
       .filter(({ payment }) => payment === charge.id)
       .map(({ id, cents }) => {
-        return { kind: 'refund', providerId: id, refundId: id, status: 'succeeded', amount: `${cents / 100}`, currency: 'USD' };
+        return {
+          kind: 'refund',
+          providerId: id,
+          refundId: id,
+          status: 'succeeded',
+          amount: `${cents / 100}`,
+          currency: 'USD',
+        };
       }),
 });
 const customize = (builder: TestingModuleBuilder) =>
@@ -112,7 +126,8 @@ it('reads the refunds that MySQL has lost for good before it admits another', as
   const id = await paid('succeeded', BANK);
   await settle();
   const restore = await backUp(servers.database);
-  const again = () => refund(id, { amount: 30, reason: 'Too small' }, { ...WAIT, 'idempotency-key': 'first' });
+  const again = () =>
+    refund(id, { amount: 30, reason: 'Too small' }, { ...WAIT, 'idempotency-key': 'first' });
   const lost = (await again()).body;
   await settle();
   await apps.processor.get(KeptCommits).discard();

@@ -57,13 +57,8 @@ const { post, get, pay, paid, reaches, refund, refundReaches, entries, eventsOf 
 );
 const inspector = () => gateway.get(RedisQueueClient).inspector;
 
-async function forgetRequests() {
-  await inspector().untilIdle(OPERATION_REQUESTS_QUEUE);
-  const keys = (await servers.database.query('SELECT MID(id, 5, 24) AS id FROM payment_operations')).map(
-    ({ id }) => id,
-  );
-  await gateway.get(RedisQueueClient).forget(OPERATION_REQUESTS_QUEUE, keys);
-}
+/** Redis itself knows a refund's key for as long as it holds the request. */
+const forgetRequests = () => inspector().untilIdle(OPERATION_REQUESTS_QUEUE);
 
 const BANK = { provider: 'bank', amount: '100' };
 
@@ -191,8 +186,20 @@ it('applies each record of a webhook once, however long another of them has to w
 it("takes the provider's amount for a refund of ours", async () => {
   const id = await paid('succeeded', BANK);
   const refundId = (await refund(id)).body.id;
-  const record = { kind: 'refund', paymentId: id, refundId, providerId: 'R-3', status: 'succeeded', amount: '70', currency: 'usd' };
-  await post('/webhooks/bank', { records: [record] }, { headers: { authorization: 'Bearer the-token-of-the-bank' } });
+  const record = {
+    kind: 'refund',
+    paymentId: id,
+    refundId,
+    providerId: 'R-3',
+    status: 'succeeded',
+    amount: '70',
+    currency: 'usd',
+  };
+  await post(
+    '/webhooks/bank',
+    { records: [record] },
+    { headers: { authorization: 'Bearer the-token-of-the-bank' } },
+  );
   await until(async () => (await get(`/payments/${id}`)).amount_refunded === '70.0000');
   expect(await get(`/refunds/${refundId}`)).toMatchObject({ status: 'succeeded', amount: '70.0000' });
 });
@@ -201,7 +208,9 @@ it('delays only the payment whose row is locked', async () => {
   const id = await paid('succeeded', BANK);
   const holder = await createConnection(servers.env.DATABASE_URL);
   await holder.beginTransaction();
-  await holder.query(`SELECT * FROM payments WHERE payment_id = ${(await get(`/payments/${id}`)).payment_id} FOR UPDATE`);
+  await holder.query(
+    `SELECT * FROM payments WHERE payment_id = ${(await get(`/payments/${id}`)).payment_id} FOR UPDATE`,
+  );
   const { body } = await refund(id, { amount: 1 }, {});
   try {
     await until(async () => (await inspector().stats(OPERATION_REQUESTS_QUEUE)).delayed === 1);
@@ -265,7 +274,6 @@ it('sends refunds again that a bank without keys turned away side by side', asyn
 it('accepts refunds while MySQL is down, and rejects afterwards those that it would have refused', async () => {
   const id = await paid('succeeded', BANK);
   await refund(id, { amount: 1 }, { ...WAIT, 'idempotency-key': 'taken' });
-  // Redis itself refuses the key for as long as it remembers that request.
   await forgetRequests();
   mysqlProxy.silence();
   const answers = await Promise.all([

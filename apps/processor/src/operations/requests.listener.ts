@@ -17,10 +17,10 @@ export class RequestsListener {
   constructor(private readonly recorder: RequestRecorder) {}
 
   @EventPattern(OPERATION_REQUESTS_QUEUE, {
-    concurrency: 250,
+    concurrency: 500,
     timeout: TIMEOUT_MS,
-    // MySQL holds a refund's key for good. While a Redis replica is missing, the gateway has to see that it is stored.
-    dedupeWindow: 60_000,
+    // MySQL holds a refund's key once it is stored. If Redis did too, it would hide a resend after a restore.
+    dedupeWindow: 0,
   })
   record(@Ctx() { message }: QueueContext<OperationRequest>): Promise<unknown> {
     return snoozeIfLocked(message, this.recorder.record(message));

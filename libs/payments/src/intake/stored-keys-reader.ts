@@ -34,7 +34,9 @@ export class StoredKeysReader {
 
   private async query(keyHashes: string[]): Promise<StoredKeys | undefined> {
     try {
-      const keys = await this.database.run((manager) => readKeys(manager, keyHashes), { timeout: TIMEOUT_MS });
+      const keys = await this.database.run((manager) => readKeys(manager, keyHashes), {
+        timeout: TIMEOUT_MS,
+      });
       this.isDown = false;
       return keys;
     } catch (error) {

@@ -114,10 +114,6 @@ export class RequestIntake {
     try {
       const record = new QueueRecord(request, { id: keyHash, fingerprint });
       const { duplicate } = await this.queue.enqueue(OPERATION_REQUESTS_QUEUE, record);
-      // Redis has finished with a refund that MySQL did not show, so MySQL may have lost it. Asking again is safe.
-      if (duplicate && (await this.queue.forget(OPERATION_REQUESTS_QUEUE, [keyHash])) > 0) {
-        await this.queue.enqueue(OPERATION_REQUESTS_QUEUE, record);
-      }
       return { id, amount, replayed: duplicate };
     } catch (error) {
       throw error instanceof IdConflictError ? keyConflict() : error;

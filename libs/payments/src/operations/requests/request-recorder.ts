@@ -82,7 +82,8 @@ export class RequestRecorder {
     const listed = mayLackRefunds ? await this.reports.listRefunds(provider, known.payment) : [];
     if (!listed) return waitLonger(message);
     await this.store.change(known, (change) => {
-      if (listed.length > 0) applyListedRefunds(change, listed, operationOf(request, known.payment.payment_id, acceptedAt));
+      if (listed.length > 0)
+        applyListedRefunds(change, listed, operationOf(request, known.payment.payment_id, acceptedAt));
       receive(change, request, provider, acceptedAt);
     });
   }
