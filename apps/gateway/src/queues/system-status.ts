@@ -96,7 +96,7 @@ export class SystemStatus {
     if (!this.overdue.has(check)) {
       const running = check().catch((error: unknown) => incomplete(reasonOf(error)));
       const problems = await Promise.race([running, sleep(TIMEOUT_MS, undefined, { ref: false })]);
-      if (problems) return problems;
+      if (problems) return problems.map((each) => ({ ...each, summary: asSentence(each.summary) }));
       this.overdue.add(check);
       void running.then(() => this.overdue.delete(check));
     }
@@ -105,5 +105,10 @@ export class SystemStatus {
 }
 
 function reasonOf(error: unknown): string {
-  return `${(error as Error).message.replace(/\.$/, '')}.`;
+  return asSentence((error as Error).message);
+}
+
+/** A summary and its detail are shown on one line, so each must end with a full stop. */
+function asSentence(text: string): string {
+  return `${text.replace(/\.$/, '')}.`;
 }
