@@ -29,6 +29,8 @@ const command = new Command('npm run faults --')
   .option('--limit <seconds>', 'inject faults no longer than this, whatever is still wanted', positiveInteger)
   .option('--rate <count>', 'payments a second, or more if --payments needs it', positiveInteger, 1000)
   .option('--hold <ms>', 'the longest that a fault is held', positiveInteger, 3000)
+  .option('--lag <ms>', "the most that MySQL's replica lags at a failover", positiveInteger, 3000)
+  .option('--skew <seconds>', "the most that a MySQL server's clock is off; needs faketime", positiveInteger)
   .option('--drain <seconds>', 'the deadline for the queues to drain at the end', positiveInteger, 60)
   .option('--gateways <count>', 'how many gateways run', positiveInteger, 2)
   .option('--processors <count>', 'how many processors run', positiveInteger, 3)
@@ -50,7 +52,7 @@ if (command.args[0] === 'matrix') {
 Logger.overrideLogger(false);
 const plans = (topologies as TopologyName[]).flatMap((topology) => {
   const kinds = faultsOn(topology, options.only).length;
-  const ends = { duration: 0, payments: 0, faults: options.duration ? 1 : 2 * kinds };
+  const ends = { skew: 0, duration: 0, payments: 0, faults: options.duration ? 1 : 2 * kinds };
   return kinds > 0 ? [{ ...ends, ...options, topology, seed } as RunPlan] : [];
 });
 if (plans.length === 0) command.error(`error: none of these faults applies to ${topologies.join(' or ')}`);

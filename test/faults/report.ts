@@ -5,6 +5,7 @@ import { median } from './memory-watch.js';
 import type { RunResult } from './run.js';
 
 const TIMINGS: [Figure, string][] = [
+  ['commitsBackMs', "From MySQL's failover to the end of healing"],
   ['consumptionBackMs', "From a server's return to new rows"],
   ['intakeAfterFailoverMs', 'From the end of a failover to a 202'],
   ['intakeWithoutReplicaMs', 'From the death of a replica or Sentinel to a 202'],

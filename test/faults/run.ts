@@ -3,7 +3,9 @@ import { check } from './checker/checker.js';
 import { drain, gatherEvidence } from './checker/evidence.js';
 import type { Findings } from './checker/findings.js';
 import { Deployment, type DeploymentPlan } from './deployment/deployment.js';
+import { LogReader } from './deployment/log-reader.js';
 import { type Fault, WAIT_LIMIT_MS, FaultContext, within } from './faults/fault.js';
+import { MYSQL_FAILOVER } from './faults/mysql-faults.js';
 import type { Outcome } from './load/history.js';
 import { Load } from './load/load.js';
 import { type MemoryTrend, MemoryWatch } from './memory-watch.js';
@@ -26,6 +28,9 @@ export interface RunPlan extends DeploymentPlan {
   rate: number;
   /** The longest that a fault is held, in milliseconds. */
   hold: number;
+  /** The most that MySQL's replica lags at a failover, in milliseconds, and that its clock is off, in seconds. */
+  lag: number;
+  skew: number;
   /** Seconds within which the queues must be empty after the last fault. */
   drain: number;
   only?: string[];
@@ -37,6 +42,7 @@ export interface Injection {
   seen?: string;
   failure?: string;
   figures: FaultContext['figures'];
+  refusedKinds: string[];
 }
 
 export interface RunResult {
@@ -58,6 +64,7 @@ export class Run {
   private readonly random: Random;
   private readonly injections: Injection[] = [];
   private load!: Load;
+  private reader?: LogReader;
   private startedAt = 0;
 
   constructor(private readonly plan: RunPlan) {
@@ -67,8 +74,13 @@ export class Run {
 
   async execute(): Promise<RunResult> {
     const { plan, deployment, injections } = this;
-    await deployment.start();
+    const faults = faultsOn(plan.topology, plan.only);
+    await deployment.start({ hasMysqlReplica: faults.includes(MYSQL_FAILOVER) });
+    const reader = (this.reader = new LogReader(deployment.gateways[0].front!.url));
+    reader.start();
     const load = (this.load = new Load(deployment, this.random.fork()));
+    // A client that repeats an accepted request could bring back what a failover has lost.
+    load.repeatsRequests = faults.some((fault) => fault !== MYSQL_FAILOVER);
     const { history } = load;
     const watch = new MemoryWatch([deployment.gateways[0], deployment.processors[0]]);
     this.startedAt = Date.now();
@@ -76,7 +88,7 @@ export class Run {
     load.start();
     await until(() => history.acknowledgedPayments > 0, { timeout: WAIT_LIMIT_MS, what: 'the first 202' });
 
-    for (const step of schedule(faultsOn(plan.topology, plan.only), this.random.fork())) {
+    for (const step of schedule(faults, this.random.fork())) {
       await Promise.all(step.map((fault) => this.inject(fault, step.length === 1)));
       if (injections.slice(-step.length).some(({ failure }) => failure)) await deployment.heal();
       if (this.isOver) break;
@@ -92,7 +104,7 @@ export class Run {
     const drainSeconds = this.seconds - seconds;
     const memory = watch.stop();
     const { broken } = await check(
-      await gatherEvidence(deployment, { history, faults: injections, undrained }),
+      await gatherEvidence(deployment, { history, faults: injections, undrained, logChanges: await reader.differences() }),
     );
     const charged = await deployment.database.count('payments', 'provider IS NOT NULL');
     const [payments, webhooks, changes] = [history.payments, history.webhooks, history.changes].map(tally);
@@ -111,7 +123,7 @@ export class Run {
   }
 
   async close() {
-    await this.load?.close();
+    await Promise.all([this.load?.close(), this.reader?.stop()]);
     await this.deployment.close();
   }
 
@@ -145,8 +157,8 @@ export class Run {
   }
 
   private async inject(fault: Fault, alone: boolean) {
-    const context = new FaultContext(this.deployment, this.load, this.random.fork(), this.plan.hold);
-    const injection: Injection = { name: fault.name, alone, figures: context.figures };
+    const context = new FaultContext(this.deployment, this.load, this.random.fork(), this.plan, alone);
+    const injection: Injection = { name: fault.name, alone, figures: context.figures, refusedKinds: context.refusedKinds };
     const began = new Date();
     try {
       injection.seen = await fault.inject(context);

@@ -1,8 +1,9 @@
+import { findBinary } from '../../apps/cli/src/servers/binaries.js';
 import type { TopologyName } from '../support/redis-topologies.js';
 import { APP_FAULTS } from './faults/app-faults.js';
 import { FAILOVER_FAULTS } from './faults/failover-faults.js';
 import type { Fault } from './faults/fault.js';
-import { MYSQL_FAULTS } from './faults/mysql-faults.js';
+import { MYSQL_FAILOVER, MYSQL_FAULTS } from './faults/mysql-faults.js';
 import { PARTITION_FAULTS } from './faults/partition-faults.js';
 import { REDIS_FAULTS } from './faults/redis-faults.js';
 import type { Random } from './random.js';
@@ -16,7 +17,8 @@ export const FAULTS = [
 ];
 
 export function faultsOn(topology: TopologyName, only?: string[]): Fault[] {
-  return FAULTS.filter(({ name, on }) => (on?.includes(topology) ?? true) && (only?.includes(name) ?? true));
+  // The replica is set up with MariaDB's statements.
+  return FAULTS.filter((fault) => fault !== MYSQL_FAILOVER || findBinary('mariadbd')).filter(({ name, on }) => (on?.includes(topology) ?? true) && (only?.includes(name) ?? true));
 }
 
 /**

@@ -69,7 +69,7 @@ function soundRun(): Evidence & { payments: PaymentRow[] } {
     },
     subscribers: { ofPayments: [all, successes], ofWebhooks },
     faults: [{ name: 'rolling-restart', figures: { redeliveries: 0 } }],
-    ...{ wrongTotals: [], deadLetters: [], undrained: [], crashes: [] },
+    ...{ logChanges: [], suspectPeriods: [], wrongTotals: [], deadLetters: [], undrained: [], crashes: [] },
   };
 }
 
@@ -167,6 +167,10 @@ const DEFECTS: [Rule, string, Defect][] = [
   ['refunds', 'a refund that the provider lacks', (run) => (run.provider.refundsOf = () => [])],
   ['refunds', 'a wrong refunded amount', (run) => (run.payments[CHARGED].amount_refunded = '0.8000')],
   ['refunds', 'more refunded than captured', (run) => (run.payments[CHARGED].amount_captured = '0.3000')],
+  ['goesOn', 'refunds that got only 503s', (run) => (run.faults[0].refusedKinds = ['refund'])],
+  ['cursor', 'an event that changed', (run) => run.logChanges.push('evt_0 was missed')],
+  ['erasures', 'a payer who is back', (run) => run.history.erasures.set(`pay_${PLAIN}`, 'done')],
+  ['suspect', 'a suspect period', (run) => run.suspectPeriods.push('sp_0')],
   ['totals', 'a wrong total', (run) => run.wrongTotals.push('1 too many')],
   ['deadLetters', 'a dead letter', (run) => run.deadLetters.push('1 in payments')],
   ['drained', 'a backlog at the deadline', (run) => run.undrained.push('payments')],

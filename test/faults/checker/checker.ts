@@ -4,6 +4,8 @@ import { ChangeChecker, type ChangeRow, type ProviderAccount } from './changes.j
 import { Findings } from './findings.js';
 import type { Inbox } from './inbox.js';
 
+const PERSONAL_FIELDS = ['first_name', 'last_name', 'metadata', 'payment_method'];
+
 export type PaymentRow = Record<string, string | null> & { id: string; status: string; payment_date: string };
 
 export interface WebhookRow {
@@ -17,6 +19,7 @@ export interface InjectedFault {
   /** Why it does not count. */
   failure?: string;
   figures: { redeliveries?: number };
+  refusedKinds?: string[];
 }
 
 /** What is known after a run. */
@@ -29,6 +32,9 @@ export interface Evidence {
   wrongTotals: string[];
   provider: ProviderAccount;
   subscribers: { ofPayments: Inbox[]; ofWebhooks: Inbox };
+  /** Where the event log differs from what its reader was told. */
+  logChanges: string[];
+  suspectPeriods: string[];
   deadLetters: string[];
   /** What was still waiting at the deadline. */
   undrained: string[];
@@ -47,11 +53,14 @@ export async function check(evidence: Evidence): Promise<Findings> {
   }
   for (const answer of history.wrongAnswers) findings.add('answers', answer);
   for (const total of evidence.wrongTotals) findings.add('totals', total);
+  for (const change of evidence.logChanges) findings.add('cursor', change);
+  for (const period of evidence.suspectPeriods) findings.add('suspect', period);
   for (const letter of evidence.deadLetters) findings.add('deadLetters', letter);
   for (const backlog of evidence.undrained) findings.add('drained', backlog);
   for (const crash of evidence.crashes) findings.add('crashed', crash);
   if (faults.length === 0) findings.add('fired', 'no fault was injected');
-  for (const { name, failure, figures } of faults) {
+  for (const { name, failure, figures, refusedKinds = [] } of faults) {
+    for (const kind of refusedKinds) findings.add('goesOn', `each ${kind} got 503 during ${name}`);
     if (failure) findings.add('fired', `${name}: ${failure}`);
     if (figures.redeliveries) findings.add('redelivered', `${figures.redeliveries} payments came twice`);
   }
@@ -104,7 +113,12 @@ async function checkPayments(evidence: Evidence, findings: Findings) {
     const number = Number(row.payment_ref_no);
     const operation = matcher.count(number);
     if (!operation) continue;
-    const wrong = wrongFields(row, operation, number - operation.first);
+    const erasure = history.erasures.get(row.id);
+    const isErased = erasure !== undefined && PERSONAL_FIELDS.every((field) => row[field] === null);
+    if (erasure === 'done' && !isErased) findings.add('erasures', row.id);
+    const wrong = wrongFields(row, operation, number - operation.first).filter(
+      (field) => !(isErased && PERSONAL_FIELDS.includes(field)),
+    );
     if (wrong.length > 0)
       findings.add(
         'altered',

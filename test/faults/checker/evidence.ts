@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TOTALS_DIFFERENCES } from '#payments';
 import { chargesQueue, PAYMENTS_QUEUE } from '#topology';
+import { WRONG_MOVEMENT_SUMS } from '../../support/books.js';
 import type { TestDatabase } from '../../support/database.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
@@ -18,7 +19,11 @@ export async function drain(
   const deadline = Date.now() + deadlineMs;
   const inMysql = async () => {
     const pending = await database.count('payments', "status IN ('pending', 'authorized')");
-    const open = await database.count('payment_operations', "status IN ('queued', 'pending')");
+    const open = await database.query(
+      `SELECT id, status, turn, doubt, due_at, (SELECT entry FROM payment_events AS e
+         WHERE e.payment_id = o.payment_id ORDER BY revision DESC LIMIT 1) AS last_entry
+       FROM payment_operations AS o WHERE status IN ('queued', 'pending') ORDER BY status DESC LIMIT 5`,
+    );
     const unsent = await database.count('outbound_deliveries', "status = 'pending'");
     const behind = await database.count(
       'outbound_endpoints',
@@ -37,7 +42,7 @@ export async function drain(
       ...(unpublished ? [`${unpublished} subscriptions are behind the event log`] : []),
       ...(behind ? [`${behind} endpoints are behind the event log`] : []),
       ...(pending ? [`${pending} payments have no outcome`] : []),
-      ...(open ? [`${open} operations are open`] : []),
+      ...open.map((row) => `an operation is open: ${JSON.stringify(row)}`),
       ...(unsent ? [`${unsent} deliveries are unsent`] : []),
     ];
   };
@@ -62,7 +67,7 @@ export async function drain(
 
 export async function gatherEvidence(
   deployment: Deployment,
-  run: { history: History; faults: InjectedFault[]; undrained: string[] },
+  run: { history: History; faults: InjectedFault[]; undrained: string[]; logChanges: string[] },
 ): Promise<Evidence> {
   const { database, simulator, subscribers, apps } = deployment;
   return {
@@ -78,6 +83,7 @@ export async function gatherEvidence(
       [WEBHOOK_SOURCE.name],
     ),
     wrongTotals: await wrongTotals(database),
+    suspectPeriods: (await database.query('SELECT * FROM suspect_periods')).map((row) => JSON.stringify(row)),
     provider: simulator,
     subscribers,
     deadLetters: await deadLetters(deployment),
@@ -100,7 +106,8 @@ async function* paymentRows(database: TestDatabase) {
 }
 
 async function wrongTotals(database: TestDatabase): Promise<string[]> {
-  return (await database.query(TOTALS_DIFFERENCES)).map((difference) => JSON.stringify(difference));
+  const found = await Promise.all([TOTALS_DIFFERENCES, WRONG_MOVEMENT_SUMS].map((sql) => database.query(sql)));
+  return found.flat().map((difference) => JSON.stringify(difference));
 }
 
 async function deadLetters({ queues: { inspector } }: Deployment): Promise<string[]> {

@@ -7,14 +7,16 @@ import {
   startGateway,
   startProcessor,
 } from '../../support/paybelt-process.js';
-import { startProxy, type TcpProxy } from '../../support/tcp-proxy.js';
+import { startProxy, TcpProxy } from '../../support/tcp-proxy.js';
 
 export interface AppPlan {
   app: 'gateway' | 'processor';
   name: string;
   /** The loopback address that it connects from. */
   address: string;
-  env: Env & { REDIS_URL: string; DATABASE_URL: string };
+  env: Env & { REDIS_URL: string };
+  /** Each new connection goes to the port that this has then. */
+  mysql: URL;
   /** Files of this folder to load before the app. */
   preloads?: string[];
 }
@@ -46,7 +48,7 @@ export class App {
 
   async setUp() {
     const { app, env } = this.plan;
-    this.mysqlLink = await startProxy(env.DATABASE_URL);
+    this.mysqlLink = await new TcpProxy(this.plan.mysql).listen();
     if (env.REDIS_URL.startsWith('redis:')) this.redisLink = await startProxy(env.REDIS_URL);
     this.env.DATABASE_URL = this.mysqlLink.url;
     this.env.REDIS_URL = this.redisLink?.url ?? env.REDIS_URL;

@@ -7,13 +7,14 @@ import { Network } from '../../support/network.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
 import { type RedisTopology, startTopology, type TopologyName } from '../../support/redis-topologies.js';
 import { withDurability } from '../../support/durability.js';
-import { type PrivateMysql, type PrivateRedis, startTestMysql } from '../../support/servers.js';
+import { type PrivateMysql, type PrivateRedis } from '../../support/servers.js';
 import { until } from '../../support/until.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
 import { App } from './app.js';
+import { MysqlPair } from './mysql-pair.js';
 import { Subscribers } from './subscribers.js';
 
-export const BREAKS = ['pop-first', 'no-wait'] as const;
+export const BREAKS = ['pop-first', 'no-wait', 'no-copies'] as const;
 export const LEASE_MS = 2000;
 export const MAX_MEMORY = '2gb';
 const DOCUMENTED_FAILURE_DETECTION_MS = 2000;
@@ -29,10 +30,8 @@ export interface DeploymentPlan {
 /** A whole installation on loopback: servers, gateways, processors, a provider and subscribers. */
 export class Deployment {
   redis!: RedisTopology;
-  mysql!: PrivateMysql;
-  /** These three bypass the proxies. */
-  database!: TestDatabase;
-  appDatabase!: TestDatabase;
+  readonly mysqlPair = new MysqlPair();
+  /** This bypasses the proxies, as do `database` and `appDatabase`. */
   queues!: RedisQueueClient;
   simulator!: Simulator;
   readonly network = new Network();
@@ -46,15 +45,26 @@ export class Deployment {
     return [...this.gateways, ...this.processors];
   }
 
-  async start() {
+  get mysql(): PrivateMysql {
+    return this.mysqlPair.primary;
+  }
+
+  get database(): TestDatabase {
+    return openDatabase(this.mysql.url);
+  }
+
+  get appDatabase(): TestDatabase {
+    return openDatabase(this.mysqlPair.address.href);
+  }
+
+  async start({ hasMysqlReplica }: { hasMysqlReplica: boolean }) {
     const { plan } = this;
-    await settleAll([this.startRedis(), this.startMysql()]);
+    await settleAll([this.startRedis(), this.startMysql(hasMysqlReplica)]);
     this.simulator = await startSimulator({ laterMs: 500 });
     const simulatorSecret = randomBytes(16).toString('hex');
     const env = {
       ...this.simulator.env,
       REDIS_URL: withDurability(this.redis.url, plan.break === 'no-wait' ? 'disk' : 'full'),
-      DATABASE_URL: this.appDatabase.url,
       [`WEBHOOK_SOURCE_${WEBHOOK_SOURCE.name.toUpperCase()}`]: `${WEBHOOK_SOURCE.scheme}:${WEBHOOK_SOURCE.secret}`,
       WEBHOOK_SOURCE_SIMULATOR: `stripe:${simulatorSecret}`,
       SECRETS_KEY: randomBytes(32).toString('hex'),
@@ -64,8 +74,8 @@ export class Deployment {
       STATUS_CHECK_DELAY_MS: '200',
       QUEUE_LEASE_MS: String(LEASE_MS),
     };
-    const preloads = plan.break === 'pop-first' ? ['pop-first'] : [];
-    const common = () => ({ env, address: this.network.newAddress() });
+    const preloads = plan.break && plan.break !== 'no-wait' ? [plan.break] : [];
+    const common = () => ({ env, mysql: this.mysqlPair.address, address: this.network.newAddress() });
     for (let i = 1; i <= plan.gateways; i++)
       this.gateways.push(new App({ ...common(), app: 'gateway', name: `gateway ${i}` }));
     for (let i = 1; i <= plan.processors; i++)
@@ -80,7 +90,7 @@ export class Deployment {
   /** Undoes whatever a fault that failed halfway has left. */
   async heal() {
     this.network.heal();
-    const servers = [this.mysql, ...this.redis.servers, ...this.redis.sentinels];
+    const servers = [...this.mysqlPair.servers, ...this.redis.servers, ...this.redis.sentinels];
     await Promise.all(servers.map((server) => (server.running ? server.thaw() : server.restart())));
     await Promise.all(this.apps.map((app) => app.heal()));
     await this.database.query('SET GLOBAL read_only = OFF, general_log = OFF');
@@ -97,7 +107,7 @@ export class Deployment {
   async close() {
     await Promise.all(this.apps.map((app) => app.close()));
     await Promise.all([this.subscribers.close(), this.simulator?.close(), this.queues?.close()]);
-    await Promise.all([this.redis?.stop(), this.mysql?.stop(), this.network.close()]);
+    await Promise.all([this.redis?.stop(), this.mysqlPair.stop(), this.network.close()]);
   }
 
   private async startRedis() {
@@ -113,20 +123,18 @@ export class Deployment {
     this.queues = new RedisQueueClient({ url: this.redis.url });
   }
 
-  private async startMysql() {
-    this.mysql = await startTestMysql({ args: ['--log-output=TABLE'] });
-    this.database = openDatabase(this.mysql.url);
+  private async startMysql(hasReplica: boolean) {
+    await this.mysqlPair.start({ hasReplica });
     const { code, stderr } = await runPaybelt(['migrate'], { DATABASE_URL: this.mysql.url });
     if (code !== 0) throw new Error(`The migration failed: ${stderr}`);
-    this.appDatabase = openDatabase(await this.createAppAccount());
+    await this.createAppAccount();
   }
 
   /** `read_only` does not bind an account that has all privileges. */
-  private async createAppAccount(): Promise<string> {
-    const { url, password } = this.mysql;
+  private async createAppAccount() {
+    const { password } = this.mysql;
     await this.database.query(`CREATE USER app@'127.0.0.1' IDENTIFIED BY ?`, [password]);
     await this.database.query(`GRANT SELECT, INSERT, UPDATE, DELETE ON web_payments.* TO app@'127.0.0.1'`);
-    return Object.assign(new URL(url), { username: 'app' }).href;
   }
 }
 

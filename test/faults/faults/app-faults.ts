@@ -8,7 +8,8 @@ import { countRepeats, INSERT } from './repeats.js';
 const REQUEST = /POST \/(payments|webhooks)/;
 /** Others wait this much longer than the lease before they take a silent holder's messages. */
 const GRACE_MS = 1500;
-const MOST_KILLS = 5;
+/** The end of a transaction that stores ten payments or more, and so holds those of a batch, which are counted. */
+const BATCH_STORED = /VALUES \(@position,@first_payment_id,\d\d/;
 
 /** Signals an app just as it has work in hand, and replaces it. */
 async function endWhileBusy(
@@ -74,19 +75,13 @@ function restartOneByOne(name: string, signal: 'SIGKILL' | 'SIGTERM'): Fault {
     touches: PARTS,
     async inject(context) {
       const processors = context.stoppable(context.deployment.processors);
-      const restart = () =>
-        countRepeats(context, async () => {
-          for (const processor of processors) {
-            processor.mysqlLink.delay(20);
-            await endWhileBusy(processor, signal, [processor.mysqlLink, INSERT]);
-          }
-          await context.hold(signal === 'SIGKILL' ? GRACE_MS : 0);
-        });
-      let repeats = await restart();
-      // A kill may meet only payments that do not count, such as resent ones or the storage probe.
-      for (let kills = 1; signal === 'SIGKILL' && repeats.redeliveries === 0 && kills < MOST_KILLS; kills++)
-        repeats = await restart();
-      const { payments, redeliveries, resends, retries } = repeats;
+      const { payments, redeliveries, resends, retries } = await countRepeats(context, async () => {
+        for (const processor of processors) {
+          processor.mysqlLink.delay(20);
+          await endWhileBusy(processor, signal, [processor.mysqlLink, BATCH_STORED]);
+        }
+        await context.hold(signal === 'SIGKILL' ? GRACE_MS : 0);
+      });
       if (signal === 'SIGTERM') context.figures.redeliveries = redeliveries;
       else assert(redeliveries > 0, 'no payment came twice');
       return (

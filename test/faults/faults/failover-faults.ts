@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../../support/until.js';
 import { shortenSentinelPeriods } from '../deployment/deployment.js';
-import { type Fault, freeze, WAIT_LIMIT_MS, type FaultContext } from './fault.js';
+import { type Fault, freeze, WAIT_LIMIT_MS, type FaultContext, PARTS } from './fault.js';
 import { type Group, NEEDS_MYSQL, onGroup, someShard, withBacklog } from './redis-group.js';
 
 /** Less than the time in which a silent server is taken for dead. */
@@ -30,7 +30,7 @@ async function expectIntakeAfterFailover(context: FaultContext, group: Group) {
 function expectIntakeWithout(context: FaultContext) {
   return Promise.all([
     context.time('intakeWithoutReplicaMs', () => context.untilAccepting()),
-    context.hold(),
+    context.holdWhileIntakeGoesOn(),
   ]);
 }
 
@@ -114,7 +114,8 @@ export const FAILOVER_FAULTS: Fault[] = [
       await replica.restart();
       return 'intake went on while a replica was dead';
     },
-    NEEDS_MYSQL,
+    // Each answer then waits for a processor, so only alone can this show that every kind of request goes on.
+    { touches: PARTS },
   ),
   onGroup(
     'replica-freeze',

@@ -5,12 +5,14 @@ import type { TcpProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import type { Deployment } from '../deployment/deployment.js';
 import type { App } from '../deployment/app.js';
+import { REQUEST_KINDS } from '../load/history.js';
 import type { Load } from '../load/load.js';
 import type { Random } from '../random.js';
 
 export const PARTS = ['gateways', 'processors', 'redis', 'mysql'] as const;
 /** A wait may also have to outlast another fault, such as the restart of a slow MySQL. */
 export const WAIT_LIMIT_MS = 90_000;
+const EACH_KIND_MS = 45_000;
 
 export interface Fault {
   name: string;
@@ -23,22 +25,39 @@ export interface Fault {
 }
 
 export type Figure =
-  'consumptionBackMs' | 'intakeAfterFailoverMs' | 'intakeWithoutReplicaMs' | 'redeliveries';
+  'commitsBackMs' | 'consumptionBackMs' | 'intakeAfterFailoverMs' | 'intakeWithoutReplicaMs' | 'redeliveries';
 
 /** What a fault acts on, and the waits that faults share. */
 export class FaultContext {
   readonly figures: Partial<Record<Figure, number>> = {};
+  /** The kinds of request that got only 503s. */
+  readonly refusedKinds: string[] = [];
 
   constructor(
     readonly deployment: Deployment,
     readonly load: Load,
     readonly random: Random,
-    private readonly longestHoldMs: number,
+    readonly limits: { hold: number; lag: number; skew: number },
+    private readonly isAlone: boolean,
   ) {}
 
   /** Lets the fault last a while. */
   hold(atLeastMs = 0) {
-    return sleep(atLeastMs + this.random.between(Math.ceil(this.longestHoldMs / 10), this.longestHoldMs));
+    return sleep(atLeastMs + this.random.between(Math.ceil(this.limits.hold / 10), this.limits.hold));
+  }
+
+  /**
+   * For a fault through which intake goes on: holds it until a request of each kind has been accepted at its first
+   * attempt. Beside another fault, a 503 may be the right answer.
+   */
+  async holdWhileIntakeGoesOn() {
+    const { acceptedAtOnce } = this.load.history;
+    const since = performance.now();
+    const missing = () => REQUEST_KINDS.filter((kind) => !(acceptedAtOnce.get(kind)! > since));
+    await Promise.all([this.hold(), this.untilAccepting()]);
+    if (!this.isAlone) return;
+    await until(() => missing().length === 0, { timeout: EACH_KIND_MS }).catch(() => undefined);
+    this.refusedKinds.push(...missing());
   }
 
   /** The first of several apps is never ended, so that a leak has the whole run to show in it. */

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { TcpProxy } from '../../support/tcp-proxy.js';
-import { type Fault, freeze, onTraffic, type FaultContext } from './fault.js';
+import { until } from '../../support/until.js';
+import { type Fault, freeze, onTraffic, WAIT_LIMIT_MS } from './fault.js';
 
 const COMMIT = /\bCOMMIT\b/;
 const READ_ONLY_ERROR = 1290;
@@ -20,12 +22,38 @@ function breakLinksAtCommit(name: string, breakIt: (link: TcpProxy) => void, see
   };
 }
 
-/** Holds the fault at least until the gateways have accepted payments without MySQL. */
-async function holdOutage(context: FaultContext) {
-  await Promise.all([context.hold(), context.untilAccepting()]);
-}
+export const MYSQL_FAILOVER: Fault = {
+  name: 'mysql-failover',
+  // A fault of Redis can cost it the copies.
+  touches: ['mysql', 'redis'],
+  async inject(context) {
+    const { deployment, random, limits } = context;
+    const { mysqlPair } = deployment;
+    const head = async () => (await deployment.database.query('SELECT * FROM event_log_head'))[0];
+    await mysqlPair.holdReplication();
+    // A run begins with the longest lag. After that, each order of magnitude is as likely as the next.
+    const exponent = mysqlPair.failovers === 0 ? 1 : random.between(0, 10) / 10;
+    const lag = Math.round((limits.lag + 1) ** exponent) - 1;
+    await sleep(lag);
+    const before = await head();
+    const links = await deployment.database.query('SELECT position FROM commit_links');
+    await mysqlPair.promote();
+    const { commit_position } = await head();
+    const lost = links.filter(({ position }) => Number(position) > Number(commit_position)).length;
+
+    const skew = random.between(-limits.skew, limits.skew);
+    const isHealed = async () => (await head()).epoch > before.epoch;
+    await Promise.all([
+      mysqlPair.resume(skew),
+      context.time('commitsBackMs', () => until(isHealed, { timeout: WAIT_LIMIT_MS, interval: 50, what: 'healing' })),
+    ]);
+    await context.timeNextRow();
+    return `the replica lagged by ${lag} ms and lacked ${lost} commits or more; the next one's clock is ${skew} s off`;
+  },
+};
 
 export const MYSQL_FAULTS: Fault[] = [
+  MYSQL_FAILOVER,
   {
     name: 'mysql-kill',
     touches: ['mysql'],
@@ -33,7 +61,7 @@ export const MYSQL_FAULTS: Fault[] = [
       const { mysql } = context.deployment;
       await mysql.kill();
       assert(!mysql.running);
-      await holdOutage(context);
+      await context.holdWhileIntakeGoesOn();
       await mysql.restart();
       await context.timeNextRow();
       return 'intake went on while MySQL was dead';
@@ -45,7 +73,7 @@ export const MYSQL_FAULTS: Fault[] = [
     async inject(context) {
       const { mysql } = context.deployment;
       await freeze(mysql);
-      await holdOutage(context);
+      await context.holdWhileIntakeGoesOn();
       mysql.thaw();
       await context.timeNextRow();
       return 'intake went on while MySQL was stopped';
@@ -58,7 +86,7 @@ export const MYSQL_FAULTS: Fault[] = [
       const { database, appDatabase } = context.deployment;
       await database.query('SET GLOBAL read_only = ON');
       await assert.rejects(appDatabase.query('DELETE FROM payments WHERE FALSE'), { errno: READ_ONLY_ERROR });
-      await holdOutage(context);
+      await context.holdWhileIntakeGoesOn();
       await database.query('SET GLOBAL read_only = OFF');
       await context.timeNextRow();
       return "MySQL refused the apps' account, and intake went on";

@@ -30,20 +30,29 @@ export async function countRepeats(
   { deployment: { database, queues }, load }: FaultContext,
   work: () => Promise<void>,
 ): Promise<Repeats> {
-  // What earlier faults have left to redeliver is not this one's doing.
-  await within(load.stop(), 'the clients to get their answers');
-  const firstSample = load.history.payments.length;
-  try {
-    const isIdle = () =>
-      queues.inspector.untilIdle(PAYMENTS_QUEUE, { includeDelayed: true }).then(() => true);
+  // What earlier faults have left to redeliver is not this one's doing, and what this one leaves is.
+  const untilIdle = async () => {
+    await within(load.stop(), 'the clients to get their answers');
+    const isIdle = () => queues.inspector.untilIdle(PAYMENTS_QUEUE, { includeDelayed: true }).then(() => true);
     await until(isIdle, { timeout: WAIT_LIMIT_MS });
+  };
+  const { repeatsRequests } = load;
+  let firstSample: number;
+  try {
+    await untilIdle();
+    firstSample = load.history.payments.length;
     await database.query('TRUNCATE mysql.general_log');
     await database.query('SET GLOBAL general_log = ON');
+    // A kill that met only payments which a client has repeated would show no redelivery.
+    load.repeatsRequests = false;
+    load.start();
+    await work();
+    await untilIdle();
+    await database.query('SET GLOBAL general_log = OFF');
   } finally {
+    load.repeatsRequests = repeatsRequests;
     load.start();
   }
-  await work();
-  await database.query('SET GLOBAL general_log = OFF');
   const rows = await database.query('SELECT thread_id, argument FROM mysql.general_log');
   const attempts = new Map<string, number>();
   for (const operation of new Set(load.history.payments.slice(firstSample))) {

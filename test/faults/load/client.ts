@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'undici';
 import { signTestWebhook } from '#webhooks';
-import { API_KEY } from '../../support/keys.js';
-import type { Change, History, Operation } from './history.js';
+import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
+import type { Change, History, Operation, RequestKind } from './history.js';
 import { samplePayment, sampleWebhook } from './samples.js';
 
 export const WEBHOOK_SOURCE = {
@@ -25,6 +25,7 @@ export interface SendOptions {
 }
 
 interface Post {
+  kind?: RequestKind;
   path: string;
   headers: Record<string, string>;
   body: string | Buffer;
@@ -55,7 +56,8 @@ export class Client {
     const payments = paymentsOf(operation);
     if (options.refusal === 400) payments.at(-1)!.amount = '1.00005';
     const isBatch = payments.length > 1;
-    const post = {
+    const post: Post = {
+      kind: isBatch ? 'batch' : 'payment',
       path: isBatch ? '/payments/batch' : '/payments',
       headers: {
         'content-type': 'application/json',
@@ -77,7 +79,7 @@ export class Client {
     const { name, scheme, secret } = WEBHOOK_SOURCE;
     const signer = { scheme, secret: options.refusal ? `whsec_${btoa('a forger signs with this')}` : secret };
     const { headers, body } = signTestWebhook({ ...signer, ...sampleWebhook(operation.first) });
-    const answer = await this.send(operation, { path: `/webhooks/${name}`, headers, body }, 200, options);
+    const answer = await this.send(operation, { kind: 'webhook', path: `/webhooks/${name}`, headers, body }, 200, options);
     if (answer !== undefined) operation.outcome = 'acknowledged';
   }
 
@@ -85,6 +87,7 @@ export class Client {
   async change(change: Change) {
     const { kind, payment, key, amount } = change;
     const answer = await this.untilAnswered({
+      kind,
       path: `/payments/${payment}/${kind === 'refund' ? 'refunds' : kind}`,
       headers: {
         'content-type': 'application/json',
@@ -100,6 +103,15 @@ export class Client {
     // An earlier attempt that got no answer may still take effect, whatever the last one was told.
     else if (change.outcome === 'unknown' && !answer.isRetry)
       Object.assign(change, { outcome: 'refused', refusal: JSON.parse(answer.text).detail });
+  }
+
+  async erase(id: string) {
+    const { erasures, wrongAnswers } = this.history;
+    erasures.set(id, 'asked');
+    const headers = { authorization: `Bearer ${ADMIN_KEY}` };
+    const answer = await this.untilAnswered({ path: `/admin/payments/${id}/redact`, headers, body: '' });
+    if (answer?.status === 200) erasures.set(id, 'done');
+    else if (answer && answer.status !== 202) wrongAnswers.push(`the erasure of ${id} got ${answer.status}`);
   }
 
   /** Ends the retries that are under way, whose outcomes stay unknown. */
@@ -125,11 +137,12 @@ export class Client {
 
   /** Resolves to the first answer that is not a 503, or to nothing if the client gives up. */
   private async untilAnswered(post: Post, impatient = false, operation?: Operation) {
-    const first = this.attempts++;
+    const [first, sentAt] = [this.attempts++, performance.now()];
     for (let gateway = first; !this.dispatcher.destroyed; gateway++) {
       if (operation) operation.attempts++;
       const answer = await this.attempt(this.gateways[gateway % this.gateways.length], post);
       this.history.countStatus(answer.status);
+      if (post.kind && gateway === first && [200, 202].includes(answer.status)) this.history.acceptedAtOnce.set(post.kind, sentAt);
       if (answer.status !== 0 && answer.status !== 503) return { ...answer, isRetry: gateway > first };
       if (impatient) break;
       await sleep(RETRY_PAUSE_MS);

@@ -31,6 +31,9 @@ export interface Change {
   refusal?: string;
 }
 
+export const REQUEST_KINDS = ['payment', 'batch', 'webhook', 'capture', 'cancel', 'refund'] as const;
+export type RequestKind = (typeof REQUEST_KINDS)[number];
+
 /** Everything that the clients sent and heard. */
 export class History {
   /** By the sample's number. */
@@ -41,6 +44,10 @@ export class History {
   readonly wrongAnswers: string[] = [];
   /** Attempts by their status; 0 stands for no answer. */
   readonly statuses = new Map<number, number>();
+  /** For each kind, when the latest request was sent that was accepted at its first attempt. */
+  readonly acceptedAtOnce = new Map<RequestKind, number>();
+  /** By payment id: whether the client was told that the payer is erased, or has only asked for it. */
+  readonly erasures = new Map<string, 'asked' | 'done'>();
   acknowledgedPayments = 0;
 
   begin(kind: 'payments' | 'webhooks', count = 1, charged = 0): Operation {

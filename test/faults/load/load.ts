@@ -19,8 +19,11 @@ export class Load {
   readonly history = new History();
   /** Payments a second, while the gateways accept them. */
   rate = 0;
+  /** Whether clients also send some requests twice without need. */
+  repeatsRequests = true;
   private readonly client: Client;
   private senders: Promise<void>[] = [];
+  private readonly erasures: Promise<void>[] = [];
   private running = false;
 
   constructor(
@@ -34,6 +37,7 @@ export class Load {
   }
 
   start() {
+    if (this.running) return;
     const repeat = async (send: (random: Random) => Promise<void>) => {
       for (const random = this.random.fork(); this.running;) await send(random);
     };
@@ -49,6 +53,7 @@ export class Load {
   async stop() {
     this.running = false;
     await Promise.all(this.senders);
+    await Promise.all(this.erasures.splice(0));
   }
 
   async close() {
@@ -66,7 +71,9 @@ export class Load {
     const largest = Math.min(Math.max(2 * SMALLEST_BATCH, Math.round(this.rate / 5)), LARGEST_BATCH);
     const count = random.between(SMALLEST_BATCH, largest);
     const paced = sleep((1000 * BATCH_SENDERS * count) / this.rate);
-    await this.payInSomeWay(this.history.begin('payments', count, random.percent(20) ? 1 : 0), random);
+    const batch = this.history.begin('payments', count, random.percent(20) ? 1 : 0);
+    await this.payInSomeWay(batch, random);
+    if (batch.ids && random.percent(5)) this.erasures.push(this.client.erase(batch.ids.at(-1)!));
     await paced;
   }
 
@@ -80,7 +87,7 @@ export class Load {
     else {
       const operation = history.begin('webhooks');
       await client.deliverWebhook(operation, { impatient: random.percent(20) });
-      if (random.percent(10)) await client.deliverWebhook(operation);
+      if (this.repeatsRequests && random.percent(10)) await client.deliverWebhook(operation);
     }
     await sleep(random.between(0, 2 * PAUSE_BETWEEN_SINGLES_MS));
   }
@@ -99,6 +106,7 @@ export class Load {
     const draw = random.between(1, 100);
     if (draw <= 2) return client.pay(operation, { refusal: random.pick([400, 401] as const) });
     if (draw <= 20) return client.pay(operation, { impatient: true });
+    if (!this.repeatsRequests) return client.pay(operation);
     if (draw <= 24) return void (await Promise.all([client.pay(operation), client.pay(operation)]));
     await client.pay(operation);
     if (draw <= 28) await client.pay(operation);
