@@ -104,7 +104,12 @@ export class Run {
     const drainSeconds = this.seconds - seconds;
     const memory = watch.stop();
     const { broken } = await check(
-      await gatherEvidence(deployment, { history, faults: injections, undrained, logChanges: await reader.differences() }),
+      await gatherEvidence(deployment, {
+        history,
+        faults: injections,
+        undrained,
+        logChanges: await reader.differences(),
+      }),
     );
     const charged = await deployment.database.count('payments', 'provider IS NOT NULL');
     const [payments, webhooks, changes] = [history.payments, history.webhooks, history.changes].map(tally);
@@ -158,7 +163,12 @@ export class Run {
 
   private async inject(fault: Fault, alone: boolean) {
     const context = new FaultContext(this.deployment, this.load, this.random.fork(), this.plan, alone);
-    const injection: Injection = { name: fault.name, alone, figures: context.figures, refusedKinds: context.refusedKinds };
+    const injection: Injection = {
+      name: fault.name,
+      alone,
+      figures: context.figures,
+      refusedKinds: context.refusedKinds,
+    };
     const began = new Date();
     try {
       injection.seen = await fault.inject(context);

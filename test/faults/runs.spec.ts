@@ -10,7 +10,20 @@ jest.setTimeout(300_000);
 async function runFaults(args: string) {
   const folder = makeTempFolder('faults');
   const file = join(folder, 'results.json');
-  const brief = ['--seed', '1', '--rate', '300', '--hold', '200', '--gateways', '1', '--json', file];
+  const brief = [
+    '--seed',
+    '1',
+    '--rate',
+    '300',
+    '--hold',
+    '200',
+    '--lag',
+    '1000',
+    '--gateways',
+    '1',
+    '--json',
+    file,
+  ];
   const run = spawnNode(
     'dist/test/faults/main.js',
     [...brief, ...args.split(' ')],
@@ -53,6 +66,14 @@ describe('npm run faults', () => {
     expect(run.broken).not.toHaveProperty('fired');
     expect(run.output).toMatch(/^BROKEN +Each acknowledged request has a row/m);
     expect(run.code).toBe(1);
+  });
+
+  it('fails a failover of MySQL without the copies of its commits', async () => {
+    const run = await runFaults(
+      '--topology single --processors 1 --faults 1 --only mysql-failover --break no-copies --drain 2',
+    );
+    expect(Object.keys(run.broken)).toEqual(expect.arrayContaining(['lost', 'cursor', 'suspect']));
+    expect(run.broken).not.toHaveProperty('fired');
   });
 
   it('fails a failover and a partition without the wait for replicas, and passes them with the wait', async () => {

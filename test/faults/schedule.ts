@@ -18,7 +18,9 @@ export const FAULTS = [
 
 export function faultsOn(topology: TopologyName, only?: string[]): Fault[] {
   // The replica is set up with MariaDB's statements.
-  return FAULTS.filter((fault) => fault !== MYSQL_FAILOVER || findBinary('mariadbd')).filter(({ name, on }) => (on?.includes(topology) ?? true) && (only?.includes(name) ?? true));
+  return FAULTS.filter((fault) => fault !== MYSQL_FAILOVER || findBinary('mariadbd')).filter(
+    ({ name, on }) => (on?.includes(topology) ?? true) && (only?.includes(name) ?? true),
+  );
 }
 
 /**

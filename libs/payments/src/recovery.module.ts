@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { provideSettings } from '#platform';
+import { BooksProcessorModule } from './books.module.js';
 import { OperationsProcessorModule } from './operations.module.js';
 import { DailyReconciler } from './reconcile/daily-reconciler.js';
 import { SuspectReconciler } from './reconcile/suspect-reconciler.js';
@@ -11,7 +12,7 @@ import { KeptCopyEraser } from './recovery/kept-copy-eraser.js';
 
 /** Has a processor heal MySQL, and reconcile it with the providers. */
 @Module({
-  imports: [OperationsProcessorModule],
+  imports: [BooksProcessorModule, OperationsProcessorModule],
   providers: [
     Healer,
     CommitWatch,
@@ -22,6 +23,5 @@ import { KeptCopyEraser } from './recovery/kept-copy-eraser.js';
     DailyReconciler,
     provideSettings(RecoverySettings),
   ],
-  exports: [DailyReconciler],
 })
 export class RecoveryModule {}

@@ -1,6 +1,6 @@
 // MySQL loses commits under running apps, and Redis still has their copies.
 import { Commits, KeptCommits, PaymentHooks, SuspectPeriods } from '#payments';
-import { settle } from '#platform';
+import { RedisQueueClient, settle } from '#platform';
 import { bootProcessor, useApps } from '../../support/apps.js';
 import { backUp } from '../../support/backup.js';
 import { acceptPayment, aPayment, postBatch, readEventLog } from '../../support/payments.js';
@@ -11,6 +11,8 @@ const apps = useApps(servers);
 
 const FACTS = ['payments', 'payment_events', 'payment_operations', 'event_log'];
 const facts = () => Promise.all(FACTS.map((table) => servers.database.query(`SELECT * FROM ${table}`)));
+const redis = <Reply>(name: string, ...args: (string | number)[]) =>
+  apps.gateway.get(RedisQueueClient).command<Reply>('', name, ...args);
 const periods = () => apps.gateway.get(SuspectPeriods).open();
 
 async function store(count: number) {
@@ -99,4 +101,60 @@ it('opens a suspect period for commits without copies, and still puts back the l
   expect(await periods()).toMatchObject([{ cause: 'mysql_went_back', provider: null }]);
   await store(1);
   expect((await readEventLog(apps.gateway, '', cursor)).events).toHaveLength(1);
+});
+
+it('runs no copy that another program has written to Redis', async () => {
+  await settle();
+  const restore = await backUp(servers.database);
+  await store(1);
+  const key = '{paybelt:commits}:copies';
+  for (const id of await redis<string[]>('HKEYS', key)) {
+    await redis('HSET', key, id, (await redis<string>('HGET', key, id)).replace('5000.25', '9000.25'));
+  }
+  await restore();
+  await settle();
+  expect([await servers.database.count('payments'), (await periods()).length]).toEqual([0, 1]);
+});
+
+it('refuses a former primary, until the copies are discarded', async () => {
+  await store(1);
+  const restoreOldPrimary = await backUp(servers.database);
+  // The head names another server than the one that answers, as it does on a promoted replica.
+  await servers.database.query(`UPDATE event_log_head SET server = 'old'`);
+  await store(1);
+  await redis('HSET', '{paybelt:commits}:state', 'server', 'promoted');
+  await restoreOldPrimary();
+
+  const commits = apps.processor.get(Commits);
+  await expect(commits.commit({ statements: ['DELETE FROM payments'] })).rejects.toThrow('former primary');
+  expect(await servers.database.count('payments')).toBe(1);
+  await apps.processor.get(KeptCommits).discard();
+  await commits.sync();
+  expect(await periods()).toMatchObject([{ cause: 'mysql_went_back' }]);
+});
+
+it('gives up the copies of webhooks first when Redis fills, and then says to send only those again', async () => {
+  await settle();
+  const restore = await backUp(servers.database);
+  const commit = { isWebhooks: true, binaries: [Buffer.alloc(100_000)], last: ['DO @binary0'] };
+  await apps.processor.get(Commits).commit(commit);
+  await store(2);
+  await redis('SETRANGE', 'ballast', 30 * 2 ** 20, '.');
+  await redis('CONFIG', 'SET', 'maxmemory', 56 * 2 ** 20);
+  await settle();
+  await restore();
+  await settle();
+  expect(await servers.database.count('payments')).toBe(2);
+  expect(await periods()).toMatchObject([{ cause: 'webhooks_lost', provider: null }]);
+});
+
+it('does not age the copies while MySQL is away', async () => {
+  await store(1);
+  const kept = apps.processor.get(KeptCommits);
+  const { since } = await kept.reach();
+  await apps.processor.close();
+  await apps.gateway.get(RedisQueueClient).inspector.advanceClock(3_600_000);
+  apps.processor = await bootProcessor(apps.env);
+  await settle();
+  expect([since, (await apps.gateway.get(KeptCommits).reach()).since]).toEqual([expect.any(Date), since]);
 });

@@ -106,7 +106,9 @@ async function* paymentRows(database: TestDatabase) {
 }
 
 async function wrongTotals(database: TestDatabase): Promise<string[]> {
-  const found = await Promise.all([TOTALS_DIFFERENCES, WRONG_MOVEMENT_SUMS].map((sql) => database.query(sql)));
+  const found = await Promise.all(
+    [TOTALS_DIFFERENCES, WRONG_MOVEMENT_SUMS].map((sql) => database.query(sql)),
+  );
   return found.flat().map((difference) => JSON.stringify(difference));
 }
 

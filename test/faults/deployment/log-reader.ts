@@ -22,7 +22,10 @@ export class LogReader {
 
   start() {
     this.following = (async () => {
-      while (!this.isStopped) await this.catchUp().catch(() => undefined).then(() => sleep(PAUSE_MS));
+      while (!this.isStopped)
+        await this.catchUp()
+          .catch(() => undefined)
+          .then(() => sleep(PAUSE_MS));
     })();
   }
 
@@ -38,7 +41,8 @@ export class LogReader {
     const { told, problems } = this;
     await this.read('', (event) => {
       const [then, now] = [told.get(event.id), factOf(event)];
-      if (then !== now) problems.push(then ? `${event.id} was "${then}" and is "${now}"` : `${event.id} was missed`);
+      if (then !== now)
+        problems.push(then ? `${event.id} was "${then}" and is "${now}"` : `${event.id} was missed`);
       told.delete(event.id);
     });
     return [...problems, ...[...told.keys()].map((id) => `${id} is no longer in the log`)];
@@ -53,12 +57,16 @@ export class LogReader {
   }
 
   private async read(after: string, take: (event: PaymentEvent) => void, onPage?: (cursor: string) => void) {
-    for (let hasMore = true; hasMore; ) {
+    for (let hasMore = true; hasMore;) {
       const response = await fetch(`${this.gatewayUrl}/events?limit=1000&after=${after}`, {
         headers: { authorization: `Bearer ${API_KEY}` },
         signal: AbortSignal.timeout(15_000),
       });
-      const page = (await response.json()) as { data: PaymentEvent[]; next_cursor: string; has_more: boolean };
+      const page = (await response.json()) as {
+        data: PaymentEvent[];
+        next_cursor: string;
+        has_more: boolean;
+      };
       if (!response.ok) throw new Error(`GET /events answered ${response.status}`);
       page.data.forEach(take);
       [after, hasMore] = [page.next_cursor, page.has_more];

@@ -23,7 +23,10 @@ export class MysqlPair {
   address!: URL;
 
   async start({ hasReplica }: { hasReplica: boolean }) {
-    const argsOf = (id: number) => [...ARGS, ...(hasReplica ? [...REPLICATION_ARGS, `--server-id=${id}`] : [])];
+    const argsOf = (id: number) => [
+      ...ARGS,
+      ...(hasReplica ? [...REPLICATION_ARGS, `--server-id=${id}`] : []),
+    ];
     this.primary = await startTestMysql({ args: argsOf(1) });
     this.address = Object.assign(new URL(this.primary.url), { username: 'app' });
     if (!hasReplica) return;
@@ -57,7 +60,8 @@ export class MysqlPair {
 
     // The files of a stopped process are what a crash would leave, so the old primary can start from a copy.
     for (const name of await readdir(folderOf(old))) {
-      if (name === 'data' || name.startsWith('log-')) await rm(join(folderOf(old), name), { recursive: true });
+      if (name === 'data' || name.startsWith('log-'))
+        await rm(join(folderOf(old), name), { recursive: true });
     }
     await freeze(promoted);
     const filter = (file: string) => !/\.(sock|pid)$/.test(file);
@@ -70,7 +74,9 @@ export class MysqlPair {
     const logEnd = await this.logEnd();
     this.address.port = String(this.primary.port);
     const offset = `${skewSeconds < 0 ? '' : '+'}${skewSeconds}`;
-    const skew = skewSeconds ? { LD_PRELOAD: FAKETIME, FAKETIME: offset, FAKETIME_DONT_FAKE_MONOTONIC: '1' } : {};
+    const skew = skewSeconds
+      ? { LD_PRELOAD: FAKETIME, FAKETIME: offset, FAKETIME_DONT_FAKE_MONOTONIC: '1' }
+      : {};
     // A server takes this process's environment, and is spawned before `start` first waits.
     Object.assign(process.env, skew);
     const started = this.replica!.start();
@@ -78,7 +84,8 @@ export class MysqlPair {
     await started;
     const [{ now }] = await query(this.replica!, 'SELECT UNIX_TIMESTAMP() AS now');
     await this.follow(logEnd);
-    if (Math.abs(now - Date.now() / 1000 - skewSeconds) > 3) throw new Error('--skew needs the package faketime');
+    if (Math.abs(now - Date.now() / 1000 - skewSeconds) > 3)
+      throw new Error('--skew needs the package faketime');
   }
 
   async stop() {

@@ -45,9 +45,12 @@ export const MYSQL_FAILOVER: Fault = {
     const isHealed = async () => (await head()).epoch > before.epoch;
     await Promise.all([
       mysqlPair.resume(skew),
-      context.time('commitsBackMs', () => until(isHealed, { timeout: WAIT_LIMIT_MS, interval: 50, what: 'healing' })),
+      context.time('commitsBackMs', () =>
+        until(isHealed, { timeout: WAIT_LIMIT_MS, interval: 50, what: 'healing' }),
+      ),
     ]);
     await context.timeNextRow();
+    await context.hold();
     return `the replica lagged by ${lag} ms and lacked ${lost} commits or more; the next one's clock is ${skew} s off`;
   },
 };

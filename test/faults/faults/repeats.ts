@@ -33,7 +33,8 @@ export async function countRepeats(
   // What earlier faults have left to redeliver is not this one's doing, and what this one leaves is.
   const untilIdle = async () => {
     await within(load.stop(), 'the clients to get their answers');
-    const isIdle = () => queues.inspector.untilIdle(PAYMENTS_QUEUE, { includeDelayed: true }).then(() => true);
+    const isIdle = () =>
+      queues.inspector.untilIdle(PAYMENTS_QUEUE, { includeDelayed: true }).then(() => true);
     await until(isIdle, { timeout: WAIT_LIMIT_MS });
   };
   const { repeatsRequests } = load;

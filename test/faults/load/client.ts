@@ -79,7 +79,12 @@ export class Client {
     const { name, scheme, secret } = WEBHOOK_SOURCE;
     const signer = { scheme, secret: options.refusal ? `whsec_${btoa('a forger signs with this')}` : secret };
     const { headers, body } = signTestWebhook({ ...signer, ...sampleWebhook(operation.first) });
-    const answer = await this.send(operation, { kind: 'webhook', path: `/webhooks/${name}`, headers, body }, 200, options);
+    const answer = await this.send(
+      operation,
+      { kind: 'webhook', path: `/webhooks/${name}`, headers, body },
+      200,
+      options,
+    );
     if (answer !== undefined) operation.outcome = 'acknowledged';
   }
 
@@ -142,7 +147,8 @@ export class Client {
       if (operation) operation.attempts++;
       const answer = await this.attempt(this.gateways[gateway % this.gateways.length], post);
       this.history.countStatus(answer.status);
-      if (post.kind && gateway === first && [200, 202].includes(answer.status)) this.history.acceptedAtOnce.set(post.kind, sentAt);
+      if (post.kind && gateway === first && [200, 202].includes(answer.status))
+        this.history.acceptedAtOnce.set(post.kind, sentAt);
       if (answer.status !== 0 && answer.status !== 503) return { ...answer, isRetry: gateway > first };
       if (impatient) break;
       await sleep(RETRY_PAUSE_MS);

@@ -1,6 +1,15 @@
 import { DataSource } from 'typeorm';
-import { type Difference, paymentsSchema, ProviderError, Reconciliation } from '#payments';
 import {
+  Commits,
+  type Difference,
+  KeptCommits,
+  ProviderBooks,
+  paymentsSchema,
+  ProviderError,
+  Reconciliation,
+} from '#payments';
+import {
+  Clock,
   Database,
   dataSourceOptions,
   InvalidInputError,
@@ -10,7 +19,7 @@ import {
   type Settings,
 } from '#platform';
 import { loadProviders } from '#providers';
-import { QUEUE_LAYOUT } from '#topology';
+import { PAYMENTS_QUEUE, QUEUE_LAYOUT } from '#topology';
 import { CommandError, EXIT, type OutputOptions, print } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
 import { printable, table } from '../terminal/table.js';
@@ -40,9 +49,15 @@ export async function reconcile(name: string, options: ReconcileOptions): Promis
   }
 
   const dataSource = new DataSource(dataSourceOptions(settings, [paymentsSchema]));
-  const reconciliation = new Reconciliation(new Database(dataSource, TIMEOUT_MS), provider, period, {
+  const database = new Database(dataSource, TIMEOUT_MS);
+  const reconciliation = new Reconciliation(database, provider, period, {
     adopt: options.adopt,
   });
+  const readBooks = (queue: RedisQueueClient): Promise<void> => {
+    const clock = new Clock(queue, PAYMENTS_QUEUE);
+    const books = new ProviderBooks(database, new Commits(database, new KeptCommits(queue), clock), clock);
+    return books.read(provider, period, { signal: new AbortController().signal });
+  };
   const { compared } = reconciliation;
   const counts = (): string => `${compared.charges} charges and ${compared.refunds} refunds`;
   try {
@@ -50,7 +65,8 @@ export async function reconcile(name: string, options: ReconcileOptions): Promis
       () => `Compared ${counts()}`,
       () => reconciliation.compare(),
     );
-    const repaired = options.repair || options.adopt ? await repair(reconciliation, settings) : undefined;
+    const repaired =
+      options.repair || options.adopt ? await repair(reconciliation, settings, readBooks) : undefined;
     const { differences, unreconciled } = reconciliation;
     print(
       options,
@@ -83,10 +99,23 @@ function periodOf({ from, to, timezone }: ReconcileOptions): { from: Date; to: D
   }
 }
 
-async function repair(reconciliation: Reconciliation, settings: Settings): Promise<number> {
+async function repair(
+  reconciliation: Reconciliation,
+  settings: Settings,
+  readBooks: (queue: RedisQueueClient) => Promise<void>,
+): Promise<number> {
   const queue = new RedisQueueClient(queueConnection(settings, QUEUE_LAYOUT));
   const describe = (): string => `Repairing; ${reconciliation.differences.length} differences are left`;
-  return withProgress(describe, () => reconciliation.repair(queue)).finally(() => queue.close());
+  try {
+    const repaired = await withProgress(describe, () => reconciliation.repair(queue));
+    await withProgress(
+      () => 'Reading fees and payouts',
+      () => readBooks(queue),
+    );
+    return repaired;
+  } finally {
+    await queue.close();
+  }
 }
 
 function differenceTable(differences: Difference[]): string {

@@ -70,6 +70,10 @@ export class EventLogHead {
   /** Above every `sequence` that a lost event can have had. */
   @Column('int', { unsigned: true, default: 0 })
   sequence_floor!: number;
+
+  /** Signs the copies of commits in Redis. */
+  @Column('char', { length: 64, ...ASCII, default: '' })
+  signing_key!: string;
 }
 
 /** A subscription's cursors on its log. */

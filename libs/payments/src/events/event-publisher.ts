@@ -4,7 +4,6 @@ import { BackgroundTasks, Database, QueueRecord, RedisQueueClient, topicMatcher 
 import { EVENT_TYPES, PAYMENT_EVENTS_EXCHANGE } from '#topology';
 import { EventSubscription } from './event-log.entity.js';
 import { EventLog } from './event-log.js';
-import { readPage } from './event-page.js';
 import { EventReader } from './event-reader.js';
 import { LogPublisher } from './log-publisher.js';
 import type { BroadcastPage } from './published-log.js';
@@ -26,20 +25,21 @@ export class EventPublisher extends LogPublisher {
       exchange: PAYMENT_EVENTS_EXCHANGE,
       subscriptions: EventSubscription,
       head: () => reader.head(),
-      read: readBroadcasts,
+      read: (after, topics, manager) => readBroadcasts(reader, after, topics, manager),
     });
     eventLog.onAppend(() => this.wake());
   }
 }
 
 async function readBroadcasts(
+  reader: EventReader,
   after: string,
   topics: string[],
   manager: EntityManager,
 ): Promise<BroadcastPage> {
   const wanted = EVENT_TYPES.filter(topicMatcher(topics));
   const types = wanted.length === EVENT_TYPES.length ? undefined : wanted;
-  const { events, cursor, hasMore } = await readPage(manager, { after, limit: PAGE_SIZE, types });
+  const { events, cursor, hasMore } = await reader.read({ after, limit: PAGE_SIZE, types }, manager);
   const broadcasts = events.map((event) => ({
     topic: event.type,
     data: new QueueRecord(event, { id: event.id }),

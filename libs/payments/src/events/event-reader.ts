@@ -4,8 +4,9 @@ import { Database } from '#platform';
 import type { PaymentEvent } from './payment-event.js';
 import { parseEventId } from '../model/payment-view.js';
 import { selectPaymentsById } from '../model/select-payments.js';
+import { ConfirmedReads } from './confirmed-reads.js';
 import { EventLogEntry, type EventLogHead } from './event-log.entity.js';
-import { type EventPage, type EventQuery, readPage } from './event-page.js';
+import { type EventPage, type EventQuery, LOG_START, readPage } from './event-page.js';
 import { changeEvent, newPaymentEvent } from './to-event.js';
 
 export { type EventPage, type EventQuery, LOG_START } from './event-page.js';
@@ -13,10 +14,16 @@ export { type EventPage, type EventQuery, LOG_START } from './event-page.js';
 /** Reads the event log in the order of commits. Positions are below 2^53 until the year 2255. */
 @Injectable()
 export class EventReader {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly confirmed: ConfirmedReads,
+  ) {}
 
-  read(query: EventQuery): Promise<EventPage> {
-    return this.database.run((manager) => readPage(manager, query));
+  read(query: EventQuery, connection?: EntityManager): Promise<EventPage> {
+    const read = (manager: EntityManager): Promise<EventPage> => readPage(manager, query);
+    return this.confirmed.readConfirmed(query.after ?? LOG_START, () =>
+      connection ? read(connection) : this.database.run(read),
+    );
   }
 
   /** The cursor after the last committed event. */

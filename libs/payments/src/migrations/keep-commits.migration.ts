@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { alterOnline, TABLE_OPTIONS } from '#platform';
 
@@ -28,14 +29,20 @@ export class KeepCommits1800000005000 implements MigrationInterface {
            ADD previous_position BIGINT NOT NULL DEFAULT 0,
            ADD epoch INT UNSIGNED NOT NULL DEFAULT 0,
            ADD server VARCHAR(320) NOT NULL DEFAULT '',
-           ADD sequence_floor INT UNSIGNED NOT NULL DEFAULT 0`,
+           ADD sequence_floor INT UNSIGNED NOT NULL DEFAULT 0,
+           ADD signing_key CHAR(64) CHARACTER SET ascii NOT NULL DEFAULT ''`,
       );
     }
+    await runner.query(`UPDATE event_log_head SET signing_key = ? WHERE signing_key = ''`, [
+      randomBytes(32).toString('hex'),
+    ]);
     // Received webhooks take their positions from the same row from now on.
     const webhooks = (await runner.hasTable('webhook_log_head'))
       ? '(SELECT position FROM webhook_log_head)'
       : '0';
-    await runner.query(`UPDATE event_log_head SET commit_position = GREATEST(position, ${webhooks})`);
+    await runner.query(
+      `UPDATE event_log_head SET commit_position = GREATEST(commit_position, position, ${webhooks})`,
+    );
   }
 
   down(): Promise<void> {

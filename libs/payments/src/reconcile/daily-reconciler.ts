@@ -8,7 +8,8 @@ import {
   exclusively,
   RedisQueueClient,
 } from '#platform';
-import type { ListedPeriod, PaymentProvider } from '../model/provider.js';
+import { ProviderBooks } from '../books/index.js';
+import type { PaymentProvider } from '../model/provider.js';
 import { Providers } from '../providers/providers.js';
 import { DailyRun } from './daily-run.entity.js';
 import { LONGEST_RECONCILIATION_MS, Reconciliation } from './reconciliation.js';
@@ -19,28 +20,21 @@ const LOOK_EVERY_MS = 60_000;
 /** A day with a difference is compared again, and shown in the status, for this long. */
 const FOLLOW_MS = 7 * DAY_MS;
 
-export type DayListener = (provider: PaymentProvider, period: ListedPeriod) => Promise<unknown>;
-
-/** Compares each UTC day with each provider's list, an hour after its end. It takes over nothing but disputes. */
+/** Compares each UTC day with each provider's list, an hour after its end. It takes over disputes, fees and payouts. */
 @Injectable()
 export class DailyReconciler {
   private readonly logger = new Logger('Reconciliation');
-  private readonly listeners: DayListener[] = [];
 
   constructor(
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
     private readonly providers: Providers,
+    private readonly books: ProviderBooks,
     private readonly clock: Clock,
     tasks: BackgroundTasks,
   ) {
     if (!providers.all.some(({ list }) => list)) return;
     tasks.add('reconcile each day', (signal) => this.reconcileDue(signal), { everyMs: LOOK_EVERY_MS });
-  }
-
-  /** Runs after each comparison, and so at least once for each day. If it throws, the day is tried again. */
-  afterComparing(listener: DayListener): void {
-    this.listeners.push(listener);
   }
 
   private async reconcileDue(signal: AbortSignal): Promise<void> {
@@ -88,7 +82,10 @@ export class DailyReconciler {
       });
       await reconciliation.compare();
       await reconciliation.repair(this.queue, { only: 'dispute' });
-      for (const listener of this.listeners) await listener(provider, period);
+      await this.books.read(provider, period, {
+        signal,
+        reportCompleteUntil: (time) => reconciliation.limitTo(time),
+      });
       const differences = reconciliation.differences.length;
       if (differences > 0)
         this.logger.warn('A day differs', { provider: provider.name, ...period, differences });

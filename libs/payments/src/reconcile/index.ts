@@ -1,4 +1,3 @@
 export type { Difference, ListedRecord } from './differences.js';
 export { PaymentRepairs } from './payment-repairs.js';
 export { Reconciliation } from './reconciliation.js';
-export { DailyReconciler } from './daily-reconciler.js';

@@ -48,15 +48,18 @@ export class Reconciliation {
     return [...this.listed.map(({ difference }) => difference), ...this.unlisted];
   }
 
+  /** For a list that lags. */
+  limitTo(time: Date): void {
+    if (time < this.completeUntil) this.completeUntil = time;
+  }
+
   async compare(): Promise<void> {
     const { provider, period } = this;
     if (!provider.list)
       throw new UnprocessableError(`The provider ${provider.name} has no list(), so it cannot be reconciled`);
     const { adopt, clock = Date, signal = new AbortController().signal } = this.options;
     const listedAt = (this.completeUntil = new Date(clock.now()));
-    const reportCompleteUntil = (time: Date): void => {
-      if (time < this.completeUntil) this.completeUntil = time;
-    };
+    const reportCompleteUntil = (time: Date): void => this.limitTo(time);
     const wider = {
       from: new Date(+period.from - MARGIN_MS.before),
       to: new Date(+period.to + MARGIN_MS.after),

@@ -32,6 +32,8 @@ export async function findUnlisted(database: Database, listing: Listing): Promis
 
   for (const status of ['succeeded', 'authorized']) {
     for await (const payment of paymentsOf(database, listing, status)) {
+      // Some providers give a charge its id, and list it, only once it is captured.
+      if (status === 'authorized' && payment.provider_id === null) continue;
       if (isUnlisted(payment.provider_id, payment.charge_started_at, payment.updated_at))
         add('charge', payment, payment);
     }

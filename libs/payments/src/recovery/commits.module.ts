@@ -1,9 +1,10 @@
 import { Global, Module } from '@nestjs/common';
+import { ConfirmedReads } from '../events/confirmed-reads.js';
 import { Commits } from '../storage/commits/commits.js';
 import { KeptCommits } from '../storage/commits/kept-commits.js';
 import { SuspectPeriods } from './suspect-periods.js';
 
-const SHARED = [Commits, KeptCommits, SuspectPeriods];
+const SHARED = [Commits, KeptCommits, SuspectPeriods, { provide: ConfirmedReads, useExisting: Commits }];
 
 /** What both apps need in order to write facts. */
 @Global()

@@ -11,7 +11,6 @@ import {
   linkSql,
   moveHeadSql,
   nextPositionSql,
-  readCommitHead,
   readLinksAfter,
   THIS_SERVER,
 } from '../storage/commits/commit-head.js';
@@ -47,7 +46,7 @@ export class Healer {
     private readonly erasures: Erasures,
     private readonly providers: Providers,
     private readonly clock: Clock,
-    commits: Commits,
+    private readonly commits: Commits,
   ) {
     commits.healWith(() => (this.healing ??= this.heal().finally(() => (this.healing = undefined))));
   }
@@ -55,7 +54,7 @@ export class Healer {
   private async heal(): Promise<void> {
     for (;;) {
       const state = await this.kept.state();
-      const head = await this.run(readCommitHead);
+      const head = await this.run((manager) => this.commits.readHead(manager));
       if (isOldPrimary(head, state)) throw new DependencyDownError(OLD_PRIMARY);
       if (head.epoch > 0 && isInStep(head, state)) return state.healing ? this.end(head, state) : undefined;
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Database, DependencyDownError, sqlValue } from '#platform';
 import { isRefusal, linkSql, moveHeadSql, THIS_SERVER } from '../storage/commits/commit-head.js';
 import { type CommitLink, holdsWebhooks } from '../storage/commits/commit-link.entity.js';
+import { setBinaries } from '../storage/commits/connection-steps.js';
 import type { KeptCommits, Loss } from '../storage/commits/kept-commits.js';
 
 const LINKS_PER_STEP = 200;
@@ -12,7 +13,8 @@ const RETRY_MS = 50;
 
 interface Copy {
   link: CommitLink;
-  sql: string | null;
+  sql: string;
+  binaries: Buffer[];
 }
 
 /** Is told of commits that cannot be put back: those after `position`, up to the commit `untilId`. */
@@ -48,16 +50,18 @@ export class Replay {
     ) {
       let [copies, bytes] = [[] as Copy[], 0];
       for (const link of links) {
-        const sql = await this.kept.copy(link.id);
+        const copy = await this.kept.copy(link.id);
+        // Each commit numbers its binaries from 0, so one that has any goes alone.
+        const size = !copy || copy.binaries.length > 0 ? Infinity : copy.sql.length;
         const follows = link.previous === (copies.at(-1)?.link.position ?? this.reached);
-        if (!follows || sql === null || bytes + sql.length > BYTES_PER_STEP) {
+        if (!follows || bytes + size > BYTES_PER_STEP) {
           await this.putBack(copies);
           [copies, bytes] = [[], 0];
         }
         if (!follows) await this.skipUntil(link.id, 'mysql_went_back');
-        if (sql === null) await this.giveUp(link);
-        else copies.push({ link, sql });
-        bytes += sql?.length ?? 0;
+        if (copy) copies.push({ link, ...copy });
+        else await this.giveUp(link);
+        bytes += size;
       }
       await this.putBack(copies);
     }
@@ -105,7 +109,8 @@ export class Replay {
     return this.database.run(
       async (manager) => {
         try {
-          await manager.query(['START TRANSACTION', ...statements, 'COMMIT'].join('; '));
+          const freeBinaries = await setBinaries(manager, copies[0].binaries);
+          await manager.query(['START TRANSACTION', ...statements, ...freeBinaries, 'COMMIT'].join('; '));
         } finally {
           // A failed commit would leave its row number to the connection's next INSERT.
           await manager.query('SET INSERT_ID = 0');

@@ -19,12 +19,13 @@ export interface Head {
   server: string;
   /** The server that has answered. */
   thisServer: string;
+  signingKey: string;
 }
 
 export async function readCommitHead(manager: EntityManager): Promise<Head> {
   const [head] = await manager.query<Head[]>(
     `SELECT commit_position AS position, previous_position AS previous, epoch, sequence_floor AS sequenceFloor,
-       server, ${THIS_SERVER} AS thisServer FROM event_log_head`,
+       signing_key AS signingKey, server, ${THIS_SERVER} AS thisServer FROM event_log_head`,
   );
   return head;
 }

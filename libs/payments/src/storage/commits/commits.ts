@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { Clock, Database, DependencyDownError } from '#platform';
+import type { ConfirmedReads } from '../../events/confirmed-reads.js';
 import {
+  type Head,
   inStepSql,
   isBehind,
   isInStep,
@@ -16,7 +18,7 @@ import {
   readLinksAfter,
 } from './commit-head.js';
 import { type CommitLink, newCommitId } from './commit-link.entity.js';
-import { recordWrites, sendAll, setVariable } from './connection-steps.js';
+import { recordWrites, sendAll, setBinaries } from './connection-steps.js';
 import { KeptCommits, type KeptState } from './kept-commits.js';
 
 const MOST_TRIES = 5;
@@ -41,7 +43,7 @@ export interface Commit {
   positions?: number;
   /** These run while the head is locked, and so in the order of commits. They can use `LAST_POSITION`. */
   last?: string[];
-  /** The statements name these as `@binary0`, `@binary1` and so on. Together they must fit one packet. */
+  /** The statements name these as `@binary0`, `@binary1` and so on. */
   binaries?: Buffer[];
   /** SQL for the number that the commit's first AUTO_INCREMENT row got. */
   firstRow?: string;
@@ -49,6 +51,8 @@ export interface Commit {
   isWebhooks?: boolean;
   /** The transaction is sent only after this, while its copy is saved at once. */
   after?: Promise<unknown>;
+  /** A hint that MySQL has committed, before Redis has confirmed it. */
+  onCommitted?: () => void;
 }
 
 class OutOfStep extends Error {}
@@ -58,7 +62,7 @@ class OutOfStep extends Error {}
  * that MySQL has every commit that Redis knows of, and counts as done only once Redis has its position.
  */
 @Injectable()
-export class Commits {
+export class Commits implements ConfirmedReads {
   /** As of the last time that the two stores were seen to be in step. */
   private known = { epoch: 0, sequenceFloor: 0 };
   /** A gateway has none, and waits for a processor's. */
@@ -84,6 +88,7 @@ export class Commits {
   /** After a DependencyDownError it may or may not have been committed. After any other error it was not. */
   async commit(commit: Commit): Promise<void> {
     const { sequenceFloor } = this.known;
+    if (this.kept.signingKey === undefined) await this.sync();
     await this.untilInStep(() => this.tryToCommit(commit, sequenceFloor));
   }
 
@@ -115,7 +120,7 @@ export class Commits {
     return this.untilInStep(async () => {
       const state = await this.kept.state();
       const read = async (manager: EntityManager): Promise<CommitLink[]> => {
-        const head = await readCommitHead(manager);
+        const head = await this.readHead(manager);
         if (!isInStep(head, state) || this.needsHealer(state)) throw new OutOfStep();
         const { position = '0' } = state;
         return head.position === position ? [] : readLinksAfter(manager, position);
@@ -125,6 +130,35 @@ export class Commits {
       this.known = state;
       return state;
     });
+  }
+
+  /** Also takes the signing key, which a restore from before the schema had one changes. */
+  async readHead(manager: EntityManager): Promise<Head> {
+    const head = await readCommitHead(manager);
+    this.kept.signingKey = head.signingKey;
+    return head;
+  }
+
+  /**
+   * A commit can be read from MySQL a moment before Redis has confirmed it, and a failover in that moment would give
+   * its events' ids to other facts. So a page of events is shown only once its last position is confirmed.
+   */
+  async readConfirmed<Page extends { cursor: string }>(
+    after: string,
+    read: () => Promise<Page>,
+  ): Promise<Page> {
+    const { epoch } = this.known;
+    const page = await read();
+    const state = page.cursor === after ? undefined : await this.stateUnlessRedisIsDown();
+    if (!state || (state.epoch === epoch && Number(page.cursor) <= Number(state.position ?? 0))) return page;
+    // Until a processor has found an empty Redis, nothing can be confirmed, and nothing is committed.
+    if (state.position === undefined) return page;
+    return (await this.sync()).epoch === epoch ? page : this.readConfirmed(after, read);
+  }
+
+  private stateUnlessRedisIsDown(): Promise<KeptState | undefined> {
+    const noAnswer = sleep(WAIT_FOR_REDIS_MS, undefined, { ref: false });
+    return Promise.race([this.kept.state().catch(() => undefined), noAnswer]);
   }
 
   private async untilInStep<Result>(attempt: () => Promise<Result>): Promise<Result> {
@@ -150,10 +184,7 @@ export class Commits {
     let state!: KeptState;
 
     const saveCopy = async (writes: string[]): Promise<void> => {
-      const variables = binaries.map(
-        (bytes, n) => `SET @binary${n} = FROM_BASE64('${bytes.toString('base64')}')`,
-      );
-      state = await this.kept.save(id, [...variables, ...writes, ...statements, ...last].join('; '));
+      state = await this.kept.save(id, [...writes, ...statements, ...last].join('; '), binaries);
       if (this.needsHealer(state)) throw new OutOfStep();
       // Only processors number events.
       if (state.sequenceFloor === sequenceFloor || !this.healer) return;
@@ -167,14 +198,14 @@ export class Commits {
         await recordWrites(manager, writes, work);
         await saveCopy(writes);
       }
-      for (const [n, bytes] of binaries.entries()) await setVariable(manager, `@binary${n}`, bytes);
+      const freeBinaries = await setBinaries(manager, binaries);
       const results = await sendAll(manager, [
         ...(work ? [] : ['START TRANSACTION']),
         ...statements,
         moveHeadSql(inStepSql(state), nextPositionSql(Math.max(1, positions))),
         ...linkSql(id, commit.firstRow),
         ...last,
-        ...binaries.map((_, n) => `SET @binary${n} = NULL`),
+        ...freeBinaries,
         linksAfterSql(state.position ?? '0'),
         'COMMIT',
       ]);
@@ -193,16 +224,16 @@ export class Commits {
       if (!mayBeCommitted) await this.kept.drop(id).catch(() => undefined);
       throw error;
     }
+    commit.onCommitted?.();
     if (!(await this.kept.confirm(state.epoch, links))) throw new DependencyDownError(BEHIND);
     this.known = state;
   }
 
   /** A failover ends the connections, so this keeps old states from being shown or acted on until MySQL is healed. */
   private async refuseIfBehind(manager: EntityManager): Promise<void> {
-    const noAnswer = sleep(WAIT_FOR_REDIS_MS, undefined, { ref: false });
-    const state = await Promise.race([this.kept.state().catch(() => undefined), noAnswer]);
+    const state = await this.stateUnlessRedisIsDown();
     if (!state) return;
-    const head = await readCommitHead(manager);
+    const head = await this.readHead(manager);
     if (isOldPrimary(head, state)) throw new DependencyDownError(OLD_PRIMARY);
     if (isBehind(head, state)) throw new DependencyDownError(BEHIND);
     this.known = { ...this.known, sequenceFloor: Math.max(this.sequenceFloor, state.sequenceFloor) };

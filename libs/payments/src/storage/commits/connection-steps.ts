@@ -40,8 +40,14 @@ function isPlainRead(sql: string): boolean {
   return /^[\s(]*SELECT\b/i.test(sql) && !/;|:=|\bINTO\b/i.test(sql);
 }
 
+/** Resolves to the statements that free the variables again. */
+export async function setBinaries(manager: EntityManager, binaries: readonly Buffer[]): Promise<string[]> {
+  for (const [place, bytes] of binaries.entries()) await setVariable(manager, `@binary${place}`, bytes);
+  return binaries.map((_, place) => `SET @binary${place} = NULL`);
+}
+
 /** TypeORM sends only text. A prepared statement carries the bytes as they are, which takes half the CPU time. */
-export async function setVariable(manager: EntityManager, name: string, bytes: Buffer): Promise<void> {
+async function setVariable(manager: EntityManager, name: string, bytes: Buffer): Promise<void> {
   const sql = `SET ${name} = CAST(? AS BINARY)`;
   const connection = ((await manager.queryRunner!.connect()) as Connection).promise();
   try {

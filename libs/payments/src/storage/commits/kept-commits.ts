@@ -4,6 +4,7 @@ import { DependencyDownError, QueueUnavailableError, RedisQueueClient } from '#p
 import { type CommitLink, timeOfCommit } from './commit-link.entity.js';
 import { overwriteCells, type RowEdit } from './overwrite-cells.js';
 import * as scripts from './kept-scripts.js';
+import { signCopy, sqlOfCopy } from './signed-copy.js';
 
 export const LOSS_CAUSES = ['mysql_went_back', 'redis_lost_data', 'webhooks_lost'] as const;
 
@@ -46,6 +47,8 @@ export interface Budget {
  */
 @Injectable()
 export class KeptCommits {
+  /** Whoever reads MySQL's head sets it. */
+  signingKey?: string;
   private readonly keys: Record<(typeof scripts.KEY_NAMES)[number], string>;
 
   constructor(private readonly queue: RedisQueueClient) {
@@ -57,8 +60,8 @@ export class KeptCommits {
     return toState(await this.command('HGETALL', this.keys.state));
   }
 
-  async save(id: string, sql: string): Promise<KeptState> {
-    return toState(await this.run(scripts.SAVE, id, sql));
+  async save(id: string, sql: string, binaries: readonly Buffer[] = []): Promise<KeptState> {
+    return toState(await this.run(scripts.SAVE, id, signCopy(this.signingKey!, id, sql), ...binaries));
   }
 
   /** For a commit that MySQL has refused. */
@@ -78,7 +81,12 @@ export class KeptCommits {
     const range = [`(${position}`, '+inf', 'BYSCORE', 'LIMIT', 0, limit];
     return (await this.command<string[]>('ZRANGE', this.keys.chain, ...range)).map((text) => {
       const [position, previous, id, firstRow] = text.split(' ');
-      return { position, previous, id, first_row: firstRow || null };
+      return {
+        position: digits(position),
+        previous: digits(previous),
+        id,
+        first_row: firstRow ? digits(firstRow) : null,
+      };
     });
   }
 
@@ -88,9 +96,19 @@ export class KeptCommits {
     return { since: oldest ? new Date(timeOfCommit(oldest.id)) : null, bytes };
   }
 
-  /** Null if the copy has given way, or was never saved. */
-  copy(id: string): Promise<string | null> {
-    return this.command('HGET', this.keys.copies, id);
+  /** Null if the copy has given way, was never saved, or is not ours. */
+  async copy(id: string): Promise<{ sql: string; binaries: Buffer[] } | null> {
+    const sql = sqlOfCopy(this.signingKey!, id, await this.bytes(this.keys.copies, id));
+    if (sql === null) return null;
+    const binaries: Buffer[] = [];
+    while (sql.includes('@binary')) {
+      const bytes = await this.bytes(this.keys.binaries, `${id}:${binaries.length}`);
+      if (bytes === null) break;
+      binaries.push(bytes);
+    }
+    // The copy may have given way while its binaries were read.
+    const isWhole = !sql.includes('@binary') || (await this.command('HEXISTS', this.keys.copies, id));
+    return isWhole ? { sql, binaries } : null;
   }
 
   /**
@@ -99,12 +117,11 @@ export class KeptCommits {
    */
   async overwrite(texts: readonly string[], edits: readonly RowEdit[]): Promise<void> {
     if (texts.length === 0) return;
-    const edit = (sql: string): string => overwriteCells(sql, edits);
     let cursor = '0';
     do {
       let ids: string[];
       [cursor, ids] = await this.run<[string, string[]]>(scripts.FIND, cursor, ...texts);
-      for (const id of ids) while (!(await this.tryToRewrite(id, edit)));
+      for (const id of ids) while (!(await this.tryToRewrite(id, edits)));
     } while (cursor !== '0');
   }
 
@@ -143,27 +160,42 @@ export class KeptCommits {
     return { used: field('used_memory') - field('mem_not_counted_for_evict'), limit: field('maxmemory') };
   }
 
-  private async tryToRewrite(id: string, edit: (sql: string) => string): Promise<boolean> {
-    const sql = await this.copy(id);
-    const edited = sql === null ? sql : edit(sql);
-    if (edited === sql) return true;
-    const hash = createHash('sha1').update(sql!).digest('hex');
-    return (await this.run(scripts.REPLACE, id, hash, edited!)) === 1;
+  private async tryToRewrite(id: string, edits: readonly RowEdit[]): Promise<boolean> {
+    const copy = await this.bytes(this.keys.copies, id);
+    const old = sqlOfCopy(this.signingKey!, id, copy);
+    // No processor would put this one back.
+    if (old === null) return this.drop(id).then(() => true);
+    const { sql, unusedBinaries } = overwriteCells(old, edits);
+    if (sql === old) return true;
+    const hash = createHash('sha1').update(copy!).digest('hex');
+    return (
+      (await this.run(scripts.REPLACE, id, hash, signCopy(this.signingKey!, id, sql), ...unusedBinaries)) ===
+      1
+    );
   }
 
-  private run<Reply>(script: string, ...args: (string | number)[]): Promise<Reply> {
+  private run<Reply>(script: string, ...args: (string | number | Buffer)[]): Promise<Reply> {
     const keys = Object.values(this.keys);
     return this.command('EVAL', script, keys.length, ...keys, ...args);
   }
 
-  private async command<Reply>(name: string, ...args: (string | number)[]): Promise<Reply> {
-    try {
-      return await this.queue.command<Reply>(this.keys.state, name, ...args);
-    } catch (error) {
-      if (!(error instanceof QueueUnavailableError)) throw error;
-      throw new DependencyDownError(`Redis is unavailable: ${error.message}`, { cause: error });
-    }
+  private command<Reply>(name: string, ...args: (string | number | Buffer)[]): Promise<Reply> {
+    return this.queue.command<Reply>(this.keys.state, name, ...args).catch(asOutage);
   }
+
+  private bytes(key: string, field: string): Promise<Buffer | null> {
+    return this.queue.commandForBytes(key, 'HGET', key, field).catch(asOutage);
+  }
+}
+
+function asOutage(error: unknown): never {
+  if (!(error instanceof QueueUnavailableError)) throw error;
+  throw new DependencyDownError(`Redis is unavailable: ${error.message}`, { cause: error });
+}
+
+/** Numbers from Redis become part of SQL. */
+function digits(text: string): string {
+  return BigInt(text).toString();
 }
 
 function toState(pairs: string[]): KeptState {
@@ -173,7 +205,7 @@ function toState(pairs: string[]): KeptState {
   const cause = fields.lost_cause as Loss['cause'] | undefined;
   return {
     epoch: number('epoch'),
-    position: fields.position,
+    position: fields.position && digits(fields.position),
     lastId: fields.last_id,
     server: fields.server,
     healing: fields.healing,

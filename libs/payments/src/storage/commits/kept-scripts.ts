@@ -1,11 +1,12 @@
 // Each script gets the same keys, which share a Cluster slot. All run at `maxmemory` too, since a backlog can only
 // drain through commits.
-export const KEY_NAMES = ['state', 'copies', 'ages', 'webhook-ages', 'chain'] as const;
+export const KEY_NAMES = ['state', 'copies', 'binaries', 'ages', 'webhook-ages', 'chain'] as const;
 
 const HEADER = `#!lua flags=allow-oom
--- copies: a hash from a commit's id to its SQL. ages and webhook_ages: those ids, by the state's "age" when saved.
+-- copies: a hash from a commit's id to its signed SQL. binaries: a hash from "id:0", "id:1" and so on to bytes.
+-- ages and webhook_ages: those ids, by the state's "age" when they were saved.
 -- chain: "position previous id first_row" for each confirmed commit, by position.
-local state, copies, ages, webhook_ages, chain = unpack(KEYS)
+local state, copies, binaries, ages, webhook_ages, chain = unpack(KEYS)
 
 local function number(field, default) return tonumber(redis.call('HGET', state, field)) or default or 0 end
 `;
@@ -23,6 +24,12 @@ local function drop(id)
   if redis.call('ZREM', id:sub(-1) == 'w' and webhook_ages or ages, id) == 0 then return end
   count(id, -OVERHEAD - redis.call('HSTRLEN', copies, id))
   redis.call('HDEL', copies, id)
+  local place = 0
+  while redis.call('HEXISTS', binaries, id .. ':' .. place) == 1 do
+    count(id, -redis.call('HSTRLEN', binaries, id .. ':' .. place))
+    redis.call('HDEL', binaries, id .. ':' .. place)
+    place = place + 1
+  end
 end
 
 local function drop_oldest(from)
@@ -37,15 +44,17 @@ local function fit_budget()
 end
 `;
 
-/** ARGV: id, SQL. Returns the state. A copy that could never fit is left out, so that it pushes out no others. */
+/** ARGV: id, copy, binaries. Returns the state. A copy that could never fit is left out, so that it pushes out no others. */
 export const SAVE = `${HEADER}${TRIMMING}
-local id, sql = ARGV[1], ARGV[2]
+local id, size = ARGV[1], OVERHEAD
+for place = 2, #ARGV do size = size + #ARGV[place] end
 local is_webhooks = id:sub(-1) == 'w'
 drop(id)
-if #sql < number(is_webhooks and 'webhook_budget' or 'budget', math.huge) then
-  redis.call('HSET', copies, id, sql)
+if size < number(is_webhooks and 'webhook_budget' or 'budget', math.huge) then
+  redis.call('HSET', copies, id, ARGV[2])
+  for place = 3, #ARGV do redis.call('HSET', binaries, id .. ':' .. (place - 3), ARGV[place]) end
   redis.call('ZADD', is_webhooks and webhook_ages or ages, number('age'), id)
-  count(id, OVERHEAD + #sql)
+  count(id, size)
   fit_budget()
 end
 return redis.call('HGETALL', state)`;
@@ -54,13 +63,18 @@ return redis.call('HGETALL', state)`;
 export const DROP = `${HEADER}${TRIMMING}
 drop(ARGV[1])`;
 
-/** ARGV: id, the SHA-1 of the SQL that was read, the new SQL. Returns 0 if the copy has changed meanwhile. */
+/** ARGV: id, the SHA-1 of the copy that was read, the new copy, the binaries to empty. Returns 0 if the copy has changed meanwhile. */
 export const REPLACE = `${HEADER}${TRIMMING}
 local old = redis.call('HGET', copies, ARGV[1])
 if not old then return 1 end
 if redis.sha1hex(old) ~= ARGV[2] then return 0 end
 redis.call('HSET', copies, ARGV[1], ARGV[3])
 count(ARGV[1], #ARGV[3] - #old)
+for place = 4, #ARGV do
+  local field = ARGV[1] .. ':' .. ARGV[place]
+  count(ARGV[1], -redis.call('HSTRLEN', binaries, field))
+  redis.call('HSET', binaries, field, '')
+end
 return 1`;
 
 /** ARGV: a cursor, and texts. Returns the next cursor and the ids of the copies that hold one of the texts. */
@@ -138,6 +152,6 @@ return dropped >= MOST and 1 or 0`;
 /** Without `server`, an old primary is accepted too. */
 export const DISCARD = `${HEADER}
 local discarded = redis.call('HLEN', copies)
-redis.call('UNLINK', copies, ages, webhook_ages, chain)
+redis.call('UNLINK', copies, binaries, ages, webhook_ages, chain)
 redis.call('HDEL', state, 'bytes', 'webhook_bytes', 'server')
 return discarded`;

@@ -14,7 +14,7 @@ it('changes one cell of an INSERT, whatever the texts hold', () => {
   fc.assert(
     fc.property(fc.array(text, { minLength: 1 }), fc.nat(), (texts, draw) => {
       const id = draw % texts.length;
-      expect(overwriteCells(sql(texts), edits(id))).toBe(
+      expect(overwriteCells(sql(texts), edits(id)).sql).toBe(
         sql(texts.map((each, n) => (n === id ? null : each))),
       );
     }),
@@ -26,14 +26,12 @@ it("changes one row's value in an UPDATE of several", () => {
   const sql = (value: string) =>
     `UPDATE notes FORCE INDEX (PRIMARY) SET n = 1,text = ${value} WHERE id IN (4,7)`;
   const erased = sql(`ELT(INTERVAL(id, 4,7), 'a, b',NULL)`);
-  expect(overwriteCells(sql(`'a, b'`), edits(7))).toBe(erased);
-  expect(overwriteCells(sql(`ELT(INTERVAL(id, 4,7), 'a, b','c')`), edits(7))).toBe(erased);
-  expect(overwriteCells(erased, edits(7))).toBe(erased);
+  expect(overwriteCells(sql(`'a, b'`), edits(7)).sql).toBe(erased);
+  expect(overwriteCells(sql(`ELT(INTERVAL(id, 4,7), 'a, b','c')`), edits(7)).sql).toBe(erased);
+  expect(overwriteCells(erased, edits(7)).sql).toBe(erased);
 });
 
-it('drops the binary that an erased cell named', () => {
-  const sql = `SET @binary0 = 'a'; SET @binary1 = 'b'; INSERT INTO notes (id, text) VALUES (1,@binary0),(2,@binary1)`;
-  expect(overwriteCells(sql, edits(2))).toBe(
-    `SET @binary0 = 'a'; INSERT INTO notes (id, text) VALUES (1,@binary0),(2,NULL)`,
-  );
+it('names the binary that an erased cell held', () => {
+  const sql = (cell: string) => `INSERT INTO notes (id, text) VALUES (1,@binary0),(2,${cell})`;
+  expect(overwriteCells(sql('@binary1'), edits(2))).toEqual({ sql: sql('NULL'), unusedBinaries: [1] });
 });

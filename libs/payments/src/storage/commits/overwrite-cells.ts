@@ -11,18 +11,19 @@ const INSERT = /^(\s*INSERT INTO `?(\w+)`?\s*\(([^)]*)\) VALUES )/;
 /** The form in which payments are changed together: each value is one literal, or an ELT with one for each row. */
 const UPDATE = /^(\s*UPDATE (\w+) FORCE INDEX \(PRIMARY\) SET )(.*)( WHERE (\w+) IN \(([\d,]+)\))$/s;
 
-/** The same statements, with other values for the rows that have those keys. */
-export function overwriteCells(sql: string, edits: readonly RowEdit[]): string {
-  const unusedVariables = new Set<string>();
+/** The same statements, with other values for the rows that have those keys, and the binaries that they replace. */
+export function overwriteCells(
+  sql: string,
+  edits: readonly RowEdit[],
+): { sql: string; unusedBinaries: number[] } {
+  const unusedBinaries: number[] = [];
   const statements = split(sql, ';').map((statement) =>
-    INSERT.test(statement) ? editInsert(statement, edits, unusedVariables) : editUpdate(statement, edits),
+    INSERT.test(statement) ? editInsert(statement, edits, unusedBinaries) : editUpdate(statement, edits),
   );
-  return statements
-    .filter((each) => !unusedVariables.has(/^\s*SET (@\w+) =/.exec(each)?.[1] ?? ''))
-    .join(';');
+  return { sql: statements.join(';'), unusedBinaries };
 }
 
-function editInsert(statement: string, edits: readonly RowEdit[], unusedVariables: Set<string>): string {
+function editInsert(statement: string, edits: readonly RowEdit[], unusedBinaries: number[]): string {
   const [, start, table, names] = INSERT.exec(statement)!;
   const own = edits.filter((edit) => edit.table === table);
   if (own.length === 0) return statement;
@@ -41,7 +42,8 @@ function editInsert(statement: string, edits: readonly RowEdit[], unusedVariable
     for (const [name, value] of Object.entries(edit?.values ?? {})) {
       const place = columns.indexOf(name);
       if (place < 0) continue;
-      if (cells[place].startsWith('@binary')) unusedVariables.add(cells[place]);
+      if (cells[place].startsWith('@binary'))
+        unusedBinaries.push(Number(cells[place].slice('@binary'.length)));
       cells[place] = value;
     }
     return edit ? [`(${cells.join()})`, ...rest].join(' ') : part;
