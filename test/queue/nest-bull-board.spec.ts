@@ -5,7 +5,7 @@ import { FastifyAdapter as NestFastify, type NestFastifyApplication } from '@nes
 import { Test } from '@nestjs/testing';
 import Fastify from 'fastify';
 import type { Browser } from 'playwright-core';
-import { PermanentError, QueueModule, QueueRecord } from '#queue';
+import { defineQueue, PermanentError, QueueModule, QueueRecord } from '#queue';
 import { PaybeltAdapter } from '#queue/bull-board';
 import { launchChromium } from '../support/browser.js';
 import { until } from '../support/until.js';
@@ -114,6 +114,47 @@ it('pages, adds, pauses and empties through its API, and says what it cannot do'
 
   const readOnly = await serveBoard(queue, { readOnlyMode: true });
   expect((await readOnly.call('PUT', '/empty')).statusCode).toBe(405);
+});
+
+it('lists finished jobs with their results and times, and cleans them', async () => {
+  const queue = defineQueue<number, string>(freshName(), { track: true }).name;
+  await queues.listen(queue, (n: number) => `result ${n}`);
+  const [first] = await queues.client.enqueueAll(queue, range(3));
+  await queues.idle(queue);
+  const { url, call } = await serveBoard(queue);
+  expect((await call('GET', `/${first.id}`)).json()).toMatchObject({
+    status: 'completed',
+    job: {
+      data: 0,
+      returnValue: 'result 0',
+      processedOn: expect.any(Number),
+      finishedOn: expect.any(Number),
+    },
+  });
+  const page = await browser.newPage({ locale: 'en-US' });
+  await page.route(
+    (address) => address.origin !== url,
+    (route) => route.abort(),
+  );
+  await page.goto(`${url}/queue/${queue}?status=completed`);
+  await page.getByText(first.id).first().waitFor();
+
+  expect((await call('PUT', `/${first.id}/clean`)).statusCode).toBe(409);
+  const adapter = new PaybeltAdapter(queues.client, queue);
+  await adapter.clean('completed', HOUR);
+  expect(await adapter.getJobCounts()).toMatchObject({ completed: 3 });
+  await adapter.clean('completed', 0);
+  expect(await adapter.getJobs(['completed'])).toEqual([]);
+});
+
+it('shows a parent that waits for its children', async () => {
+  const queue = freshName();
+  await queues.client.flow({
+    queue,
+    data: new QueueRecord(1, { id: 'parent' }),
+    children: [{ queue, data: 2 }],
+  });
+  expect((await (await serveBoard(queue)).call('GET', '/parent')).json()).toMatchObject({ job: { data: 1 } });
 });
 
 it('refuses to add a message under an id that the queue knows', async () => {

@@ -72,8 +72,8 @@ export class PaybeltAdapter extends BaseAdapter {
   }
 
   async getJobCounts(): Promise<JobCounts> {
-    const { active, waiting, delayed, dead } = await this.inspector.stats(this.queue);
-    return { active, waiting, delayed, failed: dead };
+    const { active, waiting, delayed, done, dead } = await this.inspector.stats(this.queue);
+    return { active, waiting, delayed, completed: done, failed: dead };
   }
 
   async getJobs(statuses: JobStatus[], start = 0, end = PAGE - 1): Promise<QueueJob[]> {
@@ -87,7 +87,9 @@ export class PaybeltAdapter extends BaseAdapter {
   }
 
   async getJob(id: string): Promise<QueueJob | undefined> {
-    const known = (await this.client.job(this.queue, id))?.state;
+    const job = await this.client.job(this.queue, id);
+    // A parent is listed among the delayed messages until its children are done.
+    const known = job?.state === 'waiting-children' ? 'delayed' : job?.state;
     for (const state of Object.values(STATE_OF_STATUS).filter((each) => !known || each === known)) {
       for await (const message of this.messages(state, SEARCH_DEPTH))
         if (message.id === id) return BoardJob.load(this.client, this.queue, message);
@@ -117,7 +119,7 @@ export class PaybeltAdapter extends BaseAdapter {
     return this.inspector.resume(this.queue);
   }
 
-  /** Spares what has come, or has failed, in the last `graceMs`, which the operator may not have seen. */
+  /** Spares what has come, or has ended, in the last `graceMs`, which the operator may not have seen. */
   async clean(status: JobCleanStatus, graceMs: number): Promise<void> {
     const state = STATE_OF_STATUS[status === 'wait' ? 'waiting' : status];
     if (!state || state === 'active') unsupported(`Cleaning ${status} messages`);
@@ -127,7 +129,7 @@ export class PaybeltAdapter extends BaseAdapter {
     ]);
     await this.inspector.purge(this.queue, {
       states: [state],
-      enqueuedUpTo: readAt - graceMs,
+      enqueuedUpTo: (state === 'done' ? now : readAt) - graceMs,
       deadAsOf: formatAsOf(deadAsOf.split('.').map(() => now - graceMs)),
     });
   }
@@ -137,7 +139,7 @@ export class PaybeltAdapter extends BaseAdapter {
   }
 
   async obliterate(): Promise<void> {
-    await this.inspector.purge(this.queue, { states: ['waiting', 'delayed', 'dead'] });
+    await this.inspector.purge(this.queue, { states: ['waiting', 'delayed', 'done', 'dead'] });
   }
 
   async promoteAll(): Promise<void> {

@@ -6,6 +6,7 @@ export const STATE_OF_STATUS: Partial<Record<JobStatus, ListedState>> = {
   active: 'active',
   waiting: 'waiting',
   delayed: 'delayed',
+  completed: 'done',
   failed: 'dead',
 };
 
@@ -36,7 +37,7 @@ export class BoardJob implements QueueJob {
 
   static async load(client: RedisQueueClient, queue: string, message: ListedMessage): Promise<BoardJob> {
     const { id, state, enqueuedAt, dueAt, attempts, priority, group, error } = message;
-    const job = state === 'active' ? await client.job(queue, id) : null;
+    const job = state === 'waiting' || state === 'delayed' ? null : await client.job(queue, id);
     const delay = state === 'delayed' && dueAt ? dueAt - enqueuedAt : undefined;
     return new BoardJob(client, queue, statusOf(state), {
       ...EMPTY,
@@ -45,9 +46,11 @@ export class BoardJob implements QueueJob {
       data: payloadOf(message),
       timestamp: enqueuedAt,
       delay,
-      finishedOn: (message as { failedAt?: number }).failedAt,
+      processedOn: job?.startedAt,
+      finishedOn: job?.finishedAt ?? (message as { failedAt?: number }).failedAt,
+      returnvalue: job?.result ?? null,
       progress: job?.progress ?? 0,
-      attemptsMade: attempts,
+      attemptsMade: state === 'done' ? (job?.attempts ?? attempts) : attempts,
       failedReason: error?.message ?? '',
       stacktrace: error ? [error.stack ?? `${error.name}: ${error.message}`] : [],
       opts: { delay, priority, group: group ? { id: group } : undefined },
@@ -80,6 +83,8 @@ export class BoardJob implements QueueJob {
 
   async remove(): Promise<void> {
     if (this.status === 'failed') await this.client.inspector.discard(this.queue, { ids: [this.json.id] });
+    else if (this.status === 'completed')
+      check(false, 'is finished, and such jobs are removed only by Clean');
     else check(await this.client.cancel(this.queue, this.json.id), 'has already ended');
   }
 
