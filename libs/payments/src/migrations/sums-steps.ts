@@ -4,6 +4,7 @@ import { reportProgress } from '#platform';
 // Released migrations run this code, so what it does must never change.
 
 const ROWS_PER_STEP = 100_000;
+const QUARTER_HOURS_BEFORE_1970 = 69_074_688;
 
 /** Runs a step for each part of the payments. `isInStep` is SQL about a column that holds a `payment_id`. */
 export async function forEachPartOfPayments(
@@ -37,7 +38,7 @@ export async function addToQuarterHours(
 ): Promise<void> {
   await runner.query(`INSERT INTO ${name} (span, period, ${groups.join()}, ${sums.join()})
     SELECT * FROM (
-      SELECT 900 AS span, CAST(TO_SECONDS(moment) DIV 900 AS SIGNED) - TO_SECONDS('1970-01-01') DIV 900 AS period,
+      SELECT 900 AS span, CAST(TO_SECONDS(moment) DIV 900 AS SIGNED) - ${QUARTER_HOURS_BEFORE_1970} AS period,
         ${groups.join()}, ${sums.map((column) => `SUM(${column}) AS more_${column}`).join()}
       FROM (${rows}) AS counted WHERE moment >= '1000-01-01' AND MONTH(moment) > 0 AND DAYOFMONTH(moment) > 0
       GROUP BY period, ${groups.join()}
