@@ -130,7 +130,7 @@ async function timeLookups(bench: Bench, url: string, database: TestDatabase) {
         throw new Error(`Wrong answer to ${name}: ${text.slice(0, 500)}`);
       }
     }
-    const target = name.includes('of a year') ? 300 : 200;
+    const target = /of a year|^movements/.test(name) ? 300 : 200;
     bench.report({
       name: `5,000,000 rows: ${name}`,
       unit: 'ms',

@@ -14,7 +14,7 @@ import { groupFilterSql, indexFor, matchesSql } from './movement-filter.js';
 import { MOVEMENT_SOURCES, MOVEMENT_SUMS, type MovementSource } from './movement-sources.js';
 import type { MovementFilter, MovementListQuery, MovementView } from './movements.dto.js';
 
-const ROWS_PER_READ = 1000;
+const ROWS_PER_READ = 500;
 const CURSOR = /^(-?\d{1,11})\.(-?\d{1,19})\.(\d{1,19})$/;
 
 /** A place in the order of movements. */
