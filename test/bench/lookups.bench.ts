@@ -82,9 +82,15 @@ export default async function (bench: Bench) {
   await fillYear(database);
   await buildSearchIndex(bench, env, database);
 
+  const forLookups = await startGateway(env);
+  bench.defer(() => forLookups.kill());
+  await timeLookups(bench, forLookups.url, database);
+  bench.report({ name: 'Peak memory of these lookups', unit: 'MB', value: peakMemoryMb(forLookups.pid) });
+  await forLookups.kill();
+
+  // A process has only one peak, so the exports get a gateway of their own.
   const gateway = await startGateway(env);
   bench.defer(() => gateway.kill());
-  await timeLookups(bench, gateway.url, database);
   const inJanuary = `payment_date < '2026-02-01' AND status IN ('recorded', 'succeeded')`;
   await timeExport(bench, gateway, 'movements', await database.count('payments', inJanuary));
   await timeExport(bench, gateway, 'payments', ROWS_IN_JANUARY);
@@ -130,7 +136,7 @@ async function timeLookups(bench: Bench, url: string, database: TestDatabase) {
         throw new Error(`Wrong answer to ${name}: ${text.slice(0, 500)}`);
       }
     }
-    const target = /of a year|^movements/.test(name) ? 300 : 200;
+    const target = name.includes('of a year') ? 300 : 200;
     bench.report({
       name: `5,000,000 rows: ${name}`,
       unit: 'ms',

@@ -3,6 +3,7 @@ import { Database, followsSql, invalidCursor, type Page, parsePeriod, readPage, 
 import { idDigits, idFromBytes } from '../model/payment-id.js';
 import { toDateText } from '../model/payment-sql.js';
 import {
+  DAY_SECONDS,
   FIRST_SECOND,
   type Interval,
   intervalOf,
@@ -56,12 +57,18 @@ export class MovementLists {
   private async read(filter: MovementFilter, limit: number, after?: Position): Promise<MovementRow[]> {
     const period = intervalOf(parsePeriod(filter));
     if (after) period.end = Math.min(period.end, Number(after.moment) + 1);
-    const busy = await this.quarterHoursWithMatches(filter, period, limit);
+    let intervals = [period];
+    const groups = groupFilterSql(filter);
+    if (groups && indexFor(filter) === 'by_time') {
+      for (const span of [DAY_SECONDS, QUARTER_HOUR_SECONDS]) {
+        intervals = await this.narrow(intervals, span, groups, limit);
+        if (intervals.length === 0) return [];
+      }
+    }
     const select = (source: MovementSource): string => {
       const { booked_at, payment_id, number } = source;
-      const conditions = [matchesSql(source, filter), withinSql(booked_at, period)];
-      if (busy)
-        conditions.push(`(${busy.map((each) => withinSql(booked_at, each)).join(' OR ') || 'FALSE'})`);
+      const within = intervals.map((interval) => withinSql(booked_at, interval));
+      const conditions = [matchesSql(source, filter), `(${within.join(' OR ')})`];
       if (after) {
         const time = sqlValue(toDateText(new Date(Number(after.moment) * 1000)));
         conditions.push(followsSql([booked_at, payment_id, number], [time, after.payment_id, after.number]));
@@ -80,32 +87,29 @@ export class MovementLists {
   }
 
   /**
-   * No index finds a rare currency or client, but the sums tell in which quarter hours the next `limit` matches lie.
-   * Undefined if an index finds the matches.
+   * No index finds a rare currency or client, but the sums tell in which periods of a span the next `limit` matches
+   * lie. `groups` is SQL about the sums, and intervals come newest first.
    */
-  private async quarterHoursWithMatches(
-    filter: MovementFilter,
-    { start, end }: Interval,
-    limit: number,
-  ): Promise<Interval[] | undefined> {
-    const groups = groupFilterSql(filter);
-    if (!groups || indexFor(filter) !== 'by_time') return undefined;
+  private async narrow(intervals: Interval[], span: number, groups: string, limit: number): Promise<Interval[]> {
+    const within = intervals.map(
+      ({ start, end }) => `period BETWEEN ${Math.floor(start / span)} AND ${Math.floor((end - 1) / span)}`,
+    );
     const rows = await this.database.query<{ period: number; count: string }[]>(
       `SELECT period, SUM(movements) AS count FROM ${MOVEMENT_SUMS.name}
-       WHERE span = ${QUARTER_HOUR_SECONDS} AND period BETWEEN ? AND ? AND movements > 0 AND ${groups}
+       WHERE span = ${span} AND (${within.join(' OR ')}) AND movements > 0 AND ${groups}
        GROUP BY period ORDER BY period DESC LIMIT ${limit + 1}`,
-      [start, end - 1].map((seconds) => Math.floor(seconds / QUARTER_HOUR_SECONDS)),
     );
-    const intervals: Interval[] = [];
+    const narrowed: Interval[] = [];
     let matches = 0;
     for (const [index, { period, count }] of rows.entries()) {
-      const [from, to] = [period * QUARTER_HOUR_SECONDS, (period + 1) * QUARTER_HOUR_SECONDS];
-      if (intervals.at(-1)?.start === to) intervals.at(-1)!.start = from;
-      else intervals.push({ start: from, end: to });
-      // The page before may have had all the matches of the newest quarter hour.
+      const start = Math.max(period * span, intervals.at(-1)!.start);
+      const end = Math.min((period + 1) * span, intervals[0].end);
+      if (narrowed.at(-1)?.start === end) narrowed.at(-1)!.start = start;
+      else narrowed.push({ start, end });
+      // The page before may have had all the matches of the newest period.
       if (index > 0 && (matches += Number(count)) >= limit) break;
     }
-    return intervals;
+    return narrowed;
   }
 }
 
