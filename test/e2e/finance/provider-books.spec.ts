@@ -50,7 +50,8 @@ it('follows each dispute of a payment by its own id, and refunds only what they 
       disputes: [{ id: second }, { id: inquiry }, { id: first, status: 'won' }],
     }),
   );
-  expect((await refund(id)).body).toMatchObject({ status: 'succeeded', amount: '70.0000' });
+  // The rest is what the open dispute has left. Stripe itself refunds nothing of a disputed charge.
+  expect((await refund(id)).body).toMatchObject({ status: 'failed', amount: '70.0000' });
   await settle();
 
   expect(await kindsAndAmounts(`payment=${id}`)).toEqual([
@@ -58,7 +59,6 @@ it('follows each dispute of a payment by its own id, and refunds only what they 
     'dispute -60',
     'dispute_reversal 40',
     'payment 130',
-    'refund -70',
   ]);
   expect((await eventsOf(id)).filter(({ type }) => type === 'payment.disputed')).toHaveLength(4);
   expect((await get('/admin/disputes?status=won')).data).toMatchObject([

@@ -90,7 +90,12 @@ export class MovementLists {
    * No index finds a rare currency or client, but the sums tell in which periods of a span the next `limit` matches
    * lie. `groups` is SQL about the sums, and intervals come newest first.
    */
-  private async narrow(intervals: Interval[], span: number, groups: string, limit: number): Promise<Interval[]> {
+  private async narrow(
+    intervals: Interval[],
+    span: number,
+    groups: string,
+    limit: number,
+  ): Promise<Interval[]> {
     const within = intervals.map(
       ({ start, end }) => `period BETWEEN ${Math.floor(start / span)} AND ${Math.floor((end - 1) / span)}`,
     );
