@@ -9,6 +9,7 @@ export default {
   roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
   testRegex: '\\.spec\\.ts$',
   testTimeout: 60_000,
+  randomize: true,
   // A test file keeps servers and apps busy beside itself, but on two cores it mostly waits for them.
   maxWorkers: Math.min(4, Math.max(2, Math.floor(availableParallelism() / 2))),
   workerIdleMemoryLimit: '1GB',
