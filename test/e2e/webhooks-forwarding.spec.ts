@@ -220,6 +220,8 @@ describe('an endpoint with webhook_topics', () => {
     );
     expect(await servers.database.count('outbound_attempts', 'response IS NOT NULL')).toBe(0);
     expect(await servers.database.count('webhook_events', 'bytes > 0')).toBe(0);
+    const copies = String(await servers.redis.command('HVALS', '{paybelt:commits}:copies'));
+    expect([copies.includes(late.slice(3)), copies.includes(btoa(body))]).toEqual([true, false]);
     expect(await endpoint.get(`/deliveries/${id}`)).toMatchObject({ status: 'failed' });
     expect((await endpoint.post('/replay', { event_id: id })).status).toBe(409);
   });

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { EventLog, Payment } from '#payments';
+import { Commits, EventLog, Payment } from '#payments';
 import { Database, Metrics, settle } from '#platform';
 import { DeliveryStore } from '../../libs/webhooks/src/outbound/delivery-store.js';
 import { useApps } from '../support/apps.js';
@@ -58,8 +58,7 @@ describe('an endpoint', () => {
     const payment = await apps.processor
       .get(Database)
       .run((manager) => manager.findOneByOrFail(Payment, { id }));
-    await apps.processor.get(EventLog).commit(
-      ['DO 0'],
+    await apps.processor.get(Commits).commit(apps.processor.get(EventLog).entriesFor(
       [
         {
           type: 'refund.succeeded',
@@ -68,8 +67,7 @@ describe('an endpoint', () => {
           refund: { id: 'ref_1' },
         },
         { type: 'payment.disputed', payment: { ...payment, revision: 2 }, at: new Date() },
-      ],
-    );
+      ]));
     await settle();
     const later = [0, 1, 2].map((sequence) => `${id.replace('pay_', 'evt_')}_${sequence}`);
     expect(all.receiver.ids().sort()).toEqual([...recorded, ...later].sort());

@@ -5,7 +5,7 @@ import { WEBHOOKS_QUEUE } from '#topology';
 import { REQUIRED_PACKET_BYTES, WebhookSettings, WebhookStore } from '#webhooks';
 
 /** With more bytes in flight, their copies make V8 run a full garbage collection for every few batches. */
-const BATCH_BYTES = 2 * 2 ** 20;
+const BATCH_BYTES = 2 ** 20;
 
 @Controller()
 export class InboundListener implements OnModuleInit {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, In, IsNull, LessThan, Not } from 'typeorm';
-import { Commits, idsOfPayment, type Payment, PaymentHooks } from '#payments';
-import { Clock, Database, QueueRecord, RedisQueueClient } from '#platform';
+import { Commits, idsOfPayment, KeptCommits, type Payment, PaymentHooks, rowEdits } from '#payments';
+import { Clock, columnSql, Database, QueueRecord, RedisQueueClient } from '#platform';
 import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
 import { idBytes, WEBHOOK_ID, webhookId } from '../inbound/identity.js';
 import { WebhookPublisher } from '../inbound/webhook-publisher.js';
@@ -32,6 +32,7 @@ export class ReceivedWebhookEraser {
   constructor(
     private readonly database: Database,
     private readonly commits: Commits,
+    private readonly keptCommits: KeptCommits,
     private readonly queue: RedisQueueClient,
     private readonly tasks: TaskList,
     private readonly publisher: WebhookPublisher,
@@ -110,6 +111,11 @@ export class ReceivedWebhookEraser {
     const where = { id: In(webhookIds.map(idBytes)), redacted_at: IsNull() };
     const erased = { body: Buffer.alloc(0), bytes: 0, query: null, redacted_at: this.clock.date() };
     await this.commits.transaction((manager) => manager.update(WebhookEvent, where, erased));
+    const rows = webhookIds.map((id) => Object.assign(new WebhookEvent(), erased, { id: idBytes(id) }));
+    await this.keptCommits.overwrite(
+      rows.map(({ id }) => columnSql(WebhookEvent, 'id', id)),
+      rowEdits(WebhookEvent, rows, ['id'], ['body', 'query']),
+    );
     await this.database.run(async (manager) => {
       await eraseAnswers(manager, await manager.findBy(Delivery, { event_id: In(webhookIds) }));
     });

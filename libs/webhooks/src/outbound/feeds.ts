@@ -28,6 +28,8 @@ type PageAnswer = FeedPage & { revision?: number };
 @Injectable()
 export class Feeds {
   readonly all: Feed[];
+  /** Whether this process serves several endpoints. Only then are pages kept for a moment after they were read. */
+  isShared = false;
   private readonly batcher = new Batcher((requests: PageRequest[]) => this.readAll(requests), {
     maxItems: 1000,
   });
@@ -81,7 +83,7 @@ export class Feeds {
       (sum, { content }) => sum + MESSAGE_BYTES + (content.body?.length ?? 0),
       0,
     );
-    if (bytes > 0 && this.cachedBytes < MAX_CACHED_BYTES) {
+    if (this.isShared && bytes > 0 && this.cachedBytes < MAX_CACHED_BYTES) {
       this.recentPages.set(key, page);
       this.cachedBytes += bytes;
       setTimeout(() => {

@@ -64,6 +64,7 @@ export class WebhookSender implements OnModuleDestroy {
     const own = new Map(
       endpoints.filter(({ served_by }) => served_by === this.leases.holder).map((each) => [each.seq, each]),
     );
+    this.tools.feeds.isShared = own.size > 1;
     this.othersHaveEndpoints = own.size < endpoints.length;
     for (const [seq, worker] of this.workers) if (!own.has(seq) || worker.shouldHandOver) void worker.stop();
     for (const endpoint of own.values()) {
