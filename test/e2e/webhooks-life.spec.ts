@@ -74,7 +74,7 @@ it('makes ten attempts in three days, then disables a quiet endpoint and keeps i
 
   const failed = await busy.afterAttempts(id, 10);
   expect(failed).toMatchObject({ status: 'failed', next_attempt_at: null });
-  expect(failed.attempt_log[0]).toMatchObject({ status_code: null, error: 'UND_ERR_SOCKET' });
+  expect(failed.attempt_log[0]).toMatchObject({ status_code: null, error: 'connection_closed' });
   expect(await quiet.afterAttempts(id, 10)).toMatchObject({ status: 'pending' });
   expect(await quiet.get()).toMatchObject({ status: 'disabled', disabled_reason: 'failing' });
   await settle();
@@ -170,13 +170,15 @@ it('reaches an HTTPS endpoint by its name, and only with a trusted certificate f
   const [untrusted] = await publish();
   expect((await byName.afterAttempts(untrusted, 1)).attempt_log[0].error).toBe('DEPTH_ZERO_SELF_SIGNED_CERT');
 
+  expect(receiver.calls).toEqual([]);
+
   await apps.processor.close();
   const trusting = await startProcessor({ ...apps.env, NODE_EXTRA_CA_CERTS: cert });
   try {
     const [id] = await publish();
     expect(await byName.afterAttempts(id, 1)).toMatchObject({ status: 'succeeded' });
     expect((await byAddress.afterAttempts(id, 1)).attempt_log[0].error).toBe('ERR_TLS_CERT_ALTNAME_INVALID');
-    expect(receiver.calls[0].headers.host).toBe(`localhost:${receiver.port}`);
+    expect([...new Set(receiver.calls.map(({ headers }) => headers.host))]).toEqual([`localhost:${receiver.port}`]);
     expect(verifyCall(byName.secret, receiver.calls[0])).toMatchObject({ type: 'payment.recorded' });
   } finally {
     receiver.close();

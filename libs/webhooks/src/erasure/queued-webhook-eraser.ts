@@ -20,7 +20,7 @@ export class QueuedWebhookEraser {
   async eraseCopies(webhookIds: string[]): Promise<boolean> {
     if (webhookIds.length === 0) return true;
     // A publisher may still hold a page that it read before the rows were erased.
-    await this.publisher.whileLocked(() => Promise.resolve());
+    await this.publisher.untilSent();
     const { inspector } = this.queue;
     const webhooks = await this.log.findByIds(webhookIds);
     const ofProviders = this.providers.all.map(({ name }) => providerEventsQueue(name));

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { Injectable } from '@nestjs/common';
-import { And, type FindOptionsWhere, In, LessThanOrEqual, MoreThan } from 'typeorm';
+import { And, type EntityManager, type FindOptionsWhere, In, LessThanOrEqual, MoreThan } from 'typeorm';
 import type { BroadcastPage, PublishedLog } from '#payments';
 import { Database, QueueRecord, topicMatcher } from '#platform';
 import { type StoredWebhook, WEBHOOKS_EXCHANGE } from '#topology';
@@ -30,16 +30,17 @@ export class WebhookLog implements PublishedLog {
 
   constructor(private readonly database: Database) {}
 
-  /** Plain SQL, since it runs after every commit. */
-  async head(): Promise<string> {
-    const [{ seq }] = await this.database.query<{ seq: string | null }[]>(
-      'SELECT MAX(seq) AS seq FROM webhook_events',
-    );
-    return seq ?? '0';
+  head(): Promise<string> {
+    return this.database.run(readHead);
   }
 
-  async read(after: string, topics: string[]): Promise<BroadcastPage> {
-    const { webhooks, cursor, hasMore } = await this.page(after, topics, PAGE_ROWS);
+  /** For a poller. A page of large bodies, or of rare topics, has fewer webhooks than `limit` although more follow. */
+  page(after: string, topics: string[], limit: number): Promise<WebhookPage> {
+    return this.database.run((manager) => readPage(manager, after, topics, limit));
+  }
+
+  async read(after: string, topics: string[], manager: EntityManager): Promise<BroadcastPage> {
+    const { webhooks, cursor, hasMore } = await readPage(manager, after, topics, PAGE_ROWS);
     const broadcasts = webhooks.map((webhook) => ({
       topic: topicOf(webhook),
       data: new QueueRecord(webhook, { id: webhook.id }),
@@ -47,39 +48,41 @@ export class WebhookLog implements PublishedLog {
     return { broadcasts, cursor, hasMore };
   }
 
-  /** A page of large bodies, or of rare topics, has fewer webhooks than `limit` although more follow. */
-  async page(after: string, topics: string[], limit: number): Promise<WebhookPage> {
-    const head = await this.head();
-    if (Number(head) <= Number(after)) return { webhooks: [], cursor: after, hasMore: false };
-    const take = topics.includes('#') ? limit : Math.max(limit, PAGE_ROWS);
-    const rows = await this.database.run((manager) =>
-      manager.find(WebhookEvent, {
-        select: { seq: true, source: true, event_type: true, bytes: true },
-        where: { seq: And(MoreThan(after), LessThanOrEqual(head)) },
-        order: { seq: 'ASC' },
-        take,
-      }),
-    );
-    const isWanted = topicMatcher(topics);
-    const wanted = rows.filter((row) => isWanted(topicOf(row)));
-    const page = firstRowsWithin(wanted.slice(0, limit), PAGE_BYTES).map(({ seq }) => seq);
-    const webhooks = page.length > 0 ? await this.find({ seq: In(page) }) : [];
-
-    let cursor = head;
-    if (page.length < wanted.length) cursor = page.at(-1)!;
-    else if (rows.length === take) cursor = rows.at(-1)!.seq;
-    return { webhooks, cursor, hasMore: cursor !== head };
-  }
-
   /** Unknown ids are left out. */
   findByIds(ids: readonly string[]): Promise<StoredWebhook[]> {
-    return this.find({ id: In(ids.map(idBytes)) });
+    return this.database.run((manager) => find(manager, { id: In(ids.map(idBytes)) }));
   }
+}
 
-  private async find(where: FindOptionsWhere<WebhookEvent>): Promise<StoredWebhook[]> {
-    const rows = await this.database.run((manager) => readWithBodies(manager, where, INLINE_BODY_BYTES));
-    return rows.map(toStoredWebhook);
-  }
+/** Plain SQL, since it runs after every commit. */
+async function readHead(manager: EntityManager): Promise<string> {
+  const [{ seq }] = await manager.query<{ seq: string | null }[]>('SELECT MAX(seq) AS seq FROM webhook_events');
+  return seq ?? '0';
+}
+
+async function readPage(manager: EntityManager, after: string, topics: string[], limit: number): Promise<WebhookPage> {
+  const head = await readHead(manager);
+  if (Number(head) <= Number(after)) return { webhooks: [], cursor: after, hasMore: false };
+  const take = topics.includes('#') ? limit : Math.max(limit, PAGE_ROWS);
+  const rows = await manager.find(WebhookEvent, {
+    select: { seq: true, source: true, event_type: true, bytes: true },
+    where: { seq: And(MoreThan(after), LessThanOrEqual(head)) },
+    order: { seq: 'ASC' },
+    take,
+  });
+  const isWanted = topicMatcher(topics);
+  const wanted = rows.filter((row) => isWanted(topicOf(row)));
+  const page = firstRowsWithin(wanted.slice(0, limit), PAGE_BYTES).map(({ seq }) => seq);
+  const webhooks = page.length > 0 ? await find(manager, { seq: In(page) }) : [];
+
+  let cursor = head;
+  if (page.length < wanted.length) cursor = page.at(-1)!;
+  else if (rows.length === take) cursor = rows.at(-1)!.seq;
+  return { webhooks, cursor, hasMore: cursor !== head };
+}
+
+async function find(manager: EntityManager, where: FindOptionsWhere<WebhookEvent>): Promise<StoredWebhook[]> {
+  return (await readWithBodies(manager, where, INLINE_BODY_BYTES)).map(toStoredWebhook);
 }
 
 export function topicOf({ source, event_type }: Pick<WebhookEvent, 'source' | 'event_type'>): string {

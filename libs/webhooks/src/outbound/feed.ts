@@ -6,7 +6,7 @@ export interface Content {
   body?: Buffer;
   bytes: number;
   headers: Record<string, string>;
-  query?: string | null;
+  query?: string;
 }
 
 /** An event or a received webhook. */

@@ -5,7 +5,7 @@ import { idBytes, WEBHOOK_ID } from '../inbound/identity.js';
 import { topicOf, WebhookLog } from '../inbound/webhook-log.js';
 import { Endpoint, type WebhookEvent } from '../storage/entities.js';
 import type { Feed, FeedPage, Message, Selection } from './feed.js';
-import { forwardedHeaders, VIA_HEADER } from './forwarded-headers.js';
+import { forwardedHeaders, forwardedQuery, VIA_HEADER } from './forwarded-headers.js';
 
 /** A larger body is not read with its page, so that what waits for a slow endpoint takes little memory. */
 const SMALL_BODY_BYTES = 2 ** 14;
@@ -80,7 +80,7 @@ function toMessage(row: Row): Message {
     body: row.body ?? undefined,
     bytes: row.bytes,
     headers: forwardedHeaders(row),
-    query: row.query,
+    query: forwardedQuery(row.query),
   };
   return { id: `wh_${row.id.toString('hex')}`, type: topicOf(row), content };
 }

@@ -1,15 +1,17 @@
+import type { Socket } from 'node:net';
 import { readSettings, Settings } from '#platform';
 import { until } from '../../../../test/support/until.js';
 import { type Receiver, startReceiver } from '../../../../test/support/webhook-receiver.js';
-import { WebhookHttpClient } from './webhook-http-client.js';
+import { type Target, WebhookHttpClient } from './webhook-http-client.js';
 import { OutboundSettings } from '../endpoints/outbound-settings.js';
 
 let receiver: Receiver;
 let client: WebhookHttpClient;
+let target: Target;
 
 beforeEach(async () => (receiver = await startReceiver()));
-afterEach(async () => {
-  await client.onApplicationShutdown();
+afterEach(() => {
+  client.onApplicationShutdown();
   receiver.close();
 });
 
@@ -20,13 +22,11 @@ function send({ origin = 'http://127.0.0.1', allow = '127.0.0.1', timeout = '150
       new Settings({ OUTBOUND_ALLOW_CIDRS: allow, OUTBOUND_TIMEOUT_MS: timeout }),
     ),
   );
-  return client.send(
-    { endpoint: 'ep_1', url: new URL(`${origin}:${receiver.port}`), keys: [Buffer.of(1)], headers: {} },
-    'evt_1',
-    { bytes: 2, headers: {} },
-    Buffer.from('{}'),
-  );
+  target = { endpoint: 'ep_1', url: new URL(`${origin}:${receiver.port}`), keys: [Buffer.of(1)], headers: {} };
+  return sendAgain();
 }
+
+const sendAgain = () => client.send(target, 'evt_1', { bytes: 2, headers: {} }, Buffer.from('{}'));
 
 describe('WebhookHttpClient', () => {
   it.each(['http://127.0.0.1', 'http://localhost', 'https://localhost', 'http://[::ffff:127.0.0.1]'])(
@@ -52,10 +52,17 @@ describe('WebhookHttpClient', () => {
       response.writeHead(202).end('HTTP/1.1 100 is only text here');
     };
     expect(await send()).toMatchObject({ statusCode: 202 });
-    const target = { endpoint: 'ep_1', url: new URL(receiver.url), keys: [Buffer.of(1)], headers: {} };
-    await new Promise(setImmediate);
-    expect(await client.send(target, 'evt_2', '{}')).toMatchObject({ statusCode: 202 });
+    expect(await sendAgain()).toMatchObject({ statusCode: 202 });
     expect(receiver.connections).toBe(1);
+  });
+
+  it('takes no answer that came before its call, and opens a new connection', async () => {
+    let socket!: Socket;
+    receiver.respond = (response) => ((socket = response.socket!), response.writeHead(500).end());
+    await send();
+    socket.write('HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n');
+    await until(() => socket.destroyed);
+    expect([(await sendAgain()).statusCode, receiver.connections]).toEqual([500, 2]);
   });
 
   it('hangs up on an endpoint that does not answer in time', async () => {
