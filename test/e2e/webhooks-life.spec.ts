@@ -178,7 +178,9 @@ it('reaches an HTTPS endpoint by its name, and only with a trusted certificate f
     const [id] = await publish();
     expect(await byName.afterAttempts(id, 1)).toMatchObject({ status: 'succeeded' });
     expect((await byAddress.afterAttempts(id, 1)).attempt_log[0].error).toBe('ERR_TLS_CERT_ALTNAME_INVALID');
-    expect([...new Set(receiver.calls.map(({ headers }) => headers.host))]).toEqual([`localhost:${receiver.port}`]);
+    expect([...new Set(receiver.calls.map(({ headers }) => headers.host))]).toEqual([
+      `localhost:${receiver.port}`,
+    ]);
     expect(verifyCall(byName.secret, receiver.calls[0])).toMatchObject({ type: 'payment.recorded' });
   } finally {
     receiver.close();

@@ -58,8 +58,8 @@ describe('an endpoint', () => {
     const payment = await apps.processor
       .get(Database)
       .run((manager) => manager.findOneByOrFail(Payment, { id }));
-    await apps.processor.get(Commits).commit(apps.processor.get(EventLog).entriesFor(
-      [
+    await apps.processor.get(Commits).commit(
+      apps.processor.get(EventLog).entriesFor([
         {
           type: 'refund.succeeded',
           payment: { ...payment, revision: 1 },
@@ -67,7 +67,8 @@ describe('an endpoint', () => {
           refund: { id: 'ref_1' },
         },
         { type: 'payment.disputed', payment: { ...payment, revision: 2 }, at: new Date() },
-      ]));
+      ]),
+    );
     await settle();
     const later = [0, 1, 2].map((sequence) => `${id.replace('pay_', 'evt_')}_${sequence}`);
     expect(all.receiver.ids().sort()).toEqual([...recorded, ...later].sort());

@@ -56,11 +56,18 @@ export class WebhookLog implements PublishedLog {
 
 /** Plain SQL, since it runs after every commit. */
 async function readHead(manager: EntityManager): Promise<string> {
-  const [{ seq }] = await manager.query<{ seq: string | null }[]>('SELECT MAX(seq) AS seq FROM webhook_events');
+  const [{ seq }] = await manager.query<{ seq: string | null }[]>(
+    'SELECT MAX(seq) AS seq FROM webhook_events',
+  );
   return seq ?? '0';
 }
 
-async function readPage(manager: EntityManager, after: string, topics: string[], limit: number): Promise<WebhookPage> {
+async function readPage(
+  manager: EntityManager,
+  after: string,
+  topics: string[],
+  limit: number,
+): Promise<WebhookPage> {
   const head = await readHead(manager);
   if (Number(head) <= Number(after)) return { webhooks: [], cursor: after, hasMore: false };
   const take = topics.includes('#') ? limit : Math.max(limit, PAGE_ROWS);

@@ -36,8 +36,16 @@ export function guardedConnector(allowed: AddressRange[]): Connector {
     if (isIP(host) && !mayConnect(host, allowed)) return new Socket().destroy(new AddressNotAllowedError());
     const isTls = url.protocol === 'https:';
     // With autoSelectFamily, a socket always asks for the list of addresses.
-    const options = { host, port: Number(url.port || (isTls ? 443 : 80)), lookup: guardedLookup, autoSelectFamily: true, onread };
-    const socket = isTls ? connectTls({ ...options, servername: isIP(host) ? undefined : host }) : connect(options);
+    const options = {
+      host,
+      port: Number(url.port || (isTls ? 443 : 80)),
+      lookup: guardedLookup,
+      autoSelectFamily: true,
+      onread,
+    };
+    const socket = isTls
+      ? connectTls({ ...options, servername: isIP(host) ? undefined : host })
+      : connect(options);
     return socket.setNoDelay();
   };
 }

@@ -24,7 +24,8 @@ export function forwardedHeaders(
   const kept = JSON.parse(webhook.headers) as Record<string, string>;
   const headers: Record<string, string> = { 'paybelt-source': encodeURIComponent(webhook.source) };
   for (const name in kept) {
-    if (!NOT_FORWARDED.test(name) && HEADER_NAME.test(name) && HEADER_VALUE.test(kept[name])) headers[name] = kept[name];
+    if (!NOT_FORWARDED.test(name) && HEADER_NAME.test(name) && HEADER_VALUE.test(kept[name]))
+      headers[name] = kept[name];
   }
   // A type comes from the body, and may hold characters that a header cannot.
   if (webhook.event_type)

@@ -40,7 +40,9 @@ export class HttpConnection {
   constructor(connect: (onread: OnReadOpts) => Socket, timeoutMs: number) {
     this.timer = setTimeout(() => this.close('timeout'), timeoutMs).unref();
     this.socket = connect({ buffer: READ_BUFFER, callback: (length) => this.onRead(length) })
-      .on('error', (error: NodeJS.ErrnoException) => this.close(String(error.code ?? error.name).slice(0, 100)))
+      .on('error', (error: NodeJS.ErrnoException) =>
+        this.close(String(error.code ?? error.name).slice(0, 100)),
+      )
       .on('end', () => this.close('connection_closed'));
   }
 
@@ -67,9 +69,12 @@ export class HttpConnection {
 
   private onRead(length: number): true {
     // Bytes that nobody asked for would be taken for the answer to the next call.
-    const response = this.resolve ? parseResponse((this.received += READ_BUFFER.toString('latin1', 0, length))) : 'malformed';
+    const response = this.resolve
+      ? parseResponse((this.received += READ_BUFFER.toString('latin1', 0, length)))
+      : 'malformed';
     if (response !== 'malformed') this.response = response;
-    if (response === 'malformed' || this.received.length > READ_RESPONSE_BYTES) this.close('malformed_response');
+    if (response === 'malformed' || this.received.length > READ_RESPONSE_BYTES)
+      this.close('malformed_response');
     else if (response?.isReusable && this.socket.writableLength === 0) this.endCall();
     else if (response?.isComplete) this.close();
     return true;
@@ -79,7 +84,8 @@ export class HttpConnection {
   private endCall(error?: string): void {
     const { resolve, response, startedAt } = this;
     this.resolve = undefined;
-    const refusal = response && !isSuccess(response.statusCode) && response.body.slice(0, KEPT_RESPONSE_BYTES);
+    const refusal =
+      response && !isSuccess(response.statusCode) && response.body.slice(0, KEPT_RESPONSE_BYTES);
     resolve?.({
       startedAt,
       durationMs: Math.round(performance.now() - startedAt),

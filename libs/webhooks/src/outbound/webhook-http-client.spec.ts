@@ -22,7 +22,12 @@ function send({ origin = 'http://127.0.0.1', allow = '127.0.0.1', timeout = '150
       new Settings({ OUTBOUND_ALLOW_CIDRS: allow, OUTBOUND_TIMEOUT_MS: timeout }),
     ),
   );
-  target = { endpoint: 'ep_1', url: new URL(`${origin}:${receiver.port}`), keys: [Buffer.of(1)], headers: {} };
+  target = {
+    endpoint: 'ep_1',
+    url: new URL(`${origin}:${receiver.port}`),
+    keys: [Buffer.of(1)],
+    headers: {},
+  };
   return sendAgain();
 }
 

@@ -53,7 +53,12 @@ export class WebhookHttpClient implements OnApplicationShutdown {
 }
 
 /** No name or value can hold a line break: an endpoint's are validated, and `forwardedHeaders` checks a sender's. */
-function requestHead({ url, keys, headers: own, endpoint }: Target, id: string, content: Content, body: Buffer): string {
+function requestHead(
+  { url, keys, headers: own, endpoint }: Target,
+  id: string,
+  content: Content,
+  body: Buffer,
+): string {
   // The receiver compares the timestamp with its own clock, so it is the real time even if `Clock` was advanced.
   const webhook = { id, type: '', timestamp: String(Math.floor(Date.now() / 1000)), body };
   const signatures = keys.map((key) => standard.sign(webhook, key, {}).headers['webhook-signature']);
