@@ -37,6 +37,3 @@ export interface StoredWebhook {
   /** Null for a body above 1 MiB or not in UTF-8, which is read from `webhook_events` or the admin API. */
   body: string | null;
 }
-
-export const DELIVERY_RUNS_QUEUE = 'outbound-turns';
-export const WEBHOOK_CHORES_QUEUE = 'webhook-chores';

@@ -20,7 +20,11 @@ export interface Arrival {
 }
 
 /** Inserts the webhooks that have no row yet. Their numbers are their commit's positions, in the order given. */
-export async function insertWebhooks(commits: Commits, arrivals: Arrival[]): Promise<void> {
+export async function insertWebhooks(
+  commits: Commits,
+  arrivals: Arrival[],
+  onCommitted: () => void,
+): Promise<void> {
   for (let done = 0; done < arrivals.length;) {
     const part = firstRowsWithin(arrivals.slice(done), COMMIT_BYTES);
     const binaries: Buffer[] = [];
@@ -34,7 +38,7 @@ export async function insertWebhooks(commits: Commits, arrivals: Arrival[]): Pro
       return rowSql(arrival, `${LAST_POSITION}-${part.length - 1 - place}`, bodySql);
     });
     const insert = `INSERT INTO webhook_events (${COLUMNS}) VALUES ${rows.join()} ${skipRepeats(['id'])}`;
-    await commits.commit({ positions: rows.length, last: [insert], binaries, isWebhooks: true });
+    await commits.commit({ positions: rows.length, last: [insert], binaries, isWebhooks: true, onCommitted });
     done += part.length;
   }
 }

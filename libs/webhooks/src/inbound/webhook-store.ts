@@ -18,13 +18,14 @@ export interface ReceivedWebhook {
   query?: string | null;
 }
 
-type StoreListener = (webhooks: ReceivedWebhook[]) => Promise<void> | void;
+type StoreListener = (webhooks: ReceivedWebhook[]) => Promise<void>;
 
 /** Stores each delivery once, and publishes it after the commit. */
 @Injectable()
 export class WebhookStore {
   private readonly stored;
   private readonly listeners: StoreListener[] = [];
+  private readonly readers: (() => void)[] = [];
 
   constructor(
     private readonly database: Database,
@@ -38,6 +39,11 @@ export class WebhookStore {
     );
   }
 
+  /** A hint that the table has grown, given as soon as MySQL has committed. */
+  onAppend(wake: () => void): void {
+    this.readers.push(wake);
+  }
+
   /** The listener runs after each commit. If it fails, the webhooks are stored again, and it gets them again. */
   afterStore(listener: StoreListener): void {
     this.listeners.push(listener);
@@ -45,7 +51,7 @@ export class WebhookStore {
 
   async store(messages: readonly QueueMessage[]): Promise<void> {
     const arrivals = (await this.thatFit(messages)).map(toArrival);
-    await insertWebhooks(this.commits, arrivals);
+    await insertWebhooks(this.commits, arrivals, () => this.readers.forEach((wake) => wake()));
     this.publisher.wake();
     const webhooks = arrivals.map(({ id, labels: { scheme, query }, message: { body } }) => ({
       id,
@@ -53,7 +59,7 @@ export class WebhookStore {
       query,
       body,
     }));
-    await Promise.all(this.listeners.map(async (listener) => listener(webhooks)));
+    await Promise.all(this.listeners.map((listener) => listener(webhooks)));
     await this.publisher.flush();
     this.stored.inc(arrivals.length);
   }

@@ -33,7 +33,7 @@ export class WebhookSender implements OnModuleDestroy {
     this.looking = tasks.add('deliver to endpoints', () => this.look(), { everyMs: LOOK_EVERY_MS });
     this.listening = tasks.add('listen for changes of endpoints', () => this.listen());
     log.onAppend(() => this.onGrown('events'));
-    store.afterStore(() => this.onGrown('webhooks'));
+    store.onAppend(() => this.onGrown('webhooks'));
   }
 
   async onModuleDestroy(): Promise<void> {
