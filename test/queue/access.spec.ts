@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { lastValueFrom } from 'rxjs';
 import { QueueRecord } from '#queue';
 import { makeCertificate } from '../support/certificates.js';
+import { spawnNode } from '../support/paybelt-process.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { freshName, TOPOLOGY, useQueues } from './support/use-queues.js';
@@ -35,6 +36,21 @@ it('works over TLS as the documented ACL user', async () => {
   await expect(lastValueFrom(client.send(queue, 4))).rejects.toMatchObject({ status: 'error' });
   await client.unbind(exchange, 'failing', { purge: true });
   for (const server of queues.topology.servers) expect(await server.command('ACL', 'LOG')).toBe('');
+});
+
+it("renews a blocked job's lease over TLS as that user", async () => {
+  const [queue, url] = [freshName(), userUrl()];
+  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 600_000 });
+  const plan = { queues: queue, listener: { timeout: 600_000 }, server: { url, lease: 300 }, obeys: true };
+  const blocked = spawnNode('dist/test/queue/support/replica.js', [JSON.stringify(plan)]);
+  try {
+    await blocked.untilOutput(/start heavy/);
+    const lease = async () => String(await queues.client.command(queue, 'HVALS', `{${queue}}:holders`));
+    const first = await lease();
+    await until(async () => (await lease()) > first);
+  } finally {
+    await blocked.kill();
+  }
 });
 
 it('does not trust a certificate that the URL gives no authority for', async () => {

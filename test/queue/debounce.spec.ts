@@ -1,4 +1,5 @@
-import { type RecordOptions } from '#queue';
+import fc from 'fast-check';
+import type { RecordOptions } from '#queue';
 import { until } from '../support/until.js';
 import { freshName, gate, range, useQueues } from './support/use-queues.js';
 
@@ -78,4 +79,27 @@ it('does not send an update that is past its maxWait to the back of a busy queue
   const received = await queues.collect(queue.name, { concurrency: 1 });
   await queues.idle(queue.name);
   expect(received).toEqual(['first', 'other', 2]);
+});
+
+it('runs exactly the last update of each key that was not canceled, after any series of steps', async () => {
+  const step = fc.record({
+    key: fc.constantFrom('a', 'b'),
+    ms: fc.constantFrom(0, 60_000),
+    id: fc.constantFrom(undefined, 'same', 'other'),
+    group: fc.constantFrom(undefined, 'tenant'),
+    cancels: fc.boolean(),
+  });
+  for (const steps of fc.sample(fc.array(step, { minLength: 4, maxLength: 12 }), { seed: 11, numRuns: 15 })) {
+    const [queue, last] = [queues.client.queue(freshName()), new Map<string, { n: number; id: string }>()];
+    for (const [n, { key, ms, id, group, cancels }] of steps.entries()) {
+      const receipt = await queue.enqueue(n, { id: id && key + id, group, debounce: { key, ms } });
+      last.set(key, { n, id: receipt.id });
+      if (cancels && (await queue.cancel(receipt.id))) last.delete(key);
+    }
+    for (const { id } of last.values()) await queues.client.inspector.promote(queue, id);
+    expect(await queues.stats(queue.name)).toMatchObject({ waiting: last.size, delayed: 0 });
+    const received = await queues.collect<number>(queue.name);
+    await queues.idle(queue.name, true);
+    expect(received.toSorted()).toEqual([...last.values()].map(({ n }) => n).toSorted());
+  }
 });

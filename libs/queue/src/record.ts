@@ -40,7 +40,7 @@ export class QueueRecord<Data = unknown> {
   ) {}
 }
 
-export const NO_OPTIONS = Object.freeze({});
+const NO_OPTIONS = Object.freeze({});
 
 export function asRecord(dataOrRecord: unknown): QueueRecord {
   return dataOrRecord instanceof QueueRecord ? dataOrRecord : new QueueRecord(dataOrRecord, NO_OPTIONS);

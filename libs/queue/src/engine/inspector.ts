@@ -4,16 +4,15 @@ import { checkDelay, checkLabel, checkWhole } from '../record.js';
 import { type Binding, notedExchanges, readBindings } from '../redis/bindings.js';
 import type { GroupLimits } from '../redis/claim.js';
 import { advanceClock, isPaused, promote, releaseOwner, setPaused } from '../redis/controls.js';
-import { readDeadPayload, replaceDeadPayload } from '../redis/dead-letter-payloads.js';
 import type { Cause, DeadLetter } from '../redis/dead-letters.js';
 import { changeGroupRule, type GroupStats, readGroups } from '../redis/groups.js';
-import { OWN_QUEUES, type Shard } from '../redis/keys.js';
+import { OWN_QUEUES } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 import { purge } from '../redis/purge.js';
 import { type Replacement, replacePayloads } from '../redis/replace-payloads.js';
 import { readServerReports, type ServerReport } from '../redis/server-report.js';
 import { readActivity } from '../redis/stats.js';
-import { type CauseSummary, DeadLetterBrowser, type DeadLetterChoice } from './dead-letter-browser.js';
+import { DeadLetterInspector, MAX_PAGE, nameOf, type QueueRef } from './dead-letter-inspector.js';
 import { prometheusText } from './prometheus.js';
 import { Engine } from './engine.js';
 import { resolveGroupLimits } from './listener-options.js';
@@ -24,10 +23,6 @@ import { describeSubscription, type Subscription } from './subscription-report.j
 import type { Unbound } from './subscriptions.js';
 import { untilIdle } from './until-idle.js';
 
-const MAX_PAGE = 1000;
-
-/** A queue's name, or its definition. */
-type QueueRef = string | { readonly name: string };
 
 export interface PurgeOptions {
   states?: ('waiting' | 'delayed' | 'done' | 'dead')[];
@@ -39,11 +34,9 @@ export interface PurgeOptions {
 }
 
 /** Looks into queues and acts on them, for operators and for tests. */
-export class QueueInspector {
-  private readonly engine: Engine;
-
+export class QueueInspector extends DeadLetterInspector {
   constructor(options: ConnectionOptions | Engine) {
-    this.engine = options instanceof Engine ? options : new Engine(options);
+    super(options instanceof Engine ? options : new Engine(options));
   }
 
   async queues(): Promise<string[]> {
@@ -100,18 +93,6 @@ export class QueueInspector {
     return counts.reduce((sum, count) => sum + count, 0);
   }
 
-  /** The whole payload of a dead letter, as text, or null if there is none with this id. */
-  async deadPayload(queue: QueueRef, id: string): Promise<string | null> {
-    const payloads = await this.onShards(queue, (link, shard) => readDeadPayload(link, shard, id));
-    return payloads.find((payload) => payload !== null) ?? null;
-  }
-
-  /** For erasing personal data: gives one dead letter other data, as JSON. Resolves to false if there is none. */
-  async replaceDeadPayload(queue: QueueRef, id: string, data: unknown): Promise<boolean> {
-    const replaced = await this.onShards(queue, (link, shard) => replaceDeadPayload(link, shard, id, data));
-    return replaced.includes(true);
-  }
-
   /** Removes messages for good, and frees their ids. Running ones are left alone. Resolves to how many. */
   async purge(
     queue: QueueRef,
@@ -134,42 +115,6 @@ export class QueueInspector {
     return (await this.onShards(queue, (link, shard) => promote(link, shard, id.toWellFormed()))).includes(
       true,
     );
-  }
-
-  /** The largest groups of dead letters, largest first. */
-  async causes(queue: QueueRef): Promise<Cause[]> {
-    return (await this.causeSummary(queue)).causes;
-  }
-
-  /** The same, with how many there are in all, and the `asOf` that bounds a replay or a discard to these. */
-  async causeSummary(queue: QueueRef): Promise<CauseSummary> {
-    return (await this.browser(queue)).summary();
-  }
-
-  /** Newest first. */
-  async deadLetters(
-    queue: QueueRef,
-    { cause = '', cursor, limit = 50 }: { cause?: string; cursor?: string; limit?: number } = {},
-  ): Promise<{ letters: DeadLetter[]; nextCursor: string | null }> {
-    checkWhole('limit', limit, 1, MAX_PAGE);
-    return (await this.browser(queue)).page(cause, cursor, limit);
-  }
-
-  /** Puts dead letters back with all their attempts. Resolves to how many. */
-  async replay(
-    queue: QueueRef,
-    choice: DeadLetterChoice,
-    onProgress?: (count: number) => void,
-  ): Promise<number> {
-    return (await this.browser(queue)).takeOut(choice, true, onProgress);
-  }
-
-  async discard(
-    queue: QueueRef,
-    choice: DeadLetterChoice,
-    onProgress?: (count: number) => void,
-  ): Promise<number> {
-    return (await this.browser(queue)).takeOut(choice, false, onProgress);
   }
 
   bindings(exchange: string): Promise<Binding[]> {
@@ -261,24 +206,6 @@ export class QueueInspector {
     );
   }
 
-  private shardsOf(queue: QueueRef): Promise<Shard[]> {
-    return this.engine.registry.find(nameOf(queue));
-  }
-
-  private async browser(queue: QueueRef): Promise<DeadLetterBrowser> {
-    return new DeadLetterBrowser(this.engine.link, await this.shardsOf(queue));
-  }
-
-  private async onShards<Result>(
-    queue: QueueRef,
-    ask: (link: RedisLink, shard: Shard) => Promise<Result>,
-  ): Promise<Result[]> {
-    return Promise.all((await this.shardsOf(queue)).map((shard) => ask(this.engine.link, shard)));
-  }
-}
-
-function nameOf(queue: QueueRef): string {
-  return typeof queue === 'object' ? queue?.name : queue;
 }
 
 function sum(numbers: number[]): number {

@@ -1,10 +1,9 @@
 import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers';
 import { Command, type Redis, type RedisOptions } from 'ioredis';
 import { QueueUnavailableError, RedisRefusedError } from '../errors.js';
-import { LARGE_MESSAGE_BYTES } from '../options.js';
 import { tlsOptionsFor } from './address-tls.js';
 import type { Endpoint, RedisAddress } from './address.js';
-import { createRedis, UncopiedCommand } from './ioredis-client.js';
+import { createRedis } from './ioredis-client.js';
 
 const WATCHDOG_TICK_MS = 250;
 const TICKS_BETWEEN_PINGS = 8;
@@ -79,8 +78,7 @@ export class Connection {
   async send<Reply>(command: string, args: Argument[], binary = false): Promise<Reply> {
     this.unanswered++;
     try {
-      const Kind = args.some(isLarge) ? UncopiedCommand : Command;
-      return (await this.redis.sendCommand(new Kind(command, args, binary ? AS_BYTES : AS_TEXT))) as Reply;
+      return (await this.redis.sendCommand(new Command(command, args, binary ? AS_BYTES : AS_TEXT))) as Reply;
     } catch (error) {
       const { name, message } = error as Error;
       throw name === 'ReplyError'
@@ -107,10 +105,6 @@ export class Connection {
     if (this.silentTicks * WATCHDOG_TICK_MS > this.timeout) this.close();
     else if (++this.ticks % TICKS_BETWEEN_PINGS === 0) this.send('ping', []).catch(() => this.close());
   }
-}
-
-function isLarge(argument: Argument): boolean {
-  return argument instanceof Buffer && argument.length > LARGE_MESSAGE_BYTES;
 }
 
 function adviceFor(message: string): string | undefined {

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { MessageTooLargeError } from '../errors.js';
 import { LARGE_MESSAGE_BYTES, PREVIEW_BYTES } from '../options.js';
-import { type CheckedOptions, checkRecordOptions, NO_OPTIONS, type QueueRecord } from '../record.js';
+import { type CheckedOptions, checkRecordOptions, type QueueRecord } from '../record.js';
 import { Code } from './codes.js';
 import { decode, type Extras, MAGIC, TEXT_SEPARATOR } from './envelope.js';
 import { toJson } from './json.js';
@@ -68,10 +68,7 @@ export function encode(
   if (bytes > maxBytes) throw new MessageTooLargeError(bytes, maxBytes);
 
   const { id = generatedId ?? newId(), orderKey, group } = options;
-  const isUsual = options === NO_OPTIONS && kind === Code.kind.json && !extras && !body && !track;
-  const header = isUsual
-    ? usualHeader(id)
-    : `${formatFields(id, options, body?.field, track)}${kind}${extrasText}\n`;
+  const header = `${formatFields(id, options, body?.field, track)}${kind}${extrasText}\n`;
   const inline = body ? body.bytes.subarray(0, PREVIEW_BYTES) : asTextIfPossible(payload);
   return {
     id,
@@ -101,17 +98,6 @@ function asTextIfPossible(payload: string | Uint8Array): string | Uint8Array {
 function routeOf({ orderKey, due, ttl, priority, group }: CheckedOptions): Outgoing['route'] {
   if ((orderKey ?? due ?? ttl) !== undefined) return true;
   return priority === undefined ? (group ?? false) : `${priority}\x1f${group ?? ''}`;
-}
-
-let usualEnd = { at: 0, text: '' };
-
-/** Most messages are JSON without options, and all that follows the id is then the same for a millisecond. */
-function usualHeader(id: string): string {
-  if (usualEnd.at !== Date.now()) {
-    const fields = formatFields('', NO_OPTIONS).slice(FORMAT_1.length);
-    usualEnd = { at: Date.now(), text: [fields, Code.kind.json, '\n'].join('') };
-  }
-  return FORMAT_1 + id + usualEnd.text;
 }
 
 /** Format 1 is written whenever it will do, since it is shorter. */

@@ -1,6 +1,6 @@
 import { createConnection, type Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
-import { AbstractConnector, Command, Redis, type RedisOptions } from 'ioredis';
+import { AbstractConnector, Redis, type RedisOptions } from 'ioredis';
 
 // ioredis opens its socket and announces each status on process.nextTick, which Jest's fake timers replace,
 // so that it would never connect in such a test. Here both steps wait for a promise instead.
@@ -25,20 +25,6 @@ class SocketConnector extends AbstractConnector {
       : createConnection(endpoint);
     socket.once('error', (error) => (this.firstError = error));
     return (this.stream = socket);
-  }
-}
-
-/** ioredis copies all of a command's arguments into one buffer. This one hands them to the socket as they are. */
-export class UncopiedCommand extends Command {
-  override toWritable(socket: Socket): string {
-    socket.cork();
-    socket.write(`*${this.args.length + 1}`);
-    for (const argument of [this.name, ...this.args] as (string | Buffer)[]) {
-      socket.write(`\r\n$${Buffer.byteLength(argument)}\r\n`);
-      socket.write(argument);
-    }
-    socket.uncork();
-    return '\r\n';
   }
 }
 
