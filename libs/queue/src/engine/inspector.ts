@@ -23,7 +23,6 @@ import { describeSubscription, type Subscription } from './subscription-report.j
 import type { Unbound } from './subscriptions.js';
 import { untilIdle } from './until-idle.js';
 
-
 export interface PurgeOptions {
   states?: ('waiting' | 'delayed' | 'done' | 'dead')[];
   /** Waiting and delayed messages that were enqueued later stay, as do jobs that finished later.
@@ -205,7 +204,6 @@ export class QueueInspector extends DeadLetterInspector {
         : changeGroupRule(link, shard, checkLabel('group', group), { paused }),
     );
   }
-
 }
 
 function sum(numbers: number[]): number {
