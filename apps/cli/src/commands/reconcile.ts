@@ -18,7 +18,7 @@ import {
   RedisQueueClient,
   type Settings,
 } from '#platform';
-import { loadProviders } from '#providers';
+import { loadProviders, verifyAccount } from '#providers';
 import { PAYMENTS_QUEUE, QUEUE_LAYOUT } from '#topology';
 import { CommandError, EXIT, type OutputOptions, print } from '../terminal/output.js';
 import { withProgress } from '../terminal/progress.js';
@@ -61,6 +61,7 @@ export async function reconcile(name: string, options: ReconcileOptions): Promis
   const { compared } = reconciliation;
   const counts = (): string => `${compared.charges} charges and ${compared.refunds} refunds`;
   try {
+    await verifyAccount(database, provider, AbortSignal.timeout(TIMEOUT_MS));
     await withProgress(
       () => `Compared ${counts()}`,
       () => reconciliation.compare(),

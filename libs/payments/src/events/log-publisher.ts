@@ -69,10 +69,6 @@ export abstract class LogPublisher {
     await this.locked(() => Promise.resolve());
   }
 
-  async whileLocked(_work: () => Promise<void>): Promise<void> {
-    await this.untilSent();
-  }
-
   private async pass(): Promise<PassResult> {
     const readBindings = (): Promise<Binding[]> => this.queue.inspector.bindings(this.log.exchange);
     const head = await this.log.head();
