@@ -38,7 +38,7 @@ const BROKEN_WORDS = `[...document.querySelectorAll('td:not(.mono, .wide)')].fla
 })`;
 
 /**
- * Paybelt for one file, and for each test a new tab in India's half-hour zone that holds the admin key. A test fails
+ * Paybelt for one file, and a tab in India's half-hour zone that starts each test with the admin key. A test fails
  * if the page misbehaves. With `traffic`, four payments a second arrive all the while, in the mode `TRAFFIC`.
  */
 export function useConsole(servers: TestServers, { traffic = false } = {}) {
@@ -78,9 +78,6 @@ export function useConsole(servers: TestServers, { traffic = false } = {}) {
     ]);
     day.simulator.sendEventsTo({ url: `${day.gateway.url}/webhooks/stripe`, secret: WEBHOOK_SECRET });
     if (traffic) sending = sendTraffic();
-  }, 120_000);
-
-  beforeEach(async () => {
     const page = (day.page = await day.browser.newPage({
       viewport: DESKTOP,
       reducedMotion: 'reduce',
@@ -92,12 +89,20 @@ export function useConsole(servers: TestServers, { traffic = false } = {}) {
     page.on('dialog', (dialog) => mishaps.push(`A script ran: ${dialog.message()}`));
     page.on('request', (sent) => sent.url().includes(day.gateway.url) || mishaps.push(sent.url()));
     page.on('console', (line) => /Content.Security.Policy/i.test(line.text()) && mishaps.push(line.text()));
-    await page.goto(`${day.gateway.url}/health/live`);
+  }, 120_000);
+
+  // Opening a tab takes as long as a short test, so one tab is put back to its first state.
+  beforeEach(async () => {
+    await day.page.goto(`${day.gateway.url}/health/live`);
+    await day.page.evaluate('localStorage.clear()');
     await holdKey(ADMIN_KEY);
+    await day.page.setViewportSize(DESKTOP);
+    await day.page.emulateMedia({ colorScheme: 'light' });
+    await day.page.mouse.move(0, 0);
   });
 
   afterEach(async () => {
-    await day.page.close();
+    await day.page.goto('about:blank');
     expect(mishaps.splice(0)).toEqual([]);
   });
 

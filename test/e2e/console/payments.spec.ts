@@ -249,11 +249,13 @@ it("shows a checkout's declines and its order's other attempts, and refreshes it
   await visit(`/payments/${id}`);
   await see('Test mode');
   await see('A later payment for its order took its place', row(first.id.slice(0, 14)));
+  await see('Generic decline', region('Declined in this checkout'));
   await day.expectSoundEverywhere();
   await fetch(`${next_action.redirect_url}?pay&silent`, { redirect: 'manual' });
   await confirm('Refresh');
   await see('The payment is now: Succeeded');
   await see('Succeeded', row('This one'));
+  expect(await region('Declined in this checkout').locator('tbody tr').count()).toBe(1);
 });
 
 it('gives the sum of the movements as the net, and leads from a dispute and a payout to their payment', async () => {
