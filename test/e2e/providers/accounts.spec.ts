@@ -1,3 +1,4 @@
+import { PaymentAdapter, type PaymentProvider } from '#payments';
 import { loadProviders } from '#providers';
 import { type Environment, Settings, settle } from '#platform';
 import {
@@ -80,6 +81,30 @@ describe('a name', () => {
     for (const boot of [bootProcessor, bootGateway]) {
       await expect(boot(envOf(live))).rejects.toThrow(/in test mode, and its credentials are for live mode/);
     }
+  });
+
+  it('guards an injectable adapter too, which keeps its private fields', async () => {
+    const adapterOf = (account: string) => {
+      @PaymentAdapter()
+      class Own implements PaymentProvider {
+        readonly #account = account;
+        name = 'own';
+        keyLifetimeMs = 0;
+        async account() {
+          return this.#account;
+        }
+        async charge() {
+          return { status: 'succeeded', providerId: this.#account } as const;
+        }
+        check = this.charge;
+      }
+      return { providers: [Own] };
+    };
+    const gateway = await keep(bootGateway(servers.env, adapterOf('first')));
+    await keep(bootProcessor(servers.env, adapterOf('first')));
+    const { pay, reaches } = lifeThrough(() => gateway);
+    expect((await reaches(await pay('card', { provider: 'own' }), 'succeeded')).provider_id).toBe('first');
+    await expect(bootProcessor(servers.env, adapterOf('second'))).rejects.toThrow(/credentials are for second/);
   });
 
   it('sends nothing to another account that could not be told at the start', async () => {

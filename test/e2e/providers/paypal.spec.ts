@@ -1,4 +1,6 @@
 import { settle } from '#platform';
+import { ADMIN_KEY } from '../../support/keys.js';
+import { runPaybelt } from '../../support/paybelt-process.js';
 import { aCharge, postPayment } from '../../support/payments.js';
 import { until } from '../../support/until.js';
 import { NO_CHECKS, RETURN_URL, SHORT_TIMEOUT, useSimulated, visit } from './simulated.js';
@@ -183,6 +185,17 @@ describe('with checks, lost calls and no events', () => {
     );
   });
 
+  it('tries an order that stays approved after a decline at most once for each check', async () => {
+    const { id } = await checkOut({ ...PAYPAL, payment_ref_no: 'pp_stays_approved' });
+    at.paypal.approve(id, { declined: true });
+    const calls = async (name: string) => (await entries(id, 'provider_call')).filter(({ call }) => call === name).length;
+    await until(async () => (await calls('complete')) >= 2);
+    at.paypal.approve(id);
+    await reaches(id, 'succeeded');
+    expect(await calls('complete')).toBeLessThanOrEqual(await calls('check'));
+    expect(at.paypal.chargesOf(id)).toBe(1);
+  });
+
   it('cancels an order that has gone unpaid, and not one that has gone after its completion was sent', async () => {
     const [unpaid, paid] = await Promise.all([
       checkOut(PAYPAL),
@@ -202,5 +215,31 @@ describe('with checks, lost calls and no events', () => {
     expect(
       (await post(`/payments/${paid.id}/cancel`, {}, { headers: { prefer: 'wait=1' } })).status,
     ).not.toBe(200);
+  });
+});
+
+describe('a reconciliation', () => {
+  const { at, apps, checkOut, reaches, post, untilPayment, get } = useSimulated({ events: false });
+
+  it('repairs what no webhook told, and finds no fault in what PayPal does not list', async () => {
+    const [paid, reserved] = await Promise.all([checkOut(PAYPAL), checkOut(MANUAL), checkOut(PAYPAL)]);
+    for (const { id } of [paid, reserved]) at.paypal.approve(id);
+    await Promise.all([reaches(paid.id, 'succeeded'), reaches(reserved.id, 'authorized')]);
+    at.paypal.refundInDashboard(paid.id, 500);
+    at.paypal.openDispute(paid.id, 1000);
+
+    const [from, to] = [-1, 1].map((hours) => new Date(Date.now() + hours * 3_600_000).toISOString());
+    const reconcile = async (...flags: string[]) => {
+      const args = ['reconcile', 'paypal', '--from', from, '--to', to, '--json', ...flags];
+      const { stdout, stderr } = await runPaybelt(args, { ...apps.env, ADMIN_KEYS: ADMIN_KEY });
+      return stdout ? JSON.parse(stdout).differences : stderr;
+    };
+    expect(await reconcile('--repair')).toEqual([]);
+    await untilPayment(paid.id, { amount_refunded: '5.0000', disputes: [{ amount: '10.0000' }] });
+
+    await post(`/payments/${reserved.id}/capture`, { amount: 50 });
+    expect(await reconcile('--repair')).toEqual([]);
+    const { data } = await get('/admin/movements/sums?provider=paypal');
+    expect(Math.round(data[0].amount * 100)).toBe(at.paypal.balance().USD);
   });
 });

@@ -11,6 +11,8 @@ export interface Script {
   /** When the order begins to read as 404. */
   goes?: 'later' | 'once_completed';
   disputed?: true;
+  /** After a decline the order still reads as approved. PayPal's documentation does not say which it does. */
+  staysApproved?: true;
   /** Sends no webhook, so that only a check can learn the outcome. */
   silent?: true;
 }
@@ -30,6 +32,7 @@ export const PAYPAL_SCRIPTS: ReadonlyMap<string, Script> = new Map(
     pp_pending_refund: { pendingRefund: true },
     pp_expires: { goes: 'later' },
     pp_paid_then_gone: { faults: { after: 'timeout' }, goes: 'once_completed', silent: true },
+    pp_stays_approved: { staysApproved: true },
     pp_disputed: { disputed: true },
   }),
 );
