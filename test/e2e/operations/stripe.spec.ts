@@ -96,7 +96,7 @@ describe('without webhooks', () => {
 });
 
 describe('with lost calls', () => {
-  const { at, apps, servers, pay, reaches, entries, inspector } = useSimulated({
+  const { at, servers, pay, reaches, entries, inspector } = useSimulated({
     each: true,
     events: false,
     env: SHORT_TIMEOUT,
@@ -154,14 +154,6 @@ describe('with lost calls', () => {
       provider_id,
       1,
     ]);
-  });
-
-  it('is settled by an event that comes during the call', async () => {
-    at.stripe.sendEventsTo({ url: `${apps.gateway.url}/webhooks/stripe`, secret: SECRET });
-    const id = await pay('pm_timeout_with_webhook');
-    await reaches(id, 'succeeded');
-    expect((await entries(id, 'status')).at(-1)).toMatchObject({ status: 'succeeded', by: 'webhook' });
-    expect(at.stripe.chargesOf(id)).toBe(1);
   });
 });
 
@@ -268,6 +260,21 @@ describe('a Stripe event', () => {
     await handled(id, 6);
     expect(await entries(id, 'webhook')).toMatchObject(Array(6).fill({ ignored: expect.any(String) }));
     expect(await entries(id, 'status')).toMatchObject([{ status: 'pending' }]);
+  });
+});
+
+describe('an event that comes during the call', () => {
+  const { at, pay, reaches, entries } = useSimulated({ env: { ...NO_CHECKS, PROVIDER_TIMEOUT_MS: '60000' } });
+
+  it('settles the payment, which the lost answer then leaves as it is', async () => {
+    const id = await pay('pm_timeout_with_webhook');
+    await reaches(id, 'succeeded');
+    await at.stripe.close();
+    await until(async () =>
+      (await entries(id, 'provider_call')).some(({ outcome }) => outcome === 'unknown'),
+    );
+    expect((await entries(id, 'status')).at(-1)).toMatchObject({ status: 'succeeded', by: 'webhook' });
+    expect(at.stripe.chargesOf(id)).toBe(1);
   });
 });
 

@@ -104,7 +104,9 @@ describe('a name', () => {
     await keep(bootProcessor(servers.env, adapterOf('first')));
     const { pay, reaches } = lifeThrough(() => gateway);
     expect((await reaches(await pay('card', { provider: 'own' }), 'succeeded')).provider_id).toBe('first');
-    await expect(bootProcessor(servers.env, adapterOf('second'))).rejects.toThrow(/credentials are for second/);
+    await expect(bootProcessor(servers.env, adapterOf('second'))).rejects.toThrow(
+      /credentials are for second/,
+    );
   });
 
   it('sends nothing to another account that could not be told at the start', async () => {

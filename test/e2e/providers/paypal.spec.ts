@@ -188,7 +188,8 @@ describe('with checks, lost calls and no events', () => {
   it('tries an order that stays approved after a decline at most once for each check', async () => {
     const { id } = await checkOut({ ...PAYPAL, payment_ref_no: 'pp_stays_approved' });
     at.paypal.approve(id, { declined: true });
-    const calls = async (name: string) => (await entries(id, 'provider_call')).filter(({ call }) => call === name).length;
+    const calls = async (name: string) =>
+      (await entries(id, 'provider_call')).filter(({ call }) => call === name).length;
     await until(async () => (await calls('complete')) >= 2);
     at.paypal.approve(id);
     await reaches(id, 'succeeded');

@@ -1,6 +1,26 @@
 import type { StoredWebhook } from '#topology';
-import type { Cancellation, Capture, Charge, ChargeCall, ChargeRequest, CheckCall, CheckoutKind, Completion, ListCall, ListedPeriod, ProviderAnswer, ProviderCall, Refund } from './provider-messages.js';
-import type { FeeRecord, PayoutRecord, ProviderRecord, RefundRecord, WebhookNews } from './provider-records.js';
+import type {
+  Cancellation,
+  Capture,
+  Charge,
+  ChargeCall,
+  ChargeRequest,
+  CheckCall,
+  CheckoutKind,
+  Completion,
+  ListCall,
+  ListedPeriod,
+  ProviderAnswer,
+  ProviderCall,
+  Refund,
+} from './provider-messages.js';
+import type {
+  FeeRecord,
+  PayoutRecord,
+  ProviderRecord,
+  RefundRecord,
+  WebhookNews,
+} from './provider-records.js';
 
 export * from './provider-messages.js';
 export type * from './provider-records.js';

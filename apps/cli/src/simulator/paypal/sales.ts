@@ -78,7 +78,8 @@ export class Sales {
       return unprocessable('DUPLICATE_INVOICE_ID');
     }
     if (sale.willBeDeclined) {
-      if (!scriptOf(sale).staysApproved) this.account.save(Object.assign(sale, { status: 'PAYER_ACTION_REQUIRED' }));
+      if (!scriptOf(sale).staysApproved)
+        this.account.save(Object.assign(sale, { status: 'PAYER_ACTION_REQUIRED' }));
       return unprocessable('INSTRUMENT_DECLINED');
     }
     Object.assign(sale, { status: 'COMPLETED', isGone: scriptOf(sale).goes === 'once_completed' });
