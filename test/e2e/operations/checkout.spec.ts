@@ -141,6 +141,21 @@ describe('a checkout', () => {
     expect(wallet.orders.get(id)!.details).toEqual(body.details);
   });
 
+  it('keeps no details of a refresh once its payer is erased', async () => {
+    const { id } = await open();
+    const waiting = async () => JSON.stringify(await inspector().list(chargesQueue('wallet')));
+    await inspector().pause(chargesQueue('wallet'));
+    try {
+      await post(`/payments/${id}/refresh`, { details: { email: 'ann@shop.example' } }, { headers: {} });
+      expect(await waiting()).toContain('ann@');
+      await post(`/admin/payments/${id}/redact`);
+      await settle();
+      expect(await waiting()).not.toContain('ann@');
+    } finally {
+      await inspector().resume(chargesQueue('wallet'));
+    }
+  });
+
   it('is completed under one key when the payer never returns and the request is lost', async () => {
     const { id } = await open();
     wallet.set(id, 'approved');
@@ -327,6 +342,28 @@ describe('a change of money', () => {
     });
     await until(async () => (await get(`/payments/${id}`)).disputes.length === 1);
     expect((await refund(id)).body.amount).toBe('60.0000');
+  });
+
+  it('does not send a refund whose money a dispute has taken since it was admitted', async () => {
+    const id = await paid('succeeded', BANK);
+    await inspector().pause(chargesQueue('bank'));
+    const { body } = await refund(id, {}, {});
+    await settle();
+    await report('bank', {
+      kind: 'dispute',
+      paymentId: id,
+      providerId: 'E',
+      status: 'lost',
+      amount: '40',
+      currency: 'USD',
+    });
+    await settle();
+    await inspector().resume(chargesQueue('bank'));
+    await settle();
+    expect([outcomeOf(await get(`/refunds/${body.id}`)), bank.paidOut(id)]).toEqual([
+      'rejected amount_too_large',
+      0,
+    ]);
   });
 
   it('lists a refund that is still queued', async () => {

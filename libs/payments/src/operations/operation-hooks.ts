@@ -3,16 +3,20 @@ import { Clock, insertSql } from '#platform';
 import type { NewPayment } from '../model/new-payment.js';
 import { Operation } from '../model/operation.entity.js';
 import { PaymentHooks, paymentIdSql } from '../model/payment-hooks.js';
+import { Providers } from '../providers/providers.js';
 import { OperationQueue } from './operation-queue.js';
 
 /** Opens the charge of each new payment, and erases what a redacted payment's operations say of its payer. */
 @Injectable()
 export class OperationHooks {
-  constructor(hooks: PaymentHooks, queue: OperationQueue, clock: Clock) {
+  constructor(hooks: PaymentHooks, queue: OperationQueue, providers: Providers, clock: Clock) {
     hooks.register({
       statements: (payments) => insertCharges(payments, clock.date()),
       afterCommit: (payments) =>
         Promise.all(payments.filter(isCharged).map(({ id, provider }) => queue.prompt(provider!, { id }))),
+      // Only a refresh for a provider with `complete` carries details.
+      afterRedact: async (payment) =>
+        !providers.named(payment.provider ?? '')?.complete || queue.withdrawRefreshes(payment),
       redact: async (manager, { payment_id }) => {
         await manager.update(Operation, { payment_id }, { reason: null, metadata: null });
         await manager

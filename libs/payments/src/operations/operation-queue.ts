@@ -4,6 +4,7 @@ import { QueueRecord, RedisQueueClient } from '#platform';
 import { chargesQueue, type OperationMessage } from '#topology';
 import type { Operation } from '../model/operation.entity.js';
 import type { Payment } from '../model/payment.entity.js';
+import { messagesIn } from './queued-messages.js';
 import type { PaymentChange } from './state/payment-change.js';
 
 /** Long enough for a double click to become one check. */
@@ -58,6 +59,23 @@ export class OperationQueue {
       chargesQueue(provider!),
       new QueueRecord(message, { id: `${id}/refresh/${revision}/${details}` }),
     );
+  }
+
+  /** Removes the refreshes of a payment, whose details may name its payer. False if one may still be there. */
+  async withdrawRefreshes({ id: payment, provider }: Payment): Promise<boolean> {
+    const [{ inspector }, queue] = [this.queue, chargesQueue(provider!)];
+    let isClean = true;
+    for await (const { id, state } of messagesIn(inspector, queue, [
+      'delayed',
+      'waiting',
+      'active',
+      'dead',
+    ])) {
+      if (!id.startsWith(`${payment}/refresh/`)) continue;
+      isClean = false;
+      await (state === 'dead' ? inspector.discard(queue, { ids: [id] }) : this.queue.cancel(queue, id));
+    }
+    return isClean;
   }
 }
 

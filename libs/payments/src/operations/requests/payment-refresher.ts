@@ -4,6 +4,7 @@ import { type ApiClient, Database } from '#platform';
 import { ChangeWaiter } from '../../events/change-waiter.js';
 import type { Payment } from '../../model/payment.entity.js';
 import { TimelineRow } from '../../model/timeline-row.entity.js';
+import { Providers } from '../../providers/providers.js';
 import { PaymentFinder } from '../../reading/payment-finder.js';
 import { OperationQueue } from '../operation-queue.js';
 import type { RefreshDto } from './request.dto.js';
@@ -21,6 +22,7 @@ export class PaymentRefresher {
   constructor(
     private readonly database: Database,
     private readonly queue: OperationQueue,
+    private readonly providers: Providers,
     private readonly finder: PaymentFinder,
     private readonly waiter: ChangeWaiter,
   ) {}
@@ -35,8 +37,9 @@ export class PaymentRefresher {
     const seen = await this.finder.row(id);
     // A charge that is not sent yet has no news, and one that has an outcome needs none.
     if (seen?.charge_started_at && (seen.status === 'requires_action' || seen.status === 'pending')) {
-      const hasDetails = details != null && Object.keys(details).length > 0;
-      await this.queue.refresh(seen, { client: client.name, details: hasDetails ? details : undefined });
+      const hasDetails =
+        this.providers.named(seen.provider!)?.complete && Object.keys(details ?? {}).length > 0;
+      await this.queue.refresh(seen, { client: client.name, details: hasDetails ? details! : undefined });
     }
 
     const refreshed: Refreshed = { id, status };

@@ -1,10 +1,10 @@
 import type { ListedState, QueueInspector } from '#platform';
 import { OPERATION_REQUESTS_QUEUE } from '#topology';
+import { messagesIn } from '../queued-messages.js';
 
 /** In the order in which a message passes them, so that one that moves on meanwhile is still met. */
 const STATES: ListedState[] = ['delayed', 'waiting', 'active', 'dead'];
-const PAGE_SIZE = 1000;
-const MOST_PAGES = 5;
+const MOST_OF_A_STATE = 5000;
 
 /** A listing shows only the start of a message, which holds these fields. */
 const REFUND =
@@ -25,17 +25,15 @@ export async function findQueuedRefunds(
   paymentId: string,
 ): Promise<QueuedRefund[]> {
   const refunds = new Map<string, QueuedRefund>();
-  for (const state of STATES) {
-    let cursor: string | null = null;
-    for (let pages = 0; pages === 0 || (cursor !== null && pages < MOST_PAGES); pages++) {
-      const page = await inspector.list(OPERATION_REQUESTS_QUEUE, { state, cursor, limit: PAGE_SIZE });
-      for (const { preview } of page.messages) {
-        const [, id, payment, client, amount = null] = REFUND.exec(preview) ?? [];
-        if (payment === paymentId)
-          refunds.set(id, { id, status: state === 'dead' ? 'parked' : 'queued', amount, client });
-      }
-      cursor = page.nextCursor;
-    }
+  for await (const { preview, state } of messagesIn(
+    inspector,
+    OPERATION_REQUESTS_QUEUE,
+    STATES,
+    MOST_OF_A_STATE,
+  )) {
+    const [, id, payment, client, amount = null] = REFUND.exec(preview) ?? [];
+    if (payment === paymentId)
+      refunds.set(id, { id, status: state === 'dead' ? 'parked' : 'queued', amount, client });
   }
   return [...refunds.values()];
 }

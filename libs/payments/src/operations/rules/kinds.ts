@@ -1,3 +1,4 @@
+import { takenByDisputes } from '../../model/disputes.js';
 import { toTenThousandths } from '../../model/money.js';
 import type { Operation, OperationKind } from '../../model/operation.entity.js';
 import type { Payment } from '../../model/payment.entity.js';
@@ -172,12 +173,14 @@ export const KINDS: Record<OperationKind, Kind> = {
     // A refund that has an id at the provider exists there, whatever a check says. It may not even be Paybelt's.
     resendPolicy: (_, refund) => (refund.provider_id === null ? 'under_key' : 'never'),
     lastObstacle(state, { amount }) {
-      // A refund that was made at the provider may have used up the money since this one was admitted.
+      // A dispute, or a refund that was made at the provider, may have used up the money since this one was admitted.
       const left = unrefunded(
         state,
         (other) => isLive(other) && (other.started_at ?? other.provider_id) !== null,
       );
-      return toTenThousandths(amount!) > left ? 'amount_too_large' : undefined;
+      return toTenThousandths(amount!) > left - takenByDisputes(state.payment)
+        ? 'amount_too_large'
+        : undefined;
     },
     applyOutcome: applyRefundOutcome,
     giveUp: (change, refund, reason) => change.setOperationStatus(refund, 'needs_review', reason),

@@ -113,7 +113,8 @@ export function startCompletion(change: PaymentChange, { refresh }: Outcome): vo
     id: newOperationId('complete'),
     kind: 'complete',
     client: refresh?.client,
-    metadata: refresh?.details as Operation['metadata'],
+    // The details may have been on their way while the payer was erased.
+    metadata: change.payment.redacted_at ? null : (refresh?.details as Operation['metadata']),
     created_at: change.at,
   });
   change.setOperationStatus(completion, 'pending');
