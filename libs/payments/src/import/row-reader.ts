@@ -86,8 +86,11 @@ export class RowReader {
     const outgoing = this.outgoing(money);
     if (status && !status.isDoubt) row.skip = status.problem;
     else if (outgoing && options.skip_outgoing) row.skip = new ImportProblem(outgoing);
-    else if (outgoing)
-      row.problems = [new ImportProblem(`${outgoing}, so this is no payment`, 'skip_outgoing')];
+    else if (outgoing) {
+      // "Debit" may also be a kind of card, and skipping those rows would lose sales.
+      const doubt = money && isIncoming(money) ? '. If that column means something else, leave it out' : '';
+      row.problems = [new ImportProblem(`${outgoing}, so this is no payment${doubt}`, 'skip_outgoing')];
+    }
     return row;
   }
 
