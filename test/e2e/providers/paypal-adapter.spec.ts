@@ -114,8 +114,16 @@ it('takes an order that is gone for expired only where nothing can have come of 
 
   const refund = newRefund(paid, '10.00');
   expect((await paypal.checkRefund(refund, CALL)).status).toBe('never_received');
-  await paypal.refund(refund, CALL);
-  await expect(paypal.checkRefund(refund, CALL)).rejects.toThrow('order_not_found');
+  const made = await paypal.refund(refund, CALL);
+  expect(await paypal.checkRefund(refund, CALL)).toMatchObject({
+    status: 'never_received',
+    reason: 'not_listed',
+  });
+  expect(await paypal.refund(refund, CALL)).toEqual(made);
+  simulator.forgetKeys();
+  await expect(paypal.refund(refund, CALL)).rejects.toThrow('DUPLICATE_INVOICE_ID');
+  await expect(paypal.listRefunds(paid, CALL)).rejects.toThrow('order_not_found');
+  expect(simulator.refundsOf(paid.id)).toHaveLength(1);
 });
 
 it('pays and refunds once even after a restore has outlived the keys', async () => {

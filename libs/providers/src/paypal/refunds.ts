@@ -40,7 +40,13 @@ export class PayPalRefunds {
     if (providerId !== null)
       return answerOfRefund(await this.api.get<Refund>(`${REFUNDS}/${providerId}`, signal));
     const refunds = await this.refundsOf(charge, signal);
-    if (!refunds) throw new ProviderError('order_not_found');
+    // With the order gone, only sending again can tell: the key replays an earlier refund, and the invoice bars a second.
+    if (!refunds)
+      return {
+        status: 'never_received',
+        reason: 'not_listed',
+        message: 'PayPal no longer lists the refunds of this order, so this one may exist',
+      };
     const found = refunds.find(({ custom_id }) => custom_id === id);
     return found ? answerOfRefund(found) : { status: 'never_received' };
   }
