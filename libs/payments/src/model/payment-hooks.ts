@@ -14,9 +14,6 @@ export interface PaymentHook {
    */
   write?(manager: EntityManager, payments: Payment[]): Promise<unknown>;
 
-  /** SQL for the start of each transaction that stores payments. */
-  statementsBefore?: readonly string[];
-
   /**
    * SQL that follows the INSERT in the same round trip, and so costs less than `write`. Rejected payments are
    * included. `paymentIdSql(index)` is the row number of `payments[index]`.

@@ -19,3 +19,4 @@ export { OperationRunner } from './runner/operation-runner.js';
 export { PaymentStateReader } from './state/payment-state-reader.js';
 export { findOperation, type PaymentState } from './state/payment-state.js';
 export { snoozeIfLocked } from './state/payment-state-store.js';
+export { messagesIn } from './queued-messages.js';

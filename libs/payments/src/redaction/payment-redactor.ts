@@ -45,11 +45,10 @@ export class PaymentRedactor {
     if (found.status === 'parked') await eraseParkedPayment(inspector, id);
     if (!('payment_id' in found)) return false;
     // A charge that is sent again must be the same request, or the provider would refuse it under its key.
-    if (found.status === 'pending' && found.provider_id === null) return false;
+    const stored = await this.database.run((manager) => manager.findOneByOrFail(Payment, { id }));
+    if (stored.status === 'pending' && (stored.provider_id ?? stored.provider_data) === null) return false;
 
-    const { own } = await this.database.run(async (manager) =>
-      idsOfPayment(manager, await manager.findOneByOrFail(Payment, { id })),
-    );
+    const { own } = await this.database.run((manager) => idsOfPayment(manager, stored));
     // Redis is asked first, so that a request on its way is seen there or erased in MySQL.
     const areClean = [await eraseQueuedRequests(inspector, own)];
     const { payment, audited } = await this.commits.transaction(async (manager) => {

@@ -1,20 +1,5 @@
-import type { ListedMessage, ListedState, QueueInspector } from '#platform';
-
-/** Goes through the messages of a queue, one state after another. */
-export async function* messagesIn(
-  inspector: QueueInspector,
-  queue: string,
-  states: ListedState[],
-): AsyncGenerator<ListedMessage> {
-  for (const state of states) {
-    let cursor: string | null = null;
-    do {
-      const page = await inspector.list(queue, { state, cursor, limit: 1000 });
-      yield* page.messages;
-      cursor = page.nextCursor;
-    } while (cursor !== null);
-  }
-}
+import type { QueueInspector } from '#platform';
+import { messagesIn } from '../operations/queued-messages.js';
 
 /**
  * Puts these payloads in the place of their copies in a subscription. Each has its id first, and is the id of its

@@ -10,7 +10,7 @@ import { decodePayment, encodePayment } from '../model/payment-codec.js';
 import { personalFieldsOf } from '../model/payment-fields.js';
 import { splitId } from '../model/payment-id.js';
 import { ERASED, withoutText } from './audit-record.js';
-import { messagesIn } from './queued-copies.js';
+import { messagesIn } from '../operations/queued-messages.js';
 
 const REQUEST_QUEUES = [OPERATION_REQUESTS_QUEUE, PAYMENT_RESOLUTIONS_QUEUE, AUDIT_QUEUE];
 

@@ -130,11 +130,7 @@ export class PaymentStore {
 
   private commit(rows: NewPayment[], after?: Promise<unknown>): Promise<void> {
     const hooks = this.hooks.all;
-    const insert = [
-      ...hooks.flatMap((hook) => hook.statementsBefore ?? []),
-      insertSql<Payment>(Payment, rows),
-      `SET ${FIRST_PAYMENT_ID} = LAST_INSERT_ID()`,
-    ];
+    const insert = [insertSql<Payment>(Payment, rows), `SET ${FIRST_PAYMENT_ID} = LAST_INSERT_ID()`];
     // These lock rows that all transactions share, so they come last.
     const closing = hooks.flatMap((hook) => hook.statements?.(rows) ?? []);
     const commit = { ...this.eventLog.entryForNewPayments(rows), firstRow: FIRST_PAYMENT_ID, after };
