@@ -1,4 +1,5 @@
 import { EXPORTED_FIELDS } from '../model/payment-fields.js';
+import { CARRIED_FIELDS } from './carried-fields.js';
 import {
   comparable,
   currencyOfHeader,
@@ -187,6 +188,8 @@ function meaningAmong(names: Set<string>, header: string): HeaderMeaning | undef
     return undefined;
   // Revolut's "State" is a status, where others' is part of an address.
   if (name === 'state' && names.has('completeddate')) return { field: 'status', rank: 1 };
+  if (CARRIED_FIELDS.includes(header) && names.has('id') && names.has('paymentrefno'))
+    return { field: header, rank: 1 };
   // Paybelt's own export spells its fields exactly, and its `payment_method` or `payment_id` stands for no other.
   const meaning = meaningOfHeader(header);
   const isOwn = names.has('paymentrefno') && (EXPORTED_FIELDS as string[]).includes(header);

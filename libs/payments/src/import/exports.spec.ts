@@ -188,3 +188,13 @@ it('asks what an unknown status means, and then imports only what is paid', asyn
     'The status is "Failed"': [5],
   });
 });
+
+it("carries the API's further fields over from Paybelt's own export, by the API's rules", async () => {
+  const file = (order: string) =>
+    'id,payment_date,payer_name,payment_mode,payment_ref_no,amount,provider,order_ref\n' +
+    `pay_${'a'.repeat(40)},2026-03-13T09:00:00Z,Ann,CARD,-,5,stripe,${order}`;
+  expect((await read(file('A-17'))).payments).toMatchObject([{ order_ref: 'A-17', provider: undefined }]);
+  expect((await read(file('x'.repeat(256)))).errors).toMatchObject([
+    { detail: expect.stringMatching(/order_ref.*255/) },
+  ]);
+});

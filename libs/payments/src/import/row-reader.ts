@@ -2,6 +2,7 @@ import { DEFAULT_CLIENT } from '#topology';
 import { keyProblem, metadataProblem, textOfAtMost } from '../model/field-rules.js';
 import type { AcceptedPayment } from '../model/payment-codec.js';
 import { parseId } from '../model/payment-id.js';
+import { CARRIED_FIELDS, carriedProblem } from './carried-fields.js';
 import type { DateReader, RowTime } from './date-reader.js';
 import type { Field } from './header-names.js';
 import type { ImportOptions } from './import-options.js';
@@ -72,6 +73,7 @@ export class RowReader {
       metadata: this.metadata(),
       payment_date: time && new Date(time.moment).toISOString(),
     };
+    if (id) this.carryOver(payment);
     const hasRefunds = /[1-9]/.test(cells.get('amount_refunded'));
     const row: ImportRow = {
       line: cells.record.line,
@@ -160,6 +162,13 @@ export class RowReader {
       );
     }
     return text;
+  }
+
+  private carryOver(payment: AcceptedPayment): void {
+    for (const field of CARRIED_FIELDS) {
+      const text = this.cells.get(field as Field);
+      if (text !== '') Object.assign(payment, { [field]: this.valid(carriedProblem(field, text) ?? text) });
+    }
   }
 
   private exportedClient(): string {
