@@ -1,11 +1,12 @@
 import { insertSql } from '#platform';
 import { DEFAULT_CLIENT } from '#topology';
-import { fromTenThousandths, toTenThousandths } from '../model/money.js';
+import { fromTenThousandths } from '../model/money.js';
 import type { NewPayment } from '../model/new-payment.js';
 import { FIRST_PAYMENT_ID, paymentIdSql } from '../model/payment-hooks.js';
 import type { Payment } from '../model/payment.entity.js';
+import { groupAlike } from '../totals/alike-payments.js';
 import { SumsChange } from '../totals/sums-change.js';
-import { quarterHourOf, secondsSql } from '../totals/sums-table.js';
+import { addToSumsSql, quarterHourOf, secondsSql, SPANS_SQL } from '../totals/sums-table.js';
 import { Movement, type MovementKind, WITHOUT_PAYMENT } from './entities.js';
 import { MOVEMENT_SUMS } from './movement-sources.js';
 
@@ -60,30 +61,34 @@ export function bookMovements(movements: readonly NewMovement[]): string[] {
   return [READ_CLOSED_UNTIL, insert, ...sums.statements()];
 }
 
-/** Follows the INSERT of these payments. A recorded one gets a stored movement only if its date is closed already. */
+/**
+ * Follows the INSERT of these payments. Each recorded one is summed at its own date. If that is closed already, it
+ * then gets a stored movement, and is moved in the sums to when that is booked.
+ */
 export function bookNewPayments(payments: readonly NewPayment[]): string[] {
   const sums = new SumsChange(MOVEMENT_SUMS);
   let earliest = Infinity;
-  for (const { status, payment_date, accepted_at, amount, currency, client, payment_mode } of payments) {
-    if (status !== 'recorded') continue;
-    const quarterHour = quarterHourOf(payment_date);
-    earliest = Math.min(earliest, quarterHour);
-    sums.add({
-      moment: bookedAtSql(quarterHour, quarterHourOf(accepted_at ?? payment_date)),
-      group: [currency, 'payment', null, client ?? DEFAULT_CLIENT, payment_mode],
-      count: 1,
-      amounts: [toTenThousandths(amount)],
-    });
+  for (const { payment, moment, count, amount } of groupAlike(payments)) {
+    if (payment.status !== 'recorded') continue;
+    earliest = Math.min(earliest, moment);
+    const group = [payment.currency, 'payment', null, payment.client ?? DEFAULT_CLIENT, payment.payment_mode];
+    sums.add({ moment, group, count, amounts: [amount] });
   }
   if (earliest === Infinity) return [];
   const [moved, learned] = ['payment_date', 'COALESCE(accepted_at, payment_date)'].map(secondsSql);
+  const booked = `GREATEST(${learned}, @closed_until)`;
+  const rows = `payment_id BETWEEN ${FIRST_PAYMENT_ID} AND ${paymentIdSql(payments.length - 1)}`;
   // The first condition is the same for every row, so MySQL reads none unless some payment is late.
-  const isLate = `${earliest} < @closed_until AND ${moved} < @closed_until`;
-  const storeLate = storeFirstMovementsSql(
-    dateSql(bookedAtSql(moved, learned)),
-    `${isLate} AND status = 'recorded' AND payment_id BETWEEN ${FIRST_PAYMENT_ID} AND ${paymentIdSql(payments.length - 1)}`,
-  );
-  return [READ_CLOSED_UNTIL, storeLate, ...sums.statements()];
+  const isLate = `${earliest} < @closed_until AND ${moved} < @closed_until AND status = 'recorded' AND ${rows}`;
+  const moveInSums = `SELECT spans.span, FLOOR(IF(sign = 1, ${booked}, ${moved}) / spans.span),
+    COALESCE(currency, ''), 'payment', '', client, payment_mode, sign, sign * amount
+    FROM payments, ${SPANS_SQL}, (SELECT 1 AS sign UNION ALL SELECT -1) AS signs WHERE ${isLate}`;
+  return [
+    READ_CLOSED_UNTIL,
+    storeFirstMovementsSql(dateSql(booked), isLate),
+    ...sums.statements(),
+    addToSumsSql(MOVEMENT_SUMS, moveInSums),
+  ];
 }
 
 /** Stores the first movements of the recorded payments that meet `condition`. The sums hold them already. */
@@ -94,7 +99,7 @@ export function storeFirstMovementsSql(bookedAt: string, condition: string): str
 }
 
 /** When the money moved, or if that is closed, when Paybelt learned of it, and at the earliest the first open second. */
-function bookedAtSql(moved: number | string, learned: number | string): string {
+function bookedAtSql(moved: number, learned: number): string {
   return `IF(${moved} < @closed_until, GREATEST(${learned}, @closed_until), ${moved})`;
 }
 

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { groupAlike } from '../totals/alike-payments.js';
 import { TotalsChange } from '../totals/totals-change.js';
 import type { NewPayment } from '../model/new-payment.js';
 import { PaymentHooks } from '../model/payment-hooks.js';
@@ -13,6 +14,10 @@ export class TotalsHook {
 
 function countNewPayments(payments: readonly NewPayment[]): string[] {
   const totals = new TotalsChange();
-  for (const payment of payments) totals.countPayment(payment, 1);
+  for (const { payment, moment, count, amount } of groupAlike(payments)) {
+    const { currency, status, payment_mode } = payment;
+    if (status !== 'rejected')
+      totals.add({ moment, group: [currency, status, payment_mode], count, amounts: [amount, 0n] });
+  }
   return totals.statements();
 }

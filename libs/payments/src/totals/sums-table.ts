@@ -14,6 +14,9 @@ const LAST_SECOND = Date.UTC(9999, 11, 30) / 1000;
  */
 export const SPANS = [DAY_SECONDS, 4 * 3600, 3600, QUARTER_HOUR_SECONDS];
 
+/** A table of the spans, for a join. */
+export const SPANS_SQL = `(${SPANS.map((span) => `SELECT ${span} AS span`).join(' UNION ALL ')}) AS spans`;
+
 /** The seconds since 1970 from `start` up to, but not including, `end`. */
 export interface Interval {
   start: number;
@@ -58,5 +61,5 @@ export function withinSql(column: string, interval?: Interval): string {
 
 /** The start of the quarter hour, in seconds since 1970. */
 export function quarterHourOf(time: Date): number {
-  return Math.floor(+time / (QUARTER_HOUR_SECONDS * 1000)) * QUARTER_HOUR_SECONDS;
+  return Math.floor(time.getTime() / (QUARTER_HOUR_SECONDS * 1000)) * QUARTER_HOUR_SECONDS;
 }

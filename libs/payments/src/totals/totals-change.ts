@@ -25,16 +25,13 @@ export const PAYMENT_TOTALS: SumsTable = {
     WHERE refund.kind = 'refund' AND refund.status = 'succeeded' AND ${withinSql('refund.created_at', interval)}`,
 };
 
-type CountedPayment = Pick<Payment, 'payment_date' | 'payment_mode' | 'status' | 'amount'> &
-  Partial<Pick<Payment, 'currency' | 'amount_captured'>>;
-
 /** What one transaction adds to the totals. A sign of -1 takes out what was counted before. */
 export class TotalsChange extends SumsChange {
   constructor() {
     super(PAYMENT_TOTALS);
   }
 
-  countPayment(payment: CountedPayment, sign: 1 | -1): void {
+  countPayment(payment: Payment, sign: 1 | -1): void {
     const { payment_date, currency, status, payment_mode } = payment;
     if (status === 'rejected' || !isValidDate(payment_date)) return;
     const amount = (status === 'succeeded' ? payment.amount_captured : null) ?? payment.amount;

@@ -1,6 +1,6 @@
 import type { EntityManager } from 'typeorm';
 import { type Database, exclusively } from '#platform';
-import { addToSumsSql, DAY_SECONDS, QUARTER_HOUR_SECONDS, SPANS, type SumsTable } from './sums-table.js';
+import { addToSumsSql, DAY_SECONDS, QUARTER_HOUR_SECONDS, SPANS_SQL, type SumsTable } from './sums-table.js';
 import { PAYMENT_TOTALS } from './totals-change.js';
 
 /** A check reads every payment, which takes as long as the table is large. */
@@ -19,7 +19,7 @@ export function differencesSql(table: SumsTable): string {
       FROM (
         SELECT FLOOR(moment / ${QUARTER_HOUR_SECONDS}) AS quarter_hour, ${groups}, ${sums}
         FROM (${table.rows()}) AS counted GROUP BY quarter_hour, ${groups}
-      ) AS quarter_hours CROSS JOIN (${SPANS.map((span) => `SELECT ${span} AS span`).join(' UNION ALL ')}) AS spans
+      ) AS quarter_hours CROSS JOIN ${SPANS_SQL}
       UNION ALL
       SELECT span, period, ${groups}, ${table.sums.map((column) => `-${column}`).join()} FROM ${table.name} AS kept
     ) AS sides
