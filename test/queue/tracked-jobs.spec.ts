@@ -159,3 +159,24 @@ it('erases the payloads of waiting and finished jobs', async () => {
     { data: 'gone' },
   ]);
 });
+
+it('tracks the messages of a producer that knows only the name, also behind a backlog', async () => {
+  const queue = queues.client.queue(freshName());
+  await queues.client.inspector.pause(queue);
+  await queues.listen(queue.name, (n: number) => n + 1, { keepFinished: {} });
+  const ids: string[] = [];
+  for (const n of range(4)) ids.push((await queue.enqueue(n, n === 3 ? { id: 'a', fingerprint: 'f' } : undefined)).id);
+  expect(await Promise.all(ids.map((id) => queue.job(id)))).toMatchObject(range(4).map((data) => ({ state: 'waiting', data })));
+  await queues.client.inspector.resume(queue);
+  expect(await Promise.all(ids.map((id) => queue.waitFor(id)))).toEqual([1, 2, 3, 4]);
+  expect(await queue.enqueue(3, { id: 'a', fingerprint: 'f' })).toMatchObject({ duplicate: true });
+});
+
+it("does not give an earlier job's result for a purged message with the same id", async () => {
+  const queue = tracked();
+  await queues.listen(queue.name, () => 'first', { dedupeWindow: 0 });
+  await queue.waitFor((await queue.enqueue(1, { id: 'a' })).id);
+  await queue.enqueue(2, { id: 'a', delay: 60_000 });
+  await queues.client.inspector.purge(queue);
+  expect(await queue.job('a')).toBeNull();
+});

@@ -92,7 +92,8 @@ local meta, held, rare = shard.meta, shard.extra_keys[1], {}
 -- Producers' scripts read these settings too, and a wipe of Redis loses them.
 if request.application and meta.owner and meta.owner ~= request.application then rare.owner = meta.owner
 elseif meta.window ~= request.window or meta.limit ~= request.limit or (not meta.newestLeft) == request.newestLeft
-  or meta.onChildFailure ~= request.onChildFailure then
+  or meta.onChildFailure ~= request.onChildFailure or (not meta.track) ~= (not request.keepFinished) then
+  Shard.set(shard, 'track', request.keepFinished and 1)
   Shard.set(shard, 'onChildFailure', request.onChildFailure)
   Shard.set(shard, 'window', request.window)
   Shard.set(shard, 'limit', request.limit)

@@ -45,7 +45,7 @@ Shard.commit(shard)
 if shard.meta.remembered > remembered then Ids.expire(shard) end
 if request.inspect then Endings.sweep(shard) end
 Ready.wake(shard, wake_channel)
-return { table.concat(verdicts), shard.length_at_start > 0 and not shard.meta.newestLeft }
+return { table.concat(verdicts), shard.length_at_start > 0 and not (shard.meta.newestLeft or shard.meta.track) }
 `;
 
 const refusingPush = shardScript([], [INTAKE, HAND_OFF], PUSH);

@@ -58,12 +58,12 @@ end
 function Endings.discard(shard, message)
   Endings.release(shard, message)
   Ids.forget(shard, { message.id })
+  if Header.is_tracked(message) then Jobs.delete_record(shard, message.id) end
 end
 
 -- Lets client.job say for a while that the message was canceled. The reason is 'expired', or empty.
 function Endings.note_cancellation(shard, id, reason)
-  -- An earlier job with this id must not pass for this one.
-  if call('ZREM', shard.keys.history, id) == 1 then call('HDEL', shard.keys.details, Code.detail.job .. id) end
+  Jobs.delete_record(shard, id)
   local kept_for = math.min(Shard.dedupe_rules(shard), ${CANCELLATION_KEPT_MS})
   if kept_for > 0 then Details.keep_for(shard, Code.detail.canceled, id, reason, kept_for) end
 end

@@ -20,6 +20,21 @@ function Jobs.store_copy(shard, message)
   if Header.is_tracked(message) then Details.set(shard, Code.detail.copy, message.id, message.element) end
 end
 
+-- Marks the elements of a producer that does not know that the queue's listener keeps jobs.
+function Jobs.track_all(shard, elements, verdicts)
+  local markers = {}
+  for i = 1, #elements do
+    local start, id, mark, rest_at = elements[i]:match('^(\1PB%d([^\31]*)\31)([^\31]?)()')
+    if mark == Code.mark.chosen then elements[i] = start .. Code.mark.chosenAndTracked .. elements[i]:sub(rest_at)
+    elseif mark == '' and (verdicts[i] or Code.verdict.pushed) == Code.verdict.pushed then
+      elements[i] = start .. Code.mark.tracked .. elements[i]:sub(rest_at)
+      append(markers, id)
+      append(markers, Code.marker.waiting)
+    end
+  end
+  Bulk.write('HSET', shard.keys.ids, markers)
+end
+
 -- For the tracked ones among the elements that a push takes.
 function Jobs.store_copies(shard, elements, verdicts)
   local values, count = {}, 0
@@ -50,6 +65,11 @@ function Jobs.keep(shard, message, ending, started_at)
   local values = Shard.pending(shard, write_records)
   append(values, message.id)
   append(values, cmsgpack.pack(message.element, shard.now, started_at or false, ending.result, ending.progress or false))
+end
+
+-- For a message that ends unfinished. An earlier job that had its id must not pass for it.
+function Jobs.delete_record(shard, id)
+  if call('ZREM', shard.keys.history, id) == 1 then call('HDEL', shard.keys.details, Code.detail.job .. id) end
 end
 
 function Jobs.read_records(shard, ids)

@@ -24,7 +24,7 @@ function Shard.open(keys)
   local length = call('LLEN', keys[1])
   local meta = call('HMGET', keys[2], 'paused', 'newestLeft', 'skew', 'window', 'limit', 'largest', 'restUntil',
     'owner', 'canceled', 'inspect', 'offer', 'aborting', 'sightings', 'popped', 'remembered', 'inLines', 'nextExpiry',
-    'groupRules', 'onChildFailure')
+    'groupRules', 'onChildFailure', 'track')
   local clock = call('TIME')
   local real_now = clock[1] * 1000 + math.floor(clock[2] / 1000)
   return {
@@ -36,6 +36,7 @@ function Shard.open(keys)
       inspect = meta[10], offer = meta[11], aborting = tonumber(meta[12]) or 0, sightings = meta[13],
       popped = tonumber(meta[14]) or 0, remembered = tonumber(meta[15]) or 0, inLines = tonumber(meta[16]) or 0,
       nextExpiry = tonumber(meta[17]), groupRules = meta[18], onChildFailure = meta[19] or nil,
+      track = meta[20],
     },
     length_at_start = length,
     real_now = real_now,
