@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import type { RecordOptions } from '#queue';
+import { QueueRecord, type RecordOptions } from '#queue';
 import { until } from '../support/until.js';
 import { freshName, gate, range, useQueues } from './support/use-queues.js';
 
@@ -102,4 +102,16 @@ it('runs exactly the last update of each key that was not canceled, after any se
     await queues.idle(queue.name, true);
     expect(received.toSorted()).toEqual([...last.values()].map(({ n }) => n).toSorted());
   }
+});
+
+it('does not put an older update last when its push is repeated, as by the outbox after a crash', async () => {
+  const queue = queues.client.queue(freshName());
+  const updates = ['old', 'new'].map((id) => new QueueRecord(id, { id, debounce: { key: 'doc', ms: 0 } }));
+  await queue.enqueueAll(updates);
+  expect(await queue.enqueueAll([updates[0]])).toMatchObject([{ duplicate: true }]);
+  const received = await queues.collect(queue.name);
+  await queues.idle(queue.name);
+  expect(await queue.enqueueAll(updates)).toMatchObject([{ duplicate: true }, { duplicate: true }]);
+  await queues.idle(queue.name);
+  expect([received, (await queue.job('old'))?.state]).toEqual([['new'], 'canceled']);
 });

@@ -165,8 +165,11 @@ it('tracks the messages of a producer that knows only the name, also behind a ba
   await queues.client.inspector.pause(queue);
   await queues.listen(queue.name, (n: number) => n + 1, { keepFinished: {} });
   const ids: string[] = [];
-  for (const n of range(4)) ids.push((await queue.enqueue(n, n === 3 ? { id: 'a', fingerprint: 'f' } : undefined)).id);
-  expect(await Promise.all(ids.map((id) => queue.job(id)))).toMatchObject(range(4).map((data) => ({ state: 'waiting', data })));
+  for (const n of range(4))
+    ids.push((await queue.enqueue(n, n === 3 ? { id: 'a', fingerprint: 'f' } : undefined)).id);
+  expect(await Promise.all(ids.map((id) => queue.job(id)))).toMatchObject(
+    range(4).map((data) => ({ state: 'waiting', data })),
+  );
   await queues.client.inspector.resume(queue);
   expect(await Promise.all(ids.map((id) => queue.waitFor(id)))).toEqual([1, 2, 3, 4]);
   expect(await queue.enqueue(3, { id: 'a', fingerprint: 'f' })).toMatchObject({ duplicate: true });

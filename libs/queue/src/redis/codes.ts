@@ -31,5 +31,6 @@ export const Code = {
     job: 'j',
     trace: 't',
     late: 'l',
+    replaced: 'u',
   },
 } as const;

@@ -57,6 +57,7 @@ export function describePush(groups: PushGroup[]): PushBatch {
     textBytes: mayHandOff && bodies.length === 0 ? bytes : undefined,
     inspect,
     tracked,
+    debounced: anyRouted && messages.some(({ isDebounced }) => isDebounced),
     bodies: places.length > 0 ? places : undefined,
     routes: anyRouted ? messages.map(({ route }) => route) : undefined,
     markers: isChecked ? markers : undefined,

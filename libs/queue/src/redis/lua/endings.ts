@@ -61,11 +61,16 @@ function Endings.discard(shard, message)
   if Header.is_tracked(message) then Jobs.delete_record(shard, message.id) end
 end
 
+-- Keeps a detail for as long as a cancellation is remembered.
+function Endings.note(shard, kind, id, value)
+  local kept_for = math.min(Shard.dedupe_rules(shard), ${CANCELLATION_KEPT_MS})
+  if kept_for > 0 then Details.keep_for(shard, kind, id, value, kept_for) end
+end
+
 -- Lets client.job say for a while that the message was canceled. The reason is 'expired', or empty.
 function Endings.note_cancellation(shard, id, reason)
   Jobs.delete_record(shard, id)
-  local kept_for = math.min(Shard.dedupe_rules(shard), ${CANCELLATION_KEPT_MS})
-  if kept_for > 0 then Details.keep_for(shard, Code.detail.canceled, id, reason, kept_for) end
+  Endings.note(shard, Code.detail.canceled, id, reason)
 end
 
 function Endings.cancel(shard, message, reason)

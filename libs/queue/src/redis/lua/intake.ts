@@ -19,6 +19,7 @@ local Intake = {}
 local function replace_debounced(shard, message)
   local pending = Debounces.read(shard, message.debounce)
   if not pending or Endings.is_canceled(shard, pending) then return nil end
+  if pending.digest and pending.id ~= message.id then Endings.note(shard, Code.detail.replaced, pending.id, pending.digest) end
   local earlier = Delays.remove(shard, pending.id) or Lanes.remove_last(shard, message.key, pending.id)
   if earlier then
     Endings.cancel(shard, earlier, '')
@@ -53,12 +54,20 @@ function Intake.route(shard, message)
   Delays.schedule(shard, message, due)
 end
 
--- Whether a duplicate is an update that takes the place of the message which has its id and its debounce key.
-local function is_update(shard, element)
-  local message = Header.parse(element)
-  if message.debounce == '' then return false end
+-- Corrects the verdict of a debounced message, for which its id alone does not decide.
+local function judge_debounced(shard, message, verdict)
+  local digest = message.debounce ~= '' and Debounces.digest(message)
+  if not digest or (verdict ~= Code.verdict.pushed and verdict ~= Code.verdict.duplicate) then return verdict end
+  -- Update 1 is pushed, update 2 replaces it and frees its id, and then the push of update 1 is repeated because its
+  -- reply was lost. Taken as new, it would put the older data last.
+  if Details.get_kept(shard, Code.detail.replaced, message.id) == digest then
+    if verdict == Code.verdict.pushed then Ids.forget(shard, { message.id }) end
+    return Code.verdict.duplicate
+  end
+  -- An update takes the place of the waiting message that has both its key and its id.
   local pending = Debounces.read(shard, message.debounce)
-  return pending and pending.id == message.id and pending.copy or call('HEXISTS', shard.keys.ids, message.id) == 0
+  local is_update = pending and pending.id == message.id and pending.copy
+  return (is_update or call('HEXISTS', shard.keys.ids, message.id) == 0) and Code.verdict.pushed or verdict
 end
 
 -- The request's markers are pairs of an id and its marker. Returns what is stored for each id, and whether any is known.
@@ -154,9 +163,7 @@ function Intake.accept(shard, request, elements)
   end
   local arrivals = Ready.arrivals(shard)
   for i = 1, #elements do
-    if verdicts[i] == Code.verdict.duplicate and routes and routes[i] == true and is_update(shard, elements[i]) then
-      verdicts[i] = is_pushed
-    end
+    if request.debounced then verdicts[i] = judge_debounced(shard, Header.parse(elements[i]), verdicts[i] or is_pushed) end
     if (verdicts[i] or is_pushed) == is_pushed then
       pushed = pushed + 1
       local route = shard.meta.canceled > 0 or routes and routes[i]
