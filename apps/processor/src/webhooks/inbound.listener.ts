@@ -1,7 +1,7 @@
 import { Controller, type OnModuleInit } from '@nestjs/common';
 import { Ctx, EventPattern } from '@nestjs/microservices';
-import { DependencyDownError, QueueContext, SettingError } from '#platform';
-import { WEBHOOKS_QUEUE } from '#topology';
+import { collectYoungGarbage, DependencyDownError, freeBuffers, QueueContext, SettingError } from '#platform';
+import { LARGE_WEBHOOK_BYTES, WEBHOOKS_QUEUE } from '#topology';
 import { REQUIRED_PACKET_BYTES, WebhookSettings, WebhookStore } from '#webhooks';
 
 /** With more bytes in flight, their copies make V8 run a full garbage collection for every few batches. */
@@ -36,7 +36,12 @@ export class InboundListener implements OnModuleInit {
     linger: 40,
     maxBytes: BATCH_BYTES,
   })
-  storeWebhooks(@Ctx() { messages }: QueueContext): Promise<void> {
-    return this.store.store(messages);
+  async storeWebhooks(@Ctx() { messages }: QueueContext): Promise<void> {
+    const largeBodies = messages.map(({ body }) => body).filter(({ length }) => length > LARGE_WEBHOOK_BYTES);
+    // Reading a large body from Redis and sending it on each leave a copy behind. Left to V8, those cause a full
+    // collection for every few bodies, which takes nearly half of the processor's time.
+    if (largeBodies.length > 0) collectYoungGarbage();
+    await this.store.store(messages);
+    if (largeBodies.length > 0) freeBuffers(largeBodies);
   }
 }

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { freeBuffers } from '../buffers.js';
 import { PaybeltError } from '../errors.js';
 import { ByteBudget } from './byte-budget.js';
 
@@ -71,7 +72,7 @@ export class BodyReader {
         this.stopTimer();
         const isSmallChunk = this.chunks.length === 1 && this.length <= FREE_BYTES;
         resolve(isSmallChunk ? this.chunks[0] : Buffer.concat(this.chunks));
-        this.chunks.length = 0;
+        this.dropChunks();
       });
     });
   }
@@ -93,7 +94,7 @@ export class BodyReader {
   /** Must be called once the body is no longer needed. The unread rest is discarded, so the sender sees the answer. */
   release(): void {
     this.stopTimer();
-    this.chunks.length = 0;
+    this.dropChunks();
     if (this.isStreaming && !this.request.readableEnded) this.request.removeAllListeners('data').resume();
     if (this.chargedBytes > 0) this.memory.received.release(this.chargedBytes);
     this.chargedBytes = 0;
@@ -107,6 +108,12 @@ export class BodyReader {
   private stopTimer(): void {
     clearTimeout(this.timer);
     this.timer = undefined;
+  }
+
+  private dropChunks(): void {
+    // A large body in one chunk comes from no socket, but from a test that may still need it.
+    if (this.length > FREE_BYTES && this.chunks.length > 1) freeBuffers(this.chunks);
+    this.chunks.length = 0;
   }
 
   private addChunk(chunk: Buffer): void {

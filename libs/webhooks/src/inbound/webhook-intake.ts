@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Injectable, Logger } from '@nestjs/common';
-import { BodyError, BodyReader, QueueRecord, RedisQueueClient } from '#platform';
-import { type WebhookLabels, WEBHOOKS_QUEUE } from '#topology';
+import { BodyError, BodyReader, freeBuffers, QueueRecord, RedisQueueClient } from '#platform';
+import { LARGE_WEBHOOK_BYTES, type WebhookLabels, WEBHOOKS_QUEUE } from '#topology';
 import { type WebhookIdentity, WebhookRejection, type WebhookRequest } from '../schemes/scheme.js';
 import { headersWithoutCredentials, queryWithoutCredentials } from './credentials.js';
 import { storableId, storableType, webhookId } from './identity.js';
@@ -52,6 +52,8 @@ export class WebhookIntake {
       if (records.length === 1) await this.queue.enqueue(WEBHOOKS_QUEUE, records[0]);
       else await this.queue.enqueueAll(WEBHOOKS_QUEUE, records);
       const answer = source.scheme.answer?.(request) ?? { id: webhookId(source.name, labels[0].id) };
+      // Redis has confirmed the body, so no socket is still sending it.
+      if (body.length > LARGE_WEBHOOK_BYTES) freeBuffers([body]);
       return { stored: true, answer };
     } catch (error) {
       throw error instanceof BodyError ? new WebhookRejection(error.reason, error.message) : error;
