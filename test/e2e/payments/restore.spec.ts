@@ -1,6 +1,6 @@
 // Follows docs/backups.md, for a backup that is older than the kept commits.
 import { KeptCommits } from '#payments';
-import { Metrics, settle } from '#platform';
+import { Clock, Metrics, RedisQueueClient, settle } from '#platform';
 import { bootProcessor, useApps } from '../../support/apps.js';
 import { backUp } from '../../support/backup.js';
 import {
@@ -12,6 +12,8 @@ import {
   untilStatus,
   WRONG_TOTALS,
 } from '../../support/payments.js';
+import { ADMIN_KEY } from '../../support/keys.js';
+import { runPaybelt } from '../../support/paybelt-process.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
@@ -72,4 +74,33 @@ it('erases a payer again who is in the backup, or is sent again', async () => {
   expect(await servers.database.count('payments', 'first_name IS NOT NULL')).toBe(0);
   await postPayment(apps.gateway, payment, 'lost');
   await until(async () => (await servers.database.count('payments', 'redacted_at IS NOT NULL')) === 2);
+});
+
+it('lists and closes a period on the command line, after Redis has lost its data', async () => {
+  await settle();
+  await servers.redis.command('FLUSHALL');
+  await settle();
+  const run = async (...args: string[]) =>
+    JSON.parse((await runPaybelt(['suspect-periods', ...args, '--json', '--url', apps.gateway.url], { ADMIN_KEYS: ADMIN_KEY })).stdout);
+  const { data } = await run();
+  expect(data).toMatchObject([{ cause: 'redis_lost_data', to_do: expect.stringContaining('sent again') }]);
+  expect(await run('close', data[0].id)).toMatchObject({ closed_at: expect.any(String), to_do: null });
+  expect((await apps.gateway.request('GET', '/admin/status')).body.problems).toEqual([]);
+  expect((await apps.gateway.request('POST', '/admin/suspect-periods/sp_0/close')).status).toBe(404);
+});
+
+it('has Redis rewrite its file after an erasure, at most hourly', async () => {
+  const rewrites = async () => Number(/aof_rewrites:(\d+)/.exec(await servers.redis.command('INFO'))![1]);
+  const before = await rewrites();
+  for (let erasure = 0; erasure < 2; erasure++) {
+    await apps.gateway.request('POST', `/admin/payments/${await acceptPayment(apps.gateway, aPayment())}/redact`);
+    await until(async () => (await servers.database.count('payments', 'redacted_at IS NOT NULL')) > erasure);
+    await settle();
+    await until(async () => (await servers.redis.command('INFO')).includes('aof_rewrite_in_progress:0'));
+    expect(await rewrites()).toBe(before + 1);
+  }
+  await apps.gateway.get(RedisQueueClient).inspector.advanceClock(3_600_000);
+  await apps.processor.get(Clock).sync();
+  await settle();
+  expect(await rewrites()).toBe(before + 2);
 });
