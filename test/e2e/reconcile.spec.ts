@@ -144,7 +144,8 @@ it.each([true, false])(
       { 'idempotency-key': randomUUID(), prefer: 'wait=20' },
     ];
     const resent = (await post('/payments', charge, { headers })).body.id;
-    const forgotten = await paid('pm_card_visa');
+    const sendLate = () => post('/payments', charge, { headers: { ...headers, 'idempotency-key': 'late' } });
+    const forgotten = (await sendLate()).body.id;
     await restore();
     simulator.forgetKeys();
 
@@ -157,7 +158,13 @@ it.each([true, false])(
     expect(await problems()).toContain('suspect_period');
 
     await passTime(TIMEOUT_MS);
-    expect(await get(`/payments/${forgotten}`)).toMatchObject({ status: 'succeeded' });
+    expect(await get(`/payments/${forgotten}`)).toMatchObject({ status: 'succeeded', last_name: null });
+    await sendLate();
+    await settle();
+    expect([(await get(`/payments/${forgotten}`)).last_name, simulator.chargesOf(forgotten)]).toEqual([
+      'DOE',
+      1,
+    ]);
     // No provider lists recorded payments and webhooks, so a loss that is certain also waits for a person.
     expect(await problems()).toEqual(wipesRedis ? [] : ['mysql_went_back']);
     await until(async () => (await firstCall()) === 'charge');

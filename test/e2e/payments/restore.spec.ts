@@ -81,7 +81,13 @@ it('lists and closes a period on the command line, after Redis has lost its data
   await servers.redis.command('FLUSHALL');
   await settle();
   const run = async (...args: string[]) =>
-    JSON.parse((await runPaybelt(['suspect-periods', ...args, '--json', '--url', apps.gateway.url], { ADMIN_KEYS: ADMIN_KEY })).stdout);
+    JSON.parse(
+      (
+        await runPaybelt(['suspect-periods', ...args, '--json', '--url', apps.gateway.url], {
+          ADMIN_KEYS: ADMIN_KEY,
+        })
+      ).stdout,
+    );
   const { data } = await run();
   expect(data).toMatchObject([{ cause: 'redis_lost_data', to_do: expect.stringContaining('sent again') }]);
   expect(await run('close', data[0].id)).toMatchObject({ closed_at: expect.any(String), to_do: null });
@@ -93,7 +99,10 @@ it('has Redis rewrite its file after an erasure, at most hourly', async () => {
   const rewrites = async () => Number(/aof_rewrites:(\d+)/.exec(await servers.redis.command('INFO'))![1]);
   const before = await rewrites();
   for (let erasure = 0; erasure < 2; erasure++) {
-    await apps.gateway.request('POST', `/admin/payments/${await acceptPayment(apps.gateway, aPayment())}/redact`);
+    await apps.gateway.request(
+      'POST',
+      `/admin/payments/${await acceptPayment(apps.gateway, aPayment())}/redact`,
+    );
     await until(async () => (await servers.database.count('payments', 'redacted_at IS NOT NULL')) > erasure);
     await settle();
     await until(async () => (await servers.redis.command('INFO')).includes('aof_rewrite_in_progress:0'));

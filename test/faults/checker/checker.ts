@@ -132,7 +132,11 @@ async function checkPayments(evidence: Evidence, findings: Findings) {
 
     changes.check(row);
 
-    const between = operation.manual && row.status !== 'failed' ? ['authorized'] : [];
+    const between = operation.manual && row.status === 'succeeded' ? ['authorized'] : [];
+    // A cancel can come before the authorization or after it.
+    if (operation.manual && row.status === 'canceled') {
+      for (const inbox of subscribers.ofPayments) inbox.take('payment.authorized', row.id);
+    }
     for (const status of new Set([row.provider ? 'pending' : 'recorded', ...between, row.status])) {
       for (const inbox of subscribers.ofPayments) {
         if (!inbox.take(`payment.${status}`, row.id))

@@ -9,13 +9,12 @@ import type { History } from '../load/history.js';
 import type { ChangeRow } from './changes.js';
 import type { Evidence, PaymentRow, InjectedFault, WebhookRow } from './checker.js';
 
+const LONGEST_SKIP_MS = 15 * 60_000;
 const PAGE = 20_000;
 
 /** Resolves as soon as nothing waits, or at the deadline to what still does. */
-export async function drain(
-  { queues: { inspector }, database }: Deployment,
-  deadlineMs: number,
-): Promise<string[]> {
+export async function drain({ queues, database }: Deployment, deadlineMs: number): Promise<string[]> {
+  const { inspector } = queues;
   const deadline = Date.now() + deadlineMs;
   const inMysql = async () => {
     const pending = await database.count('payments', "status IN ('pending', 'authorized')");
@@ -61,8 +60,18 @@ export async function drain(
     if (waiting.length === 0)
       waiting.push(...(await inRedis().catch((error: Error) => [error.message])), ...(await inMysql()));
     if (waiting.length === 0 || Date.now() > deadline) return waiting;
+    await skipToNextCheck(database, queues);
     await sleep(100);
   }
+}
+
+/** The wait between two checks doubles with an operation's age, so after a long outage it can outlast the deadline. */
+async function skipToNextCheck(database: TestDatabase, queues: Deployment['queues']) {
+  const [{ due }] = await database.query(
+    'SELECT 1000 * UNIX_TIMESTAMP(MIN(due_at)) AS due FROM payment_operations',
+  );
+  const wait = Math.round(Number(due)) - (await queues.now(PAYMENTS_QUEUE));
+  if (wait > 2000 && wait < LONGEST_SKIP_MS) await queues.inspector.advanceClock(wait);
 }
 
 export async function gatherEvidence(

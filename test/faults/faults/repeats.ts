@@ -73,9 +73,11 @@ export function classifyRepeats(log: LoggedStatement[], attempts: Map<string, nu
   for (const { connection, sql } of log) {
     const previous = lastOnConnection.get(connection);
     if (previous && sql === 'ROLLBACK') previous.rolledBack = true;
+    // MySQL may log a transaction's statements one by one, and a deadlock can undo it at any of them.
+    if (/^\s*(COMMIT|ROLLBACK|START TRANSACTION)/.test(sql)) lastOnConnection.delete(connection);
+    if (!INSERT.test(sql)) continue;
     const execution = { rolledBack: false };
     lastOnConnection.set(connection, execution);
-    if (!INSERT.test(sql)) continue;
     // Some text is sent as hex too, so not every match is an id.
     for (const id of (sql.match(/[0-9a-f]{40}/g) ?? []).filter((hex) => attempts.has(hex))) {
       const earlier = lastInsertOf.get(id);

@@ -12,6 +12,7 @@ import {
 import { EventLog } from '../events/event-log.js';
 import { splitId } from '../model/payment-id.js';
 import { Commits } from './commits/commits.js';
+import { completeRepaired } from './complete-repaired.js';
 import { readKeys } from './key-owners.js';
 import { asRejected, type NewPayment } from '../model/new-payment.js';
 import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from '../model/payment-hooks.js';
@@ -108,13 +109,15 @@ export class PaymentStore {
     known: Omit<InsertResult, 'stored'>,
   ): Promise<NewPayment[]> {
     const keyHashes = payments.map(({ id }) => splitId(id).keyHash);
-    const { owners, accepted, rejected } = await this.commits.read(() =>
+    const { owners, accepted, repaired, rejected } = await this.commits.read(() =>
       this.database.run((manager) => readKeys(manager, keyHashes)),
     );
     const rows: NewPayment[] = [];
     const seen = new Set<string>();
     for (const [index, payment] of payments.entries()) {
-      if (accepted.has(payment.id)) known.repeated.push(payment);
+      if (repaired.has(payment.id))
+        await this.commits.transaction((manager) => completeRepaired(manager, payment));
+      if (accepted.has(payment.id) || repaired.has(payment.id)) known.repeated.push(payment);
       else if (rejected.has(payment.id)) known.rejected.push(asRejected(payment));
       else if (seen.has(payment.id)) continue;
       else if (payment.key_conflict) rows.push(payment);
