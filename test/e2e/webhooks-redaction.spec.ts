@@ -1,10 +1,11 @@
 import { Controller } from '@nestjs/common';
 import { EventPattern } from '@nestjs/microservices';
-import { settle } from '#platform';
+import { Database, settle } from '#platform';
 import { PermanentError, RedisQueueClient } from '#queue';
 import { WEBHOOKS_EXCHANGE, WEBHOOKS_QUEUE } from '#topology';
 import { signTestWebhook, WebhookStore } from '#webhooks';
 import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
+import { addRedactedIds, findRedactedPayments } from '../../libs/webhooks/src/erasure/redacted-ids.js';
 import { useApps } from '../support/apps.js';
 import { gate } from '../support/gate.js';
 import { NAMED_CLIENTS, SUPPORT_KEY } from '../support/keys.js';
@@ -221,6 +222,29 @@ describe('webhooks that name neither id of the payment', () => {
       async () =>
         (await untilStatus(apps.gateway, payment.id, 'succeeded')).dispute.status === dispute.status,
     );
+  });
+});
+
+it('looks up only the words of a new webhook that have the shape of an erased id', async () => {
+  const [payment, ids] = [`pay_${'ab'.repeat(20)}`, ['pi_0123456789', '5O190127TN364715T']];
+  const others = Array.from({ length: 200 }, (_, n) => `cus_${`${n}`.padStart(14, '0')}`);
+  const webhooks = [...ids, 'pi_9876543210'].map((id) => ({
+    id,
+    scheme: 'none',
+    body: Buffer.from(JSON.stringify([...others, id])),
+  }));
+  await apps.processor.get(Database).run(async (manager) => {
+    await addRedactedIds(manager, payment, ids);
+    const query = jest.spyOn(manager, 'query');
+    const found = await findRedactedPayments(manager, webhooks);
+    expect(
+      found
+        .get(payment)!
+        .map(({ id }) => id)
+        .sort(),
+    ).toEqual(ids.toSorted());
+    expect(query.mock.calls.join()).toContain('pi_9876543210');
+    expect(query.mock.calls.join()).not.toContain('cus_');
   });
 });
 
