@@ -25,7 +25,7 @@ it("is not misled by another transaction's rollback", () => {
   expect(classifyRepeats(log, sent(1))).toEqual({ ...none, payments: 2, redeliveries: 2 });
 });
 
-it('takes no other hex for a payment', () => {
-  const log = on('1', insert(A, 'c'.repeat(40)), insert('c'.repeat(40)));
+it('takes no other hex for a payment, and counts a payment once in a transaction', () => {
+  const log = on('1', insert(A, A, 'c'.repeat(40)), insert('c'.repeat(40)));
   expect(classifyRepeats(log, sent(1))).toEqual({ ...none, payments: 1 });
 });

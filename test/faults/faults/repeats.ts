@@ -78,8 +78,8 @@ export function classifyRepeats(log: LoggedStatement[], attempts: Map<string, nu
     if (!INSERT.test(sql)) continue;
     const execution = { rolledBack: false };
     lastOnConnection.set(connection, execution);
-    // Some text is sent as hex too, so not every match is an id.
-    for (const id of (sql.match(/[0-9a-f]{40}/g) ?? []).filter((hex) => attempts.has(hex))) {
+    // Some text is sent as hex too, so not every match is an id. A charge's id is in its operation's row as well.
+    for (const id of [...new Set(sql.match(/[0-9a-f]{40}/g))].filter((hex) => attempts.has(hex))) {
       const earlier = lastInsertOf.get(id);
       if (earlier?.rolledBack) counts.retries++;
       else if (earlier) counts[attempts.get(id)! > 1 ? 'resends' : 'redeliveries']++;
