@@ -10,6 +10,8 @@ import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
 import { type Engine, findEngine, lockDownOptions } from './engine.js';
 
+/** An engine that runs inside a sandbox may have no network of its own, and may not raise these limits. */
+const ON_THIS_MACHINE = ['--network', 'host', '--ulimit', 'nofile=4096:4096', '--ulimit', 'nproc=4096:4096'];
 const BATCH = 50;
 const LONGEST_LOAD_MS = 180_000;
 const SLOWLY = { timeout: 90_000, interval: 250 };
@@ -23,19 +25,7 @@ let engine: Engine;
 beforeAll(async () => {
   engine = await findEngine();
   const base = process.env.NODE_IMAGE ? ['--build-arg', `NODE_IMAGE=${process.env.NODE_IMAGE}`] : [];
-  await engine(
-    'build',
-    '--network',
-    'host',
-    '--ulimit',
-    'nofile=4096:4096',
-    '--ulimit',
-    'nproc=4096:4096',
-    ...base,
-    '--tag',
-    image,
-    '.',
-  );
+  await engine('build', ...ON_THIS_MACHINE, ...base, '--tag', image, '.');
 }, 900_000);
 
 afterAll(async () => {
@@ -56,16 +46,7 @@ async function start(name: string) {
     METRICS_PORT,
   };
   const id = await engine(
-    ...[
-      'run',
-      '--detach',
-      '--network',
-      'host',
-      '--ulimit',
-      'nofile=4096:4096',
-      '--ulimit',
-      'nproc=4096:4096',
-    ],
+    ...['run', '--detach', ...ON_THIS_MACHINE],
     ...lockDownOptions(service),
     ...Object.entries(env).flatMap(([variable, value]) => ['--env', `${variable}=${value}`]),
     image,
