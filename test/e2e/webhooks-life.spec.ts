@@ -74,7 +74,7 @@ it('makes ten attempts in three days, then disables a quiet endpoint and keeps i
 
   const failed = await busy.afterAttempts(id, 10);
   expect(failed).toMatchObject({ status: 'failed', next_attempt_at: null });
-  expect(failed.attempt_log[0]).toMatchObject({ status_code: null, error: 'connection_closed' });
+  expect(failed.attempt_log[0]).toMatchObject({ status_code: null, error: 'UND_ERR_SOCKET' });
   expect(await quiet.afterAttempts(id, 10)).toMatchObject({ status: 'pending' });
   expect(await quiet.get()).toMatchObject({ status: 'disabled', disabled_reason: 'failing' });
   await settle();

@@ -6,7 +6,7 @@ import { Attempt, Delivery, type DeliveryStatus, type Endpoint } from '../storag
 import type { AttemptView, DeliveryDetail, DeliveryView } from './delivery-view.js';
 import { eventIdsOf } from '../outbound/event-body.js';
 import { Feeds } from '../outbound/feeds.js';
-import { isSuccess } from '../outbound/http-connection.js';
+import { isSuccess } from '../outbound/webhook-http-client.js';
 
 const SHOWN_ATTEMPTS = 100;
 const SHOWN_PER_PAYMENT = 200;

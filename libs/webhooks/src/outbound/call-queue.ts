@@ -3,8 +3,7 @@ import type { Caller } from './caller.js';
 import type { Content } from './feed.js';
 import { retryAfterMs } from './retry-schedule.js';
 import type { SlowDown } from '../endpoints/throttle.js';
-import { isSuccess, type Outcome } from './http-connection.js';
-import type { Target } from './webhook-http-client.js';
+import { isSuccess, type Outcome, type Target } from './webhook-http-client.js';
 
 export const GONE = 410;
 const TOO_MANY_REQUESTS = 429;

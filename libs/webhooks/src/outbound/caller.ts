@@ -4,8 +4,7 @@ import { Batcher } from '#queue';
 import { idBytes } from '../inbound/identity.js';
 import type { WebhookEvent } from '../storage/entities.js';
 import type { Content } from './feed.js';
-import type { Outcome } from './http-connection.js';
-import { type Target, WebhookHttpClient } from './webhook-http-client.js';
+import { type Outcome, type Target, WebhookHttpClient } from './webhook-http-client.js';
 
 /** The large bodies of all of a process's calls. It has room for the largest webhook. */
 const LARGE_BODIES_BYTES = 32 * 2 ** 20;

@@ -1,17 +1,20 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { connect, isIP, type LookupFunction, type OnReadOpts, Socket } from 'node:net';
-import { connect as connectTls } from 'node:tls';
+import { isIP, type LookupFunction } from 'node:net';
+import type { buildConnector } from 'undici';
 import { type AddressRange, mayConnect } from '../endpoints/addresses.js';
+import { skipInterimResponses } from './interim-responses.js';
 
 class AddressNotAllowedError extends Error {
   readonly code = 'address_not_allowed';
 }
 
-export type Connector = (url: URL, onread: OnReadOpts) => Socket;
-
 /** Opens sockets only to allowed addresses. The check sits in the socket's own look-up, so DNS cannot change its answer after it. */
-export function guardedConnector(allowed: AddressRange[]): Connector {
+export function guardedConnector(
+  build: typeof buildConnector,
+  allowed: AddressRange[],
+  timeout: number,
+): buildConnector.connector {
   // Look-ups run on a few threads. Sharing them keeps one slow name from taking all of those.
   const underWay = new Map<string, Promise<LookupAddress[]>>();
   const resolve = (host: string): Promise<LookupAddress[]> => {
@@ -30,22 +33,17 @@ export function guardedConnector(allowed: AddressRange[]): Connector {
     );
   };
 
-  return (url, onread) => {
-    const host = url.hostname.replace(/^\[|\]$/g, '');
-    // A socket looks up only names, so an address is checked here.
-    if (isIP(host) && !mayConnect(host, allowed)) return new Socket().destroy(new AddressNotAllowedError());
-    const isTls = url.protocol === 'https:';
-    // With autoSelectFamily, a socket always asks for the list of addresses.
-    const options = {
-      host,
-      port: Number(url.port || (isTls ? 443 : 80)),
-      lookup: guardedLookup,
-      autoSelectFamily: true,
-      onread,
-    };
-    const socket = isTls
-      ? connectTls({ ...options, servername: isIP(host) ? undefined : host })
-      : connect(options);
-    return socket.setNoDelay();
+  // With autoSelectFamily, a socket always asks for the list of addresses.
+  const connect = build({ lookup: guardedLookup, autoSelectFamily: true, timeout });
+  return (options, done) => {
+    const { hostname } = options;
+    if (isIP(hostname) && !mayConnect(hostname, allowed)) {
+      return queueMicrotask(() => done(new AddressNotAllowedError(), null));
+    }
+    return connect(options, (error, socket) => {
+      if (error) return done(error, null);
+      skipInterimResponses(socket);
+      done(null, socket);
+    });
   };
 }

@@ -6,7 +6,7 @@ import type { Outgoing } from './call-queue.js';
 import { jsonContent } from './event-body.js';
 import { Feeds } from './feeds.js';
 import { nextAttemptDelay, type Progress, progressStatements } from './progress-statements.js';
-import { isSuccess } from './http-connection.js';
+import { isSuccess } from './webhook-http-client.js';
 
 export type DueRow = Pick<Delivery, 'event_id' | 'event_type' | 'failures' | 'body'>;
 

@@ -7,7 +7,7 @@ import { GONE, type Outgoing } from './call-queue.js';
 import type { CursorColumn } from './feed.js';
 import { DISABLE_AFTER_MS, retryDelay } from './retry-schedule.js';
 import { type SlowDown, throttleAfter } from '../endpoints/throttle.js';
-import { isSuccess, type Outcome } from './http-connection.js';
+import { isSuccess, type Outcome } from './webhook-http-client.js';
 
 /** A webhook's topic can be longer than the column. */
 const LONGEST_TYPE = 100;

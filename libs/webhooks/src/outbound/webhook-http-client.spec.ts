@@ -10,8 +10,8 @@ let client: WebhookHttpClient;
 let target: Target;
 
 beforeEach(async () => (receiver = await startReceiver()));
-afterEach(() => {
-  client.onApplicationShutdown();
+afterEach(async () => {
+  await client.onApplicationShutdown();
   receiver.close();
 });
 
@@ -57,6 +57,7 @@ describe('WebhookHttpClient', () => {
       response.writeHead(202).end('HTTP/1.1 100 is only text here');
     };
     expect(await send()).toMatchObject({ statusCode: 202 });
+    await new Promise(setImmediate);
     expect(await sendAgain()).toMatchObject({ statusCode: 202 });
     expect(receiver.connections).toBe(1);
   });
