@@ -7,8 +7,6 @@ const UNTRUSTED = 'The certificate is not from a trusted authority';
 
 /** The codes that are no words. Others, such as `card_declined`, read well without their underscores. */
 const EXPLANATIONS: Record<string, string> = {
-  connection_closed: CLOSED,
-  malformed_response: 'The answer was not valid HTTP',
   body_erased: 'The webhook was erased before it could be sent',
   UND_ERR_SOCKET: CLOSED,
   ECONNRESET: CLOSED,
