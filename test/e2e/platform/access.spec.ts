@@ -88,8 +88,12 @@ describe('keys', () => {
     expect((await gateway.request('POST', '/payments', { key: SUPPORT_KEY, body: JOHN })).body).toMatchObject(
       {
         status: 403,
-        detail: 'This route needs an admin or app key, and this key has the role viewer',
+        detail:
+          'This needs the permission record or charge, and the client "support" has all_payments, read_webhooks',
       },
+    );
+    expect((await gateway.request('GET', '/admin/queues', { key: SHOP_KEY })).body.detail).toBe(
+      'This route needs an admin or viewer key, and this key has the role app',
     );
   });
 });
