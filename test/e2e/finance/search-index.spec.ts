@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { PaymentHooks, SEGMENT_SIZE } from '#payments';
+import { SearchIndexer, SEGMENT_SIZE } from '#payments';
 import { settle } from '#platform';
 import { PAYMENTS_PER_TRANSACTION } from '#topology';
 import { nameMatches, wordsOfQuery } from '../../../libs/payments/src/model/words.js';
@@ -112,16 +112,17 @@ it('finds a payment that commits into a segment that is indexed already', async 
 
 it('puts off indexing while batches are full, up to a limit, and then catches up', async () => {
   const fullBatch = Array(PAYMENTS_PER_TRANSACTION).fill({});
-  const indexer = apps.processor.get(PaymentHooks).all.find((hook) => hook.statements && hook.afterRedact)!;
-  const load = setInterval(() => indexer.afterCommit!(fullBatch), 20);
-  try {
-    indexer.afterCommit!(fullBatch);
-    await startSegments(5, 6, 37);
-    await until(async () => (await indexedSegments()) >= 1);
-    expect(await search('filler')).toHaveLength(3);
-    expect(await indexedSegments()).toBe(1);
-  } finally {
-    clearInterval(load);
-  }
+  const indexer = apps.processor.get(SearchIndexer);
+  // A full batch that is dated an hour ahead keeps the indexer waiting, however slowly this test runs.
+  const ahead = performance.now() + 3_600_000;
+  const now = jest.spyOn(performance, 'now').mockReturnValue(ahead);
+  indexer.afterCommit(fullBatch);
+  now.mockRestore();
+  await startSegments(5, 6, 37);
+  await settle();
+  expect(await search('filler')).toHaveLength(3);
+  expect(await indexedSegments()).toBe(1);
+
+  indexer.afterCommit(fullBatch);
   await until(async () => (await indexedSegments()) === 2);
 });

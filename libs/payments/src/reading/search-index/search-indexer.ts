@@ -2,7 +2,9 @@ import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { type BackgroundTask, BackgroundTasks, Database, exclusively, type PassResult } from '#platform';
 import { PAYMENTS_PER_TRANSACTION } from '#topology';
-import { PaymentHooks, paymentIdSql } from '../../model/payment-hooks.js';
+import type { NewPayment } from '../../model/new-payment.js';
+import type { Payment } from '../../model/payment.entity.js';
+import { type PaymentHook, PaymentHooks, paymentIdSql } from '../../model/payment-hooks.js';
 import { idsOfSegment, type SearchSegment, SEGMENT_SIZE, segmentOf } from './entities.js';
 import { countChangesSql, writeSegment } from './segment-writer.js';
 
@@ -22,7 +24,7 @@ const MOST_SEGMENTS_DEFERRED = 32;
  * While payments wait to be stored they come first, since no search finds them until they have their rows.
  */
 @Injectable()
-export class SearchIndexer {
+export class SearchIndexer implements PaymentHook {
   private readonly task: BackgroundTask;
   private busyUntil = 0;
 
@@ -36,24 +38,26 @@ export class SearchIndexer {
       () => this.database.run((manager) => this.indexNextSegment(manager), { timeout: SEGMENT_TIMEOUT_MS }),
       { delayMs: DELAY_MS },
     );
-    hooks.register({
-      // A batch is smaller than a segment, so its first and its last row name all that it touches.
-      statements: ({ length }) => [
-        countChangesSql([0, length - 1].map((index) => `(${paymentIdSql(index)}) DIV ${SEGMENT_SIZE}`)),
-      ],
-      afterCommit: (payments) => {
-        // Payments with dates of their own are history, as in an import, which can wait for its index.
-        const isBusy = payments.length >= PAYMENTS_PER_TRANSACTION && payments[0].accepted_at === undefined;
-        if (isBusy) this.busyUntil = performance.now() + BUSY_AFTER_FULL_BATCH_MS;
-        void this.task.wake();
-      },
-      // Intake needs the newest segment's row, so the redaction's transaction must not hold it.
-      afterRedact: async ({ payment_id }) => {
-        await this.database.query(countChangesSql([segmentOf(payment_id)]));
-        void this.task.wake();
-        return true;
-      },
-    });
+    hooks.register(this);
+  }
+
+  /** A batch is smaller than a segment, so its first and its last row name all that it touches. */
+  statements({ length }: readonly NewPayment[]): string[] {
+    return [countChangesSql([0, length - 1].map((index) => `(${paymentIdSql(index)}) DIV ${SEGMENT_SIZE}`))];
+  }
+
+  afterCommit(payments: readonly NewPayment[]): void {
+    // Payments with dates of their own are history, as in an import, which can wait for its index.
+    const isBusy = payments.length >= PAYMENTS_PER_TRANSACTION && payments[0].accepted_at === undefined;
+    if (isBusy) this.busyUntil = performance.now() + BUSY_AFTER_FULL_BATCH_MS;
+    void this.task.wake();
+  }
+
+  /** Intake needs the newest segment's row, so the redaction's own transaction must not hold it. */
+  async afterRedact({ payment_id }: Payment): Promise<boolean> {
+    await this.database.query(countChangesSql([segmentOf(payment_id)]));
+    void this.task.wake();
+    return true;
   }
 
   /** One processor indexes at a time. */
