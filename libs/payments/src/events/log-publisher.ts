@@ -115,14 +115,14 @@ export abstract class LogPublisher {
     page: BroadcastPage,
   ): Promise<boolean> {
     const { broadcasts, cursor, hasMore } = page;
+    const send = async (): Promise<boolean> =>
+      broadcasts.length === 0 || this.queue.publishTo(this.log.exchange, row.binding!, broadcasts);
     let isSent = false;
     try {
-      isSent =
-        broadcasts.length === 0 || (await this.queue.publishTo(this.log.exchange, row.binding!, broadcasts));
+      isSent = await this.cursors.advance(manager, row, cursor, send);
     } finally {
       if (!isSent) this.pausedUntil.set(row.queue, performance.now() + FULL_PAUSE_MS);
     }
-    if (isSent) await this.cursors.markSent(manager, row, cursor);
     return isSent && hasMore;
   }
 

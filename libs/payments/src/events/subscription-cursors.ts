@@ -43,9 +43,18 @@ export class SubscriptionCursors {
     );
   }
 
-  async markSent(manager: EntityManager, row: EventSubscription, to: string): Promise<void> {
-    if (to === row.sent || !(await this.marks.move(row.queue, { from: row.sent, to }))) return;
-    await this.update(manager, row, { sent: to });
+  /** Runs `send`, and moves the cursor to `to` unless Redis refused the page or may have lost it. False if refused. */
+  async advance(
+    manager: EntityManager,
+    row: EventSubscription,
+    to: string,
+    send: () => Promise<boolean>,
+  ): Promise<boolean> {
+    const servers = await this.marks.servers(row.queue);
+    if (!(await send())) return false;
+    const isMarked = to !== row.sent && (await this.marks.move(row.queue, { from: row.sent, to, servers }));
+    if (isMarked) await this.update(manager, row, { sent: to });
+    return true;
   }
 
   /** `head` was read before `bindings`, so a subscription that is bound later misses nothing if it starts there. */
@@ -64,7 +73,7 @@ export class SubscriptionCursors {
     // A restore can take away the row of a subscription that Redis still has.
     const position = String((await this.marks.lowest(queue)) ?? start);
     const row = { queue, binding, position, sent: position, checkpoint: null, checkpoint_at: null };
-    await this.marks.move(queue, { to: position });
+    await this.marks.set(queue, position);
     await manager.insert(this.log.subscriptions, row);
     return row;
   }
@@ -79,7 +88,7 @@ export class SubscriptionCursors {
     // A Cluster can lose the queue's server and keep the exchange's. The queue takes nothing until it is bound again.
     if (mark === undefined && !row.binding!.owner)
       await this.queue.bind(this.log.exchange, row.queue, row.binding!);
-    await this.marks.move(row.queue, { to: sent });
+    await this.marks.set(row.queue, sent);
   }
 
   /** An empty queue has consumed all. A busy one has consumed a checkpoint that is older than its oldest message. */
