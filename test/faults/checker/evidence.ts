@@ -71,7 +71,7 @@ async function skipToNextCheck(database: TestDatabase, queues: Deployment['queue
     'SELECT 1000 * UNIX_TIMESTAMP(MIN(due_at)) AS due FROM payment_operations',
   );
   const wait = Math.round(Number(due)) - (await queues.now(PAYMENTS_QUEUE));
-  if (wait > 2000 && wait < LONGEST_SKIP_MS) await queues.inspector.advanceClock(wait);
+  if (wait > 2000 && wait < LONGEST_SKIP_MS) await queues.inspector.advanceClock(wait, { force: true });
 }
 
 export async function gatherEvidence(
