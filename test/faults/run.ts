@@ -98,9 +98,9 @@ export class Run {
     await within(load.stop(), 'the last answers').catch((error: Error) =>
       history.wrongAnswers.push(error.message),
     );
-    await load.close();
     const { seconds } = this;
-    const undrained = await drain(deployment, plan.drain * 1000);
+    const undrained = await drain(deployment, load, plan.drain * 1000);
+    await load.close();
     const drainSeconds = this.seconds - seconds;
     const memory = watch.stop();
     const { broken } = await check(

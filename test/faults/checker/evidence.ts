@@ -6,14 +6,25 @@ import type { TestDatabase } from '../../support/database.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
 import type { History } from '../load/history.js';
+import type { Load } from '../load/load.js';
 import type { ChangeRow } from './changes.js';
 import type { Evidence, PaymentRow, InjectedFault, WebhookRow } from './checker.js';
 
 const LONGEST_SKIP_MS = 15 * 60_000;
+/**
+ * A cancel whose charge the provider has never received cancels the payment, and goes on asking until its deadline
+ * in case the charge still arrives. It counts as done, and the provider's account is checked all the same.
+ */
+const IS_WATCHING_CANCEL = `(o.kind = 'cancel' AND o.status = 'pending'
+  AND (SELECT status FROM payments AS p WHERE p.payment_id = o.payment_id) = 'canceled')`;
 const PAGE = 20_000;
 
 /** Resolves as soon as nothing waits, or at the deadline to what still does. */
-export async function drain({ queues, database }: Deployment, deadlineMs: number): Promise<string[]> {
+export async function drain(
+  { queues, database }: Deployment,
+  load: Load,
+  deadlineMs: number,
+): Promise<string[]> {
   const { inspector } = queues;
   const deadline = Date.now() + deadlineMs;
   const inMysql = async () => {
@@ -21,7 +32,8 @@ export async function drain({ queues, database }: Deployment, deadlineMs: number
     const open = await database.query(
       `SELECT id, status, turn, doubt, due_at, (SELECT entry FROM payment_events AS e
          WHERE e.payment_id = o.payment_id ORDER BY revision DESC LIMIT 1) AS last_entry
-       FROM payment_operations AS o WHERE status IN ('queued', 'pending') ORDER BY status DESC LIMIT 5`,
+       FROM payment_operations AS o WHERE status IN ('queued', 'pending') AND NOT ${IS_WATCHING_CANCEL}
+       ORDER BY status DESC LIMIT 5`,
     );
     const unsent = await database.count('outbound_deliveries', "status = 'pending'");
     const behind = await database.count(
@@ -60,6 +72,7 @@ export async function drain({ queues, database }: Deployment, deadlineMs: number
     if (waiting.length === 0)
       waiting.push(...(await inRedis().catch((error: Error) => [error.message])), ...(await inMysql()));
     if (waiting.length === 0 || Date.now() > deadline) return waiting;
+    await load.captureUncanceled();
     await skipToNextCheck(database, queues);
     await sleep(100);
   }
@@ -68,7 +81,7 @@ export async function drain({ queues, database }: Deployment, deadlineMs: number
 /** The wait between two checks doubles with an operation's age, so after a long outage it can outlast the deadline. */
 async function skipToNextCheck(database: TestDatabase, queues: Deployment['queues']) {
   const [{ due }] = await database.query(
-    'SELECT 1000 * UNIX_TIMESTAMP(MIN(due_at)) AS due FROM payment_operations',
+    `SELECT 1000 * UNIX_TIMESTAMP(MIN(due_at)) AS due FROM payment_operations AS o WHERE NOT ${IS_WATCHING_CANCEL}`,
   );
   const wait = Math.round(Number(due)) - (await queues.now(PAYMENTS_QUEUE));
   if (wait > 2000 && wait < LONGEST_SKIP_MS) await queues.inspector.advanceClock(wait, { force: true });
@@ -83,9 +96,9 @@ export async function gatherEvidence(
     ...run,
     payments: paymentRows(database),
     changes: await database.query<ChangeRow>(
-      `SELECT operation.id, CONCAT('pay_', LOWER(HEX(payments.id))) AS payment, kind, operation.status,
-         operation.amount, reason
-       FROM payment_operations AS operation JOIN payments USING (payment_id) WHERE kind <> 'charge'`,
+      `SELECT o.id, CONCAT('pay_', LOWER(HEX(payments.id))) AS payment, kind,
+         IF(${IS_WATCHING_CANCEL}, 'succeeded', o.status) AS status, o.amount, reason
+       FROM payment_operations AS o JOIN payments USING (payment_id) WHERE kind <> 'charge'`,
     ),
     webhooks: await database.query<WebhookRow>(
       'SELECT delivery_id, event_type, body FROM webhook_events WHERE source = ?',

@@ -32,7 +32,7 @@ export async function changePayment(payment: Operation, client: Client, history:
   } else if (draw <= 40) await send('capture');
   else if (draw <= 65) await send('capture', 60);
   else if (draw <= 80) await Promise.all([send('capture'), send('cancel')]);
-  // A cancel is refused while the charge is under way, and no payment may be left authorized.
+  // No payment may be left authorized.
   else if ((await send('cancel')) !== 'acknowledged') await send('capture');
 
   await Promise.all(Array.from({ length: random.between(0, 3) }, () => send('refund', 40)));

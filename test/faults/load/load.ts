@@ -24,6 +24,7 @@ export class Load {
   private readonly client: Client;
   private senders: Promise<void>[] = [];
   private readonly erasures: Promise<void>[] = [];
+  private readonly capturedLate = new Set<string>();
   private running = false;
 
   constructor(
@@ -65,6 +66,18 @@ export class Load {
     const operation = this.history.begin('payments', SMALLEST_BATCH);
     await this.client.pay(operation);
     return operation;
+  }
+
+  /** A provider refuses a cancel while the charge is processing, and the payment is then authorized after all. */
+  async captureUncanceled() {
+    const rows = await this.deployment.database.query(
+      `SELECT CONCAT('pay_', LOWER(HEX(p.id))) AS id FROM payments AS p JOIN payment_operations AS o USING (payment_id)
+       WHERE p.status = 'authorized' AND o.kind = 'cancel' AND o.status = 'failed'`,
+    );
+    for (const { id } of rows.filter(({ id }) => !this.capturedLate.has(id))) {
+      this.capturedLate.add(id);
+      await this.client.change(this.history.beginChange('capture', id));
+    }
   }
 
   private async sendBatch(random: Random) {
