@@ -52,8 +52,11 @@ it('stores and shows a payment with the documented grants, and doctor agrees', a
 
 it('keeps every key and channel of both apps under the prefix', async () => {
   for (const command of ['KEYS *', 'PUBSUB CHANNELS']) {
-    const names = (await servers.redis.command(...command.split(' '))).split('\n');
-    expect(names.length).toBeGreaterThan(3);
+    // After another test's outage, the apps subscribe to their channels again.
+    const names = await until(async () => {
+      const listed = (await servers.redis.command(...command.split(' '))).split('\n');
+      return listed.length > 3 && listed;
+    });
     expect(names.filter((name) => !/^\{?shop:/.test(name))).toEqual([]);
   }
 });
