@@ -102,7 +102,7 @@ export class Replay {
       return [
         moveHeadSql(isUnchanged, link.position),
         ...linkSql(link.id, link.first_row ?? undefined),
-        `SET INSERT_ID = ${link.first_row ?? 0}`,
+        ...(link.first_row ? [`SET INSERT_ID = ${link.first_row}`] : []),
         ...(sql ? [sql] : []),
       ];
     });
@@ -111,9 +111,12 @@ export class Replay {
         try {
           const freeBinaries = await setBinaries(manager, copies[0].binaries);
           await manager.query(['START TRANSACTION', ...statements, ...freeBinaries, 'COMMIT'].join('; '));
-        } finally {
-          // A failed commit would leave its row number to the connection's next INSERT.
-          await manager.query('SET INSERT_ID = 0');
+        } catch (error) {
+          // A failed commit leaves its row number to the connection's next INSERT, and MySQL has no way to unset
+          // that: it takes `SET INSERT_ID = 0` for the number 0. So the connection is not used again.
+          await manager.query('ROLLBACK').catch(() => undefined);
+          ((await manager.queryRunner!.connect()) as { destroy(): void }).destroy();
+          throw error;
         }
       },
       { unchecked: true },
