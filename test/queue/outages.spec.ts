@@ -93,8 +93,8 @@ describe('a Redis that is away', () => {
   it('fails every waiting emit while frozen, lets a server close, and is used again afterwards', async () => {
     const [queue, client] = [freshName(), queues.connect({ timeout: 300 })];
     const { server } = await queues.listen(queue, jest.fn(), {}, { timeout: 300 });
-    // A push can outlast so short a timeout and still arrive, so those that are repeated have ids.
-    await until(() => client.enqueue(queue, new QueueRecord(0, { id: 'before' })));
+    // After a quick push, the first emits would leave at once and fail while the last ones still had time to be sent.
+    await until(() => client.ping([queue]).then(() => true));
     redis().freeze();
     const outcomes = await Promise.allSettled([
       ...range(5000).map((n) => client.enqueue(queue, n)),
@@ -105,9 +105,10 @@ describe('a Redis that is away', () => {
     expect(new Set(outcomes.map((outcome) => outcome.status === 'rejected' && outcome.reason.name))).toEqual(
       new Set(['QueueUnavailableError']),
     );
+    // A push can outlast so short a timeout and still arrive, so the one that is repeated has an id.
     await until(() => client.enqueue(queue, new QueueRecord('again', { id: 'after' })));
     // Only the batch that was already on the wire may have arrived.
-    expect((await queues.stats(queue)).enqueued).toBeLessThanOrEqual(1002);
+    expect((await queues.stats(queue)).enqueued).toBeLessThanOrEqual(1001);
   });
 
   it('carries on after SCRIPT FLUSH', async () => {
