@@ -31,7 +31,7 @@ export {
   RetryAfterError,
   WaitTimeoutError,
 } from '../errors.js';
-export { type ConnectionOptions, INTAKE_SHARE_OF_MEMORY } from '../options.js';
+export { type ConnectionOptions, DEFAULT_LEASE_MS, INTAKE_SHARE_OF_MEMORY } from '../options.js';
 export { type BackoffOption, QueueRecord, type RecordOptions } from '../record.js';
 export type { Binding } from '../redis/bindings.js';
 export type { Cause, DeadLetter } from '../redis/dead-letters.js';
