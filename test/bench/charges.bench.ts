@@ -64,7 +64,7 @@ export async function chargeRound(stack: Stack, seconds: number, forOrders = fal
 }
 
 /** Refunds a cent of each payment in turn. Earlier refunds are removed, so that every round does the same work. */
-async function refundRound(stack: Stack, seconds: number) {
+export async function refundRound(stack: Stack, seconds: number) {
   const { database, gateway, processor, redis, mysql } = stack;
   await database.query(`DELETE FROM payment_operations WHERE kind = 'refund'`);
   await database.query('UPDATE payments SET amount_refunded = 0 WHERE amount_refunded > 0');

@@ -1,3 +1,5 @@
+import type { AuditMessage } from './audit.js';
+
 /** The `OperationMessage`s that prompt open operations. Each provider has a queue, so that a dead one holds up no other. */
 export function chargesQueue(provider: string): string {
   return `charges.${provider}`;
@@ -42,6 +44,8 @@ export interface ClientRequest {
   metadata?: Record<string, string>;
   /** Set if a capture's id comes from an idempotency key, so that no other capture counts as the same request. */
   hasKey?: true;
+  /** Its entry in the audit record, which has no status yet. */
+  audit?: AuditMessage;
 }
 
 /** Asks to cancel a payment that waits for its payer, because the payment `by` is for the same order. */

@@ -12,6 +12,15 @@ import {
 import { AUDIT_QUEUE, type AuditMessage } from '#topology';
 import { GATEWAY_QUEUES } from '../gateway-queues.js';
 
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** Set on an audited route, just before its handler runs. */
+    auditEntry?: AuditMessage;
+    /** The entry is in the queue together with the request, and says that the answer was 202. */
+    isAuditQueued?: boolean;
+  }
+}
+
 const MAX_TEXT = 2000;
 /** Any other parameter may name a payer, and an erasure would not find it. */
 const SHOWN_PARAMETERS = new Set([
@@ -36,7 +45,6 @@ const SHOWN_PARAMETERS = new Set([
 @Injectable()
 export class Auditor implements OnApplicationShutdown {
   private readonly logger = new Logger('Audit');
-  private readonly attempts = new WeakMap<FastifyRequest, AuditMessage>();
   // This needs its own client, because an operator must be able to discard dead letters when Redis is full.
   private readonly queue: RedisQueueClient;
 
@@ -48,21 +56,23 @@ export class Auditor implements OnApplicationShutdown {
   }
 
   readonly recordAttempt = async (request: FastifyRequest): Promise<void> => {
-    if (isRoutine(request)) return;
     const entry = this.toEntry(request);
-    await this.queue.enqueue(AUDIT_QUEUE, entry).catch(() => {
-      throw new UnavailableError('Redis did not confirm the audit record, so nothing was changed');
-    });
-    this.attempts.set(request, entry);
+    if (!isRoutine(request)) {
+      await this.queue.enqueue(AUDIT_QUEUE, entry).catch(() => {
+        throw new UnavailableError('Redis did not confirm the audit record, so nothing was changed');
+      });
+    }
+    request.auditEntry = entry;
   };
 
   readonly recordOutcome = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
     const status = reply.statusCode;
-    const attempt = this.attempts.get(request);
-    const entry = attempt ?? (status < 400 && isRoutine(request) ? this.toEntry(request) : undefined);
+    const entry = request.auditEntry;
     if (!entry) return;
     const { client, operator: key, method, path, request_id } = entry;
-    if (attempt) this.logger.log('Admin change', { client, key, method, path, status, request_id });
+    if (!isRoutine(request))
+      this.logger.log('Admin change', { client, key, method, path, status, request_id });
+    else if (request.isAuditQueued ? status === 202 : status >= 400) return;
     this.queue
       .enqueue(AUDIT_QUEUE, { ...entry, status, details: request.auditDetails })
       .catch((error: unknown) => this.logger.warn('The outcome was not recorded', { request_id, error }));
@@ -92,7 +102,7 @@ export class Auditor implements OnApplicationShutdown {
 
 /**
  * An app can send thousands of refunds a second, and goes on retrying while Redis is full. So its change of money
- * is recorded once, and only if it was accepted.
+ * is recorded only if it was accepted, and its entry travels in the request's own message.
  */
 function isRoutine({ client, routeOptions }: FastifyRequest): boolean {
   return client.role === 'app' && routeOptions.config.changesMoney === true;

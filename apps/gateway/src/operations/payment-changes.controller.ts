@@ -26,11 +26,12 @@ import {
   toView,
   toViewWithSecret,
 } from '#payments';
-import { Access, ConflictError, Needs, noteInAudit } from '#platform';
+import { Access, ConflictError, Needs } from '#platform';
 import { idempotencyKey } from '../payments/idempotency-key.js';
 import { refuseQuery } from '../payments/no-query.js';
 import { ApiPreferWait, hasOutcome, preferredWaitMs } from '../payments/prefer-wait.js';
 import { StoredPayment } from '../payments/responses.js';
+import { noteAccepted } from './audit.js';
 import { AcceptedChange } from './responses.js';
 
 const ChangeRoute = (path: string, type: new () => object, summary: string): MethodDecorator =>
@@ -73,10 +74,8 @@ export class PaymentChangesController {
   ): Promise<AcceptedChange | PaymentView> {
     const { request } = reply;
     refuseQuery(request);
-    return this.answer(
-      await this.intake.change('capture', id, body, request.client, idempotencyKey(request)),
-      reply,
-    );
+    const sender = { client: request.client, key: idempotencyKey(request), audit: request.auditEntry };
+    return this.answer(await this.intake.change('capture', id, body, sender), reply);
   }
 
   @ChangeRoute(
@@ -90,8 +89,10 @@ export class PaymentChangesController {
     @Body() body: CancelDto,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<AcceptedChange | PaymentView> {
-    refuseQuery(reply.request);
-    return this.answer(await this.intake.change('cancel', id, body, reply.request.client), reply);
+    const { request } = reply;
+    refuseQuery(request);
+    const sender = { client: request.client, audit: request.auditEntry };
+    return this.answer(await this.intake.change('cancel', id, body, sender), reply);
   }
 
   @ChangeRoute(
@@ -119,8 +120,8 @@ export class PaymentChangesController {
     { request, status, replayed }: AcceptedRequest,
     reply: FastifyReply,
   ): Promise<AcceptedChange | PaymentView> {
-    const { id, payment, type, amount, client, ownPaymentsOnly } = request;
-    noteInAudit(reply.request, { amount, replayed });
+    const { id, payment, type, client, ownPaymentsOnly } = request;
+    noteAccepted(reply.request, request, replayed);
     if (replayed) reply.header('idempotent-replayed', 'true');
     const wanted = type === 'capture' ? 'succeeded' : 'canceled';
     const isDone = (state: PaymentState): boolean => {
@@ -137,6 +138,8 @@ export class PaymentChangesController {
     const operation = findOperation(state, id);
     if (operation?.status === 'failed' || operation?.status === 'rejected') {
       const cause = operation.status_reason ?? operation.status;
+      // The payment was read before the operation ended, and that ending may have changed it.
+      status = (await this.reader.read(payment))?.payment.status ?? status;
       throw new ConflictError(`The ${type} was not made (${cause}). The payment is ${status}`, {
         code: `${type}_not_made`,
       });

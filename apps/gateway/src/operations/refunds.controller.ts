@@ -19,10 +19,11 @@ import {
   RefundFinder,
   RequestIntake,
 } from '#payments';
-import { Access, type ApiClient, CurrentClient, Needs, noteInAudit, publicPath } from '#platform';
+import { Access, type ApiClient, CurrentClient, Needs, publicPath } from '#platform';
 import { idempotencyKey } from '../payments/idempotency-key.js';
 import { refuseQuery } from '../payments/no-query.js';
 import { ApiPreferWait, hasOutcome, preferredWaitMs } from '../payments/prefer-wait.js';
+import { noteAccepted } from './audit.js';
 import { RefundList, StoredRefund, WaitingRefund } from './responses.js';
 
 @ApiTags('Refunds')
@@ -63,13 +64,13 @@ export class RefundsController {
   ): Promise<void> {
     const { request } = reply;
     refuseQuery(request);
-    const { id, amount, replayed } = await this.intake.refund(
-      paymentId,
-      body,
-      idempotencyKey(request),
-      request.client,
-    );
-    noteInAudit(request, { refund: id, amount, replayed });
+    const { request: asked, replayed } = await this.intake.refund(paymentId, body, {
+      client: request.client,
+      key: idempotencyKey(request),
+      audit: request.auditEntry,
+    });
+    const { id } = asked;
+    noteAccepted(request, asked, replayed);
     reply.header('location', publicPath(request, `/refunds/${id}`));
     if (replayed) reply.header('idempotent-replayed', 'true');
     const refund = preferredWaitMs(request) > 0 ? await this.latestAfterWait(id, request) : undefined;

@@ -26,7 +26,7 @@ export const AS_HEX: SqlTransformer<string> = {
   toSql: (digits) => `x'${digits}'`,
 };
 
-/** MySQL gives a boolean as a number, and `selectPayments` converts only the columns that have a transformer. */
+/** MySQL gives a boolean as a number, and `hydrate` converts only the columns that have a transformer. */
 export const AS_BOOLEAN: ValueTransformer = {
   to: (value: boolean | null) => value,
   from: (value: number | boolean | null) => (value === null ? null : Boolean(value)),

@@ -3,6 +3,7 @@ export { type FoundRefund, RefundFinder } from './requests/refund-finder.js';
 export { PaymentRefresher } from './requests/payment-refresher.js';
 export type { QueuedRefund } from './requests/queued-refunds.js';
 export { type AcceptedRequest, RequestIntake } from './requests/request-intake.js';
+export { auditDetailsOf } from './requests/request-audit.js';
 export { RequestRecorder } from './requests/request-recorder.js';
 export {
   CancelDto,

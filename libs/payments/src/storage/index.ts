@@ -1,3 +1,4 @@
+export { auditStatements } from './audit-statements.js';
 export { PaymentStore } from './payment-store.js';
 export { StorageStatus } from './storage-status.js';
 export { type Commit, Commits } from './commits/commits.js';

@@ -10,7 +10,7 @@ import {
   RedisQueueClient,
   UnprocessableError,
 } from '#platform';
-import { type ClientRequest, OPERATION_REQUESTS_QUEUE } from '#topology';
+import { type AuditMessage, type ClientRequest, OPERATION_REQUESTS_QUEUE } from '#topology';
 import { canonicalAmount } from '../../model/money.js';
 import { KEY_REUSED } from '../../model/new-payment.js';
 import { parseId, splitId } from '../../model/payment-id.js';
@@ -30,6 +30,13 @@ import { RefundTargetReader } from './refund-target-reader.js';
 import type { CancelDto, CaptureDto, RefundDto } from './request.dto.js';
 
 const KEY_CONFLICT = 'This idempotency key was already used for another request about this payment';
+
+export interface Sender {
+  client: ApiClient;
+  /** The idempotency key of a capture or a refund. */
+  key?: string;
+  audit?: AuditMessage;
+}
 
 export interface AcceptedRequest {
   request: ClientRequest;
@@ -52,15 +59,14 @@ export class RequestIntake {
     private readonly providers: Providers,
   ) {}
 
-  /** `key` is the idempotency key of a capture. */
   async change(
     type: 'capture' | 'cancel',
     paymentId: string,
     fields: CaptureDto & CancelDto,
-    client: ApiClient,
-    key?: string,
+    sender: Sender,
   ): Promise<AcceptedRequest> {
-    const request = toRequest(type, paymentId, fields, client, (payment, asked) =>
+    const { client, key } = sender;
+    const request = toRequest(type, paymentId, fields, sender, (payment, asked) =>
       key === undefined ? newOperationId(type) : captureId(payment, client.name, key, JSON.stringify(asked)),
     );
     if (key !== undefined) request.hasKey = true;
@@ -89,21 +95,21 @@ export class RequestIntake {
   async refund(
     paymentId: string,
     fields: RefundDto,
-    key: string | undefined,
-    client: ApiClient,
-  ): Promise<{ id: string; amount?: string; replayed: boolean }> {
+    sender: Sender,
+  ): Promise<Omit<AcceptedRequest, 'status'>> {
+    const { client, key } = sender;
     if (key === undefined) {
       throw new InvalidInputError('A refund needs an Idempotency-Key, so that a retry cannot refund twice', {
         code: 'idempotency_key_required',
       });
     }
-    const request = toRequest('refund', paymentId, fields, client, (payment, asked) =>
+    const request = toRequest('refund', paymentId, fields, sender, (payment, asked) =>
       refundId(payment, client.name, key, JSON.stringify(asked).normalize()),
     );
-    const { id, amount } = request;
+    const { id } = request;
     const target = await this.targets.read(request.payment).catch(unlessDown);
     if (target && isVisible(target, client)) {
-      if (target.refundIds.includes(id)) return { id, amount, replayed: true };
+      if (target.refundIds.includes(id)) return { request, replayed: true };
       if (target.refundIds.some((other) => haveSameKey(id, other))) throw keyConflict();
       this.refuseIfHopeless(request, target);
     } else if (target !== null) {
@@ -114,7 +120,7 @@ export class RequestIntake {
     try {
       const record = new QueueRecord(request, { id: keyHash, fingerprint });
       const { duplicate } = await this.queue.enqueue(OPERATION_REQUESTS_QUEUE, record);
-      return { id, amount, replayed: duplicate };
+      return { request, replayed: duplicate };
     } catch (error) {
       throw error instanceof IdConflictError ? keyConflict() : error;
     }
@@ -155,7 +161,7 @@ function toRequest(
   type: ClientRequest['type'],
   paymentId: string,
   { amount, reason, metadata }: RefundDto,
-  { name, ownPaymentsOnly }: ApiClient,
+  { client: { name, ownPaymentsOnly }, audit }: Sender,
   idOf: (payment: string, asked: Asked) => string,
 ): ClientRequest {
   const payment = parseId(paymentId);
@@ -174,5 +180,6 @@ function toRequest(
     client: name,
     ownPaymentsOnly: ownPaymentsOnly || undefined,
     ...asked,
+    audit,
   };
 }

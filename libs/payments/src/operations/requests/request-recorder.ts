@@ -6,6 +6,7 @@ import type { ProviderRecord } from '../../model/provider.js';
 import { Providers } from '../../providers/providers.js';
 import { PaymentFinder } from '../../reading/payment-finder.js';
 import { SuspectPeriods } from '../../recovery/suspect-periods.js';
+import { auditStatements } from '../../storage/audit-statements.js';
 import { Commits } from '../../storage/commits/commits.js';
 import { isStored, operationOf, receive, supersede } from '../rules/admission.js';
 import { applyListedRefunds } from '../rules/records.js';
@@ -15,6 +16,7 @@ import { PaymentStateReader } from '../state/payment-state-reader.js';
 import { type Decision, PaymentStateStore } from '../state/payment-state-store.js';
 import type { PaymentState } from '../state/payment-state.js';
 import { ProviderReports } from './provider-reports.js';
+import { auditEntriesOf } from './request-audit.js';
 
 const WAIT_FOR_PAYMENT = { first: 20, max: 10_000 };
 
@@ -85,6 +87,7 @@ export class RequestRecorder {
       if (listed.length > 0)
         applyListedRefunds(change, listed, operationOf(request, known.payment.payment_id, acceptedAt));
       receive(change, request, provider, acceptedAt);
+      change.audited.push(...auditEntriesOf(request));
     });
   }
 
@@ -98,9 +101,11 @@ export class RequestRecorder {
       acceptedAt,
     );
     try {
-      await this.commits.transaction((manager) =>
-        manager.insert(Operation, { ...refund, status: 'rejected', status_reason: 'payment_not_found' }),
-      );
+      await this.commits.commit({
+        work: (manager) =>
+          manager.insert(Operation, { ...refund, status: 'rejected', status_reason: 'payment_not_found' }),
+        statements: auditStatements(auditEntriesOf(request)),
+      });
     } catch (error) {
       if (!isDuplicateKey(error)) throw error;
     }

@@ -4,6 +4,7 @@ import { Payment } from '../../model/payment.entity.js';
 import { TimelineRow } from '../../model/timeline-row.entity.js';
 import { bookingStatements } from '../../books/index.js';
 import { Operation } from '../../model/operation.entity.js';
+import { auditStatements } from '../../storage/audit-statements.js';
 import type { PaymentChange } from './payment-change.js';
 
 const PAYMENT_COLUMNS = [
@@ -59,6 +60,7 @@ export function changeStatements(unsorted: PaymentChange[]): string[] {
     ...updatePayments(changes),
     ...(operations.length > 0 ? [`${insertSql(Operation, operations)} ${UPDATE_EXISTING}`] : []),
     ...changes.filter(isLateSuccessOfOrder).map(noteLateSuccess),
+    ...auditStatements(changes.flatMap(({ audited }) => audited)),
     ...bookingStatements(changes),
   ];
 }

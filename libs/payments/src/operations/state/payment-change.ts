@@ -1,4 +1,4 @@
-import type { RefundStatus } from '#topology';
+import type { AuditMessage, RefundStatus } from '#topology';
 import type { NewEvent } from '../../events/event-log.js';
 import { fromTenThousandths, toTenThousandths } from '../../model/money.js';
 import type { Payment } from '../../model/payment.entity.js';
@@ -18,6 +18,7 @@ export class PaymentChange implements PaymentState {
   readonly operations: Operation[];
   readonly entries: TimelineEntry[] = [];
   readonly events: (NewEvent & { movedAt?: Date })[] = [];
+  readonly audited: AuditMessage[] = [];
   /** When the money moved, by the provider's word that is being applied. The events that follow carry it. */
   movedAt?: Date;
   /** The ids of the operations whose turn this change records, so that their messages are not waiting any more. */

@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { Batcher, Database } from '#platform';
+import { Batcher, Database, hydrate } from '#platform';
 import { selectPaymentsById } from '../../model/select-payments.js';
-import { AS_JSON, AS_TEXT } from '../../model/transformers.js';
-import type { Operation } from '../../model/operation.entity.js';
+import { Operation } from '../../model/operation.entity.js';
 import type { PaymentState } from './payment-state.js';
 
 export const LARGEST_BATCH = 250;
@@ -43,15 +42,11 @@ export class PaymentStateReader {
   }
 }
 
-/** Oldest first. It is on the path of every refund, where `find()` costs more than MySQL does. */
+/** Oldest first. */
 async function selectOperations(manager: EntityManager, paymentRows: string[]): Promise<Operation[]> {
   if (paymentRows.length === 0) return [];
-  const rows = await manager.query<Operation[]>(
+  const rows = await manager.query<Record<string, unknown>[]>(
     `SELECT * FROM payment_operations FORCE INDEX (PRIMARY) WHERE payment_id IN (${paymentRows.join()})`,
   );
-  for (const row of rows) {
-    row.metadata = AS_JSON.from(row.metadata) as Operation['metadata'];
-    row.provider_id = AS_TEXT.from(row.provider_id) as string | null;
-  }
-  return rows.sort((a, b) => +a.created_at - +b.created_at);
+  return hydrate(manager, Operation, rows).sort((a, b) => +a.created_at - +b.created_at);
 }
