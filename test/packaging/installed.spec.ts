@@ -38,7 +38,6 @@ const sources = {
 const project = join(folder, 'project');
 const installed = join(project, 'node_modules/paybelt');
 cpSync('apps/library/example', project, { recursive: true });
-let stored = 0;
 
 async function install(source: () => Promise<string>) {
   removeFolder(installed);
@@ -49,9 +48,9 @@ async function expectMainJobAndConsole() {
   const command = join(project, 'node_modules/.bin/paybelt');
   const up = await startUp(project, USER_ENV, (env) => new PaybeltProcess(command, ['up'], env, project));
   try {
+    const stored = (await up.database.count('payments')) + FIRST_PAYMENTS.length;
     for (const payment of FIRST_PAYMENTS)
       expect((await postJson(`${up.url}/payments`, payment)).status).toBe(202);
-    stored += FIRST_PAYMENTS.length;
     await until(async () => (await up.database.count('payments')) === stored);
     for (const page of ['console', 'docs']) await expectPageWithAssets(`${up.url}/${page}`);
   } finally {
@@ -60,13 +59,16 @@ async function expectMainJobAndConsole() {
 }
 
 describe('installed from its tarball', () => {
-  beforeAll(() => install(sources['npm pack']), 400_000);
+  beforeAll(async () => {
+    await install(sources['npm pack']);
+    // This fails unless the example compiles against the package's declarations.
+    await shell('npm run build', project);
+  }, 400_000);
 
   it('runs the main job and serves the console', expectMainJobAndConsole, 120_000);
 
-  it('compiles the example against its declarations, and passes its tests', async () => {
-    const report = await shell('npm run build && npm test', project);
-    expect(report).toMatch(/pass 4\n. fail 0/);
+  it("passes the example's tests", async () => {
+    expect(await shell('npm test', project)).toMatch(/pass 4\n. fail 0/);
   }, 200_000);
 
   it("serves the example's route, and ends it on a signal", async () => {

@@ -1,5 +1,5 @@
 import type { Environment, Settings } from '#platform/settings';
-import { isPortFree } from '../servers/free-port.js';
+import { reservePort } from '../servers/free-port.js';
 import { clientFileIn, startMysql } from '../servers/mysql.js';
 import { startRedis } from '../servers/redis.js';
 import { startPayPalSimulator } from '../simulator/paypal-simulator.js';
@@ -165,5 +165,5 @@ export class Stack {
 
 /** Keeps a server's URL the same from one start to the next, for the tools that a user points at it. */
 async function ifFree(formerPort: number | undefined): Promise<number | undefined> {
-  return formerPort && (await isPortFree(formerPort)) ? formerPort : undefined;
+  return formerPort && (await reservePort(formerPort)) ? formerPort : undefined;
 }
