@@ -56,6 +56,9 @@ export interface TestGateway extends TestApp<NestFastifyApplication> {
   request(method: string, path: string, options?: RequestOptions): Promise<TestResponse>;
 }
 
+/** Describing the API takes as long as booting it, so gateways that add no route share one check. */
+const builtInRoutes: { check?: ReturnType<typeof answerChecker> } = {};
+
 export function migrateDatabase(env: Environment, schemas: Schema[] = []) {
   return migrate(new Settings(env), [paymentsSchema, webhooksSchema, ...schemas]);
 }
@@ -70,10 +73,10 @@ export async function bootGateway(
   );
   const app = module.createNestApplication<NestFastifyApplication>(createGatewayAdapter(), GATEWAY_OPTIONS);
   const { url, close } = await serve(app);
-  let checkAnswer: ReturnType<typeof answerChecker> | undefined;
+  const routes: typeof builtInRoutes = options.imports || options.controllers ? {} : builtInRoutes;
   const checkedRequest: TestGateway['request'] = async (method, path, options) => {
     const answer = await request(url, method, path, options);
-    (checkAnswer ??= answerChecker(describeApi(app, true)))(method, path, answer);
+    (routes.check ??= answerChecker(describeApi(app, true)))(method, path, answer);
     return answer;
   };
   return { app, url, close, get: module.get.bind(module), request: checkedRequest };

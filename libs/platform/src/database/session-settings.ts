@@ -34,6 +34,15 @@ const PINNED = {
   default_storage_engine: 'InnoDB',
 };
 
+/** What is read beside the pinned variables. No server has them all. */
+const ALSO_READ = [
+  'max_allowed_packet',
+  'transaction_isolation',
+  'tx_isolation',
+  'wsrep_on',
+  'wsrep_auto_increment_control',
+];
+
 /** Sets the session's variables and reads them back, since a server can ignore one without an error. */
 export async function pinSessionSettings(
   runner: QueryRunner,
@@ -52,7 +61,9 @@ export async function pinSessionSettings(
   await runner.query('SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED');
   await runner.query('ROLLBACK');
 
-  const rows = (await runner.query('SHOW VARIABLES')) as { Variable_name: string; Value: string }[];
+  const names = [...wanted.map(([name]) => name), ...ALSO_READ].map((name) => `'${name}'`);
+  const show = `SHOW VARIABLES WHERE Variable_name IN (${names.join()})`;
+  const rows = (await runner.query(show)) as { Variable_name: string; Value: string }[];
   const actual = Object.fromEntries(rows.map((row) => [row.Variable_name, row.Value]));
   const problem = settingsProblem(actual, wanted);
   if (problem) throw new PaybeltError(problem);
