@@ -21,22 +21,28 @@ export async function settle({ apps, timeout = 30_000 }: SettleOptions = {}): Pr
   if (registries.length === 0) throw new Error('settle() found no running gateway or processor');
   const deadline = performance.now() + timeout;
 
-  // Work hops between queues and tasks, so two rounds in a row must find all at rest, with the same totals.
-  for (let lastTotals: string | undefined; ; await sleep(LOOK_EVERY_MS)) {
+  // A message can leave work for a task, and that task for one that has had its turn in this round. So the queues
+  // must be at rest, with the same totals, before and after each of two rounds in a row.
+  let before = await lookAtQueues(registries);
+  for (let quietRounds = 0; ; await sleep(LOOK_EVERY_MS)) {
     const blocked = await runEachTask(registries);
-    const queues = (
-      await Promise.all(registries.map(({ queue }) => statsOfAllQueues(queue.inspector)))
-    ).flat();
-    const busy = [...blocked, ...queues.filter(hasWork).map(({ queue }) => `queue ${queue}`)];
-    const totals = queues.map((each) => [each.enqueued, each.completed, each.failedAttempts]).join();
-    if (busy.length === 0 && totals === lastTotals) return;
-    if (performance.now() > deadline) {
-      throw new Error(
-        `Not at rest after ${timeout} ms: ${[...new Set(busy)].join(', ') || 'messages keep coming'}`,
-      );
+    const after = await lookAtQueues(registries);
+    const busy = new Set([...before.busy, ...blocked, ...after.busy]);
+    quietRounds = busy.size === 0 && after.totals === before.totals ? quietRounds + 1 : 0;
+    if (quietRounds === 2) return;
+    if (quietRounds === 0 && performance.now() > deadline) {
+      throw new Error(`Not at rest after ${timeout} ms: ${[...busy].join(', ') || 'messages keep coming'}`);
     }
-    lastTotals = busy.length === 0 ? totals : undefined;
+    before = after;
   }
+}
+
+async function lookAtQueues(registries: BackgroundTasks[]): Promise<{ busy: string[]; totals: string }> {
+  const queues = (await Promise.all(registries.map(({ queue }) => statsOfAllQueues(queue.inspector)))).flat();
+  return {
+    busy: queues.filter(hasWork).map(({ queue }) => `queue ${queue}`),
+    totals: queues.map((each) => [each.enqueued, each.completed, each.failedAttempts]).join(),
+  };
 }
 
 /** Resolves to the tasks that could not finish. */
