@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { copySource, shell } from './shell.js';
 
@@ -36,7 +36,8 @@ export async function replayDockerfile(folder: string): Promise<Image> {
         const target = words.pop()!;
         for (const source of words) {
           const to = join(image.workdir, target, target.endsWith('/') ? basename(source) : '');
-          if (stage) cpSync(join(rootOf(stage), source), to, { recursive: true, verbatimSymlinks: true });
+          // Hard links, since node_modules has thousands of files.
+          if (stage) await shell(`cp -RPl '${join(rootOf(stage), source)}' '${to}'`, folder);
           else copySource(source, to);
         }
         break;

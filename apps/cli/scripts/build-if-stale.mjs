@@ -1,4 +1,4 @@
-// `nest build` checks every file again even when none has changed, which would delay each `npm start`.
+// `nest build` reads every file again even when none has changed, which would delay each `npm start`.
 import { spawnSync } from 'node:child_process';
 import { readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,7 +7,7 @@ const STAMP = 'dist/.built';
 
 const sources = ['apps', 'libs']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
-  .concat('package.json', 'package-lock.json', 'tsconfig.json', 'nest-cli.json');
+  .concat('package.json', 'package-lock.json', 'tsconfig.json', 'tsconfig.build.json', 'nest-cli.json');
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 const builtAt = changedAt(STAMP);
