@@ -2,7 +2,8 @@ import { runInContext } from 'node:vm';
 import { TestEnvironment } from 'jest-environment-node';
 
 // Not Date, performance or the timers, which fake timers replace.
-const BUILT_INS = `Array ArrayBuffer BigInt Boolean Buffer Error Function JSON Map Math Number Object Promise Reflect
+const BUILT_INS =
+  `Array ArrayBuffer BigInt Boolean Buffer Error Function JSON Map Math Number Object Promise Reflect
   RegExp Set String Symbol TypeError Uint8Array WeakMap WeakSet isFinite isNaN parseInt`.split(/\s+/);
 
 export default class extends TestEnvironment {

@@ -13,11 +13,6 @@ const STOP_LIMIT_MS = 27_000;
  * the modules before the server has drained.
  */
 export async function runUntilSignal(start: () => Promise<RunningApp>): Promise<void> {
-  // On a large machine V8 would let garbage grow to four times the live heap before it collects.
-  setFlagsFromString('--heap-growing-percent=30');
-  // When many requests wait at once, V8 concludes that such objects live long, and from then on allocates them in
-  // the old generation. There each keeps all that it points to until a full collection, which cost a quarter of the CPU time.
-  setFlagsFromString('--no-allocation-site-pretenuring');
   const logger = new Logger('Process');
   // The listeners stay, because Ctrl-C under `up` arrives twice: from the terminal and from the parent.
   const signalled = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
@@ -28,6 +23,7 @@ export async function runUntilSignal(start: () => Promise<RunningApp>): Promise<
     process.stderr.write(`${(error as Error).message}\n`);
     process.exit(1);
   }
+  tuneGarbageCollection();
   // Node would print the error with all its properties, a failed statement's values among them.
   process.on('uncaughtException', (error) => {
     logger.fatal('The process crashed', { error });
@@ -40,4 +36,13 @@ export async function runUntilSignal(start: () => Promise<RunningApp>): Promise<
   }, STOP_LIMIT_MS);
   await app.close();
   process.exit(0);
+}
+
+/** Only after the start, because V8 rejects all cached code once a flag has changed. */
+function tuneGarbageCollection(): void {
+  // On a large machine V8 would let garbage grow to four times the live heap before it collects.
+  setFlagsFromString('--heap-growing-percent=30');
+  // When many requests wait at once, V8 concludes that such objects live long, and from then on allocates them in
+  // the old generation. There each keeps all that it points to until a full collection, which cost a quarter of the CPU time.
+  setFlagsFromString('--no-allocation-site-pretenuring');
 }

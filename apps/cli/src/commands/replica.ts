@@ -1,4 +1,11 @@
-import { runUntilSignal } from '#platform';
+import { createRequire } from 'node:module';
+import type * as Platform from '#platform';
+import type * as Gateway from '../../../gateway/src/start.js';
+import type * as Processor from '../../../processor/src/start.js';
+
+// An app is over 2,000 files. `import` takes four trips through the thread pool for each ES module, and `require` none.
+const load = createRequire(import.meta.url);
+const { runUntilSignal } = load('#platform') as typeof Platform;
 
 interface ReplicaOptions {
   keyless?: boolean;
@@ -7,7 +14,7 @@ interface ReplicaOptions {
 
 export function runGateway({ keyless, onStarted }: ReplicaOptions = {}): Promise<void> {
   return runUntilSignal(async () => {
-    const { startGateway } = await import('../../../gateway/src/start.js');
+    const { startGateway } = load('../../../gateway/src/start.js') as typeof Gateway;
     const app = await startGateway({ keyless });
     onStarted?.();
     return app;
@@ -16,7 +23,7 @@ export function runGateway({ keyless, onStarted }: ReplicaOptions = {}): Promise
 
 export function runProcessor({ onStarted }: ReplicaOptions = {}): Promise<void> {
   return runUntilSignal(async () => {
-    const { startProcessor } = await import('../../../processor/src/start.js');
+    const { startProcessor } = load('../../../processor/src/start.js') as typeof Processor;
     const app = await startProcessor({});
     onStarted?.();
     return app;
