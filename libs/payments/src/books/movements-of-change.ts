@@ -30,8 +30,11 @@ export function movementsOf({ before, operations, events }: BookedChange): NewMo
       ...disputed(previous, payment),
     ]
       .filter(({ amount }) => amount !== 0n)
-      .map((difference, place) => ({
-        ...difference,
+      .map(({ kind, amount, currency, sourceId }, place) => ({
+        kind,
+        amount,
+        currency,
+        sourceId,
         payment,
         number: String(2 * payment.revision + place),
         provider: payment.provider,

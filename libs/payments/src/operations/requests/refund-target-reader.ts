@@ -3,7 +3,7 @@ import { Batcher, columnSql, Database } from '#platform';
 import { idFromBytes } from '../../model/payment-id.js';
 import { KEY_REUSED } from '../../model/new-payment.js';
 import { Payment } from '../../model/payment.entity.js';
-import { LARGEST_BATCH } from '../state/payment-state-reader.js';
+import { STATES_PER_BATCH } from '../state/payment-state-reader.js';
 
 /** What the gateway needs of a payment to answer a request for a refund. */
 export interface RefundTarget extends Pick<Payment, 'client' | 'provider' | 'currency' | 'amount'> {
@@ -19,7 +19,7 @@ export class RefundTargetReader {
   private readonly reads = new Batcher<string, RefundTarget | undefined>(
     // In an outage, each batch in line would otherwise wait out a time limit of its own.
     (ids, { followsFailure }) => this.readAll(ids, followsFailure ? 250 : undefined),
-    { maxItems: LARGEST_BATCH },
+    { maxItems: STATES_PER_BATCH },
   );
 
   constructor(private readonly database: Database) {}

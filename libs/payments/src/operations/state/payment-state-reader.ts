@@ -5,7 +5,7 @@ import { selectPaymentsById } from '../../model/select-payments.js';
 import { Operation } from '../../model/operation.entity.js';
 import type { PaymentState } from './payment-state.js';
 
-export const LARGEST_BATCH = 250;
+export const STATES_PER_BATCH = 500;
 
 /** Reads payments with their operations. Concurrent callers share the queries. */
 @Injectable()
@@ -16,7 +16,7 @@ export class PaymentStateReader {
       const states = await this.readAll(ids, followsFailure ? 250 : undefined);
       return ids.map((id) => states.get(id));
     },
-    { maxItems: LARGEST_BATCH },
+    { maxItems: STATES_PER_BATCH },
   );
 
   constructor(private readonly database: Database) {}

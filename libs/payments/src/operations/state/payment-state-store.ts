@@ -17,7 +17,7 @@ import { startWaitingOperations } from '../rules/admission.js';
 import { changeStatements } from './change-statements.js';
 import { OperationActivity } from './operation-activity.js';
 import { PaymentChange } from './payment-change.js';
-import { LARGEST_BATCH, PaymentStateReader } from './payment-state-reader.js';
+import { STATES_PER_BATCH, PaymentStateReader } from './payment-state-reader.js';
 import type { PaymentState } from './payment-state.js';
 
 const MOST_TRIES = 10;
@@ -60,7 +60,7 @@ export class PaymentStateStore {
   private readonly writes = new Batcher<Request, Written>(
     (requests) => this.commitTogetherOrAlone(requests),
     {
-      maxItems: LARGEST_BATCH,
+      maxItems: STATES_PER_BATCH,
     },
   );
 
