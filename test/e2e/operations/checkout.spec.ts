@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { TestingModuleBuilder } from '@nestjs/testing';
-import { type ProviderAnswer, Providers } from '#payments';
+import { PaymentStateReader, type ProviderAnswer, Providers } from '#payments';
 import { settle, StatusChecks } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue, OPERATION_REQUESTS_QUEUE } from '#topology';
@@ -38,7 +38,7 @@ const servers = useServers();
 const apps = useApps(servers, {
   env: {
     ...NAMED_CLIENTS,
-    STATUS_CHECK_DELAY_MS: '60000',
+    STATUS_CHECK_DELAY_MS: '1200000',
     WEBHOOK_SOURCE_WALLET: `token:${TOKEN}`,
     WEBHOOK_SOURCE_BANK: `token:${TOKEN}`,
   },
@@ -283,6 +283,36 @@ describe('a change of money', () => {
       200, 200, 409, 422,
     ]);
     expect((await entries(id, 'operation')).at(-1)).toMatchObject({ kind: 'capture', client: 'default' });
+  });
+
+  it('checks again for a webhook that comes while an earlier check is under way', async () => {
+    bank.answers.set('held', () => ({ status: 'authorized' }));
+    const id = await paid('held', { ...BANK, capture: 'manual' }, 'authorized');
+    const [asked, answer] = [gate(), gate()];
+    bank.answers.set('held', () => (asked.open(), answer.opened.then(() => ({ status: 'authorized' }))));
+    await report('bank', { kind: 'check', paymentId: id, delivery: 1 });
+    await asked.opened;
+    bank.answers.set('held', () => ({ status: 'canceled' }));
+    await report('bank', { kind: 'check', paymentId: id, delivery: 2 });
+    await until(async () => (await entries(id, 'webhook')).length === 2);
+    answer.open();
+    await reaches(id, 'canceled');
+  });
+
+  it('names the status that a capture failed with, also if that came between two queries of a read', async () => {
+    const id = await authorize();
+    bank.capture.mockResolvedValueOnce({ status: 'canceled', reason: 'expired' });
+    const reader = apps.gateway.get(PaymentStateReader);
+    const read = reader.read.bind(reader);
+    const { payment: authorized } = (await read(id))!;
+    const tornRead = jest.spyOn(reader, 'read').mockImplementation(async () => {
+      const { operations } = (await read(id))!;
+      if (operations.some(({ status }) => status === 'failed')) tornRead.mockRestore();
+      return { payment: authorized, operations };
+    });
+    expect((await post(`/payments/${id}/capture`)).body.detail).toBe(
+      'The capture was not made (expired). The payment is canceled',
+    );
   });
 
   it('cancels a pending payment, but only once its first call has ended', async () => {

@@ -42,10 +42,11 @@ export class OperationQueue {
     return pushes.length > 0 ? Promise.all(pushes) : undefined;
   }
 
+  /** Calls share a check that has not started. One that is running may have asked too early, so another follows it. */
   async recheck(provider: string, payment: string, id = payment): Promise<void> {
     const message: OperationMessage = { ...messageOf({ id, turn: 0 }, payment), recheck: true };
-    const record = new QueueRecord(message, { id: `${id}/recheck`, delay: RECHECK_DELAY_MS });
-    await this.queue.enqueue(chargesQueue(provider), record);
+    const debounce = { key: `${id}/recheck`, ms: RECHECK_DELAY_MS, maxWait: RECHECK_DELAY_MS };
+    await this.queue.enqueue(chargesQueue(provider), new QueueRecord(message, { debounce }));
   }
 
   /** Checks at once. Calls that saw the same revision, and pass on the same details, share one check. */
