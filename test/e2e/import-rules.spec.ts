@@ -1,23 +1,39 @@
-import { execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 
-/** Lints a line as if it were all of an existing file. */
-function brokenRules(file: string, code: string): string[] {
-  const script = `
-    import { ESLint } from 'eslint';
-    const [{ messages }] = await new ESLint().lintText(process.argv[2], { filePath: process.argv[1] });
-    console.log(JSON.stringify(messages.map(({ ruleId }) => ruleId)));`;
-  return JSON.parse(
-    execFileSync(process.execPath, ['--input-type=module', '-e', script, file, code]).toString(),
-  );
-}
+const EVENT_READER = 'libs/payments/src/events/event-reader.ts';
 
-it('the linter holds the import table, keeps ioredis in one folder, and refuses cycles', () => {
-  const code = `
-    export { Database } from '#platform';
+/** Each piece of code is linted as if it were all of an existing file. */
+const CASES = {
+  wrongFourTimes: [
+    'libs/topology/src/payments.ts',
+    `export { Database } from '#platform';
     export { Redis } from 'ioredis';
     export { WEBHOOKS_QUEUE } from './index.js';
-    export function untyped() {}`;
-  expect(new Set(brokenRules('libs/topology/src/payments.ts', code))).toEqual(
+    export function untyped() {}`,
+  ],
+  downwards: [EVENT_READER, `export * from '../model/money.js';`],
+  upwards: [EVENT_READER, `export * from '../import/columns.js';`],
+};
+
+let brokenRules: Record<keyof typeof CASES, string[]>;
+
+// One process serves all cases, since loading the project's types takes most of the time.
+beforeAll(async () => {
+  const script = `
+    import { ESLint } from 'eslint';
+    const [eslint, brokenRules] = [new ESLint(), {}];
+    for (const [name, [filePath, code]] of Object.entries(JSON.parse(process.argv[1]))) {
+      const [{ messages }] = await eslint.lintText(code, { filePath });
+      brokenRules[name] = messages.map(({ ruleId }) => ruleId);
+    }
+    console.log(JSON.stringify(brokenRules));`;
+  const args = ['--input-type=module', '-e', script, JSON.stringify(CASES)];
+  brokenRules = JSON.parse((await promisify(execFile)(process.execPath, args)).stdout);
+});
+
+it('the linter holds the import table, keeps ioredis in one folder, and refuses cycles', () => {
+  expect(new Set(brokenRules.wrongFourTimes)).toEqual(
     new Set([
       'import-x/no-restricted-paths',
       'no-restricted-imports',
@@ -29,9 +45,6 @@ it('the linter holds the import table, keeps ioredis in one folder, and refuses 
 });
 
 it('the linter lets a folder of libs/payments import downwards only', () => {
-  const file = 'libs/payments/src/events/event-reader.ts';
-  expect(brokenRules(file, `export * from '../model/money.js';`)).toEqual([]);
-  expect(brokenRules(file, `export * from '../import/columns.js';`)).toContain(
-    'import-x/no-restricted-paths',
-  );
+  expect(brokenRules.downwards).toEqual([]);
+  expect(brokenRules.upwards).toContain('import-x/no-restricted-paths');
 });

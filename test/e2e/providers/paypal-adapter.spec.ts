@@ -1,5 +1,4 @@
 import type { Charge } from '#payments';
-import type { StoredWebhook } from '#topology';
 import {
   type PayPalSimulator,
   startPayPalSimulator,
@@ -10,13 +9,16 @@ import {
   all,
   CALL,
   cents,
+  HOSTED,
   lastHour,
-  money,
+  newCancel,
+  newCapture,
   newCharge,
-  newId,
+  newCompletion,
   newRefund,
   RESTORED,
   stored,
+  webhookOf,
 } from './requests.js';
 
 let simulator: PayPalSimulator;
@@ -39,12 +41,11 @@ afterEach(async () => {
 });
 
 async function ordered(fields: Partial<Charge> = {}) {
-  const charge = newCharge({ checkout: 'hosted', returnUrl: 'https://shop.example/back', ...fields });
+  const charge = newCharge({ ...HOSTED, ...fields });
   expect((await stored(charge, paypal.charge(charge, CALL))).status).toBe('requires_action');
   return charge;
 }
-const complete = (charge: Charge) =>
-  stored(charge, paypal.complete({ id: newId('cmp'), details: null, charge }, CALL));
+const complete = (charge: Charge) => stored(charge, paypal.complete(newCompletion(charge), CALL));
 async function completed(fields?: Partial<Charge>) {
   const charge = await ordered(fields);
   simulator.approve(charge.id);
@@ -52,10 +53,10 @@ async function completed(fields?: Partial<Charge>) {
   return charge;
 }
 const capture = (charge: Charge, amount: string) =>
-  stored(charge, paypal.capture({ id: newId('cap'), ...money(amount), charge }, CALL));
-const cancel = (charge: Charge) => paypal.cancel({ id: newId('can'), reason: null, charge }, CALL);
+  stored(charge, paypal.capture(newCapture(charge, amount), CALL));
+const cancel = (charge: Charge) => paypal.cancel(newCancel(charge), CALL);
 const read = (event_type: string, resource: object) =>
-  paypal.parseWebhook({ body: JSON.stringify({ event_type, resource }) } as StoredWebhook, CALL);
+  paypal.parseWebhook(webhookOf('paypal', { event_type, resource }), CALL);
 
 it("sends and gets only what the SDK's schemas describe, on every route", async () => {
   const options = {

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Charge, ChargeCall, CheckCall, ProviderAnswer } from '#payments';
+import type { StoredWebhook } from '#topology';
 
 // For tests that call an adapter themselves, with no gateway or processor.
 
@@ -11,9 +12,11 @@ export const CALL: ChargeCall & CheckCall = {
 
 export const RESTORED: CheckCall = { ...CALL, mayBeRestored: true };
 
-export const newId = (prefix: string) => `${prefix}_${randomBytes(20).toString('hex')}`;
+export const HOSTED = { checkout: 'hosted', returnUrl: 'https://shop.example/back' } as const;
 
-export function money(amount: string, currency = 'USD') {
+const newId = (prefix: string) => `${prefix}_${randomBytes(20).toString('hex')}`;
+
+function money(amount: string, currency = 'USD') {
   return { amount: `${amount}00`, minorUnits: amount.replace('.', ''), currency };
 }
 
@@ -30,6 +33,19 @@ export function newCharge(fields: Partial<Charge> = {}): Charge {
     ...fields,
   };
 }
+
+export const newCompletion = (charge: Charge) => ({ id: newId('com'), details: null, charge });
+
+export const newCapture = (charge: Charge, amount: string) => ({
+  id: newId('cap'),
+  ...money(amount),
+  charge,
+});
+
+export const newCancel = (charge: Charge) => ({ id: newId('can'), reason: null, charge });
+
+export const webhookOf = (scheme: string, event: object) =>
+  ({ scheme, body: JSON.stringify(event) }) as StoredWebhook;
 
 export function newRefund(charge: Charge, amount: string) {
   return { id: newId('ref'), ...money(amount), reason: null, metadata: null, providerId: null, charge };

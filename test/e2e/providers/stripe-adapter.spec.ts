@@ -1,22 +1,21 @@
 import fc from 'fast-check';
 import type { Charge } from '#payments';
-import type { StoredWebhook } from '#topology';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { StripeProvider } from '../../../libs/providers/src/stripe/stripe-provider.js';
 import {
   all,
   CALL,
   cents,
+  HOSTED,
   lastHour,
-  money,
+  newCancel,
+  newCapture,
   newCharge,
-  newId,
   newRefund,
   RESTORED,
   stored,
+  webhookOf,
 } from './requests.js';
-
-const HOSTED = { checkout: 'hosted', returnUrl: 'https://shop.example/back' } as const;
 
 let simulator: Simulator;
 let stripe: StripeProvider;
@@ -34,8 +33,7 @@ async function charged(fields: Partial<Charge> = {}) {
 }
 
 function read(type: string, object: object, fields: object = {}) {
-  const body = JSON.stringify({ type, livemode: false, data: { object }, ...fields });
-  return stripe.parseWebhook({ source: 'stripe', scheme: 'stripe', body } as StoredWebhook);
+  return stripe.parseWebhook(webhookOf('stripe', { type, livemode: false, data: { object }, ...fields }));
 }
 
 it.each([
@@ -82,7 +80,7 @@ it('finds the paid session of a restored row, by its key or by the search', asyn
   const paid = { status: 'succeeded', data: charge.data, providerId: simulator.intentsOf(charge.id)[0].id };
   expect(await stripe.charge(restored, CALL)).toMatchObject(paid);
   expect(await stripe.check(restored, RESTORED)).toMatchObject(paid);
-  expect(await stripe.cancel({ id: 'c', reason: null, charge: restored })).toMatchObject(paid);
+  expect(await stripe.cancel(newCancel(restored))).toMatchObject(paid);
   expect(simulator.sessionsOf(charge.id)).toHaveLength(1);
 });
 
@@ -92,8 +90,8 @@ it('counts no released authorization as a refund, and does count a real refund o
     (await charged({ capture: 'manual' })).charge,
     (await charged({ capture: 'manual' })).charge,
   ];
-  await stripe.capture({ id: newId('cap'), ...money('50.00'), charge: part });
-  await stripe.cancel({ id: 'c', reason: null, charge: dropped });
+  await stripe.capture(newCapture(part, '50.00'));
+  await stripe.cancel(newCancel(dropped));
   simulator.refundInDashboard(part.id, 2840);
   const refunds = [part, dropped].flatMap(({ id }) => simulator.refundsOf(id));
   expect(refunds.map(({ amount }) => amount)).toEqual([2840, 2840, 7840]);
@@ -149,7 +147,7 @@ it('explains any payout to the cent, with the fees that it lists', async () => {
     simulator.account.listsReleasesAsRefunds = listsReleases;
     for (const name of names) {
       const { charge } = await charged({ capture: 'manual' });
-      await stripe.capture({ id: newId('cap'), ...money(name === 'part' ? '50.00' : '78.40'), charge });
+      await stripe.capture(newCapture(charge, name === 'part' ? '50.00' : '78.40'));
       if (name === 'fee') simulator.chargeFee(200);
       if (name.endsWith('refund')) await stripe.refund(newRefund(charge, '10.00'), CALL);
       if (name === 'failed refund') simulator.failRefund(simulator.refundsOf(charge.id)[0].id);
