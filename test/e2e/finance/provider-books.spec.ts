@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { ProviderBooks, Providers } from '#payments';
 import { settle } from '#platform';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
+import { MOVEMENT_KINDS } from '../../../libs/payments/src/books/entities.js';
 import { useApps } from '../../support/apps.js';
 import { WRONG_MOVEMENT_SUMS } from '../../support/books.js';
 import { aPayment } from '../../support/payments.js';
@@ -159,6 +160,24 @@ async function play({
     else if (step === 'win' && open.length > 0) simulator.setDispute(open.shift()!, 'won');
     else if (step === 'lose' && open.length > 0) simulator.setDispute(open.shift()!, 'lost');
   }
+  await untilDisputesAreKnown(id);
+}
+
+/** The sums cannot show this, because a dispute that is opened and won leaves them as they were. */
+function untilDisputesAreKnown(id: string) {
+  const states = (disputes: { id: string; status: string }[]) =>
+    disputes.map((dispute) => `${dispute.id} ${dispute.status}`).sort();
+  const atStripe = states(simulator.account.all('dispute', simulator.intentsOf(id)[0].id));
+  return eventually(async () => expect(states((await get(`/payments/${id}`)).disputes)).toEqual(atStripe));
+}
+
+/** A history's webhooks race, and a dispute whose win arrives first books nothing. This one waits in between. */
+async function winDisputeInOrder() {
+  const id = await paid('pm_card_visa');
+  const dispute = simulator.openDispute(id, 100);
+  await untilDisputesAreKnown(id);
+  simulator.setDispute(dispute, 'won');
+  await untilDisputesAreKnown(id);
 }
 
 it("sums up any history to the provider's balance, and never changes a closed period", async () => {
@@ -172,6 +191,7 @@ it("sums up any history to the provider's balance, and never changes a closed pe
   await post('/admin/books/close', { through: yesterday });
   const closed = await closedPeriod();
   await post(`/payments/${cheque.id}/cancel`, {});
+  await winDisputeInOrder();
 
   await fc.assert(
     fc.asyncProperty(fc.array(HISTORY, { minLength: 10, maxLength: 10 }), async (histories) => {
@@ -191,7 +211,7 @@ it("sums up any history to the provider's balance, and never changes a closed pe
   );
   await settle();
   const { data } = await get('/admin/movements/sums?group_by=kind&currency=usd');
-  expect(data).toHaveLength(7);
+  expect(data.map(({ kind }: any) => kind).sort()).toEqual(MOVEMENT_KINDS.toSorted());
   const payouts = [simulator.payOut('usd'), simulator.payOut('eur')];
   await readFeesAndPayouts();
   for (const id of payouts)

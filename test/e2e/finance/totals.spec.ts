@@ -2,10 +2,11 @@ import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { DateTime } from 'luxon';
 import { TotalsCheck } from '#payments';
-import { Database } from '#platform';
+import { Database, RedisQueueClient } from '#platform';
+import { PAYMENTS_QUEUE } from '#topology';
 import { useApps } from '../../support/apps.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
-import { acceptPayment, aPayment, postBatch, untilStatus, WRONG_TOTALS } from '../../support/payments.js';
+import { acceptPayment, aPayment, postBatch, WRONG_TOTALS } from '../../support/payments.js';
 import { useServers } from '../../support/use-servers.js';
 
 // Among these are offsets of half and three quarters of an hour, clocks that change at midnight or by half an hour,
@@ -42,8 +43,8 @@ const totals = async (query: Record<string, string>) => (await get('/admin/payme
 const around = (day: string, seconds: number) => DateTime.fromISO(day, { zone: 'utc' }).plus({ seconds });
 
 async function store(payments: object[]) {
-  const { body } = await postBatch(apps.gateway, payments);
-  await untilStatus(apps.gateway, body.payments.at(-1).id, 'recorded');
+  expect((await postBatch(apps.gateway, payments)).status).toBe(202);
+  await apps.gateway.get(RedisQueueClient).inspector.untilIdle(PAYMENTS_QUEUE);
 }
 
 beforeAll(async () => {

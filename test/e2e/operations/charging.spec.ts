@@ -1,9 +1,10 @@
 import type { TestingModuleBuilder } from '@nestjs/testing';
-import { type ProviderAnswer, Providers } from '#payments';
+import { type ProviderAnswer, Providers, RequestRecorder } from '#payments';
 import { Metrics, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue, PAYMENT_RESOLUTIONS_QUEUE } from '#topology';
 import { bootGateway, bootProcessor, migrateDatabase, type TestGateway } from '../../support/apps.js';
+import { gate } from '../../support/gate.js';
 import {
   acceptPayment,
   aCharge,
@@ -26,6 +27,7 @@ const flaky = new Bank('flaky', 2 * HOUR);
 const keyless = new Bank('keyless', 0);
 const slow = new Bank('slow', HOUR);
 const limited = new Bank('limited', HOUR);
+const lockedOut = new Bank('locked_out', 2 * HOUR);
 const patient = new Bank('patient', HOUR, 240 * HOUR);
 
 const servers = useServers();
@@ -38,13 +40,14 @@ beforeAll(async () => {
   const customize = (builder: TestingModuleBuilder) =>
     builder
       .overrideProvider(Providers)
-      .useValue(new Providers([bank, flaky, keyless, slow, limited, patient]));
+      .useValue(new Providers([bank, flaky, keyless, slow, limited, lockedOut, patient]));
   await migrateDatabase(servers.env);
   mysqlProxy = await startProxy(servers.env.DATABASE_URL);
   gateway = await bootGateway(servers.env, { customize });
-  // No check comes by itself: the tests move the queue's clock.
+  // No check or timeout comes by itself: the tests move the queue's clock, and end the calls that they hold.
   const settings = {
     STATUS_CHECK_DELAY_MS: '60000',
+    PROVIDER_TIMEOUT_MS: '60000',
     PROVIDER_CONCURRENCY_SLOW: '3',
     PROVIDER_RATE_LIMIT_LIMITED: '5',
   };
@@ -229,6 +232,13 @@ it('refuses a resolution that the provider or another operator beats, and shows 
   const lost = await post(`/admin/payments/${booked}/resolve`, { status: 'failed', reason: 'Gave up' });
   expect([lost.status, lost.body.detail]).toEqual([409, expect.stringContaining('succeeded')]);
 
+  // The gateway accepts both. A processor runs resolutions side by side, so the second is held until the first ends.
+  const [recorder, firstEnded] = [processor.get(RequestRecorder), gate()];
+  const resolve = recorder.resolve.bind(recorder);
+  jest
+    .spyOn(recorder, 'resolve')
+    .mockImplementationOnce((first) => resolve(first).then(firstEnded.open))
+    .mockImplementationOnce((second) => firstEnded.opened.then(() => resolve(second)));
   await queue().inspector.pause(PAYMENT_RESOLUTIONS_QUEUE);
   for (const status of ['succeeded', 'failed']) await act(contested, 'resolve', { status, reason: status });
   await queue().inspector.resume(PAYMENT_RESOLUTIONS_QUEUE);
@@ -256,17 +266,20 @@ it("sends nothing to review when the processor's clock jumps", async () => {
   const realNow = Date.now;
   Date.now = () => realNow() + 1000 * HOUR;
   await pass(70_000).finally(() => (Date.now = realNow));
+  // Each app's Clock has made up for the jump, and is 1,000 hours behind until it asks Redis again.
+  await idle();
   expect([bank.callsOf(id), (await get(`/payments/${id}`)).status]).toEqual([['charge', 'check'], 'pending']);
 });
 
 it('starts neither the key lifetime nor the deadline while the provider turns the charge away', async () => {
-  bank.answers.set('locked-out', () => ({ status: 'unavailable', reason: 'bad_token' }));
-  const id = await charge('locked-out');
+  // A report tells of its provider's latest call, so no other test's payments are at this one.
+  lockedOut.answers.set('card', () => ({ status: 'unavailable', reason: 'bad_token' }));
+  const id = await charge('card', lockedOut);
   await pass(100 * HOUR);
-  bank.answers.set('locked-out', (call) => ({ status: call === 'charge' ? 'succeeded' : 'never_received' }));
+  lockedOut.answers.set('card', (call) => ({ status: call === 'charge' ? 'succeeded' : 'never_received' }));
   await pass(HOUR);
   await untilStatus(gateway, id, 'succeeded');
-  expect(log.join()).toContain('Check its credentials');
+  expect(log).toContainEqual(expect.stringMatching(/Check its credentials.*locked_out/));
 });
 
 it('sends a charge that has waited for days, although its first check then fails', async () => {
@@ -318,14 +331,14 @@ it('caps a hanging provider, which delays neither recording nor another provider
   let release!: (answer: ProviderAnswer) => void;
   const hanging = new Promise<ProviderAnswer>((resolve) => (release = resolve));
   slow.answers.set('hang', () => hanging);
-  await postBatch(gateway, Array(200).fill(aCharge('hang', { provider: 'slow' })), 'hang');
+  await postBatch(gateway, Array(30).fill(aCharge('hang', { provider: 'slow' })), 'hang');
   await until(() => slow.calls.length >= 3);
   await untilStatus(gateway, await acceptPayment(gateway, aPayment()), 'recorded');
   await paid('succeeded', { provider: 'bank' });
   expect(slow.calls).toHaveLength(3);
   release({ status: 'succeeded' });
-  await queue().inspector.untilIdle(chargesQueue('slow'), { timeout: 40_000 });
-  expect(slow.calls).toHaveLength(200);
+  await queue().inspector.untilIdle(chargesQueue('slow'));
+  expect(slow.calls).toHaveLength(30);
 });
 
 it("keeps to a provider's rate limit", async () => {

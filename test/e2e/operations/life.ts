@@ -14,7 +14,11 @@ export function lifeThrough(gateway: () => TestGateway) {
   const get = async (path: string) => (await gateway().request('GET', path)).body;
   const pay = (method: string, fields?: Record<string, unknown>) =>
     acceptPayment(gateway(), aCharge(method, fields));
-  const reaches = (id: string, status: string) => untilStatus(gateway(), id, status);
+  const reaches = async (id: string, status: string) => {
+    // Many payments that are polled at once would take the CPU from the work that they wait for.
+    if (status !== 'pending') await gateway().request('GET', `/payments/${id}`, { headers: WAIT });
+    return untilStatus(gateway(), id, status);
+  };
   return {
     post,
     get,
@@ -53,7 +57,10 @@ export function lifeThrough(gateway: () => TestGateway) {
   };
 }
 
-/** Makes a payment's rows what a backup would hold that was taken before its charge, so many hours ago. */
+/**
+ * Makes a payment's rows what a backup would hold that was taken before its charge, so many hours ago. It takes
+ * several statements, so pause the provider's queue meanwhile.
+ */
 export async function restoreAsUnsent(database: TestDatabase, id: string, hoursAgo: number) {
   const [row] = await database.query(`SELECT payment_id FROM payments WHERE ${whereId(id)}`);
   for (const statement of [

@@ -41,10 +41,11 @@ async function loseRow(id: string): Promise<string> {
   return payment_id;
 }
 
-/** Lets the queue's messages use up their waits. */
+/** Lets the queue's messages use up their waits. The clock moves once for each wait, however slowly they are run. */
 const untilEnded = () =>
   until(async () => {
     await inspector().advanceClock(3_600_000);
+    await inspector().untilIdle(QUEUE);
     const { waiting, active, delayed } = await inspector().stats(QUEUE);
     return waiting + active + delayed === 0;
   });
@@ -94,6 +95,8 @@ it('follows a lost charge again when it is resent, however late', async () => {
 });
 
 it('holds a refund that was made at the provider until its lost payment is back', async () => {
+  // An empty Redis counts as a loss only once the processor has seen the two stores in step.
+  await settle();
   await servers.redis.command('FLUSHALL');
   await until(() => apps.processor.get(SuspectPeriods).isOpen('bank'));
   await settle();

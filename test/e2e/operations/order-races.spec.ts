@@ -15,7 +15,7 @@ beforeAll(async () => void (simulator = await startSimulator()));
 afterAll(() => simulator.close());
 
 it('takes money once for each order, while cards race an open checkout and processors are killed', async () => {
-  const env = { ...servers.env, ...simulator.env, STATUS_CHECK_DELAY_MS: '100', QUEUE_LEASE_MS: '1500' };
+  const env = { ...servers.env, ...simulator.env, STATUS_CHECK_DELAY_MS: '100' };
   await migrateDatabase(env);
   const gateway = await bootGateway(env);
   const processors = await Promise.all([1, 2, 3].map(() => startProcessor(env)));

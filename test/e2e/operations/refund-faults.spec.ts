@@ -65,7 +65,7 @@ it('pays out no more than was captured while replicas are killed and frozen in t
     process.kill(victims[1], 'SIGCONT');
     await processors.find(({ pid }) => pid === victims[1])!.stop();
     // Requests that a victim held are recorded, and rejected, only once the last replica has them.
-    await until(async () => (await get(`/payments/${id}/refunds`)).data.length >= 50);
+    await until(async () => (await servers.database.count('payment_operations', `kind = 'refund'`)) >= 50);
     const { data } = await get(`/payments/${id}/refunds`);
     const succeeded = data.filter(({ status }: any) => status === 'succeeded').map((each: any) => each.id);
     expect([data.length, succeeded.toSorted()]).toEqual([50, [...payouts.keys()].sort()]);

@@ -36,6 +36,7 @@ beforeAll(async () => {
     DATABASE_URL: mysqlProxy.url,
     STATUS_CHECK_DELAY_MS: '50',
     PROVIDER_CONCURRENCY_BANK: '7',
+    PROVIDER_TIMEOUT_MS: '60000',
     WEBHOOK_SOURCE_BANK: 'token:the-token-of-the-bank',
   };
   gateway = await bootGateway(env, { customize });
@@ -155,7 +156,8 @@ it("sends no more refunds at once than the provider's cap, and stores the rest w
   const hanging = new Promise<void>((resolve) => (release = resolve));
   bank.afterPayout = () => hanging;
   await Promise.all(Array.from({ length: 40 }, () => refund(id, { amount: 1 }, {})));
-  await until(async () => (await get(`/payments/${id}/refunds`)).data.length === 41);
+  const isPending = ({ status }: any) => status === 'pending';
+  await until(async () => (await get(`/payments/${id}/refunds`)).data.filter(isPending).length === 40);
   expect((await refund(cash, { amount: 1 })).body.status).toBe('succeeded');
   expect(bank.paidOut(id)).toBeLessThanOrEqual(100 + 2 * 7 * 100);
   release();

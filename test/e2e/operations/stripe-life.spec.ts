@@ -123,7 +123,10 @@ describe('at Stripe', () => {
     it('cannot be paid with a second card after a decline', async () => {
       const id = await paid('pm_card_chargeDeclined', {}, 'failed');
       expect([at.stripe.statusOf(id), at.stripe.authenticate(id)]).toEqual(['canceled', false]);
-      expect((await entries(id, 'provider_call'))[0]).toMatchObject({
+      // The webhook of the canceled intent can fail the payment before the charge's own answer is stored.
+      const chargeCall = async () =>
+        (await entries(id, 'provider_call')).find(({ call }) => call === 'charge');
+      expect(await until(chargeCall)).toMatchObject({
         reason: 'generic_decline',
         message: 'Your card was declined.',
         request_id: expect.stringMatching(/^req_/),

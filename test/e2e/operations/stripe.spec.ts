@@ -147,9 +147,11 @@ describe('with lost calls', () => {
   it('finds the intent of a restored row that has lost its id, after Stripe has forgotten the key', async () => {
     const id = await pay('pm_card_visa');
     const { provider_id } = await reaches(id, 'succeeded');
+    await inspector().pause(chargesQueue('stripe'));
     await restoreAsUnsent(servers.database, id, 30);
     at.stripe.forgetKeys();
-    await inspector().advanceClock(60_000);
+    await inspector().resume(chargesQueue('stripe'));
+    await settle();
     expect([(await reaches(id, 'succeeded')).provider_id, at.stripe.intentsOf(id).length]).toEqual([
       provider_id,
       1,

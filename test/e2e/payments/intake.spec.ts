@@ -116,9 +116,12 @@ describe('POST /payments', () => {
       payment_ref_no: text(255),
     });
     const payments = fc.sample(fields, { seed: 7, numRuns: 200 });
-    await postBatch(apps.gateway, payments.map(aPayment));
+    await postBatch(
+      apps.gateway,
+      payments.map((payment) => ({ ...payment, amount: 1, currency: 'NOK' })),
+    );
     await drained();
-    expect((await get('/payments?limit=200')).body.data.reverse()).toMatchObject(payments);
+    expect((await get('/payments?currency=NOK&limit=200')).body.data.reverse()).toMatchObject(payments);
   });
 
   it.each([

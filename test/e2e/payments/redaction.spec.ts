@@ -164,6 +164,8 @@ it('keeps the payment method of a pending charge, and erases it once the charge 
   expect((await redact(id)).body).toMatchObject({ last_name: null, payment_method: 'pm_processing_forever' });
 
   await servers.database.query(`UPDATE payments SET status = 'failed' WHERE ${whereId(id)}`);
+  // A repeat of the redaction that read the row before has to end first, or it would snooze from the new time.
+  await settle();
   await queue().inspector.advanceClock(3_600_000);
   await settle();
   expect((await apps.gateway.request('GET', `/payments/${id}`)).body.payment_method).toBeNull();
@@ -223,7 +225,8 @@ it('erases what operators typed from the audit record, and keeps who did what', 
   }
   await apps.gateway.request('GET', `/admin/payments/search?q=${PAYER}`);
   await apps.gateway.request('GET', `/admin/payments/export?name=${PAYER}&metadata[who]=${PAYER}`);
-  await until(async () => (await copies()).includes('audit_entries'));
+  await settle();
+  expect(await copies()).toContain('audit_entries');
 
   await redact(id);
   await untilNoCopies();

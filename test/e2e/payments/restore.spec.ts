@@ -30,6 +30,7 @@ async function restoreOnceAged(restore: () => Promise<void>) {
   await apps.processor.close();
   await restore();
   apps.processor = await bootProcessor(apps.env);
+  await settle();
 }
 
 it('says what is lost, stores resends, and lets a reader of events go on', async () => {
@@ -79,6 +80,8 @@ it('erases a payer again who is in the backup, or is sent again', async () => {
 it('lists and closes a period on the command line, after Redis has lost its data', async () => {
   await settle();
   await servers.redis.command('FLUSHALL');
+  // The status knows of the processor again only once that has put back the list of queues.
+  await until(async () => (await apps.gateway.request('GET', '/admin/status')).body.processors === 1);
   await settle();
   const run = async (...args: string[]) =>
     JSON.parse(
