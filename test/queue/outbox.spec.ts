@@ -9,6 +9,8 @@ import {
   RedisQueueClient,
 } from '#queue';
 import { Outbox, OutboxMessage, OutboxModule } from '#queue/typeorm';
+import { OutboxLock } from '../../libs/queue/src/typeorm/outbox-lock.js';
+import { OutboxTable } from '../../libs/queue/src/typeorm/outbox-table.js';
 import { createDatabase, type TestDatabase } from '../support/database.js';
 import { until } from '../support/until.js';
 import { freshName, gate, range, useQueues } from './support/use-queues.js';
@@ -20,6 +22,7 @@ let database: TestDatabase;
 
 beforeEach(async () => void (database = await createDatabase()));
 afterEach(async () => {
+  jest.restoreAllMocks();
   await Promise.all(apps.splice(0).map((app) => app.close()));
   await database.close();
 });
@@ -122,6 +125,36 @@ it('keeps the order of each key, and relays each row once, from three replicas',
   expect(range(6).map((key) => received.filter(([each]) => each === key).map(([, n]) => n))).toEqual(
     range(6).map(() => range(30)),
   );
+});
+
+it('relays the commits that found the lock taken as soon as it is free, however many they were', async () => {
+  const [queue, { outbox, source }] = [freshName(), await boot()];
+  const holder = new OutboxLock(queues.client, database.name);
+  const take = jest.spyOn(OutboxLock.prototype, 'take');
+  for (const n of range(20)) {
+    await until(() => holder.take());
+    take.mockClear();
+    await outbox.enqueue(source.manager, queue, n);
+    await until(() => take.mock.results.at(-1), { interval: 1 }).then(({ value }) => value);
+  }
+  await holder.release();
+  await untilEmpty();
+  expect(await queues.stats(queue)).toMatchObject({ waiting: 20 });
+});
+
+it.each<[string, object, string]>([
+  ['taking the lock', OutboxLock.prototype, 'take'],
+  ['reading', OutboxTable.prototype, 'read'],
+  ['pushing', RedisQueueClient.prototype, 'enqueuePrepared'],
+  ['deleting', OutboxTable.prototype, 'delete'],
+])('does not wait for the poll after a failure in %s', async (_, owner, method) => {
+  const [queue, { outbox, source }] = [freshName(), await boot()];
+  const step = jest.spyOn(owner as Record<string, () => Promise<unknown>>, method);
+  step.mockRejectedValueOnce(new Error('Try again'));
+  await outbox.enqueue(source.manager, queue, 1);
+  await untilEmpty();
+  expect(step.mock.calls.length).toBeGreaterThan(1);
+  expect(await queues.stats(queue)).toMatchObject({ waiting: 1 });
 });
 
 it('refuses a message that is too large or has a wrong option before the commit', async () => {

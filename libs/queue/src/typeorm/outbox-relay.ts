@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { Logger } from '@nestjs/common';
+import { backoffDelay } from '../engine/backoff.js';
 import { Sleeper } from '../engine/sleeper.js';
 import { asError, IdConflictError, MessageTooLargeError } from '../errors.js';
 import type { RedisQueueClient } from '../nest/client.js';
@@ -9,7 +10,10 @@ import type { OutboxRow, OutboxTable } from './outbox-table.js';
 
 /** These say what is wrong with one message, so trying again cannot help. */
 const FAULTS_OF_A_MESSAGE = [MessageTooLargeError, IdConflictError, TypeError, RangeError, SyntaxError];
-const FIRST_WAIT_FOR_LOCK_MS = 2;
+/** Rows that are known to wait are tried again at this pace, however long `pollInterval` is. */
+const WAIT_FOR_LOCK = { first: 4, max: 100 };
+const WAIT_AFTER_FAILURE = { first: 20, max: 1000 };
+const QUEUE_REST_MS = 1000;
 
 /** Moves committed rows to their queues, in the order of their positions, and deletes each once it is durable there. */
 export class OutboxRelay {
@@ -19,7 +23,11 @@ export class OutboxRelay {
   private readonly restingUntil = new Map<string, number>();
   /** What was last logged about each queue, and under '' about the rest, so that an outage is logged once. */
   private readonly failures = new Map<string, string>();
+  /** A transaction with messages has committed, and no read under the lock has begun since. */
   private isWoken = false;
+  /** How many passes have found the lock taken since the last commit, and how many in a row have failed. */
+  private lockedPasses = 0;
+  private failedPasses = 0;
   private isStopping = false;
   private running?: Promise<void>;
 
@@ -37,7 +45,8 @@ export class OutboxRelay {
   /** Says that a transaction with messages has committed. */
   wake(): void {
     this.isWoken = true;
-    if (!this.failures.has('')) this.sleeper.wake();
+    this.lockedPasses = 0;
+    if (this.failedPasses === 0) this.sleeper.wake();
   }
 
   /** Relays one more batch if a commit is waiting. What is left stays for another replica, or the next start. */
@@ -48,23 +57,26 @@ export class OutboxRelay {
   }
 
   private async run(): Promise<void> {
-    for (let lockWait = FIRST_WAIT_FOR_LOCK_MS, isLast = false; !isLast;) {
+    for (let isLast = false; !isLast; ) {
       isLast = this.isStopping;
-      let pause = this.pollInterval;
-      try {
-        const hasWork = this.isWoken || (!isLast && (await this.table.hasRows(this.resting())));
-        if (hasWork && !(await this.relayUnderLock())) {
-          // The holder may have read for the last time just before our commit.
-          pause = Math.min((lockWait *= 2), pause);
-        } else {
-          lockWait = FIRST_WAIT_FOR_LOCK_MS;
-          if (this.isWoken) pause = 0;
-        }
-        this.failures.delete('');
-      } catch (error) {
-        this.report('', 'Messages wait in the outbox', error);
-      }
+      const pause = Math.min(await this.pass(), this.pollInterval);
       if (pause > 0 && !this.isStopping) await this.sleeper.sleep(pause);
+    }
+  }
+
+  /** Resolves to how soon another pass is needed, which is Infinity only if no row is known to wait. */
+  private async pass(): Promise<number> {
+    try {
+      const hasWork = this.isWoken || (!this.isStopping && (await this.table.hasRows(this.resting())));
+      const isLocked = hasWork && !(await this.relayUnderLock());
+      this.failedPasses = 0;
+      this.failures.delete('');
+      // The lock's holder may have read for the last time just before our commit, so our rows are still ours to relay.
+      if (isLocked) return backoffDelay(++this.lockedPasses, WAIT_FOR_LOCK);
+      return this.isWoken ? 0 : Math.min(...this.restingUntil.values()) - performance.now();
+    } catch (error) {
+      this.report('', 'Messages wait in the outbox', error);
+      return backoffDelay(++this.failedPasses, WAIT_AFTER_FAILURE);
     }
   }
 
@@ -72,9 +84,13 @@ export class OutboxRelay {
   private async relayUnderLock(): Promise<boolean> {
     let hasMore: boolean;
     do {
-      this.isWoken = false;
       if (!(await this.lock.take())) return false;
-      hasMore = await this.relayBatch();
+      this.isWoken = false;
+      hasMore = await this.relayBatch().catch(async (error: unknown) => {
+        // Another replica may be able to do what this one cannot.
+        await this.lock.release().catch(() => undefined);
+        throw error;
+      });
     } while ((hasMore || this.isWoken) && !this.isStopping);
     await this.lock.release();
     return true;
@@ -94,7 +110,7 @@ export class OutboxRelay {
           await this.push(queue, ofQueue, relayed);
           this.failures.delete(queue);
         } catch (error) {
-          this.restingUntil.set(queue, performance.now() + this.pollInterval);
+          this.restingUntil.set(queue, performance.now() + Math.min(QUEUE_REST_MS, this.pollInterval));
           this.report(queue, `Messages for "${queue}" wait in the outbox`, error);
         }
       }),
