@@ -3,7 +3,7 @@ import { asRecord, QueueRecord, type RecordOptions } from '../record.js';
 import { type Binding, readBindings } from '../redis/bindings.js';
 import { Code } from '../redis/codes.js';
 import { encode, type Outgoing, reopen } from '../redis/encode.js';
-import { RELAY_QUEUE } from '../redis/keys.js';
+import { RELAY_AFTER_MS, RELAY_QUEUE } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 import type { Batcher } from './batcher.js';
 import { pushBatcher } from './push-batcher.js';
@@ -12,8 +12,6 @@ import type { Producer } from './producer.js';
 import type { Subscriptions } from './subscriptions.js';
 import { topicMatcher } from './topics.js';
 
-/** How long a publisher has to reach every queue before someone else finishes the job. */
-const RELAY_AFTER_MS = 2000;
 const SWEEP_EVERY_MS = 1000;
 
 export interface Broadcast {

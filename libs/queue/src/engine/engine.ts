@@ -3,6 +3,8 @@ import { keyOf } from '../redis/keys.js';
 import { RedisLink } from '../redis/link.js';
 import { Registry } from '../redis/registry.js';
 import { Broadcaster } from './broadcaster.js';
+import { cancelLevels, type Levels } from './cascade.js';
+import type { QueueMessage } from './delivery.js';
 import { Flows } from './flows.js';
 import { JobWatcher } from './job-watcher.js';
 import { Notifications } from './notifications.js';
@@ -45,6 +47,13 @@ export class Engine {
   /** The name that a key has in Redis, with the URL's prefix. */
   key(name: string): string {
     return keyOf(this.link, name);
+  }
+
+  /** The listener of the relay queue: it finishes what a client began on several queues. */
+  async relay(message: QueueMessage): Promise<void> {
+    if (message.headers.flows) await this.flows.resume(message);
+    else if (message.headers.cascade) await cancelLevels(this.producer, message.data as Levels);
+    else await this.broadcaster.relay(message);
   }
 
   /** The link then outlasts `close` until the promise resolves, but does not keep the process alive. */

@@ -3,7 +3,7 @@ import { QueueRecord } from '../record.js';
 import { Code } from '../redis/codes.js';
 import { encode, reopen } from '../redis/encode.js';
 import { type ChildReport, isWaiting, reportResults } from '../redis/flows.js';
-import { RELAY_QUEUE, type Shard, shardIndex } from '../redis/keys.js';
+import { RELAY_AFTER_MS, RELAY_QUEUE, type Shard, shardIndex } from '../redis/keys.js';
 import type { RedisLink } from '../redis/link.js';
 import type { Registry } from '../redis/registry.js';
 import { Batcher } from './batcher.js';
@@ -19,8 +19,6 @@ import {
 import type { Producer } from './producer.js';
 import { shardIndexOf } from './sharded-push.js';
 
-/** How long a producer has to push a whole flow before a server finishes the job. */
-const RELAY_AFTER_MS = 2000;
 const BATCH = { maxItems: 1000, maxBytes: 4 * 2 ** 20 };
 
 type Plan = Pick<FlowPlan, 'token' | 'messages'>;

@@ -90,9 +90,7 @@ export class Worker extends WorkerEmitter {
     this.context.leaseKeeper = this.leaseKeeperFor(userListeners);
     const listeners = [
       ...userListeners,
-      ownListener(RELAY_QUEUE, (delivery) =>
-        delivery.headers.flows ? this.engine.flows.resume(delivery) : this.engine.broadcaster.relay(delivery),
-      ),
+      ownListener(RELAY_QUEUE, (delivery) => this.engine.relay(delivery)),
       ownListener(SCHEDULE_QUEUE, (delivery) => this.engine.scheduler.fire(delivery)),
     ];
     const first = this.setUp(listeners).catch((error) => {
@@ -203,7 +201,7 @@ export class Worker extends WorkerEmitter {
         if (!isSetUp) await this.setUp(listeners);
         await Promise.all([
           this.heartbeat.beat(this.consumers.map(({ shard }) => shard)),
-          registry.restore(),
+          registry.restore(listeners.map(({ name }) => name)),
           ...this.consumers.map((consumer) => this.wakeIfMemoryIsShort(consumer)),
           ...[...this.bindings].map(([exchange, bindings]) => subscriptions.keep(exchange, bindings, holder)),
         ]);

@@ -105,7 +105,9 @@ export class RedisQueueClient extends QueueClientProxy {
   ): Promise<boolean> {
     const { engine } = this;
     const name = nameOf(queue);
-    const isCanceled = await (cascade ? cancelCascading(engine, name, id) : engine.producer.cancel(name, id));
+    const isCanceled = await (cascade
+      ? cancelCascading(engine.producer, name, id)
+      : engine.producer.cancel(name, id));
     if (isCanceled && trackedQueues.has(name)) engine.jobWatcher.announce(name, 'settled', [id]);
     return isCanceled;
   }
@@ -212,5 +214,14 @@ export class RedisQueueClient extends QueueClientProxy {
   /** Runs any non-blocking Redis command on the primary that owns `key`. */
   command<Reply = unknown>(key: string, name: string, ...args: Argument[]): Promise<Reply> {
     return this.engine.link.run(key, (primary) => primary.send<Reply>(name, args));
+  }
+
+  /** `command` for a write. It resolves once that is as safe from a failover as the URL asks. */
+  durableCommand<Reply = unknown>(key: string, name: string, ...args: Argument[]): Promise<Reply> {
+    return this.engine.link.run(key, async (primary, deadline) => {
+      const reply = await primary.send<Reply>(name, args);
+      await primary.replicate(deadline);
+      return reply;
+    });
   }
 }

@@ -11,6 +11,8 @@ export const SCHEDULES_KEY = 'paybelt:schedule-definitions';
 export const HEARTBEATS_KEY = 'paybelt:heartbeats';
 /** The transport's own queues: broadcasts on their way, and one ever-snoozing message for each schedule. */
 export const RELAY_QUEUE = 'paybelt:relay';
+/** How long a client has for work on several queues, before a server finishes it from the relay queue. */
+export const RELAY_AFTER_MS = 2000;
 export const SCHEDULE_QUEUE = 'paybelt:schedules';
 export const OWN_QUEUES = [RELAY_QUEUE, SCHEDULE_QUEUE];
 

@@ -77,10 +77,10 @@ export class Registry {
     await this.send('hdel', queue);
   }
 
-  /** Brings the entries back if Redis has lost them. */
-  async restore(): Promise<void> {
-    const [first] = this.registered.keys();
-    if (first === undefined || (await this.send('hexists', first)) === 1) return;
+  /** Brings the entries back if Redis lacks one of these queues. Any other may have been deleted on purpose. */
+  async restore(consumed: string[]): Promise<void> {
+    const own = consumed.filter((queue) => this.registered.has(queue));
+    if (own.length === 0 || !(await this.send<(string | null)[]>('hmget', ...own)).includes(null)) return;
     await this.store([...this.registered].flatMap(([queue, shards]) => [queue, shards.length]));
   }
 

@@ -57,7 +57,7 @@ export class OutboxRelay {
   }
 
   private async run(): Promise<void> {
-    for (let isLast = false; !isLast; ) {
+    for (let isLast = false; !isLast;) {
       isLast = this.isStopping;
       const pause = Math.min(await this.pass(), this.pollInterval);
       if (pause > 0 && !this.isStopping) await this.sleeper.sleep(pause);
