@@ -35,6 +35,8 @@ export async function startReceiver(respond: Responder = (response) => response.
     );
   };
   const server = tls ? createTlsServer(tls, listener) : createServer(listener);
+  // If the server closed idle connections too, a stall could make it do so just as a call starts.
+  server.keepAliveTimeout = 0;
   server.on('connection', () => receiver.connections++);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;

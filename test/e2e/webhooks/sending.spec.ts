@@ -3,14 +3,14 @@ import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { Commits, EventLog, Payment } from '#payments';
 import { Database, Metrics, settle } from '#platform';
-import { DeliveryStore } from '../../libs/webhooks/src/outbound/delivery-store.js';
-import { useApps } from '../support/apps.js';
-import { ADMIN_KEY } from '../support/keys.js';
-import { acceptPayment, aPayment, untilStatus } from '../support/payments.js';
-import { until } from '../support/until.js';
-import { useServers } from '../support/use-servers.js';
-import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../support/webhook-endpoints.js';
-import { startReceiver } from '../support/webhook-receiver.js';
+import { DeliveryStore } from '../../../libs/webhooks/src/outbound/delivery-store.js';
+import { useApps } from '../../support/apps.js';
+import { ADMIN_KEY } from '../../support/keys.js';
+import { acceptPayment, aPayment, untilStatus } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../../support/webhook-endpoints.js';
+import { startReceiver } from '../../support/webhook-receiver.js';
 
 const WINDOW = 20;
 const servers = useServers();
@@ -22,6 +22,8 @@ const apps = useApps(servers, {
 });
 const { register, publish } = useEndpoints(apps, servers);
 
+// A payment that the last test left in the queue would become an event for this test's endpoints.
+beforeEach(() => settle());
 afterEach(() => jest.restoreAllMocks());
 
 describe('an endpoint', () => {
@@ -173,7 +175,7 @@ describe('an endpoint', () => {
 
 describe('a failed call', () => {
   it('follows no redirect', async () => {
-    const endpoint = await register(answerWith(307, { location: '/elsewhere' }));
+    const endpoint = await register(answerWith(307, { location: '/elsewhere', 'retry-after': '3600' }));
     const [id] = await publish();
     expect(await endpoint.afterAttempts(id, 1)).toMatchObject({
       status: 'pending',

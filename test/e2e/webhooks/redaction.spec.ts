@@ -4,15 +4,15 @@ import { Database, settle } from '#platform';
 import { PermanentError, RedisQueueClient } from '#queue';
 import { WEBHOOKS_EXCHANGE, WEBHOOKS_QUEUE } from '#topology';
 import { signTestWebhook, WebhookStore } from '#webhooks';
-import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
-import { addRedactedIds, findRedactedPayments } from '../../libs/webhooks/src/erasure/redacted-ids.js';
-import { useApps } from '../support/apps.js';
-import { gate } from '../support/gate.js';
-import { NAMED_CLIENTS, SUPPORT_KEY } from '../support/keys.js';
-import { acceptPayment, aCharge, aPayment, untilStatus, whereId } from '../support/payments.js';
-import { until } from '../support/until.js';
-import { useServers } from '../support/use-servers.js';
-import { firstEventOf, OUTBOUND_ENV, useEndpoints } from '../support/webhook-endpoints.js';
+import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
+import { addRedactedIds, findRedactedPayments } from '../../../libs/webhooks/src/erasure/redacted-ids.js';
+import { useApps } from '../../support/apps.js';
+import { gate } from '../../support/gate.js';
+import { NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
+import { acceptPayment, aCharge, aPayment, untilStatus, whereId } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+import { firstEventOf, OUTBOUND_ENV, useEndpoints } from '../../support/webhook-endpoints.js';
 
 const NAME = 'Quixote';
 
@@ -104,9 +104,10 @@ it('keeps no answer that quotes the payer and comes after the redaction', async 
   await endpoint.receiver.untilCalls(2);
   await redact(id);
   redaction.open();
-  const answerTo = async (payment: string) =>
-    JSON.stringify(await endpoint.afterAttempts(firstEventOf(payment), 1));
-  expect([(await answerTo(id)).includes(NAME), await copiesOfName()]).toEqual([false, 1]);
+  await settle();
+  const delivery = await endpoint.get(`/deliveries/${firstEventOf(id)}`);
+  expect(delivery).toMatchObject({ attempt_log: [{ status_code: 400, response: null }] });
+  expect([JSON.stringify(delivery).includes(NAME), await copiesOfName()]).toEqual([false, 1]);
 });
 
 it('erases the received webhooks that name the payment, also those that come later', async () => {
@@ -174,6 +175,7 @@ describe('webhooks that name neither id of the payment', () => {
       headers: { 'idempotency-key': 'refund', prefer: 'wait=20' },
       body: { amount: 1 },
     });
+    await settle();
     const won = { status: 'won', amount: '1.0000', reason: null, provider_id: 'dp_0123456789' };
     await servers.database.query(`UPDATE payments SET dispute = ? WHERE ${whereId(id)}`, [
       JSON.stringify(won),

@@ -1,20 +1,23 @@
 import { Webhook } from 'standardwebhooks';
 import { type Environment, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
-import { WEBHOOKS_QUEUE } from '#topology';
+import { PAYMENTS_QUEUE, WEBHOOKS_QUEUE } from '#topology';
+import { WebhookStore } from '#webhooks';
+import { EndpointWorker } from '../../../libs/webhooks/src/outbound/endpoint-worker.js';
 import {
   type BootOptions,
   bootGateway,
   bootProcessor,
   type TestProcessor,
   useApps,
-} from '../support/apps.js';
-import { until } from '../support/until.js';
-import { useServers } from '../support/use-servers.js';
-import { answerWith, OUTBOUND_ENV, useEndpoints } from '../support/webhook-endpoints.js';
-import { startReceiver } from '../support/webhook-receiver.js';
+} from '../../support/apps.js';
+import { gate } from '../../support/gate.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+import { answerWith, OUTBOUND_ENV, useEndpoints } from '../../support/webhook-endpoints.js';
+import { startReceiver } from '../../support/webhook-receiver.js';
 
-const servers = useServers({ ownMysql: true });
+const servers = useServers({ ownMysql: true, each: true });
 const apps = useApps(servers, { env: { ...OUTBOUND_ENV, WEBHOOK_SOURCE_DEFAULT: 'none' }, processor: false });
 const { register, publish } = useEndpoints(apps, servers);
 const processors: TestProcessor[] = [];
@@ -28,29 +31,32 @@ async function processor(env: Environment = {}, options?: BootOptions) {
 
 const stopProcessors = () => Promise.all(processors.splice(0).map((each) => each.close()));
 afterEach(stopProcessors);
+afterEach(() => jest.restoreAllMocks());
 
 describe('several processors', () => {
   it('share one cap on calls in flight, and hand over on shutdown without a repeat', async () => {
     let [inFlight, most] = [0, 0];
-    // The last calls wait for the end of the shutdown, since the second processor could finish them during a slow one.
-    let answerTheRest!: () => void;
-    const shutDown = new Promise<void>((resolve) => (answerTheRest = resolve));
-    const { receiver } = await register();
-    receiver.respond = (response) => {
+    const shutdown = gate();
+    const { receiver } = await register(async (response) => {
       most = Math.max(most, ++inFlight);
-      const answer = () => setTimeout(() => (inFlight--, response.end()), 10);
-      if (receiver.calls.length < 390) answer();
-      else void shutDown.then(answer);
-    };
-    await processor({ OUTBOUND_CONCURRENCY: '5' });
+      if (receiver.calls.length > 100) await shutdown.opened;
+      setTimeout(() => (inFlight--, response.end()), 10);
+    });
+    const env = { OUTBOUND_CONCURRENCY: '5', OUTBOUND_TIMEOUT_MS: '60000' };
+    await processor(env);
     const ids = await publish(300);
-    await receiver.untilCalls(10);
-    await processor({ OUTBOUND_CONCURRENCY: '5' });
+    await receiver.untilCalls(105);
+    await processor(env);
     ids.push(...(await publish(100)));
-    await processors.shift()!.close();
-    expect(receiver.calls.length).toBeLessThan(400);
-    answerTheRest();
-    await receiver.untilCalls(400);
+    await queue().inspector.untilIdle(PAYMENTS_QUEUE);
+
+    const stop = jest.spyOn(EndpointWorker.prototype, 'stop');
+    const closed = processors.shift()!.close();
+    await until(() => stop.mock.calls.length > 0);
+    expect(receiver.calls).toHaveLength(105);
+    shutdown.open();
+    await closed;
+    await settle();
     expect(receiver.ids().sort()).toEqual(ids.sort());
     expect(most).toBe(5);
   });
@@ -104,10 +110,15 @@ describe('while MySQL is down', () => {
 });
 
 describe('a small max_allowed_packet', () => {
-  beforeAll(() => servers.database.query('SET GLOBAL max_allowed_packet = 4194304'));
-  afterAll(() => servers.database.query('SET GLOBAL max_allowed_packet = 134217728'));
+  beforeEach(() => servers.database.query('SET GLOBAL max_allowed_packet = 4194304'));
+  afterEach(() => servers.database.query('SET GLOBAL max_allowed_packet = 134217728'));
 
   it('stops a processor that has a source from starting', async () => {
+    // The start takes a slow answer for an outage and goes on, so the question gets no time limit here.
+    const { packetBytes } = WebhookStore.prototype;
+    jest.spyOn(WebhookStore.prototype, 'packetBytes').mockImplementation(function (this: WebhookStore) {
+      return packetBytes.call(this);
+    });
     await expect(processor()).rejects.toThrow(/max_allowed_packet is 4194304 bytes.*40M/);
   });
 
@@ -177,6 +188,7 @@ describe('an endpoint whose processor has died', () => {
     await lease('1 HOUR');
     await processor();
     const ids = await publish();
+    await queue().inspector.untilIdle(PAYMENTS_QUEUE);
     await expect(settle({ timeout: 300 })).rejects.toThrow('deliver to endpoints');
     expect(receiver.calls).toEqual([]);
     await lease('-1 SECOND');

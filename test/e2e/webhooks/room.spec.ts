@@ -1,12 +1,13 @@
 // Webhooks must never take the room that payments need in Redis, and what Redis loses comes again from MySQL.
 import { randomBytes } from 'node:crypto';
+import { settle } from '#platform';
 import { type QueueMessage, RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE, WEBHOOKS_EXCHANGE, WEBHOOKS_QUEUE } from '#topology';
 import { WebhookStore } from '#webhooks';
-import { useApps } from '../support/apps.js';
-import { acceptPayment, aPayment, untilStatus } from '../support/payments.js';
-import { until } from '../support/until.js';
-import { useServers } from '../support/use-servers.js';
+import { useApps } from '../../support/apps.js';
+import { acceptPayment, aPayment, untilStatus } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
 
 const servers = useServers({ each: true });
 const apps = useApps(servers, { env: { WEBHOOK_SOURCE_DEFAULT: 'none' } });
@@ -40,20 +41,22 @@ it('lets a subscription that nobody reads catch up from MySQL later', async () =
     ids.push((await until(async () => (await post('x'.repeat(500_000))).body.id)) as string);
   }
   await queue().inspector.untilIdle(WEBHOOKS_QUEUE);
-  expect(await queue().command('abandoned', 'LLEN', 'abandoned')).toBeLessThan(50);
+  const waiting = await queue().command<number>('abandoned', 'LLEN', 'abandoned');
+  expect(waiting).toBeLessThan(50);
   await pay();
 
   const heard: string[] = [];
-  await until(
-    async () => {
+  const untilHeard = (count: number) =>
+    until(async () => {
       const popped = (await queue().command<string[] | null>('abandoned', 'LPOP', 'abandoned', 10)) ?? [];
-      heard.push(...popped.map((json) => JSON.parse(String(json)).id));
-      return heard.length >= ids.length;
-    },
-    { timeout: 60_000 },
-  );
+      return heard.push(...popped.map((json) => JSON.parse(String(json)).id)) >= count;
+    });
+  await untilHeard(waiting + 1);
+  // A full subscription is tried once a second, so the rest would come slowly within this much memory.
+  await servers.redis.command('CONFIG', 'SET', 'maxmemory', '1gb');
+  await untilHeard(ids.length);
   expect(heard).toEqual(ids);
-}, 120_000);
+});
 
 it('keeps only a share of the invalid pushes that held a card number', async () => {
   const junk = JSON.stringify({ payment_method: '4242424242424242', note: 'x'.repeat(20_000) });
@@ -73,17 +76,18 @@ describe('a subscription', () => {
     });
   const order = async (type = 'order.paid'): Promise<string> =>
     (await post(JSON.stringify({ type }))).body.id;
-  const untilConsumed = async () => {
+  const consumeAll = async () => {
     await redis('LTRIM', 'orders', '1', '0');
     const consumed = "queue = 'orders' AND position = (SELECT MAX(seq) FROM webhook_events)";
-    await until(() => servers.database.count('webhook_subscriptions', consumed));
+    await settle();
+    expect(await servers.database.count('webhook_subscriptions', consumed)).toBe(1);
   };
 
   beforeEach(async () => {
     await servers.redis.command('CONFIG', 'SET', 'maxmemory', '1gb');
     await queue().bind(WEBHOOKS_EXCHANGE, 'orders', { plain: true, topics: ['default.order.*'] });
     await untilHolding([await order()]);
-    await untilConsumed();
+    await consumeAll();
   });
 
   it.each([

@@ -3,14 +3,14 @@ import { Clock, settle, StatusChecks } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { WEBHOOKS_QUEUE } from '#topology';
 import { signTestWebhook } from '#webhooks';
-import { useApps } from '../support/apps.js';
-import { backUp } from '../support/backup.js';
-import { ADMIN_KEY, API_KEY, NAMED_CLIENTS, SUPPORT_KEY } from '../support/keys.js';
-import { acceptPayment, aPayment, untilStatus } from '../support/payments.js';
-import { until } from '../support/until.js';
-import { useServers } from '../support/use-servers.js';
-import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../support/webhook-endpoints.js';
-import type { Responder } from '../support/webhook-receiver.js';
+import { useApps } from '../../support/apps.js';
+import { backUp } from '../../support/backup.js';
+import { ADMIN_KEY, API_KEY, NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
+import { acceptPayment, aPayment, untilStatus } from '../../support/payments.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
+import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../../support/webhook-endpoints.js';
+import type { Responder } from '../../support/webhook-receiver.js';
 
 const DAY = 86_400_000;
 const SVIX_SECRET = `whsec_${'abcd'.repeat(8)}`;
@@ -141,11 +141,11 @@ describe('an endpoint with webhook_topics', () => {
     const since = new Date(Date.now() - 1000).toISOString();
     const [earlier] = [await receive(), await receive('{}', { 'x-type': 'other' })];
     await settle();
-    const endpoint = await forward(['my_shop.order.#'], answerWith(500));
+    const endpoint = await forward(['my_shop.order.#'], refuse);
     const ids = [await receive(), await receive(randomBytes(50_000))];
     await settle();
     endpoint.receiver.respond = answerWith(204);
-    await advance(6000);
+    await advance(2 * 3_600_000);
     expect(
       endpoint.receiver.calls
         .splice(0)

@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type IncomingMessage, request as httpRequest } from 'node:http';
+import { resolve } from 'node:path';
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { parse } from 'dotenv';
 import { transformSync } from '@swc/core';
@@ -11,9 +12,11 @@ import { Metrics, settle } from '#platform';
 import { QueueUnavailableError, RedisQueueClient } from '#queue';
 import { MAX_WEBHOOK_BYTES, type StoredWebhook } from '#topology';
 import { BUILT_IN_SCHEMES, signTestWebhook } from '#webhooks';
-import { bootGateway, useApps } from '../support/apps.js';
-import { until } from '../support/until.js';
-import { useServers } from '../support/use-servers.js';
+import { WebhookIntake } from '../../../libs/webhooks/src/inbound/webhook-intake.js';
+import { bootGateway, useApps } from '../../support/apps.js';
+import { runPaybelt } from '../../support/paybelt-process.js';
+import { until } from '../../support/until.js';
+import { useServers } from '../../support/use-servers.js';
 
 const [SECRET, OLDER] = ['0a1b'.repeat(8), '2c3d'.repeat(8)];
 const OPTIONS: Record<string, Record<string, string>> = {
@@ -155,6 +158,13 @@ describe('a signed webhook', () => {
     expect(stored).toEqual(
       expect.arrayContaining([...ids.slice(0, 5), '9007199254740993', '9007199254740992']),
     );
+  });
+
+  it('without the id that its options name is stored each time, with one warning', async () => {
+    for (let n = 0; n < 2; n++) await send('hmac', { body: '{}' });
+    expect(await rows()).toHaveLength(2);
+    const warnings = log.filter((line) => line.includes('has no id')).map((line) => JSON.parse(line));
+    expect(warnings.filter(({ source }) => source === 'hmac')).toMatchObject([{ id_field: 'id' }]);
   });
 
   it('keeps its headers, less credentials', async () => {
@@ -357,6 +367,22 @@ describe('a body', () => {
   });
 
   describe('that stalls', () => {
+    const memory = () => apps.gateway.get(WebhookIntake)['bodies'].memory;
+
+    // The gateway notices a closed upload only when it reads from it again, and until then keeps its memory.
+    afterEach(async () => {
+      jest.restoreAllMocks();
+      const { received, finishing, limits } = memory();
+      await Promise.all(
+        [[received, limits.sharedBytes] as const, [finishing, limits.finishingBytes] as const].map(
+          async ([budget, bytes]) => {
+            await until(() => !budget.hasWaiters && budget.tryTake(bytes));
+            budget.release(bytes);
+          },
+        ),
+      );
+    });
+
     const stall = (bytes: number) =>
       Array.from({ length: 12 }, () => {
         const upload = open('/webhooks/github', {
@@ -370,17 +396,19 @@ describe('a body', () => {
         );
         return {
           state,
-          written: new Promise((resolve) => upload.request.write(Buffer.alloc(bytes), resolve)),
+          written: new Promise((done) => upload.request.write(Buffer.alloc(bytes), done)),
         };
       });
 
     it('holds up no signed webhook, with eleven others too, and is cut off', async () => {
+      const slowSeconds = jest.replaceProperty(memory().limits, 'slowSeconds', Infinity);
       const uploads = stall(200_000);
       await Promise.all(uploads.map(({ written }) => written));
       for (const bytes of [100, 100_000, 3e6]) {
         expect((await send('github', { body: Buffer.alloc(bytes) })).status).toBe(200);
       }
       expect(uploads.filter(({ state }) => state.answer)).toEqual([]);
+      slowSeconds.replaceValue(1);
       for (const { state } of uploads)
         expect(await state.status.finally(() => state.request.destroy())).toBe(408);
       expect(await rows('bytes')).toHaveLength(3);
@@ -393,6 +421,19 @@ describe('a body', () => {
       expect(uploads.some(({ state }) => !state.answer)).toBe(true);
       for (const { state } of uploads) state.request.destroy();
     });
+  });
+});
+
+describe('paybelt webhook', () => {
+  it('refuses --id where a given body holds the id, and sets it otherwise', async () => {
+    const command = ['webhook', 'stripe', '--url', apps.gateway.url, '--id', 'chosen'];
+    const [refused, sent] = await Promise.all([
+      runPaybelt([...command, '--body', resolve('package.json')], apps.env),
+      runPaybelt(command, apps.env),
+    ]);
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('leave out --id') });
+    expect(sent.code).toBe(0);
+    expect(await rows('delivery_id')).toEqual([{ delivery_id: 'chosen' }]);
   });
 });
 

@@ -5,12 +5,12 @@ import { join } from 'node:path';
 import { Metrics, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { WEBHOOKS_QUEUE } from '#topology';
-import { useApps } from '../support/apps.js';
-import { startProcessor } from '../support/paybelt-process.js';
-import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
-import { useServers } from '../support/use-servers.js';
-import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../support/webhook-endpoints.js';
-import { startReceiver } from '../support/webhook-receiver.js';
+import { useApps } from '../../support/apps.js';
+import { startProcessor } from '../../support/paybelt-process.js';
+import { makeTempFolder, removeFolder } from '../../support/temp-folder.js';
+import { useServers } from '../../support/use-servers.js';
+import { answerWith, OUTBOUND_ENV, useEndpoints, verifyCall } from '../../support/webhook-endpoints.js';
+import { startReceiver } from '../../support/webhook-receiver.js';
 
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
