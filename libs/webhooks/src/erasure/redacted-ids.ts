@@ -3,13 +3,12 @@ import { MOST_VALUES_PER_LIST } from '#payments';
 import { sqlValue } from '#platform';
 import { namedPayments, WEBHOOK_ID } from '../inbound/identity.js';
 import type { ReceivedWebhook } from '../inbound/webhook-store.js';
+import { BUILT_IN_SCHEMES } from '../schemes/schemes.js';
 import { RedactedId } from './redacted-id.entity.js';
 
 /** Of a new webhook, this much is looked at for ids other than a payment's own. */
 const READ_BYTES = 2 ** 16;
 const ID_PREFIX = /^[a-z]{2,5}_/;
-/** Paybelt stores the id of the intent. Those of its charges are known only from Stripe's webhooks. */
-const STRIPE_CHARGE = /(?<=")(?:ch|py)_\w{7,250}(?=")/g;
 
 /** A shorter id, or a number of up to 13 digits such as a time, could stand in any webhook by chance. */
 export function isDistinctive(id: string): boolean {
@@ -31,8 +30,8 @@ export function names({ body, query }: Pick<ReceivedWebhook, 'body' | 'query'>, 
 
 /** What a webhook adds to the ids of a payment that it belongs to. */
 export function idsFrom({ id, scheme, body }: ReceivedWebhook): string[] {
-  const charges = scheme === 'stripe' ? body.toString('latin1', 0, READ_BYTES).match(STRIPE_CHARGE) : null;
-  return [id, ...(charges ?? [])];
+  const sender = BUILT_IN_SCHEMES.find(({ name }) => name === scheme);
+  return [id, ...(sender?.linkedIds?.(body.toString('latin1', 0, READ_BYTES)) ?? [])];
 }
 
 export async function addRedactedIds(manager: EntityManager, payment: string, ids: string[]): Promise<void> {

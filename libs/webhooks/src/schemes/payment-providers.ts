@@ -1,9 +1,10 @@
 import { hash } from 'node:crypto';
 import { hmacScheme, labelled } from './hmac.js';
 import { textField } from './json-fields.js';
-import { header, requiredHeader } from './scheme.js';
+import { type BuiltInScheme, header, requiredHeader } from './scheme.js';
 
-export const stripe = hmacScheme({
+export const stripe: BuiltInScheme = {
+  ...hmacScheme({
   name: 'stripe',
   commaFreeSecrets: true,
   encoding: 'hex',
@@ -15,7 +16,10 @@ export const stripe = hmacScheme({
   write: (signature, { timestamp }) => ({ 'stripe-signature': `t=${timestamp},v1=${signature}` }),
   identify: ({ body }) => ({ id: textField(body, 'id'), type: textField(body, 'type') }),
   sample: (id, type) => ({ id, object: 'event', type, data: { object: {} } }),
-});
+}),
+  // Paybelt stores the id of the intent. Those of its charges are known only from Stripe's webhooks.
+  linkedIds: (body) => body.match(/(?<=")(?:ch|py)_\w{7,250}(?=")/g) ?? [],
+};
 
 export const paystack = hmacScheme({
   name: 'paystack',

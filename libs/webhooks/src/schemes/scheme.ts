@@ -71,6 +71,12 @@ export interface WebhookScheme {
   sample?(id: string, type: string, options: SourceOptions): object;
 }
 
+/** A processor knows only the built-in schemes, so only they can take part in an erasure. */
+export interface BuiltInScheme extends WebhookScheme {
+  /** The ids in a webhook about a payment by which the sender's other webhooks name that payment. */
+  linkedIds?(body: string): string[];
+}
+
 export type RejectionReason =
   | 'signature'
   | 'timestamp'

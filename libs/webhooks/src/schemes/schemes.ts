@@ -3,11 +3,11 @@ import { hmac } from './configurable-hmac.js';
 import { basic, none, token } from './general.js';
 import { checkout, paddle, paystack, razorpay, square, stripe } from './payment-providers.js';
 import { payPalScheme } from './paypal.js';
-import type { WebhookScheme } from './scheme.js';
+import type { BuiltInScheme, WebhookScheme } from './scheme.js';
 import { bitbucket, github, gitlab, shopify, slack, woocommerce } from './services.js';
 import { standard } from './standard.js';
 
-export const BUILT_IN_SCHEMES: readonly WebhookScheme[] = [
+export const BUILT_IN_SCHEMES: readonly BuiltInScheme[] = [
   standard,
   stripe,
   adyen,
