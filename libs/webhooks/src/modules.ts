@@ -27,7 +27,7 @@ import { EndpointHealth } from './operator/endpoint-health.js';
 import { WebhookStatus } from './operator/webhook-status.js';
 import { EventFeed } from './outbound/event-feed.js';
 import { EndpointLeases } from './outbound/endpoint-leases.js';
-import { WorkerTools } from './outbound/endpoint-worker.js';
+import { WorkerTools } from './outbound/worker-tools.js';
 import { Targets } from './outbound/targets.js';
 import { Replayer } from './operator/replayer.js';
 import { WebhookHttpClient } from './outbound/webhook-http-client.js';

@@ -13,7 +13,7 @@ export class BackgroundTasks implements OnApplicationBootstrap, OnModuleDestroy 
   /** The registries of this process's running apps, which `settle()` waits for. */
   static readonly running = new Set<BackgroundTasks>();
 
-  readonly all: BackgroundTask[] = [];
+  all: BackgroundTask[] = [];
 
   constructor(
     readonly queue: RedisQueueClient,
@@ -26,6 +26,12 @@ export class BackgroundTasks implements OnApplicationBootstrap, OnModuleDestroy 
     this.all.push(task);
     if (BackgroundTasks.running.has(this)) task.start();
     return task;
+  }
+
+  /** For a task that ends before the app does. Resolves once it has stopped. */
+  async remove(task: BackgroundTask): Promise<void> {
+    await task.stop();
+    this.all = this.all.filter((each) => each !== task);
   }
 
   onApplicationBootstrap(): void {

@@ -23,8 +23,8 @@ export interface Outgoing {
   failures: number;
   /** Undefined once it is no longer needed. */
   content?: Content;
-  /** False while it exists only in its feed. */
-  hasRow: boolean;
+  /** `none` while it exists only in its feed, `new` in the save that inserts it, and `saved` if an outcome must update its row. */
+  row: 'none' | 'new' | 'saved';
   started?: boolean;
   outcome?: Outcome;
 }
@@ -35,7 +35,7 @@ export class CallQueue {
   inFlight = 0;
   isGone = false;
   /** No call starts until the worker has taken this request and saved it. */
-  slowDown?: SlowDown & { at: number };
+  slowDown?: SlowDown & { calledAt: number; answeredAt: number };
   private target?: Target;
   private bytesInFlight = 0;
   private rate = Infinity;
@@ -67,13 +67,21 @@ export class CallQueue {
     this.startCalls();
   }
 
+  /** Removes and gives the waiting deliveries that match. */
+  withdraw(matches: (delivery: Outgoing) => boolean): Outgoing[] {
+    const withdrawn = this.waiting.filter(matches);
+    if (withdrawn.length > 0) this.waiting = this.waiting.filter((delivery) => !matches(delivery));
+    return withdrawn;
+  }
+
   /** Waits a little for the calls in flight, since their answers are part of the estimate. */
   takeSlowDown(): SlowDown | undefined {
     const { slowDown } = this;
-    if (!slowDown || (this.inFlight > 0 && performance.now() - slowDown.at < BURST_MS)) return undefined;
+    if (!slowDown || (this.inFlight > 0 && performance.now() - slowDown.answeredAt < BURST_MS))
+      return undefined;
     this.slowDown = undefined;
     if (slowDown.acceptedPerSecond === undefined) return slowDown;
-    const recent = [...this.accepted].filter(([bucket]) => bucket * BUCKET_MS > slowDown.at - 1000);
+    const recent = [...this.accepted].filter(([bucket]) => bucket * BUCKET_MS > slowDown.calledAt - 1000);
     return { ...slowDown, acceptedPerSecond: recent.reduce((sum, [, count]) => sum + count, 0) };
   }
 
@@ -136,7 +144,7 @@ export class CallQueue {
   private noteRefusal({ statusCode, retryAfter }: Outcome, startedAt: number): void {
     if (statusCode === GONE) this.isGone = true;
     if (statusCode !== TOO_MANY_REQUESTS && !(statusCode === UNAVAILABLE && retryAfter)) return;
-    this.slowDown ??= { waitMs: 0, at: startedAt };
+    this.slowDown ??= { waitMs: 0, calledAt: startedAt, answeredAt: performance.now() };
     this.slowDown.waitMs = Math.max(this.slowDown.waitMs, retryAfterMs(retryAfter));
     if (statusCode !== TOO_MANY_REQUESTS) return;
     this.slowDown.acceptedPerSecond = 0;

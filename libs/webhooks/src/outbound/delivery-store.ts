@@ -34,7 +34,7 @@ export class DeliveryStore {
   }
 
   /**
-   * Saves progress, then reads the endpoint and its due deliveries, less those whose event ids are `held`. It takes one
+   * Saves progress, then reads the due deliveries, less those whose event ids are `held`, and the endpoint. It takes one
    * round trip, so a processor that freezes holds no lock.
    */
   async saveAndFetch(
@@ -49,15 +49,16 @@ export class DeliveryStore {
     const writes = progressStatements(progress);
     const statements = [
       ...(writes.length > 0 ? ['START TRANSACTION', ...writes, 'COMMIT'] : []),
-      `SELECT * FROM outbound_endpoints WHERE seq = ${seq}`,
       `SELECT event_id, event_type, failures, body FROM outbound_deliveries FORCE INDEX (by_due)
        WHERE endpoint = ${seq} AND status = 'pending' AND next_attempt_at <= ${sqlValue(now)}
        ${held.length > 0 ? `AND event_id NOT IN (${sqlValue(held)})` : ''}
        ORDER BY next_attempt_at, seq LIMIT ${limit}`,
+      // It is read last, so that no delivery goes to where the endpoint pointed before a change that came first.
+      `SELECT * FROM outbound_endpoints WHERE seq = ${seq}`,
     ];
     return this.database.run(async (manager) => {
       const results = await manager.query<unknown[]>(statements.join(';'));
-      const [rows, due] = results.slice(-2) as [Record<string, unknown>[], DueRow[]];
+      const [due, rows] = results.slice(-2) as [DueRow[], Record<string, unknown>[]];
       this.count(progress);
       return { endpoint: hydrate(manager, Endpoint, rows).at(0), due };
     });
@@ -80,7 +81,7 @@ export class DeliveryStore {
     }
     return rows.flatMap(({ event_id, event_type, failures, body }) => {
       const content = body ? jsonContent(body) : contents.get(event_id);
-      return content ? { event_id, event_type, failures, content, hasRow: true } : [];
+      return content ? { event_id, event_type, failures, content, row: 'saved' } : [];
     });
   }
 

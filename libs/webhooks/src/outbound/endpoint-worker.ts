@@ -1,46 +1,19 @@
-import { Injectable, Logger } from '@nestjs/common';
-import { BackgroundTask, Clock, type PassResult } from '#platform';
-import { OutboundSettings } from '../endpoints/outbound-settings.js';
+import { Logger } from '@nestjs/common';
+import type { BackgroundTask, PassResult } from '#platform';
 import { allowedRate, isPaused } from '../endpoints/throttle.js';
 import type { Endpoint } from '../storage/entities.js';
 import { CallQueue, type Outgoing } from './call-queue.js';
-import { Caller } from './caller.js';
-import { DeliveryStore } from './delivery-store.js';
 import type { CursorColumn, Feed, Message } from './feed.js';
-import { Feeds, PAGE_SIZE } from './feeds.js';
+import { PAGE_SIZE } from './feeds.js';
 import type { Attempted, Progress } from './progress-statements.js';
-import { Targets } from './targets.js';
+import { UnsavedDeliveries } from './unsaved-deliveries.js';
+import type { WorkerTools } from './worker-tools.js';
 
 const SAVE_AFTER_MS = 100;
-/** A page waits this long for its calls to end, so that most deliveries are written only once. */
-const LONGEST_UNSAVED_MS = 1000;
-const MAX_UNSAVED_PAGES = 100;
-const MAX_UNSAVED_DELIVERIES = 3000;
 const MAX_FETCHED = 1000;
 /** After about this long an endpoint is offered to all processors again, so that endpoints spread over them. */
 const TERM_MS = 300_000;
 const TERM_WITHOUT_KEY_MS = 5000;
-
-/** A page of a feed whose deliveries have no rows yet. */
-interface UnsavedPage {
-  deliveries: Outgoing[];
-  column: CursorColumn;
-  cursor: string;
-  /** When it is saved even if some of its calls have not ended, by `performance.now()`. */
-  saveBy: number;
-}
-
-@Injectable()
-export class WorkerTools {
-  constructor(
-    readonly store: DeliveryStore,
-    readonly feeds: Feeds,
-    readonly caller: Caller,
-    readonly targets: Targets,
-    readonly settings: OutboundSettings,
-    readonly clock: Clock,
-  ) {}
-}
 
 /**
  * Serves one endpoint: when woken, it reads a page of a feed, makes the calls, and saves the outcomes. The feed already
@@ -49,14 +22,11 @@ export class WorkerTools {
  */
 export class EndpointWorker {
   private readonly calls: CallQueue;
-  private readonly reading = this.loop(() => this.readPage());
-  private readonly saving = this.loop(() => this.saveAndFetch());
+  private readonly reading: BackgroundTask;
+  private readonly saving: BackgroundTask;
+  private readonly unsaved = new UnsavedDeliveries();
   private readonly startedAt = performance.now();
   private termMs = TERM_MS * (0.5 + Math.random());
-  private readonly pages: UnsavedPage[] = [];
-  /** The event ids of the rows that are in memory, which a fetch must leave out. */
-  private readonly held = new Set<string>();
-  private finished: Attempted[] = [];
   /** How far each feed has been read, which may be ahead of the endpoint's row. */
   private readonly cursors = { event_cursor: 0, webhook_cursor: 0 };
   /** The feeds that may have more, in the order in which they get their turns. */
@@ -80,8 +50,10 @@ export class EndpointWorker {
       this.onFinished(each, error),
     );
     this.configureCalls();
-    this.reading.start();
-    this.saving.start();
+    this.reading = tools.tasks.add(`read for ${endpoint.id}`, () => this.unlessFailed(() => this.readPage()));
+    this.saving = tools.tasks.add(`save for ${endpoint.id}`, () =>
+      this.unlessFailed(() => this.saveAndFetch()),
+    );
   }
 
   get shouldHandOver(): boolean {
@@ -111,19 +83,15 @@ export class EndpointWorker {
     this.calls.configure(undefined);
     // After a failure too, the next worker must not add its calls to those of this one.
     if (this.calls.inFlight > 0) await new Promise<void>((resolve) => (this.endWait = resolve));
-    await this.reading.stop();
-    await this.saving.wake();
-    await this.saving.stop();
+    for (const task of [this.reading, this.saving]) await this.tools.tasks.remove(task);
+    await this.unlessFailed(() => this.saveAndFetch());
     clearTimeout(this.saveTimer);
     await this.onStopped(this.failure);
   }
 
   /** After an error, memory and MySQL may disagree, so a new worker starts again from what MySQL holds. */
-  private loop(pass: () => Promise<PassResult>): BackgroundTask {
-    const guarded = async (): Promise<PassResult> => (this.failure ? 'done' : pass());
-    return new BackgroundTask('serve an endpoint', guarded, {}, async (failure) => {
-      if (failure) this.fail(failure.error as Error);
-    });
+  private async unlessFailed(pass: () => Promise<PassResult>): Promise<PassResult | void> {
+    if (!this.failure) return pass().catch((error: Error) => this.fail(error));
   }
 
   private fail(error: Error): void {
@@ -136,9 +104,7 @@ export class EndpointWorker {
   }
 
   private get hasRoom(): boolean {
-    if (this.sendsAtOnce && this.calls.waiting.length >= PAGE_SIZE) return false;
-    const unsaved = this.pages.reduce((sum, { deliveries }) => sum + deliveries.length, 0);
-    return unsaved < MAX_UNSAVED_DELIVERIES && this.pages.length < MAX_UNSAVED_PAGES;
+    return !this.unsaved.isFull && !(this.sendsAtOnce && this.calls.waiting.length >= PAGE_SIZE);
   }
 
   private async readPage(): Promise<PassResult> {
@@ -168,24 +134,19 @@ export class EndpointWorker {
       event_type: type,
       content: sendsAtOnce ? content : undefined,
       failures: 0,
-      hasRow: false,
+      row: 'none',
       started: false,
       outcome: undefined,
     }));
     this.cursors[column] = Number(cursor);
-    this.pages.push({
-      deliveries,
-      column,
-      cursor,
-      saveBy: sendsAtOnce ? performance.now() + LONGEST_UNSAVED_MS : 0,
-    });
+    this.unsaved.addPage(column, cursor, deliveries, sendsAtOnce);
     if (sendsAtOnce) this.calls.add(deliveries);
     this.saveSoon();
   }
 
   private onFinished(delivery: Outgoing, error?: Error): void {
     if (error) this.fail(error);
-    else this.finished.push(delivery as Attempted);
+    else this.unsaved.addOutcome(delivery as Attempted);
     if (this.calls.inFlight === 0) this.endWait?.();
     if (this.isWaitingForRoom && this.calls.waiting.length < PAGE_SIZE) void this.reading.wake();
     // Half of what was fetched lasts while MySQL fetches more.
@@ -206,52 +167,32 @@ export class EndpointWorker {
     this.fetchSize = Math.min(usual, Math.ceil(2 * allowedRate(this.endpoint, clock.now())));
     const room = Math.max(0, this.fetchSize - this.calls.waiting.length);
     // One row more than there is room for tells whether there is a backlog.
-    const { endpoint, due } = await store.saveAndFetch(progress, [...this.held], room + 1);
+    const { endpoint, due } = await store.saveAndFetch(progress, [...this.unsaved.held], room + 1);
     this.adopt(endpoint, progress.cursors);
     this.hasBacklog = due.length > room;
 
     const deliveries = this.calls.canSend
       ? await store.withContents(this.endpoint.seq, due.slice(0, room))
       : [];
-    for (const { event_id } of deliveries) this.held.add(event_id);
+    for (const { event_id } of deliveries) this.unsaved.held.add(event_id);
     this.calls.add(deliveries);
-    if (this.pages.length > 0 || this.calls.slowDown) this.saveSoon();
+    if (this.unsaved.hasPages || this.calls.slowDown) this.saveSoon();
     if (this.isWaitingForRoom) void this.reading.wake();
     const isStarved = this.calls.canSend && this.calls.waiting.length < this.fetchSize >> 1;
     return this.hasBacklog && isStarved ? 'more' : 'done';
   }
 
   private takeProgress(): Progress {
-    const { calls, endpoint } = this;
-    const isReady = ({ deliveries, saveBy }: UnsavedPage): boolean =>
-      !this.sendsAtOnce || performance.now() > saveBy || deliveries.every(({ outcome }) => outcome);
-    // The cursor cannot skip a page, so pages are taken from the oldest on.
-    const firstUnready = this.pages.findIndex((page) => !isReady(page));
-    const pages = this.pages.splice(0, firstUnready < 0 ? Infinity : firstUnready);
-    const added = pages.flatMap(({ deliveries }) => deliveries);
-    const isAdded = new Set(added);
-
+    const { calls, endpoint, unsaved } = this;
+    const taken = unsaved.take(this.sendsAtOnce);
     // Deliveries that have not started leave memory once they have rows, and are fetched again in their turn.
-    const leaves = (delivery: Outgoing): boolean => !calls.canSend || isAdded.has(delivery);
-    for (const { event_id } of calls.waiting.filter(leaves)) this.held.delete(event_id);
-    calls.waiting = calls.waiting.filter((delivery) => !leaves(delivery));
-
-    const attempted = this.finished.filter((delivery) => delivery.hasRow || isAdded.has(delivery));
-    this.finished = this.finished.filter((delivery) => !delivery.hasRow && !isAdded.has(delivery));
-    for (const { event_id } of attempted) this.held.delete(event_id);
-    for (const delivery of added.filter(({ started, outcome }) => started && !outcome)) {
-      delivery.hasRow = true;
-      this.held.add(delivery.event_id);
-    }
+    for (const { event_id } of calls.withdraw(({ row }) => !calls.canSend || row === 'new'))
+      unsaved.held.delete(event_id);
 
     // A 410 or a request to slow down is saved now, and no call starts until the saved row has been read.
     if (!calls.canSend) calls.configure(undefined);
     calls.isGone = false;
-    const [now, cursors] = [
-      this.tools.clock.date(),
-      new Map(pages.map(({ column, cursor }) => [column, cursor])),
-    ];
-    return { endpoint, now, added, cursors, attempted, slowDown: calls.takeSlowDown() };
+    return { ...taken, endpoint, now: this.tools.clock.date(), slowDown: calls.takeSlowDown() };
   }
 
   private adopt(endpoint: Endpoint | undefined, saved: Progress['cursors']): void {
@@ -264,7 +205,7 @@ export class EndpointWorker {
       endpoint.status === 'deleted' ||
       this.tools.feeds.all.some(wentBack)
     ) {
-      this.pages.length = 0;
+      this.unsaved.dropPages();
       return void this.stop();
     }
     if (before.status === 'enabled' && endpoint.status === 'disabled') {

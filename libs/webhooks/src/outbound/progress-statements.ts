@@ -46,7 +46,7 @@ export function progressStatements(progress: Progress): string[] {
   if (added.length > 0) statements.push(insertDeliveries(endpoint.seq, added.map(toRow), now));
   if (attempted.length > 0) statements.push(logAttempts(progress));
 
-  const succeeded = attempted.filter(({ hasRow, outcome }) => hasRow && isSuccess(outcome.statusCode));
+  const succeeded = attempted.filter(({ row, outcome }) => row === 'saved' && isSuccess(outcome.statusCode));
   const failed = attempted.filter(({ outcome }) => !isSuccess(outcome.statusCode));
   if (succeeded.length > 0) statements.push(markSucceeded(endpoint, succeeded));
   if (failed.length > 0) statements.push(...markFailed(progress, failed));

@@ -5,8 +5,9 @@ import { type BackgroundTask, BackgroundTasks, type PassResult, RedisQueueClient
 import { WebhookStore } from '../inbound/webhook-store.js';
 import type { Endpoint } from '../storage/entities.js';
 import { EndpointLeases } from './endpoint-leases.js';
-import { EndpointWorker, WorkerTools } from './endpoint-worker.js';
+import { EndpointWorker } from './endpoint-worker.js';
 import { announce, OUTBOUND_CHANNEL } from './outbound-channel.js';
+import { WorkerTools } from './worker-tools.js';
 
 const LOOK_EVERY_MS = 500;
 /** Leases are not renewed during a shutdown, so the wait for calls in flight must end before they lapse. */

@@ -5,18 +5,18 @@ import { type BuiltInScheme, header, requiredHeader } from './scheme.js';
 
 export const stripe: BuiltInScheme = {
   ...hmacScheme({
-  name: 'stripe',
-  commaFreeSecrets: true,
-  encoding: 'hex',
-  prefix: ({ timestamp }) => `${timestamp}.`,
-  read(request) {
-    const list = requiredHeader(request, 'stripe-signature');
-    return { signatures: labelled(list, ',', 'v1='), timestamp: labelled(list, ',', 't=')[0] ?? '' };
-  },
-  write: (signature, { timestamp }) => ({ 'stripe-signature': `t=${timestamp},v1=${signature}` }),
-  identify: ({ body }) => ({ id: textField(body, 'id'), type: textField(body, 'type') }),
-  sample: (id, type) => ({ id, object: 'event', type, data: { object: {} } }),
-}),
+    name: 'stripe',
+    commaFreeSecrets: true,
+    encoding: 'hex',
+    prefix: ({ timestamp }) => `${timestamp}.`,
+    read(request) {
+      const list = requiredHeader(request, 'stripe-signature');
+      return { signatures: labelled(list, ',', 'v1='), timestamp: labelled(list, ',', 't=')[0] ?? '' };
+    },
+    write: (signature, { timestamp }) => ({ 'stripe-signature': `t=${timestamp},v1=${signature}` }),
+    identify: ({ body }) => ({ id: textField(body, 'id'), type: textField(body, 'type') }),
+    sample: (id, type) => ({ id, object: 'event', type, data: { object: {} } }),
+  }),
   // Paybelt stores the id of the intent. Those of its charges are known only from Stripe's webhooks.
   linkedIds: (body) => body.match(/(?<=")(?:ch|py)_\w{7,250}(?=")/g) ?? [],
 };
