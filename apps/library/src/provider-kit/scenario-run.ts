@@ -5,7 +5,9 @@ import type { ProviderTest, ScenarioResult } from './provider-test.js';
 import { asAction, type Scenario } from './scenario.js';
 import type { TestDeployment } from './test-deployment.js';
 
-const SETTLE_MS = 30_000;
+/** The delay between two checks grows with an operation's age, so one stall of the machine stretches all that follows. */
+const SETTLE_MS = 60_000;
+const LOOK_EVERY_MS = 100;
 /** Without idempotency keys a lost request is never sent again, so its operation stays open. */
 const CHECKS_OF_AN_OPEN_OPERATION = 2;
 const RETURN_URL = 'https://shop.example/return';
@@ -13,6 +15,7 @@ const RETURN_URL = 'https://shop.example/return';
 /** Plays the shop and the payer in each scenario, and judges how it ends. */
 export class ScenarioRun {
   private readonly payersDone = new Set<Scenario>();
+  private nextList?: Promise<{ data: PaymentView[] }>;
 
   constructor(
     private readonly test: ProviderTest,
@@ -28,7 +31,7 @@ export class ScenarioRun {
     const wanted = waitsForPayer ? 'requires_action' : operation === 'refund' ? 'succeeded' : 'authorized';
     await waitUntil(async () => {
       if (!waitsForPayer) await this.letPayerAct(scenario);
-      const { status } = await this.paymentOf(scenario);
+      const status = await this.paymentStatusOf(scenario);
       return status === wanted || !['queued', 'pending', 'requires_action'].includes(status);
     });
     const { status, status_reason } = await this.paymentOf(scenario);
@@ -104,8 +107,8 @@ export class ScenarioRun {
   /** Once, when the payment waits for its payer. No check runs beside the payer, so that what a check moves shows. */
   private async letPayerAct(scenario: Scenario): Promise<void> {
     if (!this.test.actAsPayer || this.payersDone.has(scenario)) return;
+    if ((await this.paymentStatusOf(scenario)) !== 'requires_action') return;
     const payment = await this.paymentOf(scenario);
-    if (payment.status !== 'requires_action') return;
     this.payersDone.add(scenario);
     scenario.withholdsChecks = true;
     await asAction(scenario, () => this.test.actAsPayer!(payment));
@@ -127,8 +130,17 @@ export class ScenarioRun {
     return this.deployment.request('GET', `/payments/${paymentId}`);
   }
 
+  /** All scenarios share one read. With one each they would starve the processor, which runs on the same thread. */
+  private async paymentStatusOf({ paymentId }: Scenario): Promise<string> {
+    const { data } = await (this.nextList ??= sleep(LOOK_EVERY_MS).then(() => {
+      this.nextList = undefined;
+      return this.deployment.request('GET', '/payments?limit=100');
+    }));
+    return data.find(({ id }) => id === paymentId)?.status ?? 'queued';
+  }
+
   private async statusOf(scenario: Scenario): Promise<string> {
-    if (scenario.operation !== 'refund') return (await this.paymentOf(scenario)).status;
+    if (scenario.operation !== 'refund') return this.paymentStatusOf(scenario);
     const { data } = await this.deployment.request<{ data: RefundView[] }>(
       'GET',
       `/payments/${scenario.paymentId}/refunds`,
@@ -151,5 +163,5 @@ function halfOf(amount: string): string {
 /** Gives up silently, because the judgment afterwards says what did not happen. */
 export async function waitUntil(isDone: () => boolean | Promise<boolean>): Promise<void> {
   const deadline = performance.now() + SETTLE_MS;
-  while (performance.now() < deadline && !(await isDone())) await sleep(100);
+  while (performance.now() < deadline && !(await isDone())) await sleep(LOOK_EVERY_MS);
 }

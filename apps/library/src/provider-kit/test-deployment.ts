@@ -23,9 +23,10 @@ const QUIET = { logger: false, abortOnError: false } as const;
 /** A gateway and a processor in this process, with one provider. */
 export class TestDeployment {
   private readonly key = randomBytes(16).toString('hex');
-  private readonly processors: INestMicroservice[] = [];
+  private readonly closings: Promise<unknown>[] = [];
   private readonly links: Link[] = [];
   private gateway?: NestFastifyApplication;
+  private processor?: INestMicroservice;
 
   constructor(
     private readonly provider: PaymentProvider,
@@ -53,7 +54,7 @@ export class TestDeployment {
         ...QUIET,
       },
     );
-    this.processors.push(processor);
+    this.processor = processor;
     await processor.listen();
   }
 
@@ -66,6 +67,9 @@ export class TestDeployment {
   /** Cuts the processor off for good. To Redis and MySQL that is the same as its death. */
   crashProcessor(): void {
     for (const link of this.links.splice(0)) link.cut();
+    // Without its servers it takes seconds to close, so that begins now.
+    this.closings.push(Promise.allSettled([this.processor?.close()]));
+    this.processor = undefined;
   }
 
   /** Resolves to the answer's JSON, and throws unless it is a success. */
@@ -81,8 +85,8 @@ export class TestDeployment {
   }
 
   async stop(): Promise<void> {
-    await Promise.allSettled([this.gateway, ...this.processors].map(async (app) => app?.close()));
-    this.crashProcessor();
+    await Promise.allSettled([this.gateway?.close(), this.processor?.close(), ...this.closings]);
+    for (const link of this.links) link.cut();
   }
 
   private options(overrides: PaybeltOptions['settings'] = {}): PaybeltOptions {
