@@ -8,9 +8,9 @@ export default {
   rootDir: '..',
   roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
   testRegex: '\\.spec\\.ts$',
-  testTimeout: 60_000,
+  testTimeout: 120_000,
   randomize: true,
-  // A test file keeps servers and apps busy beside itself, but on two cores it mostly waits for them.
+  // A test file keeps servers and apps busy beside itself. Two workers use about three quarters of two cores.
   maxWorkers: Math.min(4, Math.max(2, Math.floor(availableParallelism() / 2))),
   workerIdleMemoryLimit: '1GB',
   testSequencer: '<rootDir>/test/support/sequencer.mjs',

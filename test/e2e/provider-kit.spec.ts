@@ -107,7 +107,7 @@ it("passes Stripe, its checkout, PayPal and the manual's bank", async () => {
     testManualsBank(),
   ]);
   expect(results.map((each) => (Array.isArray(each) ? each.length : String(each)))).toEqual([24, 28, 34, 6]);
-}, 180_000);
+}, 300_000);
 
 it('passes an honest bank without keys, and names what is wrong with other adapters', async () => {
   const [honest, boasting, hasty, eager] = await Promise.all([
@@ -127,4 +127,4 @@ it('passes an honest bank without keys, and names what is wrong with other adapt
   expect(String(hasty)).toContain(
     'A charge with a crash after the request: its status is failed, and money moved once',
   );
-}, 180_000);
+}, 300_000);

@@ -13,7 +13,7 @@ import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { FIRST_PAYMENTS, postJson } from '../support/up.js';
 import { type Image, replayDockerfile } from './dockerfile.js';
-import { shell } from './shell.js';
+import { INSTALL_TIMEOUT_MS, shell } from './shell.js';
 
 const folder = makeTempFolder('containers');
 const composeText = readFileSync('docker-compose.yml', 'utf8');
@@ -69,7 +69,7 @@ beforeAll(async () => {
   await server.query(`CREATE USER limited IDENTIFIED BY '${MYSQL_PASSWORD}'`);
   await server.query(`GRANT ALL ON ${MYSQL_DATABASE}.* TO limited`);
   await server.query(`RENAME USER ${account} TO unlimited, limited TO ${account}`);
-}, 400_000);
+}, INSTALL_TIMEOUT_MS);
 
 afterAll(async () => {
   await Promise.all([...started.map((app) => app.kill()), redis?.stop(), mysql?.stop()]);
@@ -102,7 +102,7 @@ it('gives the apps time to drain', () => {
 it('migrates, turns healthy, stores payments and stops cleanly', async () => {
   const migrate = await run('migrate');
   await migrate.exited;
-  expect(migrate.output).toMatch(/The schema is up to date.\n$/);
+  expect(migrate.stdout).toMatch(/The schema is up to date.\n$/);
   expect((await migrate.exited).code).toBe(0);
   const doctor = await run('migrate', ['doctor']);
   await doctor.exited;
@@ -130,4 +130,4 @@ it('migrates, turns healthy, stores payments and stops cleanly', async () => {
   });
   expect(await Promise.all(apps.map((app) => app.stop()))).toEqual(Array(4).fill({ code: 0, signal: null }));
   expect(await gateway.healthy()).toBe(false);
-}, 120_000);
+}, 200_000);

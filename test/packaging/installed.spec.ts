@@ -8,7 +8,7 @@ import { until } from '../support/until.js';
 import { FIRST_PAYMENTS, postJson, startUp } from '../support/up.js';
 import { useServers } from '../support/use-servers.js';
 import { brokenLinks } from './links.js';
-import { copySource, shell, USER_ENV } from './shell.js';
+import { copySource, INSTALL_TIMEOUT_MS, shell, USER_ENV } from './shell.js';
 
 const servers = useServers();
 const folder = makeTempFolder('installed');
@@ -63,9 +63,9 @@ describe('installed from its tarball', () => {
     await install(sources['npm pack']);
     // This fails unless the example compiles against the package's declarations.
     await shell('npm run build', project);
-  }, 400_000);
+  }, INSTALL_TIMEOUT_MS);
 
-  it('runs the main job and serves the console', expectMainJobAndConsole, 120_000);
+  it('runs the main job and serves the console', expectMainJobAndConsole, 200_000);
 
   it("passes the example's tests", async () => {
     expect(await shell('npm test', project)).toMatch(/pass 4\n. fail 0/);
@@ -97,10 +97,14 @@ describe('installed from its tarball', () => {
   });
 });
 
-it('installed from a git URL, it runs the main job and serves the console', async () => {
-  await install(sources['a git URL']);
-  await expectMainJobAndConsole();
-}, 400_000);
+it(
+  'installed from a git URL, it runs the main job and serves the console',
+  async () => {
+    await install(sources['a git URL']);
+    await expectMainJobAndConsole();
+  },
+  INSTALL_TIMEOUT_MS,
+);
 
 async function expectPageWithAssets(url: string) {
   const page = await fetch(url);

@@ -9,10 +9,11 @@ import { until } from '../support/until.js';
 import { useRedis } from '../support/use-servers.js';
 import { brokenLinks } from './links.js';
 import { JEST_VERSIONS, nestProjectFiles } from './queue-package-project.js';
-import { copySource, shell } from './shell.js';
+import { copySource, INSTALL_TIMEOUT_MS, shell } from './shell.js';
 
 const README = 'libs/queue/README.md';
-const servers = useRedis();
+// The examples share the names of queues, and move the clock.
+const servers = useRedis({}, true);
 const folder = makeTempFolder('queue-package');
 const projectOf = (version: number) => join(folder, `nest-${version}`);
 const run = (line: string, version = 12) =>
@@ -42,10 +43,10 @@ beforeAll(async () => {
   await pack();
   const install = example(README, 'npm install');
   await Promise.all([
-    run(`${install.replace('microservices@12', 'microservices@11')}npx tsc`, 11),
-    run(`${install}npx tsc\n${example('libs/queue/examples/README.md', 'cp -r')}`, 12),
+    shell(`${install.replace('microservices@12', 'microservices@11')}npx tsc`, projectOf(11)),
+    shell(`${install}npx tsc\n${example('libs/queue/examples/README.md', 'cp -r')}`, projectOf(12)),
   ]);
-}, 400_000);
+}, INSTALL_TIMEOUT_MS);
 
 describe.each([11, 12])('on Nest %i', (version) => {
   it.each(['main.mjs', 'main.cjs'])("runs its README's first example as %s", async (file) => {
@@ -122,6 +123,7 @@ describe('the shipped examples', () => {
   it('take a reminder with an id and a delay from Python, once', async () => {
     for (const _ of [1, 2]) expect((await start('reminders.py', '1001', '3600').exited).code).toBe(0);
     const listener = start('reminders.js');
+    await listener.untilOutput(/Waiting/);
     await afterDelay('reminders', 3_600_000);
     await listener.untilOutput(/unpaid/);
     expect(listener.output).toBe('Waiting for reminders\nOrder 1001 is still unpaid (reminder-1001)\n');

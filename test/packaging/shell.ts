@@ -2,6 +2,9 @@ import { cpSync } from 'node:fs';
 import { basename, delimiter } from 'node:path';
 import { type Env, PaybeltProcess } from '../support/paybelt-process.js';
 
+/** An install waits for the registry, and for the CPU that other tests leave. */
+export const INSTALL_TIMEOUT_MS = 900_000;
+
 /** The machine's own environment, for its npm settings, less all that would lend the checkout's tools. */
 export const USER_ENV: Env = {
   ...Object.fromEntries(
