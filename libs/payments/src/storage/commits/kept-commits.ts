@@ -6,6 +6,8 @@ import { overwriteCells, type RowEdit } from './overwrite-cells.js';
 import * as scripts from './kept-scripts.js';
 import { signCopy, sqlOfCopy } from './signed-copy.js';
 
+type Argument = string | number | Buffer;
+
 export const LOSS_CAUSES = ['mysql_went_back', 'redis_lost_data', 'webhooks_lost'] as const;
 
 /** Commits that could not be put back. The times are in milliseconds since 1970. */
@@ -69,12 +71,16 @@ export class KeptCommits {
     await this.run(scripts.DROP, id);
   }
 
-  /** False if healing has begun since that epoch, so that the links may be those of a server that was given up. */
+  /**
+   * Resolves once Redis's replicas have the links too, and with them the copies that were saved before. False if
+   * healing has begun since that epoch, so that the links may be those of a server that was given up.
+   */
   async confirm(epoch: number, links: readonly CommitLink[]): Promise<boolean> {
     const texts = links.map((link) =>
       [link.position, link.previous, link.id, link.first_row ?? ''].join(' '),
     );
-    return (await this.run(scripts.CONFIRM, epoch, ...texts)) === 1;
+    const call = this.evalArguments(scripts.CONFIRM, [epoch, ...texts]);
+    return (await this.queue.durableCommand(this.keys.state, 'EVAL', ...call).catch(asOutage)) === 1;
   }
 
   async linksAfter(position: string, limit: number): Promise<CommitLink[]> {
@@ -174,12 +180,16 @@ export class KeptCommits {
     );
   }
 
-  private run<Reply>(script: string, ...args: (string | number | Buffer)[]): Promise<Reply> {
-    const keys = Object.values(this.keys);
-    return this.command('EVAL', script, keys.length, ...keys, ...args);
+  private run<Reply>(script: string, ...args: Argument[]): Promise<Reply> {
+    return this.command('EVAL', ...this.evalArguments(script, args));
   }
 
-  private command<Reply>(name: string, ...args: (string | number | Buffer)[]): Promise<Reply> {
+  private evalArguments(script: string, args: Argument[]): Argument[] {
+    const keys = Object.values(this.keys);
+    return [script, keys.length, ...keys, ...args];
+  }
+
+  private command<Reply>(name: string, ...args: Argument[]): Promise<Reply> {
     return this.queue.command<Reply>(this.keys.state, name, ...args).catch(asOutage);
   }
 

@@ -101,6 +101,8 @@ for place = 2, #ARGV do
     redis.call('HSET', state, 'position', position, 'last_id', id)
   end
 end
+-- Another processor may have confirmed these links, and a WAIT passes at once after a script that wrote nothing.
+redis.call('HINCRBY', state, 'confirmations', 1)
 return 1`;
 
 /** ARGV: the epoch and `healing` that were read, the new epoch, the server. Returns 0 if the state has changed. */
