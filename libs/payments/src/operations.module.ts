@@ -6,7 +6,7 @@ import { PaymentStorageModule } from './storage.module.js';
 import { OrderAdmission } from './intake/order-admission.js';
 import { OperationHooks } from './operations/operation-hooks.js';
 import { OperationQueue } from './operations/operation-queue.js';
-import { OperationStatus } from './operations/operation-status.js';
+import { OperationChecks } from './operations/operation-checks.js';
 import { OverdueSweep } from './operations/overdue-sweep.js';
 import { PaymentRefresher } from './operations/requests/payment-refresher.js';
 import { ProviderReports } from './operations/requests/provider-reports.js';
@@ -27,7 +27,7 @@ const FOR_LISTENERS = [OperationRunner, RequestRecorder, ProviderReports];
 
 @Module({
   imports: [ReadingModule],
-  providers: [...SHARED, ...FOR_CONTROLLERS, RefundTargetReader, OperationStatus],
+  providers: [...SHARED, ...FOR_CONTROLLERS, RefundTargetReader, OperationChecks],
   exports: [...SHARED, ...FOR_CONTROLLERS],
 })
 export class OperationsGatewayModule {}

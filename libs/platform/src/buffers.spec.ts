@@ -1,5 +1,5 @@
 import { freeBuffers } from './buffers.js';
-import { collectYoungGarbage } from './garbage.js';
+import { allowForcedCollections, collectYoungGarbage } from './garbage.js';
 
 const MIB = 2 ** 20;
 const heldMib = () => process.memoryUsage().arrayBuffers / MIB;
@@ -13,6 +13,7 @@ it('frees a buffer at once, and leaves one alone that shares its memory', () => 
 });
 
 it('collects buffers that are no longer used', () => {
+  allowForcedCollections();
   const before = heldMib();
   for (let n = 0; n < 24; n++) {
     Buffer.alloc(MIB);

@@ -1,5 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
+import { allowForcedCollections } from './garbage.js';
 
 export interface RunningApp {
   close(): Promise<void>;
@@ -45,4 +46,5 @@ function tuneGarbageCollection(): void {
   // When many requests wait at once, V8 concludes that such objects live long, and from then on allocates them in
   // the old generation. There each keeps all that it points to until a full collection, which cost a quarter of the CPU time.
   setFlagsFromString('--no-allocation-site-pretenuring');
+  allowForcedCollections();
 }

@@ -94,7 +94,7 @@ export interface PaymentResolution extends Operator {
   force?: boolean;
 }
 
-export const REFUND_STATUSES = [
+export const OPERATION_STATUSES = [
   'queued',
   'pending',
   'succeeded',
@@ -102,7 +102,7 @@ export const REFUND_STATUSES = [
   'needs_review',
   'rejected',
 ] as const;
-export type RefundStatus = (typeof REFUND_STATUSES)[number];
+export type OperationStatus = (typeof OPERATION_STATUSES)[number];
 
 /** A stored refund as the API and events show it. */
 export interface RefundView {
@@ -114,7 +114,7 @@ export interface RefundView {
   order_ref?: string | null;
   /** Who asked for it. Null if it was made at the provider. */
   client?: string | null;
-  status: RefundStatus;
+  status: OperationStatus;
   status_reason: string | null;
   /** Null while a refund of "what is left" waits for its payment. */
   amount: string | null;

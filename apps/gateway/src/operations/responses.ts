@@ -1,6 +1,6 @@
 import { ApiExtraModels, ApiProperty, ApiPropertyOptional, refs } from '@nestjs/swagger';
 import { ANSWER_STATUSES, type QueuedRefund, type ReviewResult } from '#payments';
-import { REFUND_STATUSES, type RefundStatus, type RefundView, STORED_STATUSES } from '#topology';
+import { OPERATION_STATUSES, type OperationStatus, type RefundView, STORED_STATUSES } from '#topology';
 
 // The shapes of the answers, for the OpenAPI document.
 
@@ -37,7 +37,7 @@ export class StoredRefund implements RefundView {
   @ApiPropertyOptional(TEXT) order_ref?: string | null;
   @ApiPropertyOptional({ ...TEXT, description: 'Who asked for it. Null if it was made at the provider' })
   client?: string | null;
-  @ApiProperty({ type: String, enum: REFUND_STATUSES }) status!: RefundStatus;
+  @ApiProperty({ type: String, enum: OPERATION_STATUSES }) status!: OperationStatus;
   @ApiProperty(TEXT) status_reason!: string | null;
   @ApiProperty({ ...TEXT, example: '20.0000' }) amount!: string | null;
   @ApiProperty(TEXT) currency!: string | null;

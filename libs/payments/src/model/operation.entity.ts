@@ -1,5 +1,5 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
-import { REFUND_STATUSES, type RefundStatus } from '#topology';
+import { OPERATION_STATUSES, type OperationStatus } from '#topology';
 import { AS_JSON, AS_TEXT } from './transformers.js';
 
 export const OPERATION_KINDS = ['charge', 'capture', 'cancel', 'refund', 'complete'] as const;
@@ -26,8 +26,8 @@ export class Operation {
   kind!: OperationKind;
 
   /** `queued` waits for its payment's outcome, and `pending` is with the runner. */
-  @Column('enum', { enum: REFUND_STATUSES })
-  status!: RefundStatus;
+  @Column('enum', { enum: OPERATION_STATUSES })
+  status!: OperationStatus;
 
   @Column('varchar', { length: 500, nullable: true })
   status_reason!: string | null;

@@ -1,4 +1,4 @@
-import type { RefundStatus, StoredStatus } from '#topology';
+import type { OperationStatus, StoredStatus } from '#topology';
 import type { OperationKind } from './operation.entity.js';
 import type { AnswerStatus } from './provider.js';
 
@@ -48,7 +48,7 @@ export interface OperationEntry {
   type: 'operation';
   kind: Exclude<OperationKind, 'charge'>;
   id: string;
-  status: RefundStatus;
+  status: OperationStatus;
   amount?: string;
   reason?: string;
   client?: string;

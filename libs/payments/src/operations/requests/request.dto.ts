@@ -1,7 +1,7 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsBoolean, IsIn, IsOptional, ValidateIf } from 'class-validator';
 import { FastValidation, PageQuery, Satisfies } from '#platform';
-import { REFUND_STATUSES, type RefundStatus } from '#topology';
+import { OPERATION_STATUSES, type OperationStatus } from '#topology';
 import {
   METADATA_LIMITS,
   metadataProblem,
@@ -96,7 +96,7 @@ export class ResolveDto extends ResolveRefundDto {
 }
 
 export class RefundQuery extends PageQuery {
-  @ApiProperty({ type: String, enum: REFUND_STATUSES })
-  @IsIn(REFUND_STATUSES)
-  status!: RefundStatus;
+  @ApiProperty({ type: String, enum: OPERATION_STATUSES })
+  @IsIn(OPERATION_STATUSES)
+  status!: OperationStatus;
 }

@@ -1,4 +1,4 @@
-import type { AuditMessage, RefundStatus } from '#topology';
+import type { AuditMessage, OperationStatus } from '#topology';
 import type { NewEvent } from '../../events/event-log.js';
 import { fromTenThousandths, toTenThousandths } from '../../model/money.js';
 import type { Payment } from '../../model/payment.entity.js';
@@ -93,7 +93,7 @@ export class PaymentChange implements PaymentState {
   }
 
   /** For any operation but the charge. `by` is the client that gave this status, if not the one that asked. */
-  setOperationStatus(operation: Operation, status: RefundStatus, reason?: string, by?: string): Operation {
+  setOperationStatus(operation: Operation, status: OperationStatus, reason?: string, by?: string): Operation {
     const wasPaid =
       (this.operations.find(({ id }) => id === operation.id) ?? operation).status === 'succeeded';
     const saved = this.save(operation, { status, status_reason: reason ?? null, updated_at: this.at });

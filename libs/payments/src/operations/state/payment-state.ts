@@ -1,4 +1,4 @@
-import type { RefundStatus } from '#topology';
+import type { OperationStatus } from '#topology';
 import { toTenThousandths } from '../../model/money.js';
 import { capturedAmount, type Payment } from '../../model/payment.entity.js';
 import { OPEN_STATUSES } from '../../model/transitions.js';
@@ -11,7 +11,7 @@ export interface PaymentState {
 }
 
 /** A refund in one of these statuses has moved money or still may. */
-export const LIVE_STATUSES: readonly RefundStatus[] = ['pending', 'succeeded', 'needs_review'];
+export const LIVE_STATUSES: readonly OperationStatus[] = ['pending', 'succeeded', 'needs_review'];
 
 /** Every field is spelled out, because a spread costs several times as much and this is on each operation's path. */
 export function newOperation(
@@ -44,7 +44,7 @@ export function findOperation(state: PaymentState, id: string): Operation | unde
   return state.operations.find((operation) => operation.id === id);
 }
 
-export function chargeStatus({ status }: Payment): RefundStatus {
+export function chargeStatus({ status }: Payment): OperationStatus {
   if (OPEN_STATUSES.includes(status)) return 'pending';
   return status === 'succeeded' || status === 'needs_review' ? status : 'failed';
 }

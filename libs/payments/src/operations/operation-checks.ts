@@ -10,7 +10,7 @@ const MOST_ORDERS_NAMED = 10;
 
 /** Tells the gateway's status about providers that take no calls, operations that do not move, and orders paid twice. */
 @Injectable()
-export class OperationStatus {
+export class OperationChecks {
   constructor(
     private readonly database: Database,
     private readonly queue: RedisQueueClient,
