@@ -1,6 +1,7 @@
 import { createConnection } from 'mysql2/promise';
+import { Entity, PrimaryColumn } from 'typeorm';
 import { Database, exclusively, Readiness } from '#platform';
-import { bootProcessor, migrateDatabase, type TestProcessor } from '../../support/apps.js';
+import { type BootOptions, bootProcessor, migrateDatabase, type TestProcessor } from '../../support/apps.js';
 import { createDatabase } from '../../support/database.js';
 import { startTestMysql } from '../../support/servers.js';
 import { startProxy } from '../../support/tcp-proxy.js';
@@ -14,8 +15,8 @@ afterEach(async () => {
   for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
 });
 
-async function processorWith(env = {}): Promise<TestProcessor> {
-  const processor = await bootProcessor({ ...servers.env, ...env });
+async function processorWith(env = {}, options?: BootOptions): Promise<TestProcessor> {
+  const processor = await bootProcessor({ ...servers.env, ...env }, options);
   cleanUps.push(() => processor.close());
   return processor;
 }
@@ -57,9 +58,9 @@ it("frees a silent processor's locks within its lease, and keeps those of one th
 
   proxy.silence();
   await until(() => isFree(2), { timeout: 10_000 });
-  expect(
-    await live.get(Database).run((manager) => exclusively(manager, { name: 'note-2' }, async () => {})),
-  ).toBe(true);
+  // MySQL frees a connection's named locks a moment after its rows.
+  const lock = { name: 'note-2', waitSeconds: 5 };
+  expect(await live.get(Database).run((manager) => exclusively(manager, lock, async () => {}))).toBe(true);
   expect(await isFree(1)).toBe(false);
   finish();
   expect(await done).toBe(true);
@@ -73,6 +74,17 @@ it('is not ready while the head of the event log is held', async () => {
   await until(async () => (await mysql()) === 'down');
   await holder.query('ROLLBACK');
   await until(async () => (await mysql()) === 'up');
+});
+
+it("is ready while a row of an application's own table is held, whatever its name", async () => {
+  @Entity('department_head')
+  class DepartmentHead {
+    @PrimaryColumn('int') id!: number;
+  }
+  await servers.database.query('CREATE TABLE department_head (id INT PRIMARY KEY) SELECT 1 AS id');
+  const processor = await processorWith({}, { schemas: [{ entities: [DepartmentHead], migrations: [] }] });
+  await holdLock('SELECT id FROM department_head FOR UPDATE');
+  await expect(processor.get(Database).checkWritable()).resolves.toBeUndefined();
 });
 
 it('leaves a hung server no more statements than the pool has connections', async () => {

@@ -45,6 +45,9 @@ export class EventLogEntry {
 /** The one row that hands out positions. A transaction keeps it locked until it commits. */
 @Entity('event_log_head')
 export class EventLogHead {
+  /** Every commit needs this row, so readiness checks that it can be locked. */
+  static readonly probeLock = true;
+
   @PrimaryColumn('tinyint')
   id!: number;
 

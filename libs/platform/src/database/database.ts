@@ -6,7 +6,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import type { DataSource, EntityManager } from 'typeorm';
-import { DependencyDownError } from '#queue';
+import { DEFAULT_LEASE_MS, DependencyDownError } from '#queue';
 import { PaybeltError } from '../errors.js';
 import { SettingError } from '../settings.js';
 import { AbandonedConnections } from './abandoned-connections.js';
@@ -31,7 +31,6 @@ interface CallOptions {
 
 type Work<Result> = (manager: EntityManager) => Promise<Result>;
 
-const DEFAULT_LEASE_MS = 15_000;
 const DEADLOCK_TRIES = 5;
 const FIRST_CONTACT_MS = 1500;
 const CONNECT_QUERY_MS = 5000;

@@ -3,21 +3,24 @@ import { isRefusedRow } from './failures.js';
 import { insertSql } from './insert-sql.js';
 import { Session } from './session.js';
 
-/** An entity class can offer a row that the probe inserts and rolls back. */
+/** What an entity class can ask of the probe. */
 interface ProbedEntity {
   new (): object;
+  /** The table is one row that every commit locks. */
+  probeLock?: boolean;
+  /** A row to insert and roll back. */
   probeRow?(): object;
 }
 
 /**
  * Throws MySQL's own error if rows could not be stored now. No list of settings can tell that, so it tries: it
- * locks the head row of each log, which every commit needs, writes no row to each entity's table, and one real row
+ * locks the rows that every commit needs, writes no row to each entity's table, and one real row
  * where the entity offers one. All is rolled back.
  */
 export async function probeStorage(manager: EntityManager): Promise<void> {
   const entities = manager.dataSource.entityMetadatas.filter(({ tableType }) => tableType === 'regular');
   // Outside a transaction the lock ends with the statement, so the probe holds up no commit.
-  for (const { tableName } of entities.filter(({ tableName }) => tableName.endsWith('_head'))) {
+  for (const { tableName } of entities.filter(({ target }) => (target as ProbedEntity).probeLock)) {
     await manager.query(`SELECT 1 FROM \`${tableName}\` FOR UPDATE`);
   }
   await manager.query('START TRANSACTION');
