@@ -187,12 +187,14 @@ describe("on the user's own servers", () => {
       'no-appendfsync-on-rewrite',
       'yes',
     );
-    await servers.database.query(
-      'SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL max_allowed_packet = 16777216',
-    );
+    const setGlobals = (flush: number, packet: number) =>
+      servers.database.query(
+        `SET GLOBAL innodb_flush_log_at_trx_commit = ${flush}, GLOBAL max_allowed_packet = ${packet}`,
+      );
+    await setGlobals(2, 2 ** 24);
     await servers.database.query('ALTER TABLE audit_entries ENGINE = MyISAM');
     const { code, stdout } = await paybelt('doctor', { ...servers.env, WEBHOOK_SOURCE_DEFAULT: 'none' });
-    await servers.mysql.restart();
+    await setGlobals(1, 2 ** 27);
     expect(code).toBe(1);
     for (const name of [
       'appendfsync',

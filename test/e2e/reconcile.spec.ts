@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { Commits, KeptCommits } from '#payments';
-import { Clock, settle } from '#platform';
+import { Commits, KeptCommits, Providers, Reconciliation } from '#payments';
+import { Clock, Database, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { chargesQueue } from '#topology';
 import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
@@ -45,6 +45,16 @@ async function reconcile(...flags: string[]) {
   return { code, ...report, found: found.sort() };
 }
 
+/** What the command does, without the seconds that its process takes. For a second look within one test. */
+async function reconcileHere({ repair = false, adopt = false } = {}) {
+  const { get } = apps.processor;
+  const period = { from: new Date(day(-1)), to: new Date(day(2)) };
+  const run = new Reconciliation(get(Database), get(Providers).named('stripe')!, period, { adopt });
+  await run.compare();
+  const repaired = repair ? await run.repair(get(RedisQueueClient)) : undefined;
+  return { ...run.compared, repaired, differences: run.differences, unreconciled: run.unreconciled };
+}
+
 function chargeAtStripe(metadata: Record<string, string>) {
   const body = new URLSearchParams({
     amount: '7840',
@@ -80,6 +90,7 @@ async function backUp({ wipesRedis }: { wipesRedis: boolean }) {
 }
 
 async function passTime(ms: number) {
+  await settle();
   await apps.gateway.get(RedisQueueClient).inspector.advanceClock(ms);
   await apps.processor.get(Clock).sync();
   await settle();
@@ -96,7 +107,7 @@ it('finds and repairs what a restored database lacks, and charges nobody again',
   await paid('pm_card_chargeDeclined', {}, 'failed');
   await paid('pm_server_error');
   await refund(refunded, { amount: '1.00' });
-  expect(await reconcile()).toMatchObject({ code: 0, refunds: 1, differences: [] });
+  expect(await reconcileHere()).toMatchObject({ refunds: 1, differences: [] });
 
   const restore = await backUp({ wipesRedis: true });
   await refund(refunded, { amount: '2.00' });
@@ -174,7 +185,6 @@ it.each([true, false])(
 it('compares each day unasked, and adopts an unknown charge only when told to', async () => {
   await paid('pm_card_visa');
   const { id } = await chargeAtStripe({});
-  await settle();
   await passTime(25 * 3_600_000);
   expect([await problems(), await servers.database.count('payments')]).toEqual([
     ['reconciliation_differs'],
@@ -182,7 +192,7 @@ it('compares each day unasked, and adopts an unknown charge only when told to', 
   ]);
 
   expect(await reconcile('--adopt')).toMatchObject({ code: 0, repaired: 1 });
-  expect(await reconcile('--adopt')).toMatchObject({ code: 0, repaired: 0 });
+  expect(await reconcileHere({ adopt: true, repair: true })).toMatchObject({ repaired: 0, differences: [] });
   expect(await problems()).toEqual([]);
   const [{ hex }] = await servers.database.query(
     'SELECT HEX(id) AS hex FROM payments WHERE provider_id = ?',
@@ -205,7 +215,7 @@ it('keeps a loss open while a payment that lacks a refund is left out', async ()
   await changeAt(1);
   expect(await reconcile('--repair')).toHaveProperty('unreconciled');
   await changeAt(-1);
-  const second = await reconcile('--repair');
+  const second = await reconcileHere({ repair: true });
   expect([second.repaired, second.unreconciled]).toEqual([1, undefined]);
 }, 120_000);
 

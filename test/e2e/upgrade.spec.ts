@@ -6,8 +6,14 @@ import { Test } from '@nestjs/testing';
 import { Webhook } from 'standardwebhooks';
 import { type QueueContext, QueueRecord, RedisQueueClient, RedisQueueServer } from '#queue';
 import { type Simulator, startSimulator } from '../../apps/cli/src/simulator/simulator.js';
-import { request } from '../support/apps.js';
-import { runPaybelt, startGateway, startProcessor } from '../support/paybelt-process.js';
+import {
+  bootGateway,
+  bootProcessor,
+  request,
+  type TestGateway,
+  type TestProcessor,
+} from '../support/apps.js';
+import { runPaybelt } from '../support/paybelt-process.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { useServers } from '../support/use-servers.js';
@@ -27,8 +33,8 @@ let env: Record<string, string>;
 let bank: Awaited<ReturnType<typeof startBank>>;
 let simulator: Simulator;
 let receiver: Receiver;
-let gateway: Awaited<ReturnType<typeof startGateway>>;
-let processor: Awaited<ReturnType<typeof startProcessor>> | undefined;
+let gateway: TestGateway;
+let processor: TestProcessor | undefined;
 let worker: INestMicroservice | undefined;
 let client: RedisQueueClient;
 
@@ -68,12 +74,13 @@ async function upgradeFrom(format: number) {
   ]);
   env = { ...servers.env, ...deploymentSettings(folder, bank.url), ...simulator.env };
   expect(await runPaybelt(['migrate'], env)).toMatchObject({ code: 0 });
-  gateway = await startGateway(env);
+  gateway = await bootGateway(env);
   client = new RedisQueueClient({ url: servers.redis.url });
 }
 
 afterEach(async () => {
-  await Promise.all([gateway?.kill(), processor?.kill(), worker?.close(), simulator.close()]);
+  await Promise.all([gateway?.close(), processor?.close(), worker?.close()]);
+  await simulator.close();
   await client?.close();
   bank.close();
   receiver.close();
@@ -156,7 +163,8 @@ async function startProcessing() {
   }
   // Every retry is then due, and every provider's key old, however soon after the capture this runs.
   await client.inspector.advanceClock(30 * 24 * 3_600_000);
-  processor = await startProcessor({ ...env, STATUS_CHECK_DELAY_MS: '50' });
+  // The release's processor died with a claim. On a new Redis, that is given one more lease before it is taken over.
+  processor = await bootProcessor({ ...env, STATUS_CHECK_DELAY_MS: '50', QUEUE_LEASE_MS: '3000' });
 }
 
 async function storesWhatWasWaiting() {
@@ -227,7 +235,10 @@ async function sendsPendingDeliveriesWithTheOldSecret() {
 
 async function servesAnApplicationsOwnQueues() {
   const module = await Test.createTestingModule({ controllers: [OwnListeners] }).compile();
-  worker = module.createNestMicroservice({ strategy: new RedisQueueServer({ url: servers.redis.url }) });
+  worker = module.createNestMicroservice({
+    strategy: new RedisQueueServer({ url: servers.redis.url }),
+    logger: false,
+  });
   await worker.listen();
   await until(() => jobs.jobs.length === 5);
   expect(jobs.jobs.map(({ data }) => data.n).filter(Number)).toEqual([1, 2, 3]);
@@ -238,7 +249,7 @@ async function servesAnApplicationsOwnQueues() {
   const recorded = seen.stored.filter(({ status }: any) => status === 'recorded');
   await until(() => recorded.every(({ id }: any) => jobs.ledger.some(({ data }) => data.data.id === id)));
 
-  await processor!.stop();
+  await processor!.close();
   await client.inspector.advanceClock(DECADES_MS);
   await until(() => jobs.jobs.length === 6 && jobs.readers.length > 0 && jobs.reports.length > 0);
   expect([jobs.jobs[5].data, jobs.readers[0].data, jobs.reports[0].data]).toEqual([
@@ -252,7 +263,7 @@ async function keepsOldKeysAfterRedisHasForgottenThem() {
   const rows = await servers.database.count('payments');
   await worker!.close();
   await servers.redis.command('FLUSHALL');
-  processor = await startProcessor(env);
+  processor = await bootProcessor(env);
   for (const [key, { path, body, ids }] of Object.entries<any>(seen.requests)) {
     const answer = (await post(path, body, { 'idempotency-key': key })).body;
     expect([key, (answer.payments ?? [answer]).map(({ id }: any) => id)]).toEqual([key, ids]);

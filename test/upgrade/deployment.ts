@@ -8,7 +8,8 @@ import { ADMIN_KEY, API_KEY } from '../support/keys.js';
 // The snapshot ages, so everything that expires is given decades.
 export const DECADES_MS = 40 * 365 * 24 * 3_600_000;
 
-const BANK_MODULE = `export default ({ BANK_URL }) => ({
+// It is CommonJS, so that both Jest and a real process can load it.
+const BANK_MODULE = `module.exports = ({ BANK_URL }) => ({
   name: 'bank',
   keyLifetimeMs: ${DECADES_MS},
   charge: async ({ id }, { signal }) => (await fetch(BANK_URL + id, { method: 'PUT', signal })).json(),
@@ -17,11 +18,11 @@ const BANK_MODULE = `export default ({ BANK_URL }) => ({
 
 /** The settings of the deployment, which are the same before and after the upgrade. */
 export function deploymentSettings(folder: string, bankUrl: string) {
-  writeFileSync(join(folder, 'bank.mjs'), BANK_MODULE);
+  writeFileSync(join(folder, 'bank.cjs'), BANK_MODULE);
   return {
     API_KEYS: API_KEY,
     ADMIN_KEYS: ADMIN_KEY,
-    PROVIDER_MODULES: join(folder, 'bank.mjs'),
+    PROVIDER_MODULES: join(folder, 'bank.cjs'),
     BANK_URL: bankUrl,
     WEBHOOK_RETENTION_DAYS: '36500',
     WEBHOOK_SOURCE_DEFAULT: 'none',
