@@ -160,9 +160,10 @@ describe('paybelt up, from its first start to a crash', () => {
   };
 
   it('starts Redis again once a full disk has room', async () => {
+    const seen = up.stderr.length;
     await fillDisk();
     limitFiles(up.pid, 'unlimited');
-    await until(() => up.stderr.includes('Redis is running again.'), { timeout: 50_000 });
+    await until(() => up.stderr.slice(seen).includes('Redis is running again.'), { timeout: 50_000 });
     await until(() => answersOk(`${up.url}/health/ready`));
   });
 

@@ -29,3 +29,11 @@ export async function deadLetter(client: RedisQueueClient, counts: Record<string
   }
   await client.inspector.untilIdle(REFUSING_QUEUE);
 }
+
+/** Puts the queue and its listener back to their first state, once any replayed letters have been tried. */
+export async function clearDeadLetters(client: RedisQueueClient, listener: RefusingListener) {
+  await client.inspector.untilIdle(REFUSING_QUEUE);
+  await client.inspector.discard(REFUSING_QUEUE, { all: true });
+  listener.isMended = false;
+  listener.handled.length = 0;
+}

@@ -1,5 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import { MARKUP, useConsole } from '../../support/console.js';
-import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
+import {
+  clearDeadLetters,
+  deadLetter,
+  REFUSING_QUEUE,
+  RefusingListener,
+} from '../../support/dead-letters.js';
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
 import { aCharge, aPayment } from '../../support/payments.js';
 import { until } from '../../support/until.js';
@@ -13,15 +19,18 @@ const field = (name: string) => day.page.locator(`[name=${name}]`);
 const listener = () => day.processor.get(RefusingListener);
 const deadCount = async () => (await day.client().inspector.stats(REFUSING_QUEUE)).dead;
 
+/** Each test's endpoint has a path of its own, so that a late call of another test is not taken for one of its. */
+let path: string;
+beforeEach(() => void (path = `/${randomUUID()}`));
+const calls = () => day.receiver.calls.filter((call) => call.path === path);
+
 async function addEndpoint(fields: object = {}): Promise<string> {
-  const body = { url: day.receiver.url, event_types: ['payment.failed'], ...fields };
+  const body = { url: day.receiver.url + path, event_types: ['payment.failed'], ...fields };
   return (await api('POST', '/admin/endpoints', { body })).body.id;
 }
 
 afterEach(async () => {
-  listener().isMended = false;
-  listener().handled.length = 0;
-  await day.client().inspector.discard(REFUSING_QUEUE, { all: true });
+  await clearDeadLetters(day.client(), listener());
   day.receiver.respond = (response) => response.end();
   for (const { id } of (await api('GET', '/admin/endpoints')).body.data) {
     await api('DELETE', `/admin/endpoints/${id}`);
@@ -104,9 +113,9 @@ it('purges what was counted while more arrives, and unbinds a queue from each of
   await confirm('Unbind', subscription('sports'));
   await see('Unbound abandoned from sports');
   await open('Audit');
+  await day.untilRefreshed(row('DELETE /admin/subscriptions/sports').getByText('Queue deleted · Deleted: 1'));
   await see('Deleted: 2', row('news/abandoned/purge'));
   await see(/^Deleted: 0$/, row('DELETE /admin/subscriptions/news'));
-  await see('Queue deleted · Deleted: 1', row('DELETE /admin/subscriptions/sports'));
 });
 
 it('leads from the status to a suspect period, and closes it', async () => {
@@ -127,7 +136,7 @@ it('leads from the status to a suspect period, and closes it', async () => {
 describe('dead letters', () => {
   it('are grouped, and replayed or discarded: one, a group and all', async () => {
     await deadLetter(day.client(), { [MARKUP]: 3, 'The bank is closed': 2, 'No such account': 1 });
-    day.processor.get(RefusingListener).isMended = true;
+    listener().isMended = true;
     await visit('/dead-letters');
     await see(`${REFUSING_QUEUE} · 6 dead letters`);
     await day.page.locator('summary', { hasText: 'img src' }).press('Enter');
@@ -144,7 +153,7 @@ describe('dead letters', () => {
     await see('3 dead letters');
     await confirm('Replay all');
     await see('No dead letters');
-    await until(() => day.processor.get(RefusingListener).handled.length === 4);
+    await until(() => listener().handled.length === 4);
   });
 
   it('are said to have failed again after a replay', async () => {
@@ -199,7 +208,7 @@ it('shows what a source has sent, and no filter that it does not apply', async (
   await see('/webhooks/shop');
   await day.page.getByRole('combobox', { name: 'Source' }).selectOption('shop');
   const received = day.page.getByRole('region', { name: 'Received' });
-  await received.getByRole('cell', { name: 'stripe' }).first().waitFor({ state: 'detached' });
+  await until(async () => (await received.getByRole('link').count()) === 1);
   await received.getByRole('link').click();
   await see(`"note": "${MARKUP}", "id": 12345678901234567890`);
   await expectSound();
@@ -238,7 +247,8 @@ describe('an endpoint', () => {
   it('shows its attempts, and is acted on', async () => {
     // Retry-After keeps the automatic retry from crossing the one that the operator asks for.
     day.receiver.respond = (response) => response.writeHead(500, { 'retry-after': '3600' }).end(MARKUP);
-    await visit(`/endpoints/${await addEndpoint()}`);
+    const id = await addEndpoint();
+    await visit(`/endpoints/${id}`);
     await press('Send a test');
     await day.untilRefreshed(day.page.getByText(`HTTP 500: ${MARKUP}`));
     await expectSound();
@@ -247,8 +257,11 @@ describe('an endpoint', () => {
     await day.untilRefreshed(row('endpoint.test').getByText('Succeeded'));
 
     await paid(aCharge('pm_card_chargeDeclined'), 'failed');
-    await until(() => day.receiver.calls.at(-1)?.body.includes('payment.failed'));
-    const calls = day.receiver.calls.length;
+    await until(async () => {
+      const { data } = (await api('GET', `/admin/endpoints/${id}/deliveries?status=succeeded`)).body;
+      return data.some(({ event_type }: any) => event_type === 'payment.failed');
+    });
+    const callsBefore = calls().length;
     await press('Replay since');
     await day.page.getByLabel('Since').fill('2999-01-01T00:00');
     await press('Replay since', dialog());
@@ -257,7 +270,7 @@ describe('an endpoint', () => {
     await day.page.getByLabel('Since').fill('2020-01-01T00:00');
     await day.page.getByLabel('Which').selectOption('all');
     await press('Replay since', dialog());
-    await day.receiver.untilCalls(calls + 1);
+    await until(() => calls().length > callsBefore);
 
     await press('Edit');
     await day.page.getByLabel('Description').fill('The ledger');
@@ -289,9 +302,8 @@ describe('an endpoint', () => {
     await expectSound();
     await press('Edit', dialog());
     await see('Saved');
-    const calls = day.receiver.calls.length;
     await press('Send a test');
-    const { headers } = (await day.receiver.untilCalls(calls + 1))[calls];
+    const { headers } = await until(() => calls()[0]);
     expect([headers['x-kept'], headers['x-old'], headers['x-new']]).toEqual(['a', undefined, 'c:d']);
     await see('By a colleague');
   });
@@ -303,9 +315,8 @@ describe('an endpoint', () => {
     await field('webhook_topics').fill('till.#');
     await press('Edit', dialog());
     await see('till.#', region('Details'));
-    const calls = day.receiver.calls.length;
     await api('POST', '/webhooks/till', { body: { note: 'Passed on' } });
-    await day.receiver.untilCalls(calls + 1);
+    await until(() => calls()[0]);
     await day.untilRefreshed(region('Deliveries').getByRole('link'));
     await region('Deliveries').getByRole('link').click();
     await see('"note": "Passed on"');
@@ -316,7 +327,7 @@ describe('an endpoint', () => {
     const id = await addEndpoint();
     await visit(`/endpoints/${id}`);
     await press('Send a test');
-    await see('The connection was closed before an answer came');
+    await day.untilRefreshed(day.page.getByText('The connection was closed before an answer came').first());
     await api('DELETE', `/admin/endpoints/${id}`);
     await day.untilRefreshed(day.page.getByRole('button', { name: 'Send a test' }), 0);
     await day.page.getByRole('alert').waitFor();
@@ -335,7 +346,10 @@ it('fits a phone in dark colours, a tablet and a small screen, and breaks no ord
     await link.click();
     await day.expectSoundEverywhere();
   }
-  await api('POST', `/admin/payments/${id}/resolve`, {
+  // The other tests must meet neither the review in the status, nor the event of its end at their endpoints.
+  const resolved = await api('POST', `/admin/payments/${id}/resolve`, {
     body: { status: 'failed', reason: 'Not at the bank' },
+    headers: { prefer: 'wait=20' },
   });
+  expect(resolved.body.status).toBe('failed');
 });

@@ -85,17 +85,18 @@ describe('the list', () => {
       first_name: MARKUP,
       payment_mode: MARKUP,
       amount: '9999999999999.9999',
-      currency: 'EUR',
+      // No other test has this currency, so the day's total is this one amount.
+      currency: 'CHF',
     };
     await paid(aPayment(fields));
     await visit(`/payments?payment_mode=${encodeURIComponent(MARKUP)}`);
-    await see('9,999,999,999,999.9999 EUR', row(MARKUP));
+    await see('9,999,999,999,999.9999 CHF', row(MARKUP));
     expect((await download('Export CSV')).trim().split('\n')).toEqual([
       expect.stringContaining('first_name'),
       expect.stringContaining(MARKUP),
     ]);
     await open('Totals');
-    await see('9,999,999,999,999.9999 EUR', region('By day'));
+    await see('9,999,999,999,999.9999 CHF', region('By day'));
   });
 
   it('moves a chosen period to a new time zone, and refuses one that ends before it starts', async () => {
@@ -117,16 +118,16 @@ describe('the list', () => {
   });
 
   it('moves no row under the pointer', async () => {
-    await paid(aPayment());
-    await visit('/payments');
+    await paid(aPayment({ payment_mode: 'STEADY' }));
+    await visit('/payments?payment_mode=STEADY');
     const first = day.page.locator('tbody tr').first();
     await first.hover();
     const aimedAt = await first.innerText();
-    await paid(aPayment({ amount: 900 }));
+    await paid(aPayment({ payment_mode: 'STEADY', amount: 900 }));
     await day.untilRefreshed(day.page.getByText('The list has changed'));
     expect(await first.innerText()).toBe(aimedAt);
     await day.page.mouse.move(0, 0);
-    await day.untilRefreshed(row('900.00'));
+    await see('900.00', first);
   });
 });
 
@@ -202,7 +203,7 @@ it('captures and refunds a part, keeps the focus, and shows a dispute', async ()
   await see('Succeeded', region('Refunds'));
   expect([day.simulator.refundsOf(held.id).length, (await refundsOf(held.id)).length]).toEqual([1, 1]);
   day.simulator.dispute(held.id);
-  await see('Disputed');
+  await day.untilRefreshed(day.page.getByText('Disputed').first());
   await see('Dispute: ', region('Timeline'));
   expect(await day.page.getByRole('button', { name: 'Refund' }).count()).toBe(0);
 });
@@ -251,8 +252,10 @@ it("shows a checkout's declines and its order's other attempts, and refreshes it
   await see('A later payment for its order took its place', row(first.id.slice(0, 14)));
   await see('Generic decline', region('Declined in this checkout'));
   await day.expectSoundEverywhere();
+  // The dialog is opened first, since a routine check that finds the payment paid takes the button away.
+  await press('Refresh');
   await fetch(`${next_action.redirect_url}?pay&silent`, { redirect: 'manual' });
-  await confirm('Refresh');
+  await press('Refresh', dialog());
   await see('The payment is now: Succeeded');
   await see('Succeeded', row('This one'));
   expect(await region('Declined in this checkout').locator('tbody tr').count()).toBe(1);
@@ -334,7 +337,8 @@ it("erases one payment, and leads to the payer's others", async () => {
   await see(second.id);
   await confirm('Redact');
   await see('Erased', region('Details'));
-  expect(await dialog().count()).toBe(0);
+  // The page can show the erasure before the answer closes the question. No other dialog may follow that one.
+  await dialog().waitFor({ state: 'detached' });
 });
 
 it('offers a key exactly what it may do', async () => {

@@ -5,6 +5,7 @@ import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/
 import { bootGateway, request, useApps } from '../../support/apps.js';
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
 import { aCharge, aPayment } from '../../support/payments.js';
+import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
 @Controller('loyalty')
@@ -150,10 +151,17 @@ describe('a client with permissions', () => {
 });
 
 describe('a change of money', () => {
-  const entriesOf = async (id: string) =>
+  const read = async (id: string) =>
     (await apps.gateway.request('GET', '/admin/audit?limit=1000')).body.data.filter(({ path }: any) =>
       path.includes(id),
     );
+
+  /** An outcome is sent to the record after its answer, so settle() alone could end before it is queued. */
+  async function entriesOf(id: string) {
+    await until(async () => (await read(id)).some(({ status }: any) => status));
+    await settle();
+    return read(id);
+  }
 
   it.each([
     ['owner', 'capture', { amount: '50' }],
@@ -163,7 +171,6 @@ describe('a change of money', () => {
   ])('by %s (%s) names its client in the audit record and on the timeline', async (client, change, body) => {
     const id = change === 'refunds' ? await paid('shop', aPayment()) : await held();
     await post(client, `/payments/${id}/${change}`, body);
-    await settle();
     const entries = await entriesOf(id);
     expect(entries).toMatchObject([{ client, status: 202, body: null }]);
     expect(entries[0].details.amount).toEqual('amount' in body ? expect.stringMatching(/^50/) : undefined);
@@ -175,7 +182,6 @@ describe('a change of money', () => {
   it('that is refused is recorded for a member of staff, and not for an app', async () => {
     const id = await paid('shop', aPayment());
     for (const client of ['shop', 'owner']) await post(client, `/payments/${id}/refunds`, { amount: 'much' });
-    await settle();
     expect(await entriesOf(id)).toMatchObject([{ client: 'owner', status: 400 }]);
   });
 });

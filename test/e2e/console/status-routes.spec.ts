@@ -1,25 +1,25 @@
 import { providerEventsQueue, WEBHOOKS_EXCHANGE } from '#topology';
-import { Metrics, StatusChecks } from '#platform';
+import { Metrics, settle, StatusChecks } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { freePort } from '../../../apps/cli/src/servers/free-port.js';
+import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { bootGateway, useApps } from '../../support/apps.js';
 import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
 import { ADMIN_KEY, NAMED_CLIENTS, SUPPORT_KEY } from '../../support/keys.js';
 import { runPaybelt, startProcessor } from '../../support/paybelt-process.js';
 import { aPayment } from '../../support/payments.js';
+import { startProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
 import { useServers } from '../../support/use-servers.js';
 
 const servers = useServers();
+let simulator: Simulator;
+beforeAll(async () => void (simulator = await startSimulator()));
 const apps = useApps(servers, {
-  env: {
-    ...NAMED_CLIENTS,
-    WEBHOOK_SOURCE_SHOP: 'none',
-    STRIPE_SECRET_KEY: 'sk_test_unused',
-    STRIPE_API_URL: 'http://127.0.0.1:1',
-  },
+  env: () => ({ ...NAMED_CLIENTS, ...simulator.env, WEBHOOK_SOURCE_SHOP: 'none' }),
   processor: { controllers: [RefusingListener] },
 });
+afterAll(() => simulator.close());
 const client = () => apps.processor.get(RedisQueueClient);
 const post = (path: string, body?: object) => apps.gateway.request('POST', path, { body });
 const problems = async () => (await apps.gateway.request('GET', '/admin/status')).body.problems;
@@ -35,14 +35,18 @@ const metrics = () => apps.gateway.get(Metrics).registry.metrics();
 afterEach(async () => {
   await client().inspector.discard(REFUSING_QUEUE, { all: true });
   await untilProblems();
+  await settle();
 });
 
 it('names a frozen processor, in the API, on the command line and to Prometheus', async () => {
-  const processor = await startProcessor(apps.env);
+  const mysql = await startProxy(servers.database.url);
+  const processor = await startProcessor({ ...apps.env, DATABASE_URL: mysql.url });
   try {
     const { consumers } = await client().inspector.stats('payments');
-    const { id } = consumers.find((each) => each.id.includes(`${processor.pid}`))!;
+    const { id } = consumers.find((each) => each.id.includes(`-${processor.pid}-`))!;
     processor.freeze();
+    // It may be frozen with a lock, which would be a second problem until MySQL ends its connections after the lease.
+    mysql.cut();
     // Its last heartbeat is made older, so that the test need not wait.
     const heartbeats = client().key('paybelt:heartbeats');
     await until(async () => {
@@ -67,8 +71,12 @@ it('names a frozen processor, in the API, on the command line and to Prometheus'
     });
     processor.thaw();
     await untilProblems();
+    expect((await apps.gateway.request('GET', '/admin/status')).body.processors).toBe(2);
   } finally {
     await processor.stop();
+    await mysql.close();
+    // The cut may have failed its last probe of MySQL, and that verdict would outlast it.
+    await servers.redis.command('DEL', client().key('paybelt:storage-problem'));
   }
 });
 

@@ -32,49 +32,53 @@ beforeAll(async () => {
   for (const grant of example('docs/deployment.md', 'GRANT').trim().split('\n')) await asAdmin(grant);
   await migrateDatabase({ DATABASE_URL: urlOf('paybelt_migrate') });
   env = { REDIS_URL: `${servers.redis.url}?prefix=shop`, DATABASE_URL: urlOf('paybelt_app') };
-  processor = await bootProcessor(env);
-  gateway = await bootGateway(env);
 }, 180_000);
+afterAll(() => mysql.stop());
 
-afterAll(async () => {
-  await gateway?.close();
-  await processor?.close();
-  await mysql.stop();
-});
+describe('with a gateway and a processor', () => {
+  beforeAll(async () => {
+    processor = await bootProcessor(env);
+    gateway = await bootGateway(env);
+  });
+  afterAll(async () => {
+    await gateway?.close();
+    await processor?.close();
+  });
 
-it('stores and shows a payment with the documented grants, and doctor agrees', async () => {
-  const options = { body: FIRST_PAYMENTS[0], headers: { prefer: 'wait=20' } };
-  expect(await gateway.request('POST', '/payments', options)).toMatchObject({ status: 200 });
-  for (const path of ['/payments?name=DOE', '/events', '/admin/payments/totals'])
-    expect(await gateway.request('GET', path)).toMatchObject({ status: 200 });
-  expect(await doctor()).toEqual({ code: 0, text: expect.stringMatching(/^ok: .*\nok: .*$/) });
-});
+  it('stores and shows a payment with the documented grants, and doctor agrees', async () => {
+    const options = { body: FIRST_PAYMENTS[0], headers: { prefer: 'wait=20' } };
+    expect(await gateway.request('POST', '/payments', options)).toMatchObject({ status: 200 });
+    for (const path of ['/payments?name=DOE', '/events', '/admin/payments/totals'])
+      expect(await gateway.request('GET', path)).toMatchObject({ status: 200 });
+    expect(await doctor()).toEqual({ code: 0, text: expect.stringMatching(/^ok: .*\nok: .*$/) });
+  });
 
-it('keeps every key and channel of both apps under the prefix', async () => {
-  for (const command of ['KEYS *', 'PUBSUB CHANNELS']) {
-    // After another test's outage, the apps subscribe to their channels again.
-    const names = await until(async () => {
-      const listed = (await servers.redis.command(...command.split(' '))).split('\n');
-      return listed.length > 3 && listed;
-    });
-    expect(names.filter((name) => !/^\{?shop:/.test(name))).toEqual([]);
-  }
-});
+  it('keeps every key and channel of both apps under the prefix', async () => {
+    for (const command of ['KEYS *', 'PUBSUB CHANNELS']) {
+      // After another test's outage, the apps subscribe to their channels again.
+      const names = await until(async () => {
+        const listed = (await servers.redis.command(...command.split(' '))).split('\n');
+        return listed.length > 3 && listed;
+      });
+      expect(names.filter((name) => !/^\{?shop:/.test(name))).toEqual([]);
+    }
+  });
 
-it.each([
-  ['appendonly is switched off', 'CONFIG SET appendonly no', 'CONFIG SET appendonly yes', 'appendonly yes'],
-  ['the payments key has another type', 'SET shop:payments x', 'DEL shop:payments', 'payments'],
-])('is not ready while %s', async (_, breakIt, repair, cause) => {
-  await until(async () => (await readiness()) === 200);
-  await servers.redis.command(...breakIt.split(' '));
-  try {
-    await until(async () => (await readiness()) === 503);
-    expect(await pay()).toBe(503);
-    expect(await doctor()).toEqual({ code: 1, text: expect.stringMatching(`^failure: .*${cause}`) });
-  } finally {
-    await servers.redis.command(...repair.split(' '));
-  }
-  await until(async () => (await readiness()) === 200 && (await pay()) === 202);
+  it.each([
+    ['appendonly is switched off', 'CONFIG SET appendonly no', 'CONFIG SET appendonly yes', 'appendonly yes'],
+    ['the payments key has another type', 'SET shop:payments x', 'DEL shop:payments', 'payments'],
+  ])('is not ready while %s', async (_, breakIt, repair, cause) => {
+    await until(async () => (await readiness()) === 200);
+    await servers.redis.command(...breakIt.split(' '));
+    try {
+      await until(async () => (await readiness()) === 503);
+      expect(await pay()).toBe(503);
+      expect(await doctor()).toEqual({ code: 1, text: expect.stringMatching(`^failure: .*${cause}`) });
+    } finally {
+      await servers.redis.command(...repair.split(' '));
+    }
+    await until(async () => (await readiness()) === 200 && (await pay()) === 202);
+  });
 });
 
 it('has doctor fail a Redis without WAIT under durability=replicas', async () => {
@@ -86,6 +90,7 @@ it('has doctor fail a Redis without WAIT under durability=replicas', async () =>
   });
 });
 
+// No app runs beside this test, since a connection that is opened meanwhile would keep the format for good.
 it('has doctor fail a MySQL that stores nothing', async () => {
   await asAdmin(`SET GLOBAL binlog_format = 'STATEMENT'`);
   const { code, text } = await doctor();

@@ -162,6 +162,8 @@ describe('RATE_LIMIT', () => {
   beforeAll(async () => {
     const env = { RATE_LIMIT: String(RATE), API_KEYS: `${API_KEY},${OTHER_KEY},${OWN_KEY}` };
     replicas = [await anotherGateway(env), await anotherGateway(env)];
+    // A first request builds the OpenAPI document, which in a burst would block the others past their time limit.
+    for (const gateway of [apps.gateway, ...replicas]) await gateway.request('GET', '/payments');
   });
   const burst = (gateways: TestGateway[], method: string, path: string, options?: RequestOptions) =>
     Promise.all(

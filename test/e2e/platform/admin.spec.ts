@@ -3,7 +3,12 @@ import { settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { AUDIT_QUEUE } from '#topology';
 import { useApps } from '../../support/apps.js';
-import { deadLetter, REFUSING_QUEUE, RefusingListener } from '../../support/dead-letters.js';
+import {
+  clearDeadLetters,
+  deadLetter,
+  REFUSING_QUEUE,
+  RefusingListener,
+} from '../../support/dead-letters.js';
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
 import { acceptPayment, aPayment, untilStatus } from '../../support/payments.js';
 import { until } from '../../support/until.js';
@@ -66,9 +71,7 @@ describe('a queue', () => {
 
 describe('dead letters', () => {
   beforeEach(async () => {
-    listener().isMended = false;
-    listener().handled.length = 0;
-    await client().inspector.discard(REFUSING_QUEUE, { all: true });
+    await clearDeadLetters(client(), listener());
     await deadLetter(client(), { 'No account 17': 3, 'No account 4711': 4, 'The bank is closed': 2 });
   });
 
@@ -161,8 +164,7 @@ describe('the audit record', () => {
   });
 
   it('says how many dead letters were destroyed', async () => {
-    await client().inspector.discard(REFUSING_QUEUE, { all: true });
-    listener().isMended = false;
+    await clearDeadLetters(client(), listener());
     await deadLetter(client(), { 'The bank is closed': 2 });
     const entry = await entryOf(await post(`${QUEUE}/dead-letters/discard`, { all: true }));
     expect(entry.details).toEqual({ deleted: 2 });

@@ -106,7 +106,8 @@ describe('Database', () => {
       database.query('DO SLEEP(50)', [], { timeout: 200 }).catch((error) => error),
     );
     for (const error of await Promise.all(calls)) expect(error).toBeInstanceOf(DependencyDownError);
-    await database.query('SELECT 1', [], { timeout: 10_000 });
+    // Calls are refused while the killed statements are still ending, which is long before their 50 s are over.
+    await until(() => database.query('SELECT 1'), { timeout: 10_000 });
   });
 
   it('reports a silent or cut link as an outage, and recovers', async () => {
@@ -133,20 +134,22 @@ describe('Database', () => {
       async () => !(await servers.database.count('information_schema.PROCESSLIST', `ID = ${idOfRefused}`)),
     );
   });
+});
 
-  it('reports no outage for a query that its own shutdown ends', async () => {
-    const lines: string[] = [];
-    const stopping = await bootProcessor(servers.env, { log: (line) => lines.push(line) });
-    // A start that has to wait for its first connection logs the same warning.
-    lines.length = 0;
-    const own = stopping.get(Database);
-    const failure = own
-      .run(async (manager) => {
-        for (;;) await manager.query('SELECT 1');
-      })
-      .catch((error) => error);
-    await stopping.close();
-    expect(await failure).toBeInstanceOf(DependencyDownError);
-    expect(lines.filter((line) => line.includes('MySQL is unavailable'))).toEqual([]);
-  });
+// The log is the whole process's, so no other processor runs beside this test.
+it('reports no outage for a query that its own shutdown ends', async () => {
+  await migrateDatabase(servers.env);
+  const lines: string[] = [];
+  const stopping = await bootProcessor(servers.env, { log: (line) => lines.push(line) });
+  // A start that has to wait for its first connection logs the same warning.
+  lines.length = 0;
+  const own = stopping.get(Database);
+  const failure = own
+    .run(async (manager) => {
+      for (;;) await manager.query('SELECT 1');
+    })
+    .catch((error) => error);
+  await stopping.close();
+  expect(await failure).toBeInstanceOf(DependencyDownError);
+  expect(lines.filter((line) => line.includes('MySQL is unavailable'))).toEqual([]);
 });

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { parse as parseYaml } from 'yaml';
+import { Clock, settle } from '#platform';
 import { RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { freePort } from '../../../apps/cli/src/servers/free-port.js';
@@ -95,12 +96,11 @@ function useThreePayments() {
     await gateway.request('POST', '/payments', { body: '{"last_name": Hidalgo}' });
     await gateway.request('GET', '/admin/payments/search?q=Hidalgo');
     await gateway.request('POST', '/webhooks/shop', { body: payer });
-    await until(async () => {
-      await client().inspector.advanceClock(31 * 24 * 3_600_000);
-      return (await gateway.request('GET', `/payments/${ids.needs_review}`)).body.status === 'needs_review';
-    });
+    await settle();
+    await client().inspector.advanceClock(31 * 24 * 3_600_000);
+    await processor.get(Clock).sync();
     for (const [status, id] of Object.entries(ids)) await untilStatus(gateway, id, status);
-    await client().inspector.untilIdle(PAYMENTS_QUEUE);
+    await settle();
   });
   return ids;
 }
@@ -248,11 +248,12 @@ describe('readiness', () => {
   });
 
   it('of the processor ends while MySQL answers but could store no payment, and the log says why', async () => {
+    const seen = lines.length;
     await servers.database.query('RENAME TABLE payments TO elsewhere');
     await becomes({ gateway: 200, processor: 503 });
     await servers.database.query('RENAME TABLE elsewhere TO payments');
-    expect(lines.findLast(({ message }) => message === 'A readiness check fails')).toMatchObject({
-      check: 'mysql',
+    expect(lines.slice(seen).find(({ check }) => check === 'mysql')).toMatchObject({
+      message: 'A readiness check fails',
       error: { message: expect.stringMatching(/^MySQL is unavailable: /) },
     });
   });

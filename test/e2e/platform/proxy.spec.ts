@@ -13,7 +13,7 @@ let gateway: Awaited<ReturnType<typeof startGateway>>;
 let base: string;
 
 // Serves the gateway under /pay/ and nothing else, and tells it nothing of that.
-const proxy = createServer((incoming, outgoing) => {
+const proxy = createServer({ keepAliveTimeout: 0 }, (incoming, outgoing) => {
   if (!incoming.url!.startsWith('/pay/')) return void outgoing.writeHead(404).end();
   const { method, headers } = incoming;
   const upstream = forward(gateway.url + incoming.url!.slice('/pay'.length), { method, headers }, (answer) =>

@@ -129,7 +129,7 @@ it('refuses a former primary, until the copies are discarded', async () => {
   await expect(commits.commit({ statements: ['DELETE FROM payments'] })).rejects.toThrow('former primary');
   expect(await servers.database.count('payments')).toBe(1);
   await apps.processor.get(KeptCommits).discard();
-  await commits.sync();
+  await settle();
   expect(await periods()).toMatchObject([{ cause: 'mysql_went_back' }]);
 });
 
