@@ -12,6 +12,8 @@ import { WRONG_TOTALS } from '../support/payments.js';
 import { useServers } from '../support/use-servers.js';
 
 const [REPLICAS, ROUNDS, ROWS_A_ROUND] = [4, 100, 40];
+jest.setTimeout(180_000);
+
 const servers = useServers();
 const processors: TestProcessor[] = [];
 

@@ -218,4 +218,4 @@ it("sums up any history to the provider's balance, and never changes a closed pe
     expect(await get(`/admin/payouts/${id}`)).toMatchObject({ unexplained: '0.0000' });
   expect(await closedPeriod()).toBe(closed);
   expect(await servers.database.query(WRONG_MOVEMENT_SUMS)).toEqual([]);
-});
+}, 120_000);

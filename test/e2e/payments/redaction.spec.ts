@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { Ctx, EventPattern, Payload } from '@nestjs/microservices';
-import { settle } from '#platform';
+import { Database, settle } from '#platform';
 import { PermanentError, QueueContext, RedisQueueClient } from '#queue';
 import {
   PAYMENT_EVENTS_EXCHANGE,
@@ -66,9 +66,11 @@ async function copies(): Promise<string[]> {
   const found: string[] = [];
   const check = (place: string, values: unknown[]) =>
     values.some((value) => new RegExp(PAYER, 'i').test(String(value))) && found.push(place);
-  for (const [table] of (await servers.database.query('SHOW TABLES')).map(Object.values)) {
-    check(table, (await servers.database.query(`SELECT * FROM ${table}`)).flatMap(Object.values));
-  }
+  await apps.gateway.get(Database).run(async (manager) => {
+    for (const [table] of (await manager.query('SHOW TABLES')).map(Object.values)) {
+      check(table, (await manager.query(`SELECT * FROM ${table}`)).flatMap(Object.values));
+    }
+  });
   const run = (...[name, key, ...args]: string[]) => queue().command<any>(key, name, key, ...args);
   for (const key of await run('KEYS', '*')) {
     const read = { list: ['LRANGE', key, '0', '-1'], hash: ['HVALS', key], string: ['GET', key] }[

@@ -64,13 +64,20 @@ describe('a name', () => {
     ...simulator.env,
     STATUS_CHECK_DELAY_MS: '100',
   });
+  /** A processor does not put off its start for long, so it may store the account afterwards. */
+  const useAccount = async () => {
+    const processor = await bootProcessor(envOf(await stripe()));
+    await until(() => servers.database.count('provider_accounts', 'account IS NOT NULL')).finally(
+      processor.close,
+    );
+  };
   beforeEach(() => migrateDatabase(servers.env));
   afterEach(async () => {
     for (const app of running.splice(0)) await app.close();
   });
 
   it('takes a new key of its account, and refuses to start with that of another account or mode', async () => {
-    for (const _ of [1, 2]) await (await bootProcessor(envOf(await stripe()))).close();
+    for (const _ of [1, 2]) await useAccount();
     const [other, live] = await Promise.all([
       stripe({ accountId: 'acct_other' }),
       stripe({ secretKey: 'sk_live_1' }),
@@ -110,7 +117,7 @@ describe('a name', () => {
   });
 
   it('sends nothing to another account that could not be told at the start', async () => {
-    await (await bootProcessor(envOf(await stripe()))).close();
+    await useAccount();
     const other = await stripe({ accountId: 'acct_other' });
     other.api.isKeyRevoked = true;
     const [gateway] = await Promise.all([keep(bootGateway(envOf(other))), keep(bootProcessor(envOf(other)))]);
@@ -126,7 +133,7 @@ describe('a name', () => {
 
   it('is refused by a gateway that learns of the other mode after its start', async () => {
     const gateway = await keep(bootGateway(envOf(await stripe({ secretKey: 'sk_live_1' }))));
-    await keep(bootProcessor(envOf(await stripe())));
+    await useAccount();
     await settle();
     const { status, body } = await postPayment(gateway, aCharge('pm_card_visa'), 'key');
     expect([status, body.errors[0].detail]).toEqual([400, expect.stringMatching(/other mode/)]);
