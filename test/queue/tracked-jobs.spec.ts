@@ -4,6 +4,7 @@ import {
   JobCanceledError,
   JobNotFoundError,
   PermanentError,
+  QueueRecord,
   type Job,
   WaitTimeoutError,
 } from '#queue';
@@ -72,6 +73,25 @@ it('hears of an end without polling for it', async () => {
   // The poll comes once a second, so waiting for it would outlast the test.
   for (const n of range(200)) expect(await queue.waitFor((await queue.enqueue(n)).id)).toBe(n + 1);
 }, 30_000);
+
+it('gives each waiter its own result, whatever else ends in the same claim', async () => {
+  const queue = tracked<number, unknown>();
+  const options = [{}, { id: 'chosen' }, { orderKey: 'k' }, { orderKey: 'k' }, { group: 'g' }, {}, { priority: 1 }, {}, {}];
+  const results = ['\x1f', 1, null, Buffer.from([31]), { a: '' }, 'x'.repeat(1000), '', 'é', 'never'];
+  const receipts = await queue.enqueueAll(options.map((each, n) => new QueueRecord(n, each)));
+  const outcomes = Promise.all(receipts.map(({ id }) => queue.waitFor(id).catch(({ name }) => name)));
+  const handler = async (n: number) => {
+    if (results[n] === 'never') await queues.client.cancel(queue.name, receipts[n].id);
+    return results[n];
+  };
+  await queues.listen(queue.name, handler, { group: { concurrency: 1 } });
+  expect(await outcomes).toEqual([...results.slice(0, -1), 'JobCanceledError']);
+  await queues.idle(queue.name);
+  const jobs = await Promise.all(receipts.map(({ id }) => queue.job(id)));
+  expect(jobs.slice(0, -1)).toMatchObject(results.slice(0, -1).map((result, data) => ({ data, result })));
+  expect(await queues.keysLike(`{${queue.name}}:[gl]`)).toEqual([]);
+  expect(await queues.client.command(queue.name, 'HKEYS', `{${queue.name}}:ids`)).toEqual(['chosen']);
+});
 
 it("rejects with the last attempt's error, and follows the job again after a replay", async () => {
   const queue = tracked<string, string>();

@@ -175,6 +175,10 @@ function settlementOf({ id, outcomes, envelopes, notes, isCharged }: Claim): Set
       (settlement.ids ??= []).push(id, Code.marker.done + fingerprint);
     }
     if (typeof outcome === 'string') return outcome;
+    if ('result' in outcome && outcome.isPlain) {
+      (settlement.ids ??= []).push((envelopes[place] as Envelope).id, outcome.result);
+      return Code.outcome.keptPlain;
+    }
     (settlement.details ??= {})[place + 1] = outcome;
     return 'result' in outcome ? Code.outcome.kept : Code.outcome.detailed;
   });

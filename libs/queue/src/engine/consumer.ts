@@ -34,12 +34,18 @@ export class Consumer implements Occupant {
   private readonly followUps: FollowUps;
   private readonly claimer: Claimer;
   private readonly suspects: Suspects;
+  private readonly offer = new Offer({
+    take: (handOff) => this.takeHandOff(handOff),
+    giveBack: (claim) => {
+      this.tracker.addStray(claim);
+      this.wake();
+    },
+  });
   private state: 'consuming' | 'draining' | 'stopped' = 'consuming';
   private isClaiming = false;
   private lastClaim = 0;
   private mayHaveWork = true;
   private isSummoned = false;
-  private offer?: Offer;
   private restFor?: number;
   private wakeAt = Infinity;
   private lastRoundAt = 0;
@@ -50,14 +56,14 @@ export class Consumer implements Occupant {
     readonly shard: Shard,
     private readonly context: ConsumerContext,
   ) {
-    const { link, holder, maxMessageBytes, application } = context;
+    const { link, holder, maxMessageBytes } = context;
     this.followUps = new FollowUps(listener, shard, context);
     this.tracker = new ClaimTracker(
       () => this.nudge(),
       // After a failed round, Redis may lack a claim only because that round did settle it.
       (...late) => this.failure || this.state === 'stopped' || this.followUps.reportLate(...late),
     );
-    this.claimer = new Claimer(link, shard, holder, rulesOf(listener, application), maxMessageBytes);
+    this.claimer = new Claimer(link, shard, holder, rulesOf(listener, context), maxMessageBytes);
     this.runner = new Runner(listener, this.tracker, context, () => this.nudge());
     this.suspects = new Suspects(this, context.isolation, listener.settings.maxCrashes);
   }
@@ -89,7 +95,7 @@ export class Consumer implements Occupant {
 
   /** Takes what comes on the presence channel: a hand-off, or '' when a running message has been canceled. */
   receive(text: string): void {
-    if (text !== '') return this.takeHandOff(this.claimer.readHandOff(text));
+    if (text !== '') return this.offer.receive(this.claimer.readHandOff(text));
     this.isSummoned = true;
     this.sleeper.wake();
   }
@@ -106,7 +112,7 @@ export class Consumer implements Occupant {
     this.state = 'draining';
     this.claimer.isLeaving = true;
     this.isSummoned ||= this.holdsClaims;
-    this.withdrawOffer();
+    this.offer.withdraw();
     this.runner.returnWaiting();
     this.nudge();
   }
@@ -137,7 +143,7 @@ export class Consumer implements Occupant {
     }
     if (this.tracker.hasNews && !this.failure) await this.round(false);
     this.runner.abort('The server is shutting down');
-    this.runner.close();
+    this.runner.running.close();
     this.tracker.close();
   }
 
@@ -148,7 +154,7 @@ export class Consumer implements Occupant {
     const renewIn = this.holdsClaims ? Math.min(RENEW_EVERY_MS, this.context.holder.lease / 3) : Infinity;
     return Math.max(
       this.notBefore,
-      Math.min(claimAt, this.lastRoundAt + renewIn, this.offer?.renewAt ?? Infinity),
+      Math.min(claimAt, this.lastRoundAt + renewIn, this.offer.renewAt),
     );
   }
 
@@ -163,7 +169,7 @@ export class Consumer implements Occupant {
   private async round(mayClaim: boolean): Promise<void> {
     const { isolation } = this.context;
     this.runner.returnStale();
-    this.withdrawOffer();
+    this.offer.withdraw();
     const isWilling = mayClaim && this.isWilling;
     const takesSuspect = isWilling && this.runner.room > 0 && this.suspects.mayTake();
     const count = takesSuspect ? 1 : isWilling && !isolation.isClearing ? this.runner.room : 0;
@@ -171,7 +177,7 @@ export class Consumer implements Occupant {
     const { settlements, holding, running } = report;
     const [claim, restFor] = [++this.lastClaim, this.restFor];
     const offers = count > 0 && holding === 0 && !takesSuspect && this.claimer.mayOffer;
-    if (offers) this.offer = new Offer(claim);
+    if (offers) this.offer.make(claim);
     // A round that claims nothing learns nothing about the queue, so the next free slot has to lead to a claim.
     [this.isClaiming, this.mayHaveWork, this.isSummoned] = [count > 0, count === 0, false];
     try {
@@ -196,9 +202,7 @@ export class Consumer implements Occupant {
   private takeReply(id: number, reply: ClaimReply): void {
     const { messages, more, wakeAt, suspectCrashes, now, rare } = reply;
     const claim = new Claim(id, messages, now, reply.absence, rare.charged ?? !!this.listener.settings.group);
-    if (messages.count > 0) {
-      this.hold(claim);
-    }
+    if (messages.count > 0) this.hold(claim);
     this.lastRoundAt = performance.now();
     this.mayHaveWork ||= more;
     this.suspects.crashes = suspectCrashes;
@@ -211,39 +215,24 @@ export class Consumer implements Occupant {
     const mayStart = this.state === 'consuming' && this.restFor === undefined;
     if (messages.count > 0 && mayStart) this.runner.accept(claim, more);
     else this.tracker.returnAll(claim);
-    this.offer?.accept(reply);
-    if (this.offer?.early) this.takeHandOff(this.offer.early);
+    this.offer.noteReply(reply);
   }
 
-  private takeHandOff(handOff: HandOff): void {
-    const { offer } = this;
-    // This hand-off answers an offer that was withdrawn. The round that withdrew it also gave its messages back.
-    if (offer?.claim !== handOff.claim) return;
-    if (!offer.isAccepted) offer.early = handOff;
-    else if (offer.isFresh(handOff) && this.isWilling && !this.context.isolation.isClearing) {
-      handOff.confirm();
-      const claim = new Claim(handOff.claim, handOff.messages, handOff.now);
-      this.hold(claim);
-      this.lastRoundAt = performance.now();
-      this.runner.accept(claim);
-      this.nudge();
-    } else {
-      this.withdrawOffer();
-      this.wake();
-    }
+  private takeHandOff(handOff: HandOff): boolean {
+    if (!this.isWilling || this.context.isolation.isClearing) return false;
+    handOff.confirm();
+    const claim = new Claim(handOff.claim, handOff.messages, handOff.now);
+    this.hold(claim);
+    this.lastRoundAt = performance.now();
+    this.runner.accept(claim);
+    this.nudge();
+    return true;
   }
 
   private hold(claim: Claim): void {
-    this.offer = undefined;
     this.tracker.add(claim);
     this.context.leaseKeeper?.noteClaim(this.shard);
     this.followUps.announceClaim(claim);
-  }
-
-  /** A push may have used the offer already, so its claim is given back unseen. */
-  private withdrawOffer(): void {
-    if (this.offer) this.tracker.addStray(this.offer.claim);
-    this.offer = undefined;
   }
 
   private noteFailure(error: Error): void {

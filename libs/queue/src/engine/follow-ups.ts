@@ -6,6 +6,8 @@ import type { ConsumerContext } from './consumer-context.js';
 import type { Listener } from './listener.js';
 
 const SUCCESSES: Outcome[] = [Code.outcome.acked, Code.outcome.remembered, Code.outcome.finished];
+/** The script that keeps a job announces its end itself. */
+const UNANNOUNCED: string[] = [Code.outcome.none, Code.outcome.kept, Code.outcome.keptPlain];
 
 /** What a consumer tells Redis apart from its rounds. Nothing waits for any of it. */
 export class FollowUps {
@@ -29,7 +31,7 @@ export class FollowUps {
     const own = settlements.slice(-claims.length);
     const progressed = own.flatMap(({ notes = [] }) => notes.map(({ id }) => id));
     const settled = claims.flatMap((claim, index) =>
-      idsOf(claim, (place) => own[index].outcomes[place] !== Code.outcome.none),
+      idsOf(claim, (place) => !UNANNOUNCED.includes(own[index].outcomes[place])),
     );
     this.context.jobWatcher.announce(this.listener.name, 'running', progressed);
     this.context.jobWatcher.announce(this.listener.name, 'settled', settled);

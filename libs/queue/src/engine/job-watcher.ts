@@ -9,6 +9,7 @@ import {
 } from '../errors.js';
 import { checkWhole } from '../record.js';
 import type { FoundJob, JobOutcome } from '../redis/jobs.js';
+import { decodeValue } from '../redis/values.js';
 import type { JobReader } from './job-reader.js';
 import type { Notifications } from './notifications.js';
 
@@ -16,11 +17,15 @@ import type { Notifications } from './notifications.js';
 const POLL_EVERY_MS = 1000;
 const SEPARATOR = '\x1f';
 
-/** What a consumer announces: that jobs have started or made progress, or that their attempts have ended. */
+/**
+ * What a consumer announces before a list of ids: that jobs have started or made progress, or that their attempts have
+ * ended. Redis itself announces `done`, with a result or '' after each id.
+ */
 export type JobNews = 'running' | 'settled';
 
 interface Follower {
-  wantsRunning: boolean;
+  /** A follower that wants only the job's result has this. It is not told that the job is running. */
+  takeResult?(result: unknown): void;
   /** Reads the job again. */
   check(): void;
   fail(error: Error): void;
@@ -29,10 +34,11 @@ interface Follower {
 interface Observer<Found> {
   /** Returns whether that was the last. */
   next(found: Found): boolean;
+  takeResult?(result: unknown): void;
   fail(error: Error): void;
 }
 
-/** Follows jobs from any process. An announcement only names ids, and Redis is then asked about those that are followed. */
+/** Follows jobs from any process. Redis is asked about each followed job that is announced without its result. */
 export class JobWatcher {
   private readonly queues = new Map<string, Map<string, Follower[]>>();
   private readonly followers = new Set<Follower>();
@@ -44,11 +50,15 @@ export class JobWatcher {
     private readonly notifications: Notifications,
   ) {}
 
+  channelOf(queue: string): string {
+    return this.notifications.channelOf(notificationOf(queue));
+  }
+
   /** If this fails, the followers' next poll finds the change. */
   announce(queue: string, news: JobNews, ids: string[]): void {
     if (ids.length === 0) return;
     this.notifications
-      .notify(channelOf(queue), news + SEPARATOR + ids.join(SEPARATOR))
+      .notify(notificationOf(queue), news + SEPARATOR + ids.join(SEPARATOR))
       .catch(() => undefined);
   }
 
@@ -63,7 +73,7 @@ export class JobWatcher {
       onJob(found, hasEnded(found.job));
       return hasEnded(found.job);
     };
-    return this.follow(queue, id, true, () => this.reader.read(queue, id), { next, fail });
+    return this.follow(queue, id, () => this.reader.read(queue, id), { next, fail });
   }
 
   waitFor(queue: string, id: string, timeout?: number): Promise<unknown> {
@@ -73,12 +83,16 @@ export class JobWatcher {
         clearTimeout(timer);
         reject(error);
       };
+      const takeResult = (result: unknown): void => {
+        clearTimeout(timer);
+        stop();
+        resolve(result);
+      };
       const next = (outcome: JobOutcome): boolean => {
         if (!hasEnded(outcome)) return false;
-        clearTimeout(timer);
-        if (outcome.state === 'done') resolve(outcome.result);
+        if (outcome.state === 'done') takeResult(outcome.result);
         else
-          reject(
+          fail(
             outcome.error
               ? new RemoteError(outcome.error)
               : new JobCanceledError(`The job "${id}" was canceled`),
@@ -90,7 +104,7 @@ export class JobWatcher {
         reject(new WaitTimeoutError(`The job "${id}" of "${queue}" did not end within ${timeout} ms`));
       };
       const timer = timeout === undefined ? undefined : setTimeout(giveUp, timeout);
-      const stop = this.follow(queue, id, false, () => this.reader.outcome(queue, id), { next, fail });
+      const stop = this.follow(queue, id, () => this.reader.outcome(queue, id), { next, takeResult, fail });
     });
   }
 
@@ -102,7 +116,6 @@ export class JobWatcher {
   private follow<Found>(
     queue: string,
     id: string,
-    wantsRunning: boolean,
     read: () => Promise<Found | null | undefined>,
     observer: Observer<Found>,
   ): () => void {
@@ -127,7 +140,7 @@ export class JobWatcher {
       }
       isReading = false;
     };
-    const follower: Follower = { wantsRunning, check: () => void check(), fail };
+    const follower: Follower = { takeResult: observer.takeResult, check: () => void check(), fail };
     if (this.isClosed) observer.fail(closedError());
     else this.add(queue, String(id), follower);
     return stop;
@@ -157,18 +170,23 @@ export class JobWatcher {
     this.queues.set(queue, byId);
     const onText = (text: string): void => {
       if (byId.size === 0) return;
-      const [news, ...ids] = text.split(SEPARATOR);
-      for (const id of ids)
-        byId.get(id)?.forEach((each) => (each.wantsRunning || news === 'settled') && each.check());
+      const [news, ...words] = text.split(SEPARATOR);
+      for (let index = 0; index < words.length; index += news === 'done' ? 2 : 1) {
+        const result = news === 'done' && words[index + 1];
+        for (const follower of byId.get(words[index]) ?? []) {
+          if (result && follower.takeResult) follower.takeResult(decodeValue(result));
+          else if (news !== 'running' || !follower.takeResult) follower.check();
+        }
+      }
     };
     const onResubscribed = (): void => byId.forEach((followers) => followers.forEach((each) => each.check()));
     // A Redis that refuses this refuses the followers' reads too, and they report it.
-    this.notifications.watch(channelOf(queue), { onText, onResubscribed }).catch(() => undefined);
+    this.notifications.watch(notificationOf(queue), { onText, onResubscribed }).catch(() => undefined);
     return byId;
   }
 }
 
-function channelOf(queue: string): string {
+function notificationOf(queue: string): string {
   return `paybelt:jobs:${queue}`;
 }
 

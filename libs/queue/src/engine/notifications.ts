@@ -37,7 +37,8 @@ export class Notifications {
     return () => void watchers.delete(watcher);
   }
 
-  private channelOf(name: string): string {
+  /** The name in Redis, for a script that publishes. */
+  channelOf(name: string): string {
     return this.link.channel(keyOf(this.link, `paybelt:notifications:${name}`));
   }
 }

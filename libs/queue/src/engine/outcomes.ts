@@ -54,13 +54,16 @@ export class Outcomes {
 
   /** Redis is spared from reading the message again unless something hangs on it. */
   ofDone({ envelope, result, lastProgress }: Delivery): Outcome {
-    const { fingerprint, orderKey, bodyField, attempts, extras } = envelope;
+    const { fingerprint, orderKey, bodyField, attempts, group, extras } = envelope;
     if (extras?.reply) return Code.outcome.discarded;
-    if (this.listener.settings.keepFinished && result) return { result, progress: lastProgress };
+    if (this.listener.settings.keepFinished && result) {
+      const isPlain = envelope.hasGeneratedJobId && (orderKey ?? bodyField ?? group ?? lastProgress) === undefined;
+      return { result, progress: lastProgress, isPlain };
+    }
     if (orderKey !== undefined || bodyField !== undefined || attempts > 0 || envelope.isTracked)
       return Code.outcome.finished;
     // Another client's id or group need not be UTF-8, and then would not survive the way back.
-    if (fingerprint === undefined && !(envelope.group && envelope.isForeign)) return Code.outcome.acked;
+    if (fingerprint === undefined && !(group && envelope.isForeign)) return Code.outcome.acked;
     return envelope.isForeign ? Code.outcome.finished : Code.outcome.remembered;
   }
 

@@ -14,7 +14,7 @@ const HEAVY_FROM = 100;
 const HEAVY_AT = 300;
 
 /** The part of a listener's settings that Redis applies. */
-export function rulesOf({ name, settings }: Listener, application: string): QueueRules {
+export function rulesOf({ name, settings }: Listener, { application, jobWatcher }: ConsumerContext): QueueRules {
   const { producersUse, dedupeWindow, dedupeLimit, rateLimit, globalConcurrency, group, keepResult } =
     settings;
   return {
@@ -26,6 +26,7 @@ export function rulesOf({ name, settings }: Listener, application: string): Queu
     group,
     keepResult,
     keepFinished: settings.keepFinished,
+    jobChannel: settings.keepFinished && jobWatcher.channelOf(name),
     onChildFailure: settings.onChildFailure === 'wait' ? undefined : settings.onChildFailure,
     application: OWN_QUEUES.includes(name) ? undefined : application,
   };

@@ -1,6 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import { clearTimeout, setTimeout } from 'node:timers';
-import { asError, HandlerTimeoutError, RetryAfterError } from '../errors.js';
+import { asError, RetryAfterError } from '../errors.js';
 import { Code } from '../redis/codes.js';
 import { backoffDelay } from './backoff.js';
 import { Call } from './call.js';
@@ -11,6 +10,7 @@ import { usesNoAttempt } from './failure.js';
 import type { Listener } from './listener.js';
 import { errorOfCall, isInterruption, Outcomes } from './outcomes.js';
 import { ReadAhead } from './read-ahead.js';
+import { RunningCalls } from './running-calls.js';
 
 const OUTAGE_PAUSE = { first: 100, max: 1000 };
 const MOST_IN_ONE_CLAIM = 1000;
@@ -21,17 +21,13 @@ const BYTES_IN_ONE_CLAIM = 4 * 2 ** 20;
 export class Runner {
   /** While a dependency is down, nothing is claimed before this time. */
   pausedUntil = 0;
+  readonly running: RunningCalls;
   private outagePauses = 0;
-  /** In order of their start, and so of their timeouts. */
-  private readonly running = new Set<Call>();
-  private overdueCalls = 0;
-  private lastTimesOutAt = 0;
   /** The calls that wait for a slot. */
   private waiting: Delivery[][] = [];
   /** A claim whose messages have not been read yet. */
   private unopened?: Claim;
   private bytes = 0;
-  private timer?: NodeJS.Timeout;
   private readonly readAhead?: ReadAhead;
   private readonly outcomes: Outcomes;
 
@@ -45,27 +41,12 @@ export class Runner {
     // A message that is claimed ahead would count against these limits before it runs.
     if (!batch && !rateLimit && !globalConcurrency && !group?.rateLimit)
       this.readAhead = new ReadAhead(concurrency);
+    this.running = new RunningCalls(listener, context);
     this.outcomes = new Outcomes(listener, tracker, context);
   }
 
   get isIdle(): boolean {
     return this.running.size === 0 && !this.unopened;
-  }
-
-  /** Whether every slot is taken by a call that is past its timeout. */
-  get isStuck(): boolean {
-    return this.overdueCalls >= this.listener.settings.concurrency;
-  }
-
-  /** How far the oldest call is past its timeout, or 0. */
-  get longestOverdueMs(): number {
-    const [oldest] = this.running;
-    return oldest?.isOverdue ? performance.now() - oldest.startedAt - this.listener.settings.timeout : 0;
-  }
-
-  /** When the newest running call times out, or 0 without one. */
-  get latestTimeout(): number {
-    return this.running.size > 0 ? this.lastTimesOutAt : 0;
   }
 
   /** How many more bytes to claim now. */
@@ -137,47 +118,19 @@ export class Runner {
       .filter(({ length }) => length > 0);
   }
 
-  close(): void {
-    clearTimeout(this.timer);
-  }
-
   private startWaiting(): void {
-    if (this.waiting.length === 0) return;
     while (this.waiting.length > 0 && this.running.size < this.listener.settings.concurrency) {
       const call = new Call(this.waiting.shift() as Delivery[]);
       this.running.add(call);
-      this.lastTimesOutAt = call.startedAt + this.listener.settings.timeout;
-      this.context.leaseKeeper?.noteCall(this.lastTimesOutAt);
       this.listener.handle(call).then(
         (result) => this.end(call, result),
         (thrown) => this.end(call, undefined, asError(thrown)),
       );
     }
-    this.timer ??= setTimeout(() => this.abortOverdue(), this.listener.settings.timeout).unref();
-  }
-
-  /** One timer, set for the oldest call, serves all. A call cannot be killed, so it keeps its slot and its messages. */
-  private abortOverdue(): void {
-    const { name: queue, settings } = this.listener;
-    this.timer = undefined;
-    for (const call of this.running) {
-      if (call.isOverdue) continue;
-      const left = call.startedAt + settings.timeout - performance.now();
-      if (left > 0) {
-        this.timer = setTimeout(() => this.abortOverdue(), Math.ceil(left)).unref();
-        return;
-      }
-      call.isOverdue = true;
-      this.overdueCalls++;
-      call.abort(new HandlerTimeoutError(`The listener did not finish within ${settings.timeout} ms`));
-      const ids = call.deliveries.map(({ id }) => id);
-      this.context.events.emit('timeout', { queue, ids, timeoutMs: settings.timeout });
-    }
   }
 
   private end(call: Call, result: unknown, thrown?: Error): void {
     this.running.delete(call);
-    if (call.isOverdue) this.overdueCalls--;
     const { deliveries } = call;
     // A snooze holds only if the listener returns. Otherwise a message could fail for ever without using an attempt.
     if (thrown)

@@ -76,13 +76,13 @@ export class Worker extends WorkerEmitter {
   /** Whether a message would be taken: Redis confirms writes, and no listener has all its slots blocked by overdue calls. */
   get isConsuming(): boolean {
     const isRunning = this.consumers.length > 0 && !this.stopping.signal.aborted;
-    const areWell = this.consumers.every(({ failure, runner }) => !failure && !runner.isStuck);
+    const areWell = this.consumers.every(({ failure, runner }) => !failure && !runner.running.areStuck);
     return isRunning && this.engine.link.status === 'connected' && this.heartbeat.isConfirmed && areWell;
   }
 
   /** How far the longest call is past its timeout. Only the end of the process frees a call that never returns. */
   get longestOverdueMs(): number {
-    return Math.max(0, ...this.consumers.map(({ runner }) => runner.longestOverdueMs));
+    return Math.max(0, ...this.consumers.map(({ runner }) => runner.running.longestOverdueMs));
   }
 
   /** Throws when the set-up is wrong. When Redis is merely away it returns, and starts consuming later. */
@@ -125,7 +125,7 @@ export class Worker extends WorkerEmitter {
     const { link, holder, warn } = this.context;
     const mayOutlastLease = listeners.some(({ settings }) => settings.timeout > holder.lease);
     if (!mayOutlastLease || this.options.renewWhileBlocked === false) return undefined;
-    const latestTimeout = (): number => Math.max(...this.consumers.map(({ runner }) => runner.latestTimeout));
+    const latestTimeout = (): number => Math.max(...this.consumers.map(({ runner }) => runner.running.latestTimeout));
     return new LeaseKeeper(link, holder, latestTimeout, warn);
   }
 

@@ -26,6 +26,8 @@ export interface QueueRules {
   group?: GroupLimits;
   keepResult?: number;
   keepFinished?: { age: number; count: number };
+  /** Where the jobs that are kept are announced. */
+  jobChannel?: string;
   /** It is absent for `wait`. */
   onChildFailure?: 'fail' | 'continue';
   /** The listener's application, or '' if it has no name. It is absent for the queues that all applications share. */
@@ -102,7 +104,7 @@ elseif meta.window ~= request.window or meta.limit ~= request.limit or (not meta
 end
 
 local completed = 0
-shard.is_replica_missing = request.absence
+shard.is_replica_missing, shard.job_channel = request.absence, request.jobChannel
 for _, settlement in ipairs(request.settlements) do
   local count = Settle.claim(shard, request, held, settlement)
   if count then completed = completed + count

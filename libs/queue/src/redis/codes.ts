@@ -10,13 +10,14 @@ export const Code = {
   verdict: { pushed: 'p', duplicate: 'd', conflict: 'c', skipped: 's' },
   /** A message's place in a claim. `canceled` is still running, but its outcome will not count. */
   place: { open: '.', settled: '-', canceled: '!' },
-  /** What a consumer reports for a place. `acked` and `remembered` spare Redis from reading the message. */
+  /** What a consumer reports for a place. `acked`, `remembered` and `keptPlain` spare Redis from reading the message. */
   outcome: {
     none: '.',
     acked: 'a',
     remembered: 'i',
     finished: 'f',
     kept: 'k',
+    keptPlain: 'j',
     discarded: 'd',
     returned: 'r',
     detailed: 'x',

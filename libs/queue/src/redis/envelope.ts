@@ -32,6 +32,8 @@ export class Envelope {
   /** It is absent unless the `ids` hash has the message: the producer chose the id, or the message is tracked. */
   readonly fingerprint: string | undefined;
   readonly isTracked: boolean;
+  /** The message is tracked, and its producer did not choose its id. */
+  readonly hasGeneratedJobId: boolean;
   readonly orderKey: string | undefined;
   readonly enqueuedAt: number;
   readonly dueAt: number;
@@ -64,6 +66,7 @@ export class Envelope {
     const mark = this.readText();
     this.fingerprint = mark?.slice(1);
     this.isTracked = mark !== undefined && mark[0] !== Code.mark.chosen;
+    this.hasGeneratedJobId = mark === Code.mark.tracked;
     this.orderKey = this.readText();
     this.enqueuedAt = this.readNumber();
     this.dueAt = this.readNumber();

@@ -46,9 +46,8 @@ const JOB_ENDS = luaModule(
   String.raw`
 local JobEnds = {}
 
--- Returns what is known of a job that has ended, true for one that has not, and false for an unknown id.
+-- Returns what is known of a job that has ended, and false for an unknown id.
 local function read(shard, id, marker, record)
-  if marker == Code.marker.waiting then return true end
   local letter = marker == Code.marker.dead and DeadLetters.read(shard, id)
   if letter then
     return { state = 'dead', failure = letter.failure, element = letter.message.element, started_at = letter.started_at,
@@ -66,9 +65,16 @@ local function read(shard, id, marker, record)
   return job
 end
 
+-- Gives true for each job that has not ended.
 function JobEnds.read(shard, ids)
-  local jobs, records = Bulk.read(shard.keys.ids, ids), Jobs.read_records(shard, ids)
-  for i = 1, #ids do jobs[i] = read(shard, ids[i], (jobs[i] or ''):sub(1, 1), records[i]) end
+  local jobs, ended_ids, places = Bulk.read(shard.keys.ids, ids), {}, {}
+  for i = 1, #ids do
+    jobs[i] = (jobs[i] or ''):sub(1, 1)
+    if jobs[i] == Code.marker.waiting then jobs[i] = true
+    else ended_ids[#places + 1], places[#places + 1] = ids[i], i end
+  end
+  local records = Jobs.read_records(shard, ended_ids)
+  for n, i in ipairs(places) do jobs[i] = read(shard, ids[i], jobs[i], records[n]) end
   return jobs
 end
 `,

@@ -33,14 +33,14 @@ export function describePush(groups: PushGroup[]): PushBatch {
   const bodies: Body[] = [];
   const places: [place: number, field: string][] = [];
   const markers: string[] = [];
-  let [bytes, largest, mayHandOff, anyRouted, inspect, tracked] = [0, 0, true, false, false, false];
+  let [bytes, largest, mayHandOff, anyRouted, inspect, tracked] = [0, 0, true, false, false, 0];
   for (const message of messages) {
     elements.push(message.element);
     bytes += message.bytes;
     largest = Math.max(largest, message.bytes);
     // A hand-off would pass by the claim that ends a debounce.
     mayHandOff &&= typeof message.element === 'string' && !message.isDebounced;
-    tracked ||= message.isTracked;
+    if (message.isTracked) tracked++;
     anyRouted ||= message.route !== false;
     inspect ||= message.mayLapse || message.body !== undefined;
     if (message.marker !== undefined) markers.push(message.id, message.marker);

@@ -9,7 +9,7 @@ export type Detail =
   | { snooze: number }
   | { snoozeUntil: number }
   | { restGroup: number }
-  | { result: string; progress?: string }
+  | { result: string; progress?: string; isPlain: boolean }
   | { retry: number; failure: string }
   | (Failure & { junk?: boolean });
 
@@ -21,7 +21,7 @@ export interface Settlement {
   claim: number;
   /** A `Code.outcome` for each message. Where they run out, the rest are returned. */
   outcomes: string;
-  /** An id and its marker for each `remembered` outcome, in order. */
+  /** In order: an id and its marker for each `remembered` outcome, and an id and its result for each `keptPlain` one. */
   ids?: string[];
   /** If the claim counts against its groups' limits, the group of each message that is acked or remembered, and otherwise ''. */
   groups?: string[];

@@ -47,7 +47,8 @@ function Endings.finish_if_done_late(shard, message)
   local note = Details.get_kept(shard, Code.detail.late, attempt)
   if not note then return false end
   local ending = cjson.decode(note)
-  if ending.keepFinished then Jobs.keep(shard, message, ending, ending.startedAt) end
+  message.started_at = ending.startedAt
+  if ending.keepFinished then Jobs.keep(shard, message, ending.result, ending.progress) end
   if ending.keepResult then Details.keep_for(shard, Code.detail.result, message.id, ending.result, ending.keepResult) end
   Endings.finish(shard, message)
   Shard.count(shard, 'completed', 1)

@@ -154,8 +154,8 @@ function Intake.accept(shard, request, elements)
     if any_known or request.judgesAlways then verdicts, bare = Intake.judge(shard, request, stored)
     else Bulk.write('HSET', shard.keys.ids, request.markers) end
   end
-  if shard.meta.track then Jobs.track_all(shard, elements, verdicts) end
-  if request.tracked or shard.meta.track then Jobs.store_copies(shard, elements, verdicts) end
+  if shard.meta.track and request.tracked < #elements then Jobs.track_all(shard, elements, verdicts) end
+  if request.tracked > 0 or shard.meta.track then Jobs.store_copies(shard, elements, verdicts) end
   local routes, any_canceled, is_pushed = request.routes, shard.meta.canceled > 0, Code.verdict.pushed
   if not (verdicts[1] or routes or any_canceled) then
     Ready.add_all(shard, elements)

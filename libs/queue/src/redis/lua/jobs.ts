@@ -6,6 +6,8 @@ import { SHARD } from './shard.js';
 /** While Redis is short of memory, a finished job stays only long enough for those who wait for it. */
 const KEPT_WHEN_SHORT_MS = 10_000;
 const STEP = 2000;
+/** Every process that waits for any job of the queue gets an announced result, so only a small one is announced. */
+const MOST_ANNOUNCED_BYTES = 512;
 
 /**
  * A waiting message cannot be found by its id, so a tracked one has a copy among the details until it ends. If its
@@ -60,11 +62,22 @@ local function write_records(shard, ids_and_records)
   Bulk.write('ZADD', shard.keys.history, entries)
 end
 
--- The ending has the listener's result, and its last progress if there was any.
-function Jobs.keep(shard, message, ending, started_at)
+local function announce(shard, ids_and_results)
+  call('PUBLISH', shard.job_channel, 'done\31' .. table.concat(ids_and_results, '\31'))
+end
+
+-- The job has a message's id, mark and element, and when it started. The progress may be nil.
+function Jobs.keep(shard, job, result, progress)
   local values = Shard.pending(shard, write_records)
-  append(values, message.id)
-  append(values, cmsgpack.pack(message.element, shard.now, started_at or false, ending.result, ending.progress or false))
+  local count = #values
+  values[count + 1] = job.id
+  values[count + 2] = cmsgpack.pack(job.element, shard.now, job.started_at or false, result, progress or false)
+  if not shard.job_channel then return end
+  -- An id that the producer chose may belong to a later job by the time that the announcement is read.
+  local has_result = job.mark == Code.mark.tracked and #result <= ${MOST_ANNOUNCED_BYTES}
+  local news = Shard.pending(shard, announce)
+  count = #news
+  news[count + 1], news[count + 2] = job.id, has_result and result or ''
 end
 
 -- For a message that ends unfinished. An earlier job that had its id must not pass for it.

@@ -45,7 +45,7 @@ end
 
 local function apply_outcome(shard, request, message, outcome, detail)
   if outcome == Code.outcome.kept then
-    Jobs.keep(shard, message, detail, message.started_at)
+    Jobs.keep(shard, message, detail.result, detail.progress)
     Endings.finish(shard, message)
   elseif outcome == Code.outcome.finished then Endings.finish(shard, message)
   elseif outcome == Code.outcome.discarded then Endings.discard(shard, message)
@@ -68,8 +68,14 @@ local function is_plainly_done(outcomes, letters)
     and not outcomes:find('[^' .. Code.outcome.acked .. Code.outcome.remembered .. ']')
 end
 
+-- Ends a tracked message that has no key, group or large payload, and whose id was generated. It needs no parsing.
+local function keep_plain_job(shard, claim, place, id, result)
+  Jobs.keep(shard, { id = id, mark = Code.mark.tracked, element = claim.elements[place], started_at = claim.at }, result)
+  append(Shard.pending(shard, Ids.forget_finished), id)
+end
+
 local COMPLETING = { [Code.outcome.acked] = true, [Code.outcome.remembered] = true, [Code.outcome.finished] = true,
-  [Code.outcome.kept] = true, [Code.outcome.discarded] = true }
+  [Code.outcome.kept] = true, [Code.outcome.keptPlain] = true, [Code.outcome.discarded] = true }
 
 -- Returns how many messages were completed, or nil if the consumer does not hold the claim.
 function Settle.claim(shard, request, held, settlement)
@@ -93,6 +99,9 @@ function Settle.claim(shard, request, held, settlement)
       local is_plain = is_open and (outcome == Code.outcome.acked or outcome == Code.outcome.remembered)
       if is_open and outcome == Code.outcome.remembered then Ids.remember(shard, ids[next_id], ids[next_id + 1]) end
       if is_plain and settlement.groups then Groups.release(shard, settlement.groups[place])
+      elseif is_open and outcome == Code.outcome.keptPlain then
+        claim = claim or Claims.read(held, id)
+        keep_plain_job(shard, claim, place, ids[next_id], ids[next_id + 1])
       elseif not is_plain then
         claim = claim or Claims.read(held, id)
         local element = claim.elements[place]
@@ -104,7 +113,7 @@ function Settle.claim(shard, request, held, settlement)
       end
       letter = Code.place.settled
     end
-    if outcome == Code.outcome.remembered then next_id = next_id + 2 end
+    if outcome == Code.outcome.remembered or outcome == Code.outcome.keptPlain then next_id = next_id + 2 end
     after[place], any_open = letter, any_open or letter ~= Code.place.settled
   end
   if any_open then call('HSET', held, id, table.concat(after)) else Claims.delete(held, id) end
