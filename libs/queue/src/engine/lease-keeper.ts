@@ -16,7 +16,6 @@ const LONGEST_TICK_MS = 500;
 export class LeaseKeeper {
   private thread?: LeaseThread;
   private ticker?: NodeJS.Timeout;
-  private isStarted = false;
   private readonly endpoints = new Map<Shard, Endpoint | undefined>();
 
   /** `latestTimeout` says when the last of the running calls times out, by `performance.now()`, or 0 without any. */
@@ -25,11 +24,13 @@ export class LeaseKeeper {
     private readonly holder: Holder,
     private readonly latestTimeout: () => number,
     private readonly warn: (text: string) => void,
-  ) {}
+  ) {
+    // A thread takes tens of milliseconds of CPU to start, which must not fall on the first messages.
+    this.start();
+  }
 
-  /** Comes before the calls of each claim. The first one starts the thread, so an idle server has none. */
+  /** Comes before the calls of each claim. */
   noteClaim(shard: Shard): void {
-    if (!this.isStarted) this.start();
     const endpoint = this.link.locator.ownerOf(shard.list);
     if (!endpoint || endpoint === this.endpoints.get(shard)) return;
     this.endpoints.set(shard, endpoint);
@@ -47,7 +48,6 @@ export class LeaseKeeper {
   }
 
   private start(): void {
-    this.isStarted = true;
     const tickMs = Math.min(LONGEST_TICK_MS, this.holder.lease / 6);
     const report = (error: unknown): void =>
       this.warn(`Leases cannot be renewed while the event loop is blocked: ${asError(error).message}`);

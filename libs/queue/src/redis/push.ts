@@ -86,8 +86,10 @@ export class Pusher {
     if (this.last) this.last.isFollowed = true;
     const attempt: Attempt = (this.last = { isSent: false, isFollowed: false });
     const work = async (primary: Primary): Promise<string> => {
-      if (this.share !== undefined) {
-        const memory = MemoryGauge.of(primary);
+      const memory = MemoryGauge.of(primary);
+      // A push that cannot be refused still counts, so that a burst is noticed before the next reading.
+      if (this.share === undefined) memory.tryReserve(batch.bytes, Infinity);
+      else {
         const reading = memory.refresh();
         if (reading) await reading;
         if (!memory.tryReserve(batch.bytes, this.share)) await memory.reserve(batch.bytes, this.share);
