@@ -40,14 +40,12 @@ it('works over TLS as the documented ACL user', async () => {
 
 it("renews a blocked job's lease over TLS as that user", async () => {
   const [queue, url] = [freshName(), userUrl()];
-  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 600_000 });
-  const plan = { queues: queue, listener: { timeout: 600_000 }, server: { url, lease: 300 }, obeys: true };
+  await queues.client.enqueue(queue, { name: 'heavy', act: 'block' });
+  const plan = { queues: queue, listener: { timeout: 600_000 }, server: { url, lease: 300 } };
   const blocked = spawnNode('dist/test/queue/support/replica.js', [JSON.stringify(plan)]);
   try {
     await blocked.untilOutput(/start heavy/);
-    const lease = async () => String(await queues.client.command(queue, 'HVALS', `{${queue}}:holders`));
-    const first = await lease();
-    await until(async () => (await lease()) > first);
+    await queues.untilLeaseIsRenewed(queue);
   } finally {
     await blocked.kill();
   }

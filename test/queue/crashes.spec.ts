@@ -1,24 +1,51 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { type ListenerOptions, QueueRecord, type RedisQueueServerOptions } from '#queue';
+import { LEASE_GRACE_MS } from '../../libs/queue/src/redis/lua/claims.js';
 import { type PaybeltProcess, spawnNode } from '../support/paybelt-process.js';
+import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
-import type { Task } from './support/replica.js';
+import type { Task } from './support/replica-tasks.js';
 import { freshName, range, useQueues } from './support/use-queues.js';
 
 const queues = useQueues();
 const replicas: PaybeltProcess[] = [];
+const folder = makeTempFolder('crashes');
+afterAll(() => removeFolder(folder));
 afterEach(() => Promise.all(replicas.splice(0).map((replica) => replica.kill())));
 
 function spawnReplica(
   names: string | string[],
   listener: ListenerOptions = {},
   server: Partial<RedisQueueServerOptions> = {},
+  program = 'replica',
 ) {
-  const plan = { queues: names, listener, server: { url: queues.topology.url, ...server }, obeys: true };
-  replicas.push(spawnNode('dist/test/queue/support/replica.js', [JSON.stringify(plan)]));
+  const plan = { queues: names, listener, server: { url: queues.topology.url, ...server } };
+  replicas.push(spawnNode(`dist/test/queue/support/${program}.js`, [JSON.stringify(plan)]));
   return replicas.at(-1)!;
 }
 
+const spawnNest: typeof spawnReplica = (names, listener, server) => spawnReplica(names, listener, server, 'nest-replica');
+
 const namesOf = (tasks: Task[]) => tasks.map(({ name }) => name);
+
+/** A task that goes on until the test lets it end. */
+function held(name: string, act: 'block' | 'wait') {
+  const file = join(folder, freshName('end'));
+  return { task: { name, act, until: file }, end: () => writeFileSync(file, '') };
+}
+
+async function letPass(queue: string, milliseconds: number) {
+  const end = (await queues.client.now(queue)) + milliseconds;
+  await until(async () => (await queues.client.now(queue)) > end);
+}
+
+/** Starts a second listener, and gives it longer than it would need to take over from a silent holder. */
+async function letRivalWatch(queue: string, lease = 0) {
+  const received = await queues.collect(queue);
+  await letPass(queue, lease + LEASE_GRACE_MS + 500);
+  return received;
+}
 
 it('hands the messages of a killed replica on long before its lease ends, in order and under the same ids', async () => {
   const queue = freshName();
@@ -29,8 +56,8 @@ it('hands the messages of a killed replica on long before its lease ends, in ord
   await queues.client.enqueueAll(queue, ordered);
   const victim = spawnReplica(queue, {}, { lease: 600_000 });
   await victim.untilOutput(/start plain\nstart first/);
-  const [held] = await queues.keysLike(`${queue}}:held`);
-  const claimed = (await queues.client.command<string[]>(held, 'HVALS', held)).join();
+  const [claims] = await queues.keysLike(`${queue}}:held`);
+  const claimed = (await queues.client.command<string[]>(claims, 'HVALS', claims)).join();
 
   const seen: [string, number, boolean][] = [];
   await queues.listen(queue, ({ name }, { message }) =>
@@ -46,21 +73,25 @@ it('hands the messages of a killed replica on long before its lease ends, in ord
 });
 
 it('does not redeliver from a replica that blocks its event loop for longer than every timeout but the lease', async () => {
-  const queue = freshName();
-  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 2500 });
+  const [queue, heavy] = [freshName(), held('heavy', 'block')];
+  await queues.client.enqueue(queue, heavy.task);
   const blocked = spawnReplica(queue, {}, { timeout: 1000 });
   await blocked.untilOutput(/start heavy/);
-  const other = await queues.collect(queue);
+  const other = await letRivalWatch(queue);
+  heavy.end();
   await queues.idle(queue);
   expect([other, blocked.output.match(/start heavy/g)?.length]).toEqual([[], 1]);
 });
 
 it('runs a job once that blocks its event loop for longer than the lease, but within its timeout', async () => {
-  const queue = freshName();
-  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 2500 });
-  const blocked = spawnReplica(queue, { timeout: 20_000 }, { lease: 300 });
+  const [queue, heavy] = [freshName(), held('heavy', 'block')];
+  await queues.client.enqueue(queue, heavy.task);
+  const blocked = spawnReplica(queue, { timeout: 600_000 }, { lease: 300 });
   await blocked.untilOutput(/start heavy/);
-  const other = await queues.collect(queue);
+  // The thread that renews the lease can take longer to start than so short a lease lasts.
+  await queues.untilLeaseIsRenewed(queue);
+  const other = await letRivalWatch(queue, 300);
+  heavy.end();
   await queues.idle(queue);
   expect([other, blocked.output.match(/start heavy/g), await queues.stats(queue)]).toMatchObject([
     [],
@@ -74,7 +105,7 @@ it.each([
   ['is past its timeout', 500, false],
 ])('takes over from a blocked replica that %s', async (_, timeout, freezes) => {
   const queue = freshName();
-  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 600_000 });
+  await queues.client.enqueue(queue, { name: 'heavy', act: 'block' });
   const blocked = spawnReplica(queue, { timeout }, { lease: 300 });
   await blocked.untilOutput(/start heavy/);
   if (freezes) blocked.freeze();
@@ -87,16 +118,23 @@ it.each(['waits', 'runs in a replica that dies'])(
   'counts a success that comes after the lease, while the message %s',
   async (where) => {
     const [queue, { inspector }] = [freshName(), queues.client];
-    await queues.client.enqueue(queue, new QueueRecord({ name: 'a', act: 'wait', ms: 1000 }, { id: 'a' }));
+    const { task, end } = held('a', 'wait');
+    await queues.client.enqueue(queue, new QueueRecord(task, { id: 'a' }));
     const late = spawnReplica(queue, { keepFinished: {} }, { lease: 300 });
     await late.untilOutput(/start a/);
     late.freeze();
-    if (where === 'waits') await inspector.pause(queue);
-    const second = spawnReplica(queue);
-    if (where === 'waits') await until(async () => (await queues.stats(queue)).waiting === 1);
-    else await second.untilOutput(/start a/);
-    await second.kill();
-    await inspector.pause(queue);
+    if (where === 'waits') {
+      await inspector.pause(queue);
+      const { app } = await queues.listen(queue, jest.fn());
+      await until(async () => (await queues.stats(queue)).waiting === 1);
+      await app.close();
+    } else {
+      const second = spawnReplica(queue);
+      await second.untilOutput(/start a/);
+      await second.kill();
+      await inspector.pause(queue);
+    }
+    end();
     late.thaw();
     await late.untilOutput(/after its lease had been lost/);
     await until(async () => (await queues.keysLike(`{${queue}}:expiries`)).length > 0);
@@ -111,9 +149,9 @@ it.each(['waits', 'runs in a replica that dies'])(
 
 it('counts no crash against a job that outlasts graceful shutdowns', async () => {
   const queue = freshName();
-  await queues.client.enqueue(queue, { name: 'long', act: 'wait', ms: 600_000 });
+  await queues.client.enqueue(queue, { name: 'long', act: 'wait' });
   for (const _ of range(2)) {
-    const replica = spawnReplica(queue, { maxCrashes: 2 }, { drainTimeout: 20 });
+    const replica = spawnNest(queue, { maxCrashes: 2 }, { drainTimeout: 20 });
     await replica.untilOutput(/start long/);
     await replica.stop();
   }
@@ -125,7 +163,7 @@ it('counts no crash against a job that outlasts graceful shutdowns', async () =>
 it('takes over from a frozen replica after its lease, and ignores that replicaâ€™s late ack', async () => {
   const queue = freshName();
   await queues.client.enqueue(queue, new QueueRecord({ name: 'a', act: 'hang' }, { id: 'a' }));
-  const frozen = spawnReplica(queue, {}, { lease: 300 });
+  const frozen = spawnNest(queue, {}, { lease: 300 });
   await frozen.untilOutput(/start a/);
   frozen.freeze();
   const taken: Task[] = [];
@@ -141,7 +179,8 @@ it('takes over from a frozen replica after its lease, and ignores that replicaâ€
 it('dead-letters a message that kills its process, but neither its batch-mates nor a neighbour in another queue', async () => {
   const [queue, neighbour] = [freshName(), freshName()];
   const tasks = range(30).map((n) => ({ name: `t${n}`, act: n === 11 ? 'die' : undefined }));
-  await queues.client.enqueue(neighbour, { name: 'slow', act: 'wait', ms: 300 });
+  const slow = held('slow', 'wait');
+  await queues.client.enqueue(neighbour, slow.task);
   await queues.client.enqueueAll(queue, tasks);
   let deaths = 0;
   const supervise = (): void =>
@@ -149,6 +188,10 @@ it('dead-letters a message that kills its process, but neither its batch-mates n
       () => replicas.length > 0 && ++deaths && supervise(),
     );
   supervise();
+  // The neighbour outlasts two processes. In the next, nothing that may be the culprit must start while it runs.
+  await until(() => deaths >= 2 && replicas.at(-1)!.output.includes('start slow'), { timeout: 50_000 });
+  await letPass(queue, 300);
+  slow.end();
   await queues.client.inspector.untilIdle([queue, neighbour], { timeout: 50_000 });
   expect((await queues.client.inspector.deadLetters(queue)).letters).toMatchObject([
     { error: { name: 'CrashError' }, preview: JSON.stringify(tasks[11]) },
@@ -161,18 +204,21 @@ it('dead-letters a message that kills its process, but neither its batch-mates n
 });
 
 it('drains on SIGTERM with no redelivery', async () => {
-  const queue = freshName();
+  const [queue, { task, end }] = [freshName(), held('', 'wait')];
   await queues.client.enqueueAll(
     queue,
-    range(4).map((n) => ({ name: `t${n}`, act: 'wait', ms: 700 })),
+    range(4).map((n) => ({ ...task, name: `t${n}` })),
   );
-  const leaving = spawnReplica(queue, { concurrency: 2 });
+  const leaving = spawnNest(queue, { concurrency: 2 });
   await leaving.untilOutput(/start t1/);
-  await leaving.stop();
+  const stopped = leaving.stop();
+  await until(async () => (await queues.leasesOf(queue)).includes('leaving'));
+  end();
+  await stopped;
   const rest = await queues.collect<Task>(queue);
   await queues.idle(queue);
   const ended = [...leaving.output.matchAll(/end (\w+)/g)].map(([, name]) => name);
-  expect([...ended, ...namesOf(rest)]).toEqual(['t0', 't1', 't2', 't3']);
+  expect([ended.sort(), namesOf(rest)]).toEqual([['t0', 't1'], ['t2', 't3']]);
 });
 
 it.each(['a publisher', 'another subscriber'])(
@@ -212,7 +258,7 @@ it("frees a killed replica's global and group slots, and ends what was canceled 
 
 it('takes a push back from an idle replica that is frozen, which then does not run it', async () => {
   const queue = freshName();
-  const frozen = spawnReplica(queue, {}, { lease: 600_000 });
+  const frozen = spawnNest(queue, {}, { lease: 600_000 });
   await frozen.untilOutput(/listening/);
   await queues.client.enqueue(queue, { name: 'first' });
   await queues.idle(queue);
@@ -231,9 +277,11 @@ it('leaves a push with the idle replica that took it, even if its listener then 
   await blocked.untilOutput(/listening/);
   await queues.client.enqueue(queue, { name: 'first' });
   await queues.idle(queue);
-  await queues.client.enqueue(queue, { name: 'heavy', act: 'block', ms: 1800 });
+  const heavy = held('heavy', 'block');
+  await queues.client.enqueue(queue, heavy.task);
   await blocked.untilOutput(/start heavy/);
-  const other = await queues.collect(queue);
+  const other = await letRivalWatch(queue);
+  heavy.end();
   await queues.idle(queue);
   expect(other).toEqual([]);
 });

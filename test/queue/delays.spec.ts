@@ -120,6 +120,8 @@ describe('schedules', () => {
     await queues.listen(queue, (data, { message }) =>
       fired.push(`${data} ${new Date(Number(message.id.split('@')[1])).toISOString().slice(11, 19)}`),
     );
+    // From noon, no occurrence comes by itself while the test runs.
+    await queues.client.inspector.advanceClock(DAY - ((Date.now() - DAY / 2) % DAY));
     await queues.client.schedule(queue, 'daily', { every: HOUR }, 'old');
     await queues.client.schedule(queue, 'daily', { cron: '30 9 * * *', timezone: 'Asia/Kolkata' }, 'new');
     await after(DAY, queue);

@@ -129,7 +129,7 @@ describe('a named subscription', () => {
   it('comes back when Redis has lost everything', async () => {
     const [exchange, name] = [freshName(), freshName()];
     const received = await queues.collect(name, { exchange });
-    for (const primary of await queues.topology.primaries()) await primary.command('FLUSHALL');
+    await queues.wipe();
     await until(async () => (await queues.client.broadcast(exchange, '', 'again')).queues.length > 0);
     await until(() => received.length > 0);
     await until(async () => (await queues.client.inspector.queues()).includes(name));

@@ -1,8 +1,11 @@
-import { defineQueue, type ListenerOptions, PermanentError, QueueRecord } from '#queue';
+import { once } from 'node:events';
+import { defineQueue, type Flow, type ListenerOptions, PermanentError, QueueRecord } from '#queue';
+import { Producer } from '../../libs/queue/src/engine/producer.js';
 import { until } from '../support/until.js';
 import { freshName, gate, useQueues } from './support/use-queues.js';
 
 const queues = useQueues();
+afterEach(() => jest.restoreAllMocks());
 
 /** A parent whose children are good, bad until they are mended, and slow until the gate opens. */
 async function startFlow(options: ListenerOptions) {
@@ -70,10 +73,11 @@ it("applies the choice of a listener that starts after the child's death, and pa
 });
 
 it('cancels a whole tree with cascade, running children too, and nothing else', async () => {
-  const [parents, idle, busy, aborted] = [freshName(), freshName(), freshName(), gate()];
-  await queues.listen(busy, (_, { signal }) =>
-    new Promise((resolve) => signal.addEventListener('abort', resolve)).then(aborted.open),
-  );
+  const [parents, idle, busy, started, aborted] = [freshName(), freshName(), freshName(), gate(), gate()];
+  await queues.listen(busy, (_, { signal }) => {
+    started.open();
+    return once(signal, 'abort').then(aborted.open);
+  });
   const leaves = [
     { queue: idle, data: 1 },
     { queue: idle, data: new QueueRecord(2, { id: 'named', delay: 60_000 }) },
@@ -87,12 +91,49 @@ it('cancels a whole tree with cascade, running children too, and nothing else', 
     ],
   });
   await queues.client.enqueue(idle, 'stranger');
-  await until(async () => (await queues.stats(busy)).active === 1);
+  await started.opened;
   expect(await queues.client.cancel(parents, id, { cascade: true })).toBe(true);
   await aborted.opened;
   const received = await queues.collect(idle);
   await queues.idle([parents, idle, busy], true);
   expect([received, (await queues.stats(parents)).dead]).toEqual([['stranger'], 0]);
+});
+
+describe('a cascading cancel whose caller dies', () => {
+  async function cancelPartly(cancels: number) {
+    const queue = freshName();
+    const node = (id: string, ...children: Flow[]): Flow => ({ queue, data: new QueueRecord(id, { id }), children });
+    const flow = node('top', node('middle', node('leaf')));
+    await queues.client.flow(flow);
+    const { cancel } = Producer.prototype;
+    let count = 0;
+    jest.spyOn(Producer.prototype, 'cancel').mockImplementation(function (this: Producer, ...args) {
+      return ++count > cancels ? Promise.reject(new Error('crashed')) : cancel.apply(this, args);
+    });
+    await expect(queues.client.cancel(queue, 'top', { cascade: true })).rejects.toThrow('crashed');
+    jest.restoreAllMocks();
+    const statesAfterRelay = async () => {
+      await queues.collect(freshName());
+      await queues.client.inspector.advanceClock(5000);
+      await queues.idle([], true);
+      return Promise.all(['top', 'middle', 'leaf'].map(async (id) => (await queues.client.job(queue, id))?.state));
+    };
+    return { queue, flow, statesAfterRelay };
+  }
+
+  it.each([0, 1, 2])('after %i of its 3 messages is finished by a server', async (cancels) => {
+    const { statesAfterRelay } = await cancelPartly(cancels);
+    expect(await statesAfterRelay()).toEqual(['canceled', 'canceled', 'canceled']);
+  });
+
+  it('spares a new flow that has taken the same ids', async () => {
+    const { queue, flow, statesAfterRelay } = await cancelPartly(2);
+    await queues.client.cancel(queue, 'leaf');
+    const canceledAt = Date.now();
+    await until(() => Date.now() > canceledAt);
+    await queues.client.flow(flow);
+    expect(await statesAfterRelay()).toEqual(['waiting-children', 'waiting-children', 'waiting']);
+  });
 });
 
 it('runs a flow without children at once, and holds its data to the types of its queues', async () => {

@@ -30,6 +30,16 @@ async function serveBoard(queue: string, options = {}) {
   return { url, server, call };
 }
 
+async function openPage(url: string) {
+  const page = await browser.newPage({ locale: 'en-US' });
+  servers.push(page);
+  await page.route(
+    (address) => address.origin !== url,
+    (route) => route.abort(),
+  );
+  return page;
+}
+
 it('shows each state in a browser, and retries and promotes from there', async () => {
   const [queue, finished, done] = [freshName(), gate(), [] as string[]];
   let isMended = false;
@@ -45,21 +55,17 @@ it('shows each state in a browser, and retries and promotes from there', async (
     job('later', HOUR),
     job('never', 2 * HOUR),
   ]);
-  await queues.client.schedule(queue, 'nightly-report', { cron: '0 3 1 1 *' }, { kind: 'report' });
+  await queues.client.schedule(queue, 'nightly-report', { every: 24 * HOUR }, { kind: 'report' });
   await until(
     async () =>
       (await queues.stats(queue)).dead === 1 && (await queues.client.job(queue, 'id-slow'))?.progress,
   );
 
   const { url, call } = await serveBoard(queue);
-  const page = await browser.newPage({ locale: 'en-US' });
+  const page = await openPage(url);
   const errors: unknown[] = [];
   page.on('pageerror', (error) => errors.push(error));
   page.on('response', (response) => response.status() >= 400 && errors.push(response.url()));
-  await page.route(
-    (address) => address.origin !== url,
-    (route) => route.abort(),
-  );
   const show = async (path: string, text: string) => {
     await page.goto(`${url}/${path}`);
     await page.getByText(text).first().waitFor();
@@ -71,8 +77,9 @@ it('shows each state in a browser, and retries and promotes from there', async (
 
   await show(`queue/${queue}?status=active`, '42%');
   await show(`queue/${queue}/id-never`, '"never"');
-  expect((await call('PUT', '/id-never/clean')).statusCode).toBe(204);
   await show(`queue/${queue}?status=delayed`, 'id-later');
+  // A job's page asks for it again and again, so the job is removed only once that page has been left.
+  expect((await call('PUT', '/id-never/clean')).statusCode).toBe(204);
   await press('Promote all');
   // Leaving the page at once could cancel the request that the button makes.
   await until(() => done.includes('later'));
@@ -131,11 +138,7 @@ it('lists finished jobs with their results and times, and cleans them', async ()
       finishedOn: expect.any(Number),
     },
   });
-  const page = await browser.newPage({ locale: 'en-US' });
-  await page.route(
-    (address) => address.origin !== url,
-    (route) => route.abort(),
-  );
+  const page = await openPage(url);
   await page.goto(`${url}/queue/${queue}?status=completed`);
   await page.getByText(first.id).first().waitFor();
 

@@ -2,6 +2,7 @@
 import {
   type ArgumentsHost,
   Catch,
+  Controller,
   type ExecutionContext,
   Inject,
   Injectable,
@@ -9,6 +10,7 @@ import {
   type ModuleMetadata,
   type Provider,
   Scope,
+  Sse,
   UnauthorizedException,
   UseGuards,
 } from '@nestjs/common';
@@ -16,7 +18,9 @@ import { APP_FILTER, APP_GUARD, APP_INTERCEPTOR } from '@nestjs/core';
 import { BaseRpcExceptionFilter, CONTEXT } from '@nestjs/microservices';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
+import { NEVER, startWith } from 'rxjs';
 import { defineQueue, OnQueue, PermanentError, RedisQueueServer, type RedisQueueServerOptions } from '#queue';
+import { until } from '../support/until.js';
 import { controllerOf, freshName, gate, QUICK_RETRIES, useQueues } from './support/use-queues.js';
 
 const queues = useQueues();
@@ -138,6 +142,34 @@ it('stops claiming as soon as the shutdown begins, however long the rest of it t
   held.open();
   await closed;
   expect([wasConsuming, listener.mock.calls, (await queues.stats(queue)).waiting]).toEqual([false, [], 1]);
+});
+
+it('finishes its running call and claims no more while an open SSE stream holds the shutdown up', async () => {
+  @Controller()
+  class Events {
+    @Sse()
+    stream() {
+      return NEVER.pipe(startWith({ data: 'open' }));
+    }
+  }
+  const [queue, finished, started] = [freshName(), gate(), [] as string[]];
+  const listener = controllerOf(queue, (name) => started.push(name) && finished.opened);
+  const { app, server } = await hybrid({ controllers: [Events, listener] });
+  await app.listen(0, '127.0.0.1');
+  const stream = (await fetch(await app.getUrl())).body!.getReader();
+  await stream.read();
+  await queues.client.enqueue(queue, 'running');
+  await until(() => started.length === 1);
+
+  const closed = app.close();
+  await until(() => !server.isConsuming());
+  await queues.client.enqueue(queue, 'too late');
+  finished.open();
+  await until(async () => (await queues.stats(queue)).consumers.length === 0);
+  expect([started, await queues.stats(queue)]).toMatchObject([['running'], { completed: 1, waiting: 1 }]);
+  await stream.cancel().catch(() => undefined);
+  app.getHttpServer().closeAllConnections();
+  await closed;
 });
 
 it.each([true, false])(

@@ -6,8 +6,7 @@ import { freshName, gate, type Handler, range, useQueues } from './support/use-q
 const HOUR = 3_600_000;
 
 describe.each(['single', 'sentinel', 'cluster'] as const)('on %s', (topology) => {
-  // A primary that stalls for a second or two must not be replaced in the middle of a test.
-  const queues = useQueues(topology, { failureDetectionMs: 3000 });
+  const queues = useQueues(topology);
   const fresh = () => queues.client.queue(defineQueue<any, any>(freshName()));
   const listenTwice = (name: string, handler: Handler, options = {}) =>
     Promise.all(range(2).map(() => queues.listen(name, handler, options)));

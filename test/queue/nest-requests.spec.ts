@@ -133,8 +133,11 @@ describe('a sender', () => {
 
   it('gets ten replies of 7 MB at once, and a stream of large and small ones in order', async () => {
     const [queue, large] = [freshName(), 'x'.repeat(7_000_000)];
-    await serve(queue, (kind) => (kind === 'stream' ? of(large, 'a', Buffer.alloc(20_000), 'b') : large));
-    const client = queues.connect({ timeout: 20_000 });
+    const answer = (kind: string) => (kind === 'stream' ? of(large, 'a', Buffer.alloc(20_000), 'b') : large);
+    // All 70 MB go to Redis's disk at once, which can take longer than the usual timeout.
+    const patient = { timeout: 20_000 };
+    await serve(queue, answer, {}, false, patient);
+    const client = queues.connect(patient);
     const replies = Array.from({ length: 10 }, () => lastValueFrom(client.send<string>(queue, 'one')));
     expect((await Promise.all(replies)).map(({ length }) => length)).toEqual(Array(10).fill(7_000_000));
     const lengths: number[] = [];

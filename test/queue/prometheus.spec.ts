@@ -25,7 +25,7 @@ it('counts messages of any priority, group or order key into the backlog, unless
 
 it('counts a due schedule while no listener runs, until one has fired it', async () => {
   const queue = freshName();
-  await queues.client.schedule(queue, 'far', { cron: '0 3 1 1 *' });
+  await queues.client.schedule(queue, 'far', { every: 3_600_000 });
   expect(await metric('backlog', queue)).toBe(0);
   await queues.client.schedule(queue, 'soon', { every: 100, limit: 1 });
   await until(async () => (await metric('backlog', queue)) === 1);

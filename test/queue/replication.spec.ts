@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type QueueContext, QueueRecord, QueueUnavailableError } from '#queue';
 import { until } from '../support/until.js';
-import { ascending, freshName, range, useQueues } from './support/use-queues.js';
+import { ascending, FAILURE_DETECTION_MS, freshName, range, useQueues } from './support/use-queues.js';
 
 /** Emits under ids, retrying as a careful producer would, until told to stop. */
 function keepEmitting(queues: ReturnType<typeof useQueues>, queue: string, shards?: Record<string, number>) {
@@ -39,13 +39,16 @@ function expectAllInOrder(received: number[], count: number) {
 }
 
 describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
-  // A stall of a second or two must neither start a failover nor drop a replica that a test has frozen.
-  const queues = useQueues(name, {
-    replicas: name === 'sentinel' ? 2 : 1,
-    failureDetectionMs: 3000,
-    config: ['repl-timeout 10'],
-  });
+  const queues = useQueues(name, { replicas: name === 'sentinel' ? 2 : 1 });
   afterEach(() => queues.topology.untilHealthy());
+
+  function detectFailuresAfter(milliseconds: number) {
+    const { sentinels, servers } = queues.topology;
+    const setting =
+      name === 'sentinel' ? 'SENTINEL SET main down-after-milliseconds' : 'CONFIG SET cluster-node-timeout';
+    const judges = (name === 'sentinel' ? sentinels : servers).filter(({ running }) => running);
+    return Promise.all(judges.map((judge) => judge.command(...setting.split(' '), milliseconds)));
+  }
 
   it('an emit fails, for a duplicate too, while a connected replica does not have it', async () => {
     const [queue, client] = [freshName(), queues.connect({ timeout: 400 })];
@@ -56,6 +59,8 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
     try {
       await expect(client.enqueue(queue, record)).rejects.toThrow(QueueUnavailableError);
       await expect(client.enqueue(queue, record)).rejects.toThrow(QueueUnavailableError);
+      const own = `{${queue}}:own`;
+      await expect(client.durableCommand(own, 'SET', own, 1)).rejects.toThrow(QueueUnavailableError);
     } finally {
       replica.thaw();
     }
@@ -69,7 +74,7 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
     const [replica] = await queues.topology.replicasOf(await queues.topology.primaryOf(queue));
     replica.freeze();
     try {
-      await until(() => !server.isConsuming(), { timeout: 2500 });
+      await until(() => !server.isConsuming());
     } finally {
       replica.thaw();
     }
@@ -242,8 +247,11 @@ describe.each(['sentinel', 'cluster'] as const)('on %s', (name) => {
     await load.more();
     const primary = await queues.topology.primaryOf(queue);
     await primary.kill();
+    await detectFailuresAfter(1000);
+    await until(() => queues.topology.primaryOf(queue), { timeout: 30_000, interval: 100 }).finally(() =>
+      detectFailuresAfter(FAILURE_DETECTION_MS[name]),
+    );
     // With one replica for each primary, intake waits for the old primary to come back as a replica.
-    await until(() => queues.topology.primaryOf(queue), { timeout: 30_000, interval: 100 });
     if (name === 'sentinel') await load.more();
     await primary.restart();
     await load.more();

@@ -9,8 +9,6 @@ const MAX_MEMORY = 16 * 2 ** 20;
 const queues = useQueues('single', { maxMemory: '16mb' });
 const redis = () => queues.topology.servers[0];
 
-afterEach(() => redis().command('FLUSHALL', 'SYNC'));
-
 async function shareUsed() {
   const info = await redis().command('INFO', 'memory');
   const field = (name: string) => Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)![1]);
@@ -30,12 +28,14 @@ it('stops feeding abandoned subscriptions, goes on feeding a live one, and feeds
   for (const queue of abandoned) await client.bind(exchange, queue, { plain: queue === abandoned[0] });
   const bindings = await client.inspector.bindings(exchange);
   const events = range(100).map(() => ({ topic: 'a', data: 'x'.repeat(1000) }));
-  for (const round of range(150)) {
+  for (const round of range(60)) {
     for (const binding of bindings) await client.publishTo(exchange, binding, events);
     await until(() => received.length === (round + 1) * 100, { interval: 1 });
   }
   await expectRoom();
-  const listed = await client.inspector.subscriptions();
+  // The feeding stopped just at the share from which memory counts as short, and buffers come and go around that.
+  await client.command('ballast', 'SET', 'ballast', Buffer.alloc(2 ** 20));
+  const listed = await queues.connect().inspector.subscriptions();
   expect(
     listed
       .filter(({ full }) => full)

@@ -25,7 +25,7 @@ it('brings back the schedules that Redis has lost, but not one that another proc
   ).split(' ')[0];
   await until(() => queues.client.cancel('paybelt:schedules', timer));
   await until(() => queues.client.lookup('paybelt:schedules', timer));
-  await (await redis()).command('FLUSHALL');
+  await queues.wipe();
   await until(async () => (await namesOf(queue)).length === 2);
   received.length = 0;
   await until(() => received.includes('set') && received.includes('declared'));
@@ -34,7 +34,7 @@ it('brings back the schedules that Redis has lost, but not one that another proc
 
 it('takes a schedule at boot while Redis is down, and refuses one later', async () => {
   const [queue, server, running] = [freshName(), await redis(), queues.connect({ timeout: 100 })];
-  await running.connect();
+  await until(() => running.connect().then(() => true));
   await server.kill();
   try {
     await queues.connect({ timeout: 100 }).schedule(queue, 'at boot', { every: 60_000 });

@@ -74,9 +74,7 @@ it('runs between its start and its end, and can still be declared after the end'
   const queue = freshName();
   const dueTimes: number[] = [];
   await queues.listen(queue, (_, { message }) => dueTimes.push(Number(message.id.split('@')[1])));
-  // Earlier tests have moved the clock, which a schedule's first occurrence shows.
-  await queues.client.schedule(queue, 'campaign', { every: HOUR });
-  const startDate = (await scheduleOf(queue)).nextAt! + HOUR;
+  const startDate = Date.now() + 2 * HOUR;
   const repeat = { every: HOUR, startDate, endDate: new Date(startDate + 1.5 * HOUR) };
   for (const _ of range(6)) {
     await queues.client.schedule(queue, 'campaign', repeat);

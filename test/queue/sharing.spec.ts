@@ -1,13 +1,9 @@
 // Several applications and deployments on one Redis.
 import { QueueRecord, RedisRefusedError } from '#queue';
 import { until } from '../support/until.js';
-import { freshName, useQueues } from './support/use-queues.js';
+import { controllerOf, freshName, useQueues } from './support/use-queues.js';
 
 const queues = useQueues();
-
-async function wipe() {
-  for (const primary of await queues.topology.primaries()) await primary.command('FLUSHALL');
-}
 
 describe('an owned queue', () => {
   it.each([undefined, 'shop'])('refuses the listener of the application %s at boot', async (application) => {
@@ -38,13 +34,19 @@ describe('an owned queue', () => {
     const queue = freshName();
     await queues.collect(queue, {}, { application: 'billing' });
     await queues.idle(queue);
-    await wipe();
+    await queues.wipe();
     await until(async () => (await queues.stats(queue)).owner === 'billing');
   });
 });
 
+it("lists all of a server's queues again after a wipe, though a producer has registered the first anew", async () => {
+  const names = [freshName('a'), freshName('b')];
+  await queues.boot({ controllers: names.map((name) => controllerOf(name, jest.fn())) });
+  await queues.client.command('paybelt:queues', 'HDEL', 'paybelt:queues', names[1]);
+  await until(async () => String(await queues.client.inspector.queues()) === String(names));
+});
+
 it('keeps the lists, keys and channels of two prefixes apart', async () => {
-  await wipe();
   const [queue, other, exchange] = [freshName(), freshName(), freshName()];
   const urlOf = (prefix: string) =>
     `${queues.topology.url}${queues.topology.url.includes('?') ? '&' : '?'}prefix=${prefix}`;
@@ -82,7 +84,7 @@ it('rebuilds on one replica at first and after each wipe, and repeats a rebuild 
     until(async () => (await queues.client.command<string>(marker, 'GET', marker))?.startsWith('done'));
   await untilRebuilt();
   expect(rebuild).toHaveBeenCalledTimes(2);
-  await wipe();
+  await queues.wipe();
   await untilRebuilt();
   expect(rebuild).toHaveBeenCalledTimes(3);
 });

@@ -2,6 +2,7 @@ import { type ListenerOptions, QueueRecord, RetryAfterError } from '#queue';
 import { until } from '../support/until.js';
 import { freshName, gate, range, useQueues } from './support/use-queues.js';
 
+const HOUR = 3_600_000;
 const queues = useQueues();
 
 /** The first letter of each name is its group. */
@@ -25,16 +26,20 @@ describe.each<[string, ListenerOptions]>([
       queue,
       (name, { message }) => {
         if (calls.push([name, message.attempt, message.claimedAt]) === 1)
-          throw new RetryAfterError(600, { scope: 'group' });
+          throw new RetryAfterError(HOUR, { scope: 'group' });
       },
       options,
     );
     await enqueue(queue, 'a1');
-    await until(async () => (await queues.client.inspector.groups(queue))[0].restingMs > 0, { interval: 2 });
+    await until(async () => (await queues.client.inspector.groups(queue))[0].restingMs > 0);
     await enqueue(queue, 'a2', 'b1');
+    await until(async () => (await queues.stats(queue)).completed > 0);
+    // The last of the rest passes on the real clock, so that the listener has to wake by itself.
+    const [{ restingMs }] = await queues.client.inspector.groups(queue);
+    await queues.client.inspector.advanceClock(restingMs - 300);
     await queues.idle(queue);
     expect(calls.map(([name, attempt]) => `${name} ${attempt}`)).toEqual(['a1 1', 'b1 1', 'a1 1', 'a2 1']);
-    expect(calls[2][2] - calls[0][2]).toBeGreaterThanOrEqual(600);
+    expect(calls[2][2] - calls[0][2]).toBeGreaterThanOrEqual(HOUR);
     expect(await leftovers(queue)).toEqual([]);
   });
 

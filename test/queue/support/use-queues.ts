@@ -15,11 +15,18 @@ import {
   type TopologyName,
   type TopologyOptions,
 } from '../../support/redis-topologies.js';
+import { until } from '../../support/until.js';
 
 export type Handler = (data: never, context: QueueContext) => unknown;
 
 /** QUEUE_TOPOLOGY=sentinel or cluster runs the same tests there. */
 export const TOPOLOGY = (process.env.QUEUE_TOPOLOGY ?? 'single') as TopologyName;
+
+/**
+ * A stall must not start a failover that no test asked for. A Cluster's members take up to half of this time to learn
+ * of each other's roles, so theirs cannot be as long.
+ */
+export const FAILURE_DETECTION_MS = { single: 0, sentinel: 60_000, cluster: 3000 };
 
 let queueCount = 0;
 
@@ -38,7 +45,7 @@ export function controllerOf(queue: string, handler: Handler, options: ListenerO
   return Listener;
 }
 
-/** A Redis for the file, and clients and servers that are closed after each test. */
+/** A Redis for the file, which is emptied before each test, and clients and servers that are closed after it. */
 export function useQueues(name: TopologyName = TOPOLOGY, topologyOptions?: TopologyOptions) {
   const closers: (() => Promise<unknown>)[] = [];
   const queues = {
@@ -88,6 +95,22 @@ export function useQueues(name: TopologyName = TOPOLOGY, topologyOptions?: Topol
       return queues.client.inspector.stats(queue);
     },
 
+    /** As text, which starts with the first holder's deadline. */
+    async leasesOf(queue: string) {
+      return String(await queues.client.command(queue, 'HVALS', `{${queue}}:holders`));
+    },
+
+    async untilLeaseIsRenewed(queue: string) {
+      const first = await queues.leasesOf(queue);
+      await until(async () => (await queues.leasesOf(queue)) > first);
+    },
+
+    async wipe() {
+      const { servers } = queues.topology;
+      const primaries = name === 'single' ? servers : await queues.topology.primaries();
+      await Promise.all(primaries.map((primary) => primary.command('FLUSHALL', 'SYNC')));
+    },
+
     async keysLike(text: string) {
       const primaries = await queues.topology.primaries();
       const found = await Promise.all(primaries.map((primary) => primary.command('KEYS', `*${text}*`)));
@@ -98,8 +121,17 @@ export function useQueues(name: TopologyName = TOPOLOGY, topologyOptions?: Topol
     },
   };
 
-  beforeAll(async () => void (queues.topology = await startTopology(name, topologyOptions)));
-  beforeEach(() => void (queues.client = queues.connect()));
+  beforeAll(async () => {
+    const failureDetectionMs = FAILURE_DETECTION_MS[name];
+    const config = ['repl-timeout 60', ...(topologyOptions?.config ?? [])];
+    queues.topology = await startTopology(name, { failureDetectionMs, ...topologyOptions, config });
+    // Sentinels go on learning of each other and of the replicas after they have started.
+    if (name === 'sentinel') await queues.topology.untilHealthy();
+  });
+  beforeEach(async () => {
+    await queues.wipe();
+    queues.client = queues.connect();
+  });
   afterEach(() => Promise.all(closers.splice(0).map((close) => close())));
   afterAll(() => queues.topology.stop());
   return queues;
