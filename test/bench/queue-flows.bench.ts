@@ -6,14 +6,7 @@ import type { PrivateRedis } from '../support/servers.js';
 import type { Bench } from './harness.js';
 import { bullmqConnection, type PeerSettings, startControllers } from './queue/contenders.js';
 import { arrivals, inFlight, payment } from './queue/load.js';
-import {
-  benchRedis,
-  PRODUCER_CHOICES,
-  reportAtLeast,
-  SWEEP_SHARE,
-  tune,
-  WORKER_CHOICES,
-} from './queue/race.js';
+import { benchRedis, raceBullmq } from './queue/race.js';
 
 const SHAPES = [
   { children: 3, width: 100 },
@@ -105,13 +98,11 @@ export default async function (bench: Bench) {
   const redis = await benchRedis(bench);
   for (const shape of SHAPES) {
     const count = Math.round((bench.duration * 5000) / (shape.children + 1));
-    const best = await tune(bench, { ...WORKER_CHOICES, ...PRODUCER_CHOICES }, (settings) =>
-      bullmq(redis, shape, Math.ceil(count * SWEEP_SHARE), settings),
+    await raceBullmq(
+      bench,
+      { name: `Flows with ${shape.children} children`, times: 2, count },
+      (count) => paybelt(redis, shape, count),
+      (count, settings) => bullmq(redis, shape, count, settings),
     );
-    const rates = await bench.compareWarm({
-      paybelt: () => paybelt(redis, shape, count),
-      bullmq: () => bullmq(redis, shape, count, best),
-    });
-    reportAtLeast(bench, 2, `Flows with ${shape.children} children`, rates.paybelt, 'BullMQ', rates.bullmq);
   }
 }

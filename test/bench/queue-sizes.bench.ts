@@ -4,14 +4,7 @@ import type { PrivateRedis } from '../support/servers.js';
 import type { Bench } from './harness.js';
 import { bullmq, type Contender, paybelt } from './queue/contenders.js';
 import { arrivals, inFlight } from './queue/load.js';
-import {
-  benchRedis,
-  PRODUCER_CHOICES,
-  reportAtLeast,
-  SWEEP_SHARE,
-  tune,
-  WORKER_CHOICES,
-} from './queue/race.js';
+import { benchRedis, raceBullmq } from './queue/race.js';
 
 const SIZES = [
   { name: '100 bytes', bytes: 100, perSecondOfDuration: 5000, width: 100 },
@@ -42,13 +35,11 @@ export default async function (bench: Bench) {
   const redis = await benchRedis(bench);
   for (const { name, bytes, perSecondOfDuration, width } of SIZES) {
     const [text, count] = [randomBytes(bytes / 2).toString('hex'), perSecondOfDuration * bench.duration];
-    const best = await tune(bench, { ...WORKER_CHOICES, ...PRODUCER_CHOICES }, (settings) =>
-      throughput(bullmq(settings), redis, text, count * SWEEP_SHARE, width),
+    await raceBullmq(
+      bench,
+      { name: `Emit to listener, ${name}`, times: 2, count },
+      (count) => throughput(paybelt, redis, text, count, width),
+      (count, settings) => throughput(bullmq(settings), redis, text, count, width),
     );
-    const rates = await bench.compareWarm({
-      paybelt: () => throughput(paybelt, redis, text, count, width),
-      bullmq: () => throughput(bullmq(best), redis, text, count, width),
-    });
-    reportAtLeast(bench, 2, `Emit to listener, ${name}`, rates.paybelt, 'BullMQ', rates.bullmq);
   }
 }

@@ -5,14 +5,7 @@ import type { PrivateRedis } from '../support/servers.js';
 import type { Bench } from './harness.js';
 import { bullmqConnection, type Closable, type PeerSettings, startListeners } from './queue/contenders.js';
 import { IN_FLIGHT, inFlight, payment } from './queue/load.js';
-import {
-  benchRedis,
-  PRODUCER_CHOICES,
-  reportAtLeast,
-  SWEEP_SHARE,
-  tune,
-  WORKER_CHOICES,
-} from './queue/race.js';
+import { benchRedis, raceBullmq } from './queue/race.js';
 
 const KEPT = 10_000;
 const jobs = defineQueue<object, string>('tracked', { track: true });
@@ -60,12 +53,10 @@ async function jobsPerSecond(start: Start, redis: PrivateRedis, count: number) {
 export default async function (bench: Bench) {
   const redis = await benchRedis(bench);
   const count = bench.duration * 5000;
-  const best = await tune(bench, { ...WORKER_CHOICES, ...PRODUCER_CHOICES }, (settings) =>
-    jobsPerSecond(bullmq(settings), redis, count * SWEEP_SHARE),
+  await raceBullmq(
+    bench,
+    { name: 'Tracked jobs, from enqueue to result', times: 3, count },
+    (count) => jobsPerSecond(paybelt, redis, count),
+    (count, settings) => jobsPerSecond(bullmq(settings), redis, count),
   );
-  const rates = await bench.compareWarm({
-    paybelt: () => jobsPerSecond(paybelt, redis, count),
-    bullmq: () => jobsPerSecond(bullmq(best), redis, count),
-  });
-  reportAtLeast(bench, 3, 'Tracked jobs, from enqueue to result', rates.paybelt, 'BullMQ', rates.bullmq);
 }

@@ -25,7 +25,8 @@ function spawnReplica(
   return replicas.at(-1)!;
 }
 
-const spawnNest: typeof spawnReplica = (names, listener, server) => spawnReplica(names, listener, server, 'nest-replica');
+const spawnNest: typeof spawnReplica = (names, listener, server) =>
+  spawnReplica(names, listener, server, 'nest-replica');
 
 const namesOf = (tasks: Task[]) => tasks.map(({ name }) => name);
 
@@ -218,7 +219,10 @@ it('drains on SIGTERM with no redelivery', async () => {
   const rest = await queues.collect<Task>(queue);
   await queues.idle(queue);
   const ended = [...leaving.output.matchAll(/end (\w+)/g)].map(([, name]) => name);
-  expect([ended.sort(), namesOf(rest)]).toEqual([['t0', 't1'], ['t2', 't3']]);
+  expect([ended.sort(), namesOf(rest)]).toEqual([
+    ['t0', 't1'],
+    ['t2', 't3'],
+  ]);
 });
 
 it.each(['a publisher', 'another subscriber'])(

@@ -102,7 +102,11 @@ it('cancels a whole tree with cascade, running children too, and nothing else', 
 describe('a cascading cancel whose caller dies', () => {
   async function cancelPartly(cancels: number) {
     const queue = freshName();
-    const node = (id: string, ...children: Flow[]): Flow => ({ queue, data: new QueueRecord(id, { id }), children });
+    const node = (id: string, ...children: Flow[]): Flow => ({
+      queue,
+      data: new QueueRecord(id, { id }),
+      children,
+    });
     const flow = node('top', node('middle', node('leaf')));
     await queues.client.flow(flow);
     const { cancel } = Producer.prototype;
@@ -116,7 +120,9 @@ describe('a cascading cancel whose caller dies', () => {
       await queues.collect(freshName());
       await queues.client.inspector.advanceClock(5000);
       await queues.idle([], true);
-      return Promise.all(['top', 'middle', 'leaf'].map(async (id) => (await queues.client.job(queue, id))?.state));
+      return Promise.all(
+        ['top', 'middle', 'leaf'].map(async (id) => (await queues.client.job(queue, id))?.state),
+      );
     };
     return { queue, flow, statesAfterRelay };
   }

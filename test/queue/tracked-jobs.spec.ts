@@ -76,7 +76,17 @@ it('hears of an end without polling for it', async () => {
 
 it('gives each waiter its own result, whatever else ends in the same claim', async () => {
   const queue = tracked<number, unknown>();
-  const options = [{}, { id: 'chosen' }, { orderKey: 'k' }, { orderKey: 'k' }, { group: 'g' }, {}, { priority: 1 }, {}, {}];
+  const options = [
+    {},
+    { id: 'chosen' },
+    { orderKey: 'k' },
+    { orderKey: 'k' },
+    { group: 'g' },
+    {},
+    { priority: 1 },
+    {},
+    {},
+  ];
   const results = ['\x1f', 1, null, Buffer.from([31]), { a: '' }, 'x'.repeat(1000), '', 'é', 'never'];
   const receipts = await queue.enqueueAll(options.map((each, n) => new QueueRecord(n, each)));
   const outcomes = Promise.all(receipts.map(({ id }) => queue.waitFor(id).catch(({ name }) => name)));

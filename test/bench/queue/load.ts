@@ -78,6 +78,12 @@ async function usedMemory(redis: PrivateRedis) {
   return Number(/^used_memory:(\d+)/m.exec(await redis.command('INFO'))![1]);
 }
 
+export async function enqueuesPerSecond(producer: Producer, count: number, job?: Feature['job']) {
+  const start = performance.now();
+  await inFlight(IN_FLIGHT, count, (n) => producer.add(payment(n), job?.(n)));
+  return (count * 1000) / (performance.now() - start);
+}
+
 /** Empties Redis, and fills the queue `bench` with single enqueues. */
 export async function measureEnqueue(
   contender: Contender,
@@ -87,9 +93,8 @@ export async function measureEnqueue(
 ) {
   await redis.command('FLUSHALL', 'SYNC');
   const producer = await contender.producer(redis.url, 'bench');
-  const [memoryBefore, start] = [await usedMemory(redis), performance.now()];
-  await inFlight(IN_FLIGHT, count, (n) => producer.add(payment(n), job?.(n)));
-  const enqueue = (count * 1000) / (performance.now() - start);
+  const memoryBefore = await usedMemory(redis);
+  const enqueue = await enqueuesPerSecond(producer, count, job);
   await producer.close();
   return { enqueue, bytes: ((await usedMemory(redis)) - memoryBefore) / count };
 }

@@ -53,6 +53,20 @@ export function reportAtLeast(
   });
 }
 
+/** Compares Paybelt with BullMQ at its best settings. Each gives its rate for so many items. */
+export async function raceBullmq(
+  bench: Bench,
+  { name, times, count }: { name: string; times: number; count: number },
+  ours: (count: number) => Promise<number>,
+  theirs: (count: number, settings: PeerSettings) => Promise<number>,
+) {
+  const best = await tune(bench, { ...WORKER_CHOICES, ...PRODUCER_CHOICES }, (settings) =>
+    theirs(Math.ceil(count * SWEEP_SHARE), settings),
+  );
+  const rates = await bench.compareWarm({ paybelt: () => ours(count), bullmq: () => theirs(count, best) });
+  reportAtLeast(bench, times, name, rates.paybelt, 'BullMQ', rates.bullmq);
+}
+
 /** BullMQ's best settings for filling a queue, and for draining it afterwards. */
 export async function tuneBullmq(bench: Bench, redis: PrivateRedis, count: number, feature?: Feature) {
   const forEnqueue = await tune(

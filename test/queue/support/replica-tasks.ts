@@ -15,7 +15,8 @@ export const say = (line: string) => writeSync(1, `${line}\n`);
 export async function perform({ name, act, until = '' }: Task, call: { signal: AbortSignal }) {
   say(`start ${name}`);
   if (act === 'die') process.kill(process.pid, 'SIGKILL');
-  while (act === 'block' && !existsSync(until)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+  while (act === 'block' && !existsSync(until))
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
   while (act === 'wait' && !existsSync(until)) await sleep(10);
   if (act === 'hang')
     await sleep(600_000, undefined, { signal: call.signal }).catch(() => say(`aborted ${name}`));

@@ -152,10 +152,7 @@ export class Consumer implements Occupant {
       return this.notBefore;
     const claimAt = Math.max(this.nextClaimAt(), this.runner.pausedUntil);
     const renewIn = this.holdsClaims ? Math.min(RENEW_EVERY_MS, this.context.holder.lease / 3) : Infinity;
-    return Math.max(
-      this.notBefore,
-      Math.min(claimAt, this.lastRoundAt + renewIn, this.offer.renewAt),
-    );
+    return Math.max(this.notBefore, Math.min(claimAt, this.lastRoundAt + renewIn, this.offer.renewAt));
   }
 
   private nextClaimAt(): number {

@@ -57,7 +57,8 @@ export class Outcomes {
     const { fingerprint, orderKey, bodyField, attempts, group, extras } = envelope;
     if (extras?.reply) return Code.outcome.discarded;
     if (this.listener.settings.keepFinished && result) {
-      const isPlain = envelope.hasGeneratedJobId && (orderKey ?? bodyField ?? group ?? lastProgress) === undefined;
+      const isPlain =
+        envelope.hasGeneratedJobId && (orderKey ?? bodyField ?? group ?? lastProgress) === undefined;
       return { result, progress: lastProgress, isPlain };
     }
     if (orderKey !== undefined || bodyField !== undefined || attempts > 0 || envelope.isTracked)

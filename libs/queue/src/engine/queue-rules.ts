@@ -14,7 +14,10 @@ const HEAVY_FROM = 100;
 const HEAVY_AT = 300;
 
 /** The part of a listener's settings that Redis applies. */
-export function rulesOf({ name, settings }: Listener, { application, jobWatcher }: ConsumerContext): QueueRules {
+export function rulesOf(
+  { name, settings }: Listener,
+  { application, jobWatcher }: ConsumerContext,
+): QueueRules {
   const { producersUse, dedupeWindow, dedupeLimit, rateLimit, globalConcurrency, group, keepResult } =
     settings;
   return {

@@ -125,7 +125,8 @@ export class Worker extends WorkerEmitter {
     const { link, holder, warn } = this.context;
     const mayOutlastLease = listeners.some(({ settings }) => settings.timeout > holder.lease);
     if (!mayOutlastLease || this.options.renewWhileBlocked === false) return undefined;
-    const latestTimeout = (): number => Math.max(...this.consumers.map(({ runner }) => runner.running.latestTimeout));
+    const latestTimeout = (): number =>
+      Math.max(...this.consumers.map(({ runner }) => runner.running.latestTimeout));
     return new LeaseKeeper(link, holder, latestTimeout, warn);
   }
 
