@@ -24,6 +24,7 @@ export const LAST_POSITION = '@position';
 export interface LogEntries {
   positions: number;
   last: string[];
+  onCommitted?: () => void;
 }
 
 const MOVE_HEAD = `UPDATE event_log_head SET position = ${LAST_POSITION}`;
@@ -51,7 +52,7 @@ export class EventLog {
       data: refund ?? changeableFieldsOf(payment),
     }));
     const position = (index: number): string => `${LAST_POSITION} - ${events.length - 1 - index}`;
-    return { positions: events.length, last: [MOVE_HEAD, insertSql(EventLogEntry, entries, { position })] };
+    return this.toCommit(events.length, insertSql(EventLogEntry, entries, { position }));
   }
 
   /** One entry stands for all the rows of one INSERT. */
@@ -62,20 +63,23 @@ export class EventLog {
       client: payments.every((payment) => payment.client === client) ? client : null,
     };
     const expressions = { position: () => LAST_POSITION, payment_id: () => FIRST_PAYMENT_ID };
-    return {
-      positions: payments.length,
-      last: [MOVE_HEAD, insertSql<EventLogEntry>(EventLogEntry, [entry], expressions)],
-    };
+    return this.toCommit(payments.length, insertSql<EventLogEntry>(EventLogEntry, [entry], expressions));
   }
 
-  /** Wakes the requests that wait for these payments or refunds, and the log's readers in this process. */
+  /** Wakes the requests that wait for these payments or refunds. */
   announce(ids: readonly string[]): void {
     this.notifier.notify(ids);
-    for (const listener of this.listeners) listener();
   }
 
-  /** A hint that the log has grown. A reader must also look now and then, since another replica may die unheard. */
+  /**
+   * A hint that the log has grown, given as soon as MySQL has committed, so that a page is read while Redis confirms
+   * the commit. A reader must also look now and then, since another processor may die unheard.
+   */
   onAppend(listener: () => unknown): void {
     this.listeners.push(listener);
+  }
+
+  private toCommit(positions: number, insert: string): LogEntries {
+    return { positions, last: [MOVE_HEAD, insert], onCommitted: () => this.listeners.forEach((wake) => wake()) };
   }
 }

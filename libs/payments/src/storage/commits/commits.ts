@@ -64,7 +64,9 @@ class OutOfStep extends Error {}
 @Injectable()
 export class Commits implements ConfirmedReads {
   /** As of the last time that the two stores were seen to be in step. */
-  private known = { epoch: 0, sequenceFloor: 0 };
+  private known: Pick<KeptState, 'epoch' | 'position' | 'sequenceFloor'> = { epoch: 0, sequenceFloor: 0 };
+  /** Resolves once this process's latest commit has been confirmed, or that has failed. */
+  private lastConfirmation: Promise<unknown> = Promise.resolve();
   /** A gateway has none, and waits for a processor's. */
   private healer?: () => Promise<void>;
 
@@ -149,16 +151,17 @@ export class Commits implements ConfirmedReads {
   ): Promise<Page> {
     const { epoch } = this.known;
     const page = await read();
-    const state = page.cursor === after ? undefined : await this.stateUnlessRedisIsDown();
-    if (!state || (state.epoch === epoch && Number(page.cursor) <= Number(state.position ?? 0))) return page;
+    const confirms = (state: Commits['known']): boolean =>
+      state.epoch === epoch && Number(page.cursor) <= Number(state.position ?? 0);
+    // A healing goes on above the last confirmed position, so an outdated `known` confirms nothing of a new history.
+    if (page.cursor === after || confirms(this.known)) return page;
+    const state = await unlessRedisIsDown(
+      this.lastConfirmation.then(() => (confirms(this.known) ? this.known : this.kept.state())),
+    );
+    if (!state || confirms(state)) return page;
     // Until a processor has found an empty Redis, nothing can be confirmed, and nothing is committed.
     if (state.position === undefined) return page;
     return (await this.sync()).epoch === epoch ? page : this.readConfirmed(after, read);
-  }
-
-  private stateUnlessRedisIsDown(): Promise<KeptState | undefined> {
-    const noAnswer = sleep(WAIT_FOR_REDIS_MS, undefined, { ref: false });
-    return Promise.race([this.kept.state().catch(() => undefined), noAnswer]);
   }
 
   private async untilInStep<Result>(attempt: () => Promise<Result>): Promise<Result> {
@@ -225,17 +228,27 @@ export class Commits implements ConfirmedReads {
       throw error;
     }
     commit.onCommitted?.();
+    const confirmation = this.confirm(state, links);
+    this.lastConfirmation = confirmation.catch(() => undefined);
+    await confirmation;
+  }
+
+  private async confirm(state: KeptState, links: CommitLink[]): Promise<void> {
     if (!(await this.kept.confirm(state.epoch, links))) throw new DependencyDownError(BEHIND);
-    this.known = state;
+    this.known = { ...state, position: links.at(-1)!.position };
   }
 
   /** A failover ends the connections, so this keeps old states from being shown or acted on until MySQL is healed. */
   private async refuseIfBehind(manager: EntityManager): Promise<void> {
-    const state = await this.stateUnlessRedisIsDown();
+    const state = await unlessRedisIsDown(this.kept.state());
     if (!state) return;
     const head = await this.readHead(manager);
     if (isOldPrimary(head, state)) throw new DependencyDownError(OLD_PRIMARY);
     if (isBehind(head, state)) throw new DependencyDownError(BEHIND);
     this.known = { ...this.known, sequenceFloor: Math.max(this.sequenceFloor, state.sequenceFloor) };
   }
+}
+
+function unlessRedisIsDown<State>(state: Promise<State>): Promise<State | undefined> {
+  return Promise.race([state.catch(() => undefined), sleep(WAIT_FOR_REDIS_MS, undefined, { ref: false })]);
 }
