@@ -194,6 +194,11 @@ export class Commits implements ConfirmedReads {
       await this.sync();
       throw new DependencyDownError('The change was decided before a loss of commits was known');
     };
+    const mayBeSent = (async () => {
+      if (!work) await saveCopy([]);
+      await commit.after;
+    })();
+    mayBeSent.catch(() => undefined);
     const send = async (manager: EntityManager): Promise<CommitLink[]> => {
       if (work) {
         const writes: string[] = [];
@@ -202,6 +207,7 @@ export class Commits implements ConfirmedReads {
         await saveCopy(writes);
       }
       const freeBinaries = await setBinaries(manager, binaries);
+      await mayBeSent;
       const results = await sendAll(manager, [
         ...(work ? [] : ['START TRANSACTION']),
         ...statements,
@@ -218,8 +224,8 @@ export class Commits implements ConfirmedReads {
     let links: CommitLink[] | undefined;
     let wasSent = false;
     try {
-      if (!work) await saveCopy([]);
-      await commit.after;
+      // Binaries take long to reach each store, so they go to both at once. Other commits wait without a connection.
+      if (binaries.length === 0) await mayBeSent;
       wasSent = true;
       links = await this.database.run(send);
     } catch (error) {
