@@ -80,6 +80,10 @@ export class EventLog {
   }
 
   private toCommit(positions: number, insert: string): LogEntries {
-    return { positions, last: [MOVE_HEAD, insert], onCommitted: () => this.listeners.forEach((wake) => wake()) };
+    return {
+      positions,
+      last: [MOVE_HEAD, insert],
+      onCommitted: () => this.listeners.forEach((wake) => wake()),
+    };
   }
 }

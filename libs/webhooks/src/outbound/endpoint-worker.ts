@@ -10,6 +10,8 @@ import { UnsavedDeliveries } from './unsaved-deliveries.js';
 import type { WorkerTools } from './worker-tools.js';
 
 const SAVE_AFTER_MS = 100;
+/** So many outcomes are saved as soon as no call is in flight, without waiting for more. */
+const WORTH_A_SAVE = 100;
 const MAX_FETCHED = 1000;
 /** After about this long an endpoint is offered to all processors again, so that endpoints spread over them. */
 const TERM_MS = 300_000;
@@ -150,7 +152,9 @@ export class EndpointWorker {
     if (this.calls.inFlight === 0) this.endWait?.();
     if (this.isWaitingForRoom && this.calls.waiting.length < PAGE_SIZE) void this.reading.wake();
     // Half of what was fetched lasts while MySQL fetches more.
-    if (this.hasBacklog && this.calls.waiting.length === this.fetchSize >> 1) void this.saving.wake();
+    const needsMore = this.hasBacklog && this.calls.waiting.length === this.fetchSize >> 1;
+    const endsBurst = this.calls.inFlight === 0 && this.unsaved.outcomes >= WORTH_A_SAVE;
+    if (needsMore || endsBurst) void this.saving.wake();
     else this.saveSoon();
   }
 

@@ -27,6 +27,10 @@ export class UnsavedDeliveries {
     return this.pages.length > 0;
   }
 
+  get outcomes(): number {
+    return this.finished.length;
+  }
+
   get isFull(): boolean {
     const count = this.pages.reduce((sum, { deliveries }) => sum + deliveries.length, 0);
     return count >= MAX_DELIVERIES || this.pages.length >= MAX_PAGES;
