@@ -15,7 +15,7 @@ const whole = (value: number) => Math.round(value).toLocaleString('en-US');
 
 /** Times and memory depend on the machine, so they are shown and never fail a run. */
 export function report(result: RunResult): string {
-  const { plan, seconds, drainSeconds, payments, webhooks, changes, charged, faults, memory, broken } =
+  const { plan, seconds, drainSeconds, payments, webhooks, changes, erasures, operations, faults, memory, broken } =
     result;
   const kinds = new Set(faults.map(({ name }) => name)).size;
   const outcomes = Object.entries({
@@ -33,8 +33,9 @@ export function report(result: RunResult): string {
   });
   return [
     `${plan.topology}, seed ${plan.seed}: ${faults.length} faults of ${kinds} kinds in ${whole(seconds)} s, ` +
-      `${whole(charged)} payments through the provider, drained in ${drainSeconds.toFixed(1)} s`,
+      `${whole(erasures)} erasures, drained in ${drainSeconds.toFixed(1)} s`,
     table(['', 'Acknowledged', 'Unknown', 'Refused'], outcomes),
+    table(['Provider', 'Operation', 'Succeeded'], operations.map(({ provider, kind, count }) => [provider, kind, Number(count)])),
     table(
       ['After a fault that was injected alone', 'Cases', 'Median ms', 'Worst ms', 'Worst after'],
       timings(result),

@@ -3,8 +3,7 @@ import { check } from './checker/checker.js';
 import { drain, gatherEvidence } from './checker/evidence.js';
 import type { Findings } from './checker/findings.js';
 import { Deployment, type DeploymentPlan } from './deployment/deployment.js';
-import { LogReader } from './deployment/log-reader.js';
-import { type Fault, WAIT_LIMIT_MS, FaultContext, within } from './faults/fault.js';
+import { type Fault, FaultContext, WAIT_LIMIT_MS, within } from './faults/fault.js';
 import { MYSQL_FAILOVER } from './faults/mysql-faults.js';
 import type { Outcome } from './load/history.js';
 import { Load } from './load/load.js';
@@ -13,6 +12,8 @@ import { Random } from './random.js';
 import { faultsOn, schedule } from './schedule.js';
 
 const FASTEST_RATE = 20_000;
+/** Charges, captures, cancels and refunds at both providers, and completions at PayPal. */
+const KINDS_AT_PROVIDERS = 9;
 /** A run that keeps failing has nothing more to show. */
 const MOST_FAILED_FAULTS = 5;
 
@@ -52,7 +53,9 @@ export interface RunResult {
   payments: Record<Outcome, number>;
   webhooks: Record<Outcome, number>;
   changes: Record<Outcome, number>;
-  charged: number;
+  erasures: number;
+  /** Those that succeeded at a provider. */
+  operations: { provider: string; kind: string; count: string }[];
   faults: Injection[];
   memory: MemoryTrend[];
   broken: Findings['broken'];
@@ -64,7 +67,6 @@ export class Run {
   private readonly random: Random;
   private readonly injections: Injection[] = [];
   private load!: Load;
-  private reader?: LogReader;
   private startedAt = 0;
 
   constructor(private readonly plan: RunPlan) {
@@ -76,17 +78,15 @@ export class Run {
     const { plan, deployment, injections } = this;
     const faults = faultsOn(plan.topology, plan.only);
     await deployment.start({ hasMysqlReplica: faults.includes(MYSQL_FAILOVER) });
-    const reader = (this.reader = new LogReader(deployment.gateways[0].front!.url));
-    reader.start();
     const load = (this.load = new Load(deployment, this.random.fork()));
-    // A client that repeats an accepted request could bring back what a failover has lost.
-    load.repeatsRequests = faults.some((fault) => fault !== MYSQL_FAILOVER);
+    // A client that repeats an accepted request could bring back what a failover or a defect has lost.
+    load.repeatsRequests = !plan.break && faults.some((fault) => fault !== MYSQL_FAILOVER);
     const { history } = load;
     const watch = new MemoryWatch([deployment.gateways[0], deployment.processors[0]]);
     this.startedAt = Date.now();
     this.pace();
     load.start();
-    await until(() => history.acknowledgedPayments > 0, { timeout: WAIT_LIMIT_MS, what: 'the first 202' });
+    await this.contextFor(true).untilAnnounced();
 
     for (const step of schedule(faults, this.random.fork())) {
       await Promise.all(step.map((fault) => this.inject(fault, step.length === 1)));
@@ -95,6 +95,9 @@ export class Run {
       this.pace();
     }
     await deployment.heal();
+    // The load picks its requests at random, so a short run may not have reached every kind yet.
+    const hasEveryKind = async () => (await this.operations()).length === KINDS_AT_PROVIDERS;
+    if (!plan.only) await until(hasEveryKind, { timeout: WAIT_LIMIT_MS, interval: 200 }).catch(() => undefined);
     await within(load.stop(), 'the last answers').catch((error: Error) =>
       history.wrongAnswers.push(error.message),
     );
@@ -103,15 +106,7 @@ export class Run {
     await load.close();
     const drainSeconds = this.seconds - seconds;
     const memory = watch.stop();
-    const { broken } = await check(
-      await gatherEvidence(deployment, {
-        history,
-        faults: injections,
-        undrained,
-        logChanges: await reader.differences(),
-      }),
-    );
-    const charged = await deployment.database.count('payments', 'provider IS NOT NULL');
+    const { broken } = await check(await gatherEvidence(deployment, { history, faults: injections, undrained }));
     const [payments, webhooks, changes] = [history.payments, history.webhooks, history.changes].map(tally);
     return {
       plan,
@@ -120,7 +115,8 @@ export class Run {
       payments,
       webhooks,
       changes,
-      charged,
+      erasures: history.erasures.size,
+      operations: await this.operations(),
       faults: injections,
       memory,
       broken,
@@ -128,8 +124,15 @@ export class Run {
   }
 
   async close() {
-    await Promise.all([this.load?.close(), this.reader?.stop()]);
+    await this.load?.close();
     await this.deployment.close();
+  }
+
+  private operations(): Promise<RunResult['operations']> {
+    return this.deployment.database.query(
+      `SELECT p.provider, kind, COUNT(*) AS count FROM payment_operations AS o JOIN payments AS p USING (payment_id)
+       WHERE p.provider IS NOT NULL AND o.status = 'succeeded' GROUP BY p.provider, kind ORDER BY p.provider, kind`,
+    );
   }
 
   private get seconds(): number {
@@ -150,7 +153,9 @@ export class Run {
   /** Spreads the payments that are still wanted over the time that the remaining faults will take. */
   private pace() {
     const { plan, injections, load, seconds } = this;
-    const secondsForEachFault = (seconds + 20) / (injections.length + 10);
+    // The estimate starts as if ten faults of the expected length had been seen.
+    const expectedSeconds = 2 + plan.lag / 3000;
+    const secondsForEachFault = (seconds + 10 * expectedSeconds) / (injections.length + 10);
     const secondsLeft = Math.max(
       plan.duration - seconds,
       (plan.faults - injections.length) * secondsForEachFault,
@@ -161,8 +166,12 @@ export class Run {
     load.rate = Math.max(plan.rate, Math.min(wanted, FASTEST_RATE));
   }
 
+  private contextFor(alone: boolean): FaultContext {
+    return new FaultContext(this.deployment, this.load, this.random.fork(), this.plan, alone);
+  }
+
   private async inject(fault: Fault, alone: boolean) {
-    const context = new FaultContext(this.deployment, this.load, this.random.fork(), this.plan, alone);
+    const context = this.contextFor(alone);
     const injection: Injection = {
       name: fault.name,
       alone,

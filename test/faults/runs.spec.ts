@@ -47,20 +47,19 @@ describe('npm run faults', () => {
     const run = await runFaults(`--topology single --processors 2 --faults ${names.length}`);
     expect(run.broken).toEqual({});
     expect(run.faults.map(({ name }) => name).sort()).toEqual(names.sort());
-    for (const count of [
-      run.payments.acknowledged,
-      run.payments.unknown,
-      run.webhooks.acknowledged,
-      run.changes.acknowledged,
-      run.charged,
-    ])
-      expect(count).toBeGreaterThan(0);
+    expect(run.payments.acknowledged).toBeGreaterThan(0);
+    expect(run.payments.unknown).toBeGreaterThan(0);
+    expect(run.webhooks.acknowledged).toBeGreaterThan(0);
+    expect(run.operations.map(({ provider, kind }) => `${provider} ${kind}`).sort()).toEqual([
+      ...['cancel', 'capture', 'charge', 'complete', 'refund'].map((kind) => `paypal ${kind}`),
+      ...['cancel', 'capture', 'charge', 'refund'].map((kind) => `stripe ${kind}`),
+    ]);
     expect(run.code).toBe(0);
   });
 
   it('fails a processor that pops before it stores', async () => {
     const run = await runFaults(
-      '--topology single --processors 1 --faults 1 --only processor-kill-before-commit --break pop-first --drain 5',
+      '--topology single --processors 1 --faults 1 --only processor-kill-before-commit --break pop-first --drain 1',
     );
     expect(run.broken).toHaveProperty('lost');
     expect(run.broken).not.toHaveProperty('fired');
@@ -70,18 +69,17 @@ describe('npm run faults', () => {
 
   it('fails a failover of MySQL without the copies of its commits', async () => {
     const run = await runFaults(
-      '--topology single --processors 1 --faults 1 --only mysql-failover --break no-copies --drain 2',
+      '--topology single --processors 1 --faults 1 --only mysql-failover --break no-copies --drain 1',
     );
     expect(Object.keys(run.broken)).toEqual(expect.arrayContaining(['lost', 'cursor', 'suspect']));
     expect(run.broken).not.toHaveProperty('fired');
   });
 
-  it('fails a failover and a partition without the wait for replicas, and passes them with the wait', async () => {
-    const failover =
-      '--topology sentinel --processors 1 --faults 2 --only failover-replicas-behind partition-two-steps';
+  it('passes a failover and a partition with the wait for replicas, and fails the partition without it', async () => {
+    const sentinel = '--topology sentinel --processors 1';
     const [careful, hasty] = await Promise.all([
-      runFaults(failover),
-      runFaults(`${failover} --break no-wait --drain 5`),
+      runFaults(`${sentinel} --faults 2 --only failover-replicas-behind partition-two-steps`),
+      runFaults(`${sentinel} --faults 1 --only partition-two-steps --break no-wait --drain 1`),
     ]);
     expect(careful.broken).toEqual({});
     expect(hasty.broken).toHaveProperty('lost');

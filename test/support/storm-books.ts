@@ -1,8 +1,8 @@
 import type { PayPalSimulator } from '../../apps/cli/src/simulator/paypal-simulator.js';
-import { unitsOf } from '../../apps/cli/src/simulator/paypal/account.js';
 import type { Simulator } from '../../apps/cli/src/simulator/simulator.js';
 import type { TestDatabase } from './database.js';
 import { WRONG_TOTALS } from './payments.js';
+import { atPayPal, atStripe } from './provider-books.js';
 
 /** The intent's status that goes with each final status of a payment. */
 const AT_STRIPE: Record<string, string> = {
@@ -17,35 +17,6 @@ export const LEFT_OPEN = `kind <> 'charge' AND status IN ('queued', 'pending', '
 
 const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
-/** What a provider's books hold for one payment, in cents. */
-interface Books {
-  charges: number[];
-  refunds: { id?: string; amount: number }[];
-  agreesWith(status: string): boolean;
-}
-
-function atStripe(stripe: Simulator, id: string): Books {
-  return {
-    charges: stripe.intentsOf(id).flatMap(({ amount_received }) => amount_received || []),
-    refunds: stripe.refundsOf(id).map(({ metadata, amount }) => ({ id: metadata.paybelt_refund_id, amount })),
-    agreesWith: (status) => status in AT_STRIPE && AT_STRIPE[status] === stripe.statusOf(id),
-  };
-}
-
-function atPayPal(paypal: PayPalSimulator, id: string): Books {
-  const isOpen = paypal
-    .ordersOf(id)
-    .flatMap(({ authorizations, captures }) => [...authorizations, ...captures])
-    .some(({ status }) => status === 'CREATED' || status === 'PENDING');
-  return {
-    charges: paypal.capturesOf(id).map(({ amount }) => unitsOf(amount)),
-    refunds: paypal
-      .refundsOf(id)
-      .map(({ custom_id, amount }) => ({ id: custom_id, amount: unitsOf(amount) })),
-    agreesWith: (status) => !isOpen && status === (paypal.chargesOf(id) > 0 ? 'succeeded' : 'canceled'),
-  };
-}
-
 /** Compares every row with what the simulators did. Each count in `wrongs` must be zero. */
 export async function compareBooks(database: TestDatabase, stripe: Simulator, paypal: PayPalSimulator) {
   const rows = await database.query(
@@ -55,6 +26,10 @@ export async function compareBooks(database: TestDatabase, stripe: Simulator, pa
   const payments = rows.map(({ id, provider, status, refunded, captured }) => ({
     ...{ provider, status, refunded: Number(refunded), captured: Number(captured) },
     ...(provider === 'stripe' ? atStripe(stripe, id) : atPayPal(paypal, id)),
+    agrees:
+      provider === 'stripe'
+        ? status in AT_STRIPE && AT_STRIPE[status] === stripe.statusOf(id)
+        : status === (paypal.chargesOf(id) > 0 ? 'succeeded' : 'canceled'),
   }));
   const operations = await database.query('SELECT id, kind, status FROM payment_operations');
   const done = (kind: string, status = 'succeeded') =>
@@ -76,7 +51,7 @@ export async function compareBooks(database: TestDatabase, stripe: Simulator, pa
     },
     wrongs: {
       chargedTwice: count(({ charges }) => charges.length > 1),
-      wrongStatus: count(({ agreesWith, status }) => !agreesWith(status)),
+      wrongStatus: count(({ agrees, isOpen }) => !agrees || isOpen),
       wrongCapture: count(({ charges, captured }) => captured !== sum(charges)),
       refundedTwice: paidOut.length - isPaidOut.size,
       wrongRefund:

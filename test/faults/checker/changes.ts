@@ -1,6 +1,9 @@
+import type { Books } from '../../support/provider-books.js';
 import type { Change } from '../load/history.js';
+import { scriptOf } from '../load/samples.js';
 import type { Evidence, PaymentRow } from './checker.js';
 import type { Findings } from './findings.js';
+import { takeEvent } from './inbox.js';
 
 /** A capture, a cancel or a refund as it is stored. The clients put a request's key into its reason. */
 export interface ChangeRow {
@@ -12,13 +15,6 @@ export interface ChangeRow {
   reason: string | null;
 }
 
-/** What the provider holds for a payment. Amounts are in cents. */
-export interface ProviderAccount {
-  chargesOf(paymentId: string): number;
-  intentsOf(paymentId: string): { status: string; amount_received: number }[];
-  refundsOf(paymentId: string): { amount: number; metadata: Record<string, string> }[];
-}
-
 /** In ten-thousandths. */
 function units(amount: string | null | undefined): bigint {
   const [whole, fraction = ''] = (amount ?? '0').split('.');
@@ -28,6 +24,10 @@ function units(amount: string | null | undefined): bigint {
 /** The column is null unless a capture named an amount. */
 function captured({ status, amount, amount_captured }: PaymentRow): bigint {
   return ['succeeded', 'recorded'].includes(status) ? units(amount_captured ?? amount) : 0n;
+}
+
+export function scriptOfRow({ provider, payment_ref_no }: PaymentRow): string | undefined {
+  return provider ? scriptOf(Number(payment_ref_no)) : undefined;
 }
 
 const fromCents = (cents: number) => BigInt(cents) * 100n;
@@ -52,82 +52,89 @@ export class ChangeChecker {
     this.rows = byPayment(evidence.changes);
   }
 
-  check(payment: PaymentRow) {
+  /** A recorded payment has no books. */
+  check(payment: PaymentRow, books: Books | undefined) {
     const [requests = [], rows = []] = [this.requests.get(payment.id), this.rows.get(payment.id)];
     for (const request of requests) this.checkRequest(request, rows);
+    // A cancel whose charge the provider has not received cancels the payment, and goes on asking until its
+    // deadline in case the charge still arrives.
+    const isWatching = ({ kind, status }: ChangeRow) =>
+      kind === 'cancel' && status === 'pending' && payment.status === 'canceled';
     for (const row of rows) {
-      if (!requests.some((request) => belongsTo(row, request))) this.findings.add('invented', row.id);
-      if (!['succeeded', 'failed', 'rejected'].includes(row.status))
+      const isExpiry = scriptOfRow(payment) === 'absent' && row.kind === 'cancel' && row.reason === 'expired';
+      if (!isExpiry && !requests.some((request) => belongsTo(row, request)))
+        this.findings.add('invented', `${row.id} of ${this.describe(payment)}`);
+      if (!['succeeded', 'failed', 'rejected'].includes(row.status) && !isWatching(row))
         this.findings.add('drained', `${row.id} is still ${row.status}`);
     }
-    const done = rows.filter(({ status }) => status === 'succeeded');
-    this.checkCapture(payment, done);
-    this.checkRefunds(
-      payment,
-      done.filter(({ kind }) => kind === 'refund'),
-    );
-    for (const row of rows) if (row.kind === 'refund') this.checkEvents(row);
+    const done = rows.filter((row) => row.status === 'succeeded' || isWatching(row));
+    this.checkCapture(payment, books, done);
+    const refunds = rows.filter(({ kind }) => kind === 'refund');
+    this.checkRefunds(payment, books, refunds);
+    for (const refund of refunds) this.checkEvents(payment, refund);
   }
 
-  private describe({ id, payment_method }: PaymentRow): string {
+  private describe(payment: PaymentRow): string {
+    const { id } = payment;
     const asked = this.requests.get(id)?.map(({ kind, outcome, refusal }) => `${kind} ${refusal ?? outcome}`);
     const stored = this.rows.get(id)?.map(({ kind, status }) => `${kind} ${status}`);
-    return `${id} (${payment_method}; asked: ${asked?.join(', ')}; stored: ${stored?.join(', ')})`;
+    return `${id} (${scriptOfRow(payment) ?? 'recorded'}; asked: ${asked?.join(', ')}; stored: ${stored?.join(', ')})`;
   }
 
   private checkRequest(request: Change, rows: ChangeRow[]) {
     const { kind, key, outcome, amount, id } = request;
     const own = rows.filter((row) => belongsTo(row, request));
-    // A capture or a cancel has no key, so a repeat of one that was rejected is rejected in a row of its own.
-    const counted = kind === 'refund' ? own : own.filter(({ status }) => status === 'succeeded');
     const name = `the ${kind} ${key} of ${request.payment}`;
     if (outcome === 'acknowledged' && own.length === 0) this.findings.add('lost', name);
-    if (counted.length > 1) this.findings.add('doubled', name);
+    if (own.length > 1) this.findings.add('doubled', name);
     for (const row of own) {
-      if (outcome === 'refused' && row.status === 'succeeded') this.findings.add('invented', name);
+      if (outcome === 'refused') this.findings.add('invented', name);
       if ((amount && units(row.amount) !== units(amount)) || (id && row.id !== id))
         this.findings.add('altered', name);
     }
   }
 
-  private checkCapture(payment: PaymentRow, done: ChangeRow[]) {
+  private checkCapture(payment: PaymentRow, books: Books | undefined, done: ChangeRow[]) {
     const fail = (problem: string) => this.findings.add('captures', `${this.describe(payment)} ${problem}`);
     const [capture, cancel] = ['capture', 'cancel'].map((kind) => done.find((row) => row.kind === kind));
     if ((payment.status === 'canceled') !== Boolean(cancel)) fail(`is ${payment.status}, against its cancel`);
     if (capture && cancel) fail('was both captured and canceled');
-    if (!payment.provider) return;
-    const intents = this.evidence.provider.intentsOf(payment.id);
-    if (intents.some(({ status }) => status === 'requires_capture'))
-      fail('still holds money at the provider');
-    const received = sum(intents.map(({ amount_received }) => fromCents(amount_received)));
+    if (!books) return;
+    if (books.isOpen) fail('is still open at the provider');
+    const received = sum(books.charges.map(fromCents));
     const expected = payment.status === 'succeeded' ? units(capture?.amount ?? payment.amount) : 0n;
     if (received !== expected || captured(payment) !== expected)
       fail(`shows ${payment.amount_captured} as captured, and the provider ${received} ten-thousandths`);
   }
 
-  private checkRefunds(payment: PaymentRow, refunds: ChangeRow[]) {
+  private checkRefunds(payment: PaymentRow, books: Books | undefined, refunds: ChangeRow[]) {
     const fail = (problem: string) => this.findings.add('refunds', `${this.describe(payment)} ${problem}`);
-    const total = sum(refunds.map(({ amount }) => units(amount)));
+    const made = refunds.filter(({ status }) => status === 'succeeded');
+    const total = sum(made.map(({ amount }) => units(amount)));
     if (total !== units(payment.amount_refunded)) fail(`shows ${payment.amount_refunded} as refunded`);
-    if (total > captured(payment)) fail('is over-refunded');
-    if (!payment.provider) return;
-    const ours = refunds.map(({ id, amount }) => `${id} ${units(amount)}`);
-    const theirs = this.evidence.provider
-      .refundsOf(payment.id)
-      .map(({ amount, metadata }) => `${metadata.paybelt_refund_id} ${fromCents(amount)}`);
+    const left = captured(payment) - total;
+    if (left < 0n) fail('is over-refunded');
+    // No script of these runs lets a refund fail, so what is left at the end was left at every earlier time too.
+    for (const { id, status, amount } of refunds) {
+      if (status === 'failed' || (status === 'rejected' && left > 0n && units(amount) <= left))
+        this.findings.add('rejections', `${id} of ${this.describe(payment)} is ${status}`);
+    }
+    if (!books) return;
+    const ours = made.map(({ id, amount }) => `${id} ${units(amount)}`);
+    const theirs = books.refunds.map(({ id, amount }) => `${id} ${fromCents(amount)}`);
     if (ours.sort().join() !== theirs.sort().join()) fail(`has [${ours}], and the provider [${theirs}]`);
   }
 
-  private checkEvents({ id, status }: ChangeRow) {
-    for (const inbox of this.evidence.subscribers.ofPayments) {
-      // Only a refund that went to a provider was ever pending.
-      inbox.take('refund.pending', id);
-      if (!inbox.take(`refund.${status}`, id))
-        this.findings.add('events', `${inbox.name} lacks refund.${status} of ${id}`);
-    }
+  private checkEvents({ provider }: PaymentRow, { id, status }: ChangeRow) {
+    const take = (type: string, optional = false) =>
+      this.findings.add('events', ...takeEvent(this.evidence.subscribers.ofPayments, type, id, { optional }));
+    // Only a refund that went to a provider was ever pending.
+    if (provider && status !== 'pending') take('refund.pending', status === 'rejected');
+    take(`refund.${status}`);
   }
 }
 
+/** A capture has no reason, and no payment gets two requests for one. */
 function belongsTo(row: ChangeRow, { kind, key }: Change): boolean {
-  return row.kind === kind && (kind !== 'refund' || row.reason === key);
+  return row.kind === kind && (kind === 'capture' || row.reason === key);
 }

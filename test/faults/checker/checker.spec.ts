@@ -1,11 +1,13 @@
+import type { Books } from '../../support/provider-books.js';
 import { History, type Outcome } from '../load/history.js';
 import { samplePayment, sampleWebhook } from '../load/samples.js';
 import { check, type Evidence, type PaymentRow } from './checker.js';
 import { type Rule, RULES } from './findings.js';
-import { Inbox } from './inbox.js';
+import { Inbox, takeEvent } from './inbox.js';
 
 const [CHARGED, PLAIN, UNKNOWN, REFUSED] = [0, 7, 8, 9];
-const REFUND = { amount: 40, metadata: { paybelt_refund_id: 'ref_0' } };
+const REFUND = { amount: 40, id: 'ref_0' };
+const EMPTY: Books = { charges: [], refunds: [], isOpen: false };
 
 function paymentRow(number: number): PaymentRow {
   const { metadata, ...fields } = samplePayment(number, number === CHARGED);
@@ -26,7 +28,7 @@ function webhookRow(number: number) {
 }
 
 /** Eight acknowledged payments, one unknown and one refused; an acknowledged webhook and a refused one; a capture and a refund. */
-function soundRun(): Evidence & { payments: PaymentRow[] } {
+function soundRun(): Evidence & { payments: PaymentRow[]; books: Record<string, Books> } {
   const history = new History();
   const payments = Array.from({ length: UNKNOWN }, (_, number) => paymentRow(number));
   const send = (kind: 'payments' | 'webhooks', outcome: Outcome, count = 1, charged = 0) =>
@@ -51,9 +53,11 @@ function soundRun(): Evidence & { payments: PaymentRow[] } {
   ];
   for (const { id, status } of payments) all.add(`payment.${status}`, id);
   all.add('payment.pending', 'pay_0');
+  all.add('refund.pending', 'ref_0');
   all.add('refund.succeeded', 'ref_0');
   successes.add('payment.succeeded', 'pay_0');
   ofWebhooks.add(sampleWebhook(0).type, '0');
+  const books = { own: { ...EMPTY, charges: [100], refunds: [REFUND] }, other: { ...EMPTY }, ofPlain: { ...EMPTY } };
   return {
     history,
     payments,
@@ -62,11 +66,11 @@ function soundRun(): Evidence & { payments: PaymentRow[] } {
       { ...done, id: 'cap_0', kind: 'capture', amount: '1.0000', reason: null },
       { ...done, id: 'ref_0', kind: 'refund', amount: '0.4000', reason: 'change-1' },
     ],
-    provider: {
-      chargesOf: (id) => (id === 'pay_0' ? 1 : 0),
-      intentsOf: () => [{ status: 'succeeded', amount_received: 100 }],
-      refundsOf: () => [REFUND],
-    },
+    books,
+    booksOf: (id) => ({
+      [payments[CHARGED].provider!]: id === 'pay_0' ? books.own : books.ofPlain,
+      other: id === 'pay_0' ? books.other : EMPTY,
+    }),
     subscribers: { ofPayments: [all, successes], ofWebhooks },
     faults: [{ name: 'rolling-restart', figures: { redeliveries: 0 } }],
     ...{ logChanges: [], suspectPeriods: [], wrongTotals: [], deadLetters: [], undrained: [], crashes: [] },
@@ -120,10 +124,20 @@ const DEFECTS: [Rule, string, Defect][] = [
     'two ids for one key',
     ({ history }) => history.acknowledgePayments(history.payments[0], ['pay_x']),
   ],
-  ['charges', 'two charges', (run) => (run.provider.chargesOf = (id) => (id === 'pay_0' ? 2 : 0))],
-  ['charges', 'a success without a charge', (run) => (run.provider.chargesOf = () => 0)],
+  ['charges', 'two charges', (run) => run.books.own.charges.push(0)],
+  ['charges', 'a success without a charge', (run) => run.books.own.charges.pop()],
   ['charges', 'a charge called a failure', (run) => (run.payments[CHARGED].status = 'failed')],
-  ['charges', 'a charge without a provider', (run) => (run.provider.chargesOf = () => 1)],
+  ['charges', 'a charge without a provider', (run) => (run.books.ofPlain.charges = [100])],
+  ['charges', 'a charge at the other provider too', (run) => (run.books.other.charges = [100])],
+  ['charges', 'a failure that no decline explains', (run) => [(run.payments[CHARGED].status = 'failed'), run.books.own.charges.pop()]],
+  ['captures', 'money that is still reserved', (run) => (run.books.own.isOpen = true)],
+  ['events', 'an authorization of a payment that had none', (run) => run.subscribers.ofPayments[0].add('payment.authorized', 'pay_0')],
+  ['events', 'a refund that was never announced as pending', (run) => run.subscribers.ofPayments[0].take('refund.pending', 'ref_0')],
+  ['doubled', 'two rows of one capture', (run) => run.changes.push({ ...run.changes[0], status: 'rejected' })],
+  ['invented', 'an expiry of a payment that has none', (run) => run.changes.push({ ...run.changes[0], kind: 'cancel', reason: 'expired', status: 'failed' })],
+  ['drained', 'an open cancel of a payment that is not canceled', (run) => run.changes.push({ ...run.changes[0], kind: 'cancel', status: 'pending' })],
+  ['rejections', 'a rejected refund whose amount is left', (run) => (run.changes[1].status = 'rejected')],
+  ['rejections', 'a failed refund', (run) => (run.changes[1].status = 'failed')],
   [
     'events',
     'a missing first event',
@@ -160,16 +174,16 @@ const DEFECTS: [Rule, string, Defect][] = [
   [
     'captures',
     'another amount at the provider',
-    (run) => (run.provider.intentsOf = () => [{ status: 'succeeded', amount_received: 101 }]),
+    (run) => (run.books.own.charges = [101]),
   ],
   ['captures', 'a cancel that nobody made', (run) => (run.payments[PLAIN].status = 'canceled')],
-  ['refunds', 'a refund made twice', (run) => (run.provider.refundsOf = () => [REFUND, REFUND])],
-  ['refunds', 'a refund that the provider lacks', (run) => (run.provider.refundsOf = () => [])],
+  ['refunds', 'a refund made twice', (run) => run.books.own.refunds.push(REFUND)],
+  ['refunds', 'a refund that the provider lacks', (run) => run.books.own.refunds.pop()],
   ['refunds', 'a wrong refunded amount', (run) => (run.payments[CHARGED].amount_refunded = '0.8000')],
   ['refunds', 'more refunded than captured', (run) => (run.payments[CHARGED].amount_captured = '0.3000')],
   ['goesOn', 'refunds that got only 503s', (run) => (run.faults[0].refusedKinds = ['refund'])],
   ['cursor', 'an event that changed', (run) => run.logChanges.push('evt_0 was missed')],
-  ['erasures', 'a payer who is back', (run) => run.history.erasures.set(`pay_${PLAIN}`, 'done')],
+  ['erasures', 'a payer who is back', (run) => run.history.erasures.set(`pay_${PLAIN}`, 'promised')],
   ['suspect', 'a suspect period', (run) => run.suspectPeriods.push('sp_0')],
   ['totals', 'a wrong total', (run) => run.wrongTotals.push('1 too many')],
   ['deadLetters', 'a dead letter', (run) => run.deadLetters.push('1 in payments')],
@@ -192,6 +206,14 @@ describe('the checker', () => {
     const run = soundRun();
     breakIt(run);
     expect((await check(run)).broken).toHaveProperty(rule);
+  });
+
+  it('takes an event that may have been skipped only from all subscribers or from none', () => {
+    const inboxes = [new Inbox('first'), new Inbox('second')];
+    const take = () => takeEvent(inboxes, 'payment.authorized', 'pay_0', { optional: true });
+    expect(take()).toEqual([]);
+    inboxes[0].add('payment.authorized', 'pay_0');
+    expect(take()).toEqual(['second lacks payment.authorized of pay_0']);
   });
 
   it('has no rule that cannot fail', () => {

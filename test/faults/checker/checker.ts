@@ -1,10 +1,12 @@
+import type { Books } from '../../support/provider-books.js';
 import type { History, Operation } from '../load/history.js';
 import { samplePayment, sampleWebhook } from '../load/samples.js';
-import { ChangeChecker, type ChangeRow, type ProviderAccount } from './changes.js';
+import { ChangeChecker, type ChangeRow, scriptOfRow } from './changes.js';
 import { Findings } from './findings.js';
-import type { Inbox } from './inbox.js';
+import { type Inbox, takeEvent } from './inbox.js';
 
 const PERSONAL_FIELDS = ['first_name', 'last_name', 'metadata', 'payment_method'];
+const DECLINED_METHODS = ['pm_card_chargeDeclined', 'pm_timeout_after_decline'];
 
 export type PaymentRow = Record<string, string | null> & { id: string; status: string; payment_date: string };
 
@@ -30,7 +32,8 @@ export interface Evidence {
   webhooks: WebhookRow[];
   /** Where the totals table differs from the rows. */
   wrongTotals: string[];
-  provider: ProviderAccount;
+  /** What each provider holds for a payment, whichever one the payment names. */
+  booksOf(paymentId: string): Record<string, Books>;
   subscribers: { ofPayments: Inbox[]; ofWebhooks: Inbox };
   /** Where the event log differs from what its reader was told. */
   logChanges: string[];
@@ -106,7 +109,7 @@ class RowMatcher {
 }
 
 async function checkPayments(evidence: Evidence, findings: Findings) {
-  const { history, payments, provider, subscribers } = evidence;
+  const { history, payments, subscribers } = evidence;
   const changes = new ChangeChecker(evidence, findings);
   const matcher = new RowMatcher('payment', history.payments, findings);
   for await (const row of payments) {
@@ -115,7 +118,7 @@ async function checkPayments(evidence: Evidence, findings: Findings) {
     if (!operation) continue;
     const erasure = history.erasures.get(row.id);
     const isErased = erasure !== undefined && PERSONAL_FIELDS.every((field) => row[field] === null);
-    if (erasure === 'done' && !isErased) findings.add('erasures', row.id);
+    if (erasure === 'promised' && !isErased) findings.add('erasures', row.id);
     const wrong = wrongFields(row, operation, number - operation.first).filter(
       (field) => !(isErased && PERSONAL_FIELDS.includes(field)),
     );
@@ -125,26 +128,39 @@ async function checkPayments(evidence: Evidence, findings: Findings) {
         `payment ${number} has ${wrong.map((field) => `${field} ${row[field]}`).join(', ')}`,
       );
 
-    const charges = provider.chargesOf(row.id);
-    const statuses = row.provider ? [['failed', 'canceled'], ['succeeded']] : [['recorded', 'canceled']];
-    if (!statuses[charges]?.includes(row.status))
-      findings.add('charges', `${row.id} is ${row.status} after ${charges} charges`);
-
-    changes.check(row);
-
-    const between = operation.manual && row.status === 'succeeded' ? ['authorized'] : [];
-    // A cancel can come before the authorization or after it.
-    if (operation.manual && row.status === 'canceled') {
-      for (const inbox of subscribers.ofPayments) inbox.take('payment.authorized', row.id);
+    const script = scriptOfRow(row);
+    const books = evidence.booksOf(row.id);
+    for (const [provider, { charges }] of Object.entries(books)) {
+      const expected = provider === row.provider && row.status === 'succeeded' ? 1 : 0;
+      if (charges.length !== expected)
+        findings.add('charges', `${row.id} is ${row.status} after ${charges.length} charges at ${provider}`);
     }
-    for (const status of new Set([row.provider ? 'pending' : 'recorded', ...between, row.status])) {
-      for (const inbox of subscribers.ofPayments) {
-        if (!inbox.take(`payment.${status}`, row.id))
-          findings.add('events', `${inbox.name} lacks payment.${status} of ${row.id}`);
-      }
-    }
+    if (![outcomeOf(script), 'canceled'].includes(row.status))
+      findings.add('charges', `${row.id} is ${row.status}, with the script ${script}`);
+
+    changes.check(row, books[row.provider ?? '']);
+
+    for (const [status, optional] of statusesOf(row, operation))
+      findings.add('events', ...takeEvent(subscribers.ofPayments, `payment.${status}`, row.id, { optional }));
   }
   matcher.close();
+}
+
+/** How a payment ends unless it is canceled. */
+function outcomeOf(script: string | undefined): string {
+  if (script === undefined) return 'recorded';
+  if (script === 'absent') return 'canceled';
+  return DECLINED_METHODS.includes(script) ? 'failed' : 'succeeded';
+}
+
+/** The statuses that a payment has had, each with whether it may have been skipped. */
+function statusesOf({ provider, status }: PaymentRow, { manual }: Operation): Map<string, boolean> {
+  const statuses = new Map([[provider ? 'pending' : 'recorded', false]]);
+  // An order whose first answer was lost may be approved by the time that Paybelt sees it.
+  if (provider === 'paypal') statuses.set('requires_action', true);
+  // A cancel can come before the authorization or after it.
+  if (manual && status !== 'failed') statuses.set('authorized', status === 'canceled');
+  return statuses.set(status, false);
 }
 
 function wrongFields(row: PaymentRow, operation: Operation, place: number): string[] {

@@ -3,6 +3,7 @@ import { TOTALS_DIFFERENCES } from '#payments';
 import { chargesQueue, PAYMENTS_QUEUE } from '#topology';
 import { WRONG_MOVEMENT_SUMS } from '../../support/books.js';
 import type { TestDatabase } from '../../support/database.js';
+import { atPayPal, atStripe } from '../../support/provider-books.js';
 import type { Deployment } from '../deployment/deployment.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
 import type { History } from '../load/history.js';
@@ -10,11 +11,9 @@ import type { Load } from '../load/load.js';
 import type { ChangeRow } from './changes.js';
 import type { Evidence, PaymentRow, InjectedFault, WebhookRow } from './checker.js';
 
-const LONGEST_SKIP_MS = 15 * 60_000;
-/**
- * A cancel whose charge the provider has never received cancels the payment, and goes on asking until its deadline
- * in case the charge still arrives. It counts as done, and the provider's account is checked all the same.
- */
+/** A shorter wait is not worth skipping. */
+const SHORTEST_SKIP_MS = 2000;
+/** Such a cancel goes on asking the provider for a day, though its payment has ended. */
 const IS_WATCHING_CANCEL = `(o.kind = 'cancel' AND o.status = 'pending'
   AND (SELECT status FROM payments AS p WHERE p.payment_id = o.payment_id) = 'canceled')`;
 const PAGE = 20_000;
@@ -28,7 +27,7 @@ export async function drain(
   const { inspector } = queues;
   const deadline = Date.now() + deadlineMs;
   const inMysql = async () => {
-    const pending = await database.count('payments', "status IN ('pending', 'authorized')");
+    const pending = await database.count('payments', "status IN ('pending', 'requires_action', 'authorized')");
     const open = await database.query(
       `SELECT id, status, turn, doubt, due_at, (SELECT entry FROM payment_events AS e
          WHERE e.payment_id = o.payment_id ORDER BY revision DESC LIMIT 1) AS last_entry
@@ -60,7 +59,7 @@ export async function drain(
   const inRedis = async () => {
     const names = await inspector.queues();
     // These keep timers even when MySQL shows that all is done. Elsewhere a delayed message is unfinished work.
-    const withTimers = [chargesQueue('stripe')];
+    const withTimers = ['stripe', 'paypal'].map((provider) => chargesQueue(provider));
     const withoutTimers = names.filter((name) => !withTimers.some((each) => name.startsWith(each)));
     await inspector.untilIdle(withoutTimers, { includeDelayed: true, timeout: 500 });
     await inspector.untilIdle([PAYMENTS_QUEUE, ...names], { timeout: 500 });
@@ -78,27 +77,34 @@ export async function drain(
   }
 }
 
-/** The wait between two checks doubles with an operation's age, so after a long outage it can outlast the deadline. */
+/**
+ * After a long outage the wait between two checks can outlast the deadline, since it doubles each time. So it is as
+ * long as the operation is old, and a tenth more at random. A longer wait is not skipped, and fails the run.
+ */
 async function skipToNextCheck(database: TestDatabase, queues: Deployment['queues']) {
-  const [{ due }] = await database.query(
-    `SELECT 1000 * UNIX_TIMESTAMP(MIN(due_at)) AS due FROM payment_operations AS o WHERE NOT ${IS_WATCHING_CANCEL}`,
+  const [next] = await database.query(
+    `SELECT 1000 * UNIX_TIMESTAMP(due_at) AS due, 1000 * UNIX_TIMESTAMP(created_at) AS created
+     FROM payment_operations AS o WHERE due_at IS NOT NULL AND NOT ${IS_WATCHING_CANCEL} ORDER BY due_at LIMIT 1`,
   );
-  const wait = Math.round(Number(due)) - (await queues.now(PAYMENTS_QUEUE));
-  if (wait > 2000 && wait < LONGEST_SKIP_MS) await queues.inspector.advanceClock(wait, { force: true });
+  if (!next) return;
+  const now = await queues.now(PAYMENTS_QUEUE);
+  const [wait, age] = [Math.round(Number(next.due)) - now, now - Number(next.created)];
+  if (wait > SHORTEST_SKIP_MS && wait < 1.1 * age + SHORTEST_SKIP_MS)
+    await queues.inspector.advanceClock(wait, { force: true });
 }
 
 export async function gatherEvidence(
   deployment: Deployment,
-  run: { history: History; faults: InjectedFault[]; undrained: string[]; logChanges: string[] },
+  run: { history: History; faults: InjectedFault[]; undrained: string[] },
 ): Promise<Evidence> {
-  const { database, simulator, subscribers, apps } = deployment;
+  const { database, stripe, paypal, subscribers, logReader, apps } = deployment;
   return {
     ...run,
+    logChanges: await logReader.differences(),
     payments: paymentRows(database),
     changes: await database.query<ChangeRow>(
-      `SELECT o.id, CONCAT('pay_', LOWER(HEX(payments.id))) AS payment, kind,
-         IF(${IS_WATCHING_CANCEL}, 'succeeded', o.status) AS status, o.amount, reason
-       FROM payment_operations AS o JOIN payments USING (payment_id) WHERE kind <> 'charge'`,
+      `SELECT o.id, CONCAT('pay_', LOWER(HEX(payments.id))) AS payment, kind, o.status, o.amount, reason
+       FROM payment_operations AS o JOIN payments USING (payment_id) WHERE kind IN ('capture', 'cancel', 'refund')`,
     ),
     webhooks: await database.query<WebhookRow>(
       'SELECT delivery_id, event_type, body FROM webhook_events WHERE source = ?',
@@ -106,8 +112,8 @@ export async function gatherEvidence(
     ),
     wrongTotals: await wrongTotals(database),
     suspectPeriods: (await database.query('SELECT * FROM suspect_periods')).map((row) => JSON.stringify(row)),
-    provider: simulator,
-    subscribers,
+    booksOf: (id) => ({ stripe: atStripe(stripe, id), paypal: atPayPal(paypal, id) }),
+    subscribers: { ofPayments: [...subscribers.ofPayments, logReader.inbox], ofWebhooks: subscribers.ofWebhooks },
     deadLetters: await deadLetters(deployment),
     crashes: apps.flatMap(({ crashes }) => crashes),
   };

@@ -8,6 +8,7 @@ export const RULES = {
   charges: "At most one charge each, and a status that agrees with the provider's",
   captures: 'A payment is captured or canceled at most once, and the provider holds the same amount',
   refunds: "Refunds equal the provider's, one for one, and never exceed what was captured",
+  rejections: 'An accepted refund is made, unless its amount is not left',
   events: 'Each event reached each subscriber, and none came without its row',
   cursor: 'A cursor brings each event once, and the log still holds it as it was told',
   erasures: 'An erased payer stays erased',
@@ -28,8 +29,10 @@ const EXAMPLES = 5;
 export class Findings {
   readonly broken: Partial<Record<Rule, { count: number; examples: string[] }>> = {};
 
-  add(rule: Rule, example: string) {
-    const finding = (this.broken[rule] ??= { count: 0, examples: [] });
-    if (finding.count++ < EXAMPLES) finding.examples.push(example);
+  add(rule: Rule, ...examples: string[]) {
+    for (const example of examples) {
+      const finding = (this.broken[rule] ??= { count: 0, examples: [] });
+      if (finding.count++ < EXAMPLES) finding.examples.push(example);
+    }
   }
 }

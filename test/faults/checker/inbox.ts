@@ -12,6 +12,10 @@ export class Inbox {
     if (!this.subjects.get(type)?.add(subject)) this.subjects.set(type, new Set([subject]));
   }
 
+  has(type: string, subject: string): boolean {
+    return this.subjects.get(type)?.has(subject) ?? false;
+  }
+
   /** Crosses an event off. False if this subscriber should have it and has not. */
   take(type: string, subject: string): boolean {
     return this.types?.includes(type) === false || this.subjects.get(type)?.delete(subject) === true;
@@ -22,4 +26,10 @@ export class Inbox {
       [...subjects].map((subject) => `${type} of ${subject}`),
     );
   }
+}
+
+/** Crosses an event off everywhere, and says who lacks it. An `optional` one must have reached all or none. */
+export function takeEvent(inboxes: Inbox[], type: string, subject: string, { optional = false } = {}): string[] {
+  if (optional && !inboxes.some((inbox) => inbox.has(type, subject))) return [];
+  return inboxes.flatMap((inbox) => (inbox.take(type, subject) ? [] : `${inbox.name} lacks ${type} of ${subject}`));
 }

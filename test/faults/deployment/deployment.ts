@@ -1,16 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import { RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
+import { type PayPalSimulator, startPayPalSimulator } from '../../../apps/cli/src/simulator/paypal-simulator.js';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { openDatabase, type TestDatabase } from '../../support/database.js';
 import { Network } from '../../support/network.js';
 import { runPaybelt } from '../../support/paybelt-process.js';
+import { playPayers } from '../../support/paypal-payers.js';
 import { type RedisTopology, startTopology, type TopologyName } from '../../support/redis-topologies.js';
 import { withDurability } from '../../support/durability.js';
 import { type PrivateMysql, type PrivateRedis } from '../../support/servers.js';
 import { until } from '../../support/until.js';
 import { WEBHOOK_SOURCE } from '../load/client.js';
 import { App } from './app.js';
+import { LogReader } from './log-reader.js';
 import { MysqlPair } from './mysql-pair.js';
 import { Subscribers } from './subscribers.js';
 
@@ -27,19 +30,21 @@ export interface DeploymentPlan {
   break?: (typeof BREAKS)[number];
 }
 
-/** A whole installation on loopback: servers, gateways, processors, a provider and subscribers. */
+/** A whole installation on loopback: servers, gateways, processors, two providers and subscribers. */
 export class Deployment {
   redis!: RedisTopology;
   readonly mysqlPair = new MysqlPair();
   /** This bypasses the proxies, as do `database` and `appDatabase`. */
   queues!: RedisQueueClient;
-  simulator!: Simulator;
+  stripe!: Simulator;
+  paypal!: PayPalSimulator;
+  logReader!: LogReader;
   readonly network = new Network();
   readonly subscribers = new Subscribers();
   readonly gateways: App[] = [];
   readonly processors: App[] = [];
 
-  constructor(private readonly plan: DeploymentPlan) {}
+  constructor(readonly plan: DeploymentPlan) {}
 
   get apps(): App[] {
     return [...this.gateways, ...this.processors];
@@ -60,13 +65,17 @@ export class Deployment {
   async start({ hasMysqlReplica }: { hasMysqlReplica: boolean }) {
     const { plan } = this;
     await settleAll([this.startRedis(), this.startMysql(hasMysqlReplica)]);
-    this.simulator = await startSimulator({ laterMs: 500 });
-    const simulatorSecret = randomBytes(16).toString('hex');
+    this.stripe = await startSimulator({ laterMs: 500 });
+    this.paypal = await startPayPalSimulator({ laterMs: 500 });
+    playPayers(this.paypal);
+    const secret = `whsec_${randomBytes(24).toString('base64')}`;
     const env = {
-      ...this.simulator.env,
+      ...this.stripe.env,
+      ...this.paypal.env,
       REDIS_URL: withDurability(this.redis.url, plan.break === 'no-wait' ? 'disk' : 'full'),
       [`WEBHOOK_SOURCE_${WEBHOOK_SOURCE.name.toUpperCase()}`]: `${WEBHOOK_SOURCE.scheme}:${WEBHOOK_SOURCE.secret}`,
-      WEBHOOK_SOURCE_SIMULATOR: `stripe:${simulatorSecret}`,
+      WEBHOOK_SOURCE_STRIPE: `stripe:${secret}`,
+      WEBHOOK_SOURCE_PAYPAL: `standard:${secret}`,
       SECRETS_KEY: randomBytes(32).toString('hex'),
       OUTBOUND_ALLOW_CIDRS: '127.0.0.1/32',
       // Shorter than the defaults, so that timeouts, re-checks and lost leases happen many times in a run.
@@ -83,8 +92,11 @@ export class Deployment {
     await settleAll(this.apps.map((app) => app.setUp()));
 
     const gatewayUrl = this.gateways[0].front!.url;
-    this.simulator.sendEventsTo({ url: `${gatewayUrl}/webhooks/simulator`, secret: simulatorSecret });
+    this.stripe.sendEventsTo({ url: `${gatewayUrl}/webhooks/stripe`, secret });
+    this.paypal.sendEventsTo({ url: `${gatewayUrl}/webhooks/paypal`, secret });
     await this.subscribers.start(this.redis.url, gatewayUrl);
+    this.logReader = new LogReader(gatewayUrl);
+    this.logReader.start();
   }
 
   /** Undoes whatever a fault that failed halfway has left. */
@@ -105,8 +117,9 @@ export class Deployment {
   }
 
   async close() {
+    await this.logReader?.stop();
     await Promise.all(this.apps.map((app) => app.close()));
-    await Promise.all([this.subscribers.close(), this.simulator?.close(), this.queues?.close()]);
+    await Promise.all([this.subscribers.close(), this.stripe?.close(), this.paypal?.close(), this.queues?.close()]);
     await Promise.all([this.redis?.stop(), this.mysqlPair.stop(), this.network.close()]);
   }
 

@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { PaymentEvent } from '#payments';
 import { API_KEY } from '../../support/keys.js';
+import { until } from '../../support/until.js';
+import { Inbox } from '../checker/inbox.js';
 
 const PAUSE_MS = 50;
+const RECONNECT_MS = 30_000;
 
 /** All that an erasure leaves of an event. */
 function factOf({ type, timestamp, data }: PaymentEvent): string {
@@ -12,6 +15,7 @@ function factOf({ type, timestamp, data }: PaymentEvent): string {
 
 /** A client that follows `GET /events` with one cursor through the whole run, and remembers what it was told. */
 export class LogReader {
+  readonly inbox = new Inbox('the cursor');
   private readonly told = new Map<string, string>();
   private readonly problems: string[] = [];
   private cursor = '';
@@ -37,7 +41,8 @@ export class LogReader {
   /** Holds what the cursor brought against the log as it is at the end. */
   async differences(): Promise<string[]> {
     await this.stop();
-    await this.catchUp();
+    // A run that misses its deadline can end while the gateway is still connecting again.
+    await until(() => this.catchUp().then(() => true), { timeout: RECONNECT_MS, what: 'GET /events' });
     const { told, problems } = this;
     await this.read('', (event) => {
       const [then, now] = [told.get(event.id), factOf(event)];
@@ -52,6 +57,7 @@ export class LogReader {
     const take = (event: PaymentEvent) => {
       if (this.told.has(event.id)) this.problems.push(`${event.id} came twice`);
       this.told.set(event.id, factOf(event));
+      this.inbox.add(event.type, event.data.id);
     };
     return this.read(this.cursor, take, (cursor) => (this.cursor = cursor));
   }

@@ -82,10 +82,11 @@ export class MysqlPair {
     const started = this.replica!.start();
     for (const name of Object.keys(skew)) delete process.env[name];
     await started;
+    const earliest = Math.floor(Date.now() / 1000);
     const [{ now }] = await query(this.replica!, 'SELECT UNIX_TIMESTAMP() AS now');
+    const unskewed = now - skewSeconds;
+    if (unskewed < earliest - 1 || unskewed > Date.now() / 1000) throw new Error('--skew needs the package faketime');
     await this.follow(logEnd);
-    if (Math.abs(now - Date.now() / 1000 - skewSeconds) > 3)
-      throw new Error('--skew needs the package faketime');
   }
 
   async stop() {

@@ -8,6 +8,7 @@ import { countRepeats, INSERT } from './repeats.js';
 const REQUEST = /POST \/(payments|webhooks)/;
 /** Others wait this much longer than the lease before they take a silent holder's messages. */
 const GRACE_MS = 1500;
+const GIVE_UP_MS = 200;
 /** The end of a transaction that stores ten payments or more, and so holds those of a batch, which are counted. */
 const BATCH_STORED = /VALUES \(@position,@first_payment_id,\d\d/;
 
@@ -109,7 +110,7 @@ export const APP_FAULTS: Fault[] = [
     async inject(context) {
       const { name, front } = context.random.pick(context.deployment.gateways);
       await onTraffic([front!], REQUEST, (link) => link.dropReplies());
-      await context.hold();
+      await Promise.all([context.hold(), context.load.payOnce(front!.url, GIVE_UP_MS)]);
       front!.heal();
       return `requests reached ${name} and got no answer`;
     },

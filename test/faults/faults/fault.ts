@@ -75,6 +75,13 @@ export class FaultContext {
     return within(this.load.probe(), 'a batch to be accepted');
   }
 
+  /** Until a new payment has been accepted and stored, and a cursor has brought its event. */
+  async untilAnnounced() {
+    const { ids = [] } = await this.untilAccepting();
+    const { inbox } = this.deployment.logReader;
+    await until(() => inbox.has('payment.recorded', ids[0]), { timeout: WAIT_LIMIT_MS, what: 'a new event' });
+  }
+
   /** After Redis's return: until a new batch has been accepted and stored. */
   timeRoundTrip() {
     return this.time('consumptionBackMs', async () => {

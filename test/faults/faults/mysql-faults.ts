@@ -31,10 +31,15 @@ export const MYSQL_FAILOVER: Fault = {
     const { mysqlPair } = deployment;
     const head = async () => (await deployment.database.query('SELECT * FROM event_log_head'))[0];
     await mysqlPair.holdReplication();
-    // A run begins with the longest lag. After that, each order of magnitude is as likely as the next.
-    const exponent = mysqlPair.failovers === 0 ? 1 : random.between(0, 10) / 10;
-    const lag = Math.round((limits.lag + 1) ** exponent) - 1;
-    await sleep(lag);
+    // The lags go round eleven steps from the longest to none, in which each order of magnitude is as common as the next.
+    const step = (4 * mysqlPair.failovers) % 11;
+    const heldAt = performance.now();
+    await Promise.all([
+      sleep((limits.lag + 1) ** (1 - step / 10) - 1),
+      // However slow the machine is, the longest lag takes away a payment that a client has heard of.
+      step === 0 && context.untilAnnounced(),
+    ]);
+    const lag = Math.round(performance.now() - heldAt);
     const before = await head();
     const links = await deployment.database.query('SELECT position FROM commit_links');
     await mysqlPair.promote();

@@ -55,7 +55,8 @@ export const PARTITION_FAULTS: Fault[] = [
       await context.untilAccepting();
       // The replica that is away never gets this backlog, and is the one that will be promoted.
       return withBacklog(context, async () => {
-        await context.hold(500);
+        // Only gateways that wait for no replica accept anything now, and those must have done so.
+        await Promise.all([context.hold(500), context.deployment.plan.break === 'no-wait' && context.untilAccepting()]);
         cutOff(context, [primary, near]);
         await far.restart();
         return `${await healAfterPromotion(context, [far])}, without what it had missed`;

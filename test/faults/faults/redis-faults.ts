@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { PAYMENTS_QUEUE } from '#topology';
+import { KeptCommits } from '../../../libs/payments/src/storage/commits/kept-commits.js';
 import type { PrivateRedis } from '../../support/servers.js';
 import type { TcpProxy } from '../../support/tcp-proxy.js';
 import { until } from '../../support/until.js';
@@ -50,6 +51,8 @@ function fillMemory(name: string, share: number): Fault {
       const { deployment, load } = context;
       const stats = () => deployment.queues.inspector.stats(PAYMENTS_QUEUE);
       const primaries = await deployment.redis.primaries();
+      const kept = new KeptCommits(deployment.queues);
+      const budget = await until(async () => (await kept.state()).budget, { timeout: WAIT_LIMIT_MS });
       await deployment.setPaused(true);
       await Promise.all([context.hold(), context.untilAccepting()]);
       const refusedBefore = load.history.answersWith(503);
@@ -73,6 +76,9 @@ function fillMemory(name: string, share: number): Fault {
       });
       const refusals = load.history.answersWith(503) - refusedBefore;
       for (const primary of primaries) await primary.command('CONFIG', 'SET', 'maxmemory', MAX_MEMORY);
+      // The copies of commits have given way, and a failover of MySQL that came next would need them.
+      const hasRoom = async () => (await kept.state()).budget?.bytes === budget.bytes;
+      await until(hasRoom, { timeout: WAIT_LIMIT_MS, what: 'room for the copies of commits' });
       return `${refusals} answers were 503, and ${waiting} waiting payments drained under the limit`;
     },
   };
@@ -114,10 +120,12 @@ export const REDIS_FAULTS: Fault[] = [
     touches: ['redis'],
     async inject(context) {
       const primary = context.random.pick(await context.deployment.redis.primaries());
-      const cut = Number(
-        await primary.command('CLIENT', 'KILL', 'TYPE', context.random.pick(['normal', 'pubsub'])),
-      );
-      assert(cut > 0, 'it had no clients');
+      const type = context.random.pick(['normal', 'pubsub']);
+      // After an earlier fault the clients may not be back yet.
+      const cut = await until(async () => Number(await primary.command('CLIENT', 'KILL', 'TYPE', type)), {
+        timeout: WAIT_LIMIT_MS,
+        what: `a ${type} client`,
+      });
       await context.timeRoundTrip();
       return `${cut} connections were cut`;
     },

@@ -11,24 +11,28 @@ function percentOf(amount: string, percent: number): string {
 
 /**
  * Takes an accepted payment through the rest of its life, without waiting for its outcome. Some requests compete:
- * a capture with a cancel, and refunds that together are more than the payment.
+ * a cancel with a capture or with the completion of PayPal's order, and refunds that together are more than the payment.
  */
-export async function changePayment(payment: Operation, client: Client, history: History, random: Random) {
-  const { amount } = samplePayment(payment.first, payment.charged > 0);
+export async function changePayment(
+  payment: Operation,
+  { client, history, repeatsRequests }: { client: Client; history: History; repeatsRequests: boolean },
+  random: Random,
+) {
+  const { amount, provider } = samplePayment(payment.first, payment.charged > 0);
   const send = async (kind: Change['kind'], percent?: number) => {
     const change = history.beginChange(
       kind,
       payment.ids![0],
       percent ? percentOf(amount, percent) : undefined,
     );
-    const times = kind === 'refund' && random.percent(15) ? 2 : 1;
+    const times = repeatsRequests && kind === 'refund' && random.percent(15) ? 2 : 1;
     await Promise.all(Array.from({ length: times }, () => client.change(change)));
     return change.outcome;
   };
 
   const draw = random.between(1, 100);
   if (!payment.manual) {
-    if (payment.charged === 0 && draw <= 20) await send('cancel');
+    if (provider !== 'stripe' && draw <= 20) await send('cancel');
   } else if (draw <= 40) await send('capture');
   else if (draw <= 65) await send('capture', 60);
   else if (draw <= 80) await Promise.all([send('capture'), send('cancel')]);

@@ -3,7 +3,7 @@ import { Agent, request } from 'undici';
 import { signTestWebhook } from '#webhooks';
 import { ADMIN_KEY, API_KEY } from '../../support/keys.js';
 import type { Change, History, Operation, RequestKind } from './history.js';
-import { samplePayment, sampleWebhook } from './samples.js';
+import { sampleCheckout, samplePayment, sampleWebhook } from './samples.js';
 
 export const WEBHOOK_SOURCE = {
   name: 'shop',
@@ -32,10 +32,14 @@ interface Post {
 }
 
 export function paymentsOf({ first, count, charged, manual }: Operation) {
-  return Array.from({ length: count }, (_, place) => ({
-    ...samplePayment(first + place, place < charged),
-    ...(manual && { capture: 'manual' }),
-  }));
+  return Array.from({ length: count }, (_, place) => {
+    const payment = samplePayment(first + place, place < charged);
+    return {
+      ...payment,
+      ...(payment.provider === 'paypal' && sampleCheckout(first + place)),
+      ...(manual && { capture: 'manual' }),
+    };
+  });
 }
 
 export function keyOf(operation: Operation) {
@@ -50,6 +54,7 @@ export class Client {
   constructor(
     private readonly gateways: string[],
     private readonly history: History,
+    private readonly timeoutMs = ANSWER_TIMEOUT_MS,
   ) {}
 
   async pay(operation: Operation, { key = keyOf(operation), ...options }: SendOptions = {}) {
@@ -110,12 +115,13 @@ export class Client {
       Object.assign(change, { outcome: 'refused', refusal: JSON.parse(answer.text).detail });
   }
 
-  async erase(id: string) {
+  /** A failover of Redis can lose an erasure that is only accepted, so a 202 is a promise only with `isQueueSafe`. */
+  async erase(id: string, { isQueueSafe }: { isQueueSafe: boolean }) {
     const { erasures, wrongAnswers } = this.history;
     erasures.set(id, 'asked');
     const headers = { authorization: `Bearer ${ADMIN_KEY}` };
     const answer = await this.untilAnswered({ path: `/admin/payments/${id}/redact`, headers, body: '' });
-    if (answer?.status === 200) erasures.set(id, 'done');
+    if (answer?.status === 200 || (answer?.status === 202 && isQueueSafe)) erasures.set(id, 'promised');
     else if (answer && answer.status !== 202) wrongAnswers.push(`the erasure of ${id} got ${answer.status}`);
   }
 
@@ -159,7 +165,7 @@ export class Client {
   private async attempt(gateway: string, { path, headers, body }: Post) {
     const { dispatcher } = this;
     try {
-      const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+      const signal = AbortSignal.timeout(this.timeoutMs);
       const response = await request(gateway + path, { method: 'POST', headers, body, dispatcher, signal });
       return { status: response.statusCode, text: await response.body.text() };
     } catch {

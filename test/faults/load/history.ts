@@ -46,8 +46,8 @@ export class History {
   readonly statuses = new Map<number, number>();
   /** For each kind, when the latest request was sent that was accepted at its first attempt. */
   readonly acceptedAtOnce = new Map<RequestKind, number>();
-  /** By payment id: whether the client was told that the payer is erased, or has only asked for it. */
-  readonly erasures = new Map<string, 'asked' | 'done'>();
+  /** By payment id: whether the client was promised the erasure, or has only asked for it. */
+  readonly erasures = new Map<string, 'asked' | 'promised'>();
   acknowledgedPayments = 0;
 
   begin(kind: 'payments' | 'webhooks', count = 1, charged = 0): Operation {

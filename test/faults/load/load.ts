@@ -24,7 +24,6 @@ export class Load {
   private readonly client: Client;
   private senders: Promise<void>[] = [];
   private readonly erasures: Promise<void>[] = [];
-  private readonly capturedLate = new Set<string>();
   private running = false;
 
   constructor(
@@ -68,15 +67,26 @@ export class Load {
     return operation;
   }
 
-  /** A provider refuses a cancel while the charge is processing, and the payment is then authorized after all. */
+  /** Sends one payment to this gateway, and gives up if no answer has come by then. */
+  async payOnce(gatewayUrl: string, timeoutMs: number) {
+    const client = new Client([gatewayUrl], this.history, timeoutMs);
+    await client.pay(this.history.begin('payments'), { impatient: true });
+    await client.close();
+  }
+
+  /**
+   * An accepted cancel may be refused in two cases: Stripe is still processing the charge, or PayPal's order is being
+   * completed. The payment is then authorized after all, and its client captures it.
+   */
   async captureUncanceled() {
     const rows = await this.deployment.database.query(
-      `SELECT CONCAT('pay_', LOWER(HEX(p.id))) AS id FROM payments AS p JOIN payment_operations AS o USING (payment_id)
-       WHERE p.status = 'authorized' AND o.kind = 'cancel' AND o.status = 'failed'`,
+      `SELECT CONCAT('pay_', LOWER(HEX(p.id))) AS id FROM payment_operations AS o JOIN payments AS p USING (payment_id)
+       WHERE p.status = 'authorized' AND o.kind = 'cancel' AND (o.status_reason = 'complete_in_progress'
+         OR (o.status = 'failed' AND p.payment_method = 'pm_processing'))`,
     );
-    for (const { id } of rows.filter(({ id }) => !this.capturedLate.has(id))) {
-      this.capturedLate.add(id);
-      await this.client.change(this.history.beginChange('capture', id));
+    for (const { id } of rows) {
+      const hasCapture = this.history.changes.some(({ kind, payment }) => kind === 'capture' && payment === id);
+      if (!hasCapture) await this.client.change(this.history.beginChange('capture', id));
     }
   }
 
@@ -86,7 +96,8 @@ export class Load {
     const paced = sleep((1000 * BATCH_SENDERS * count) / this.rate);
     const batch = this.history.begin('payments', count, random.percent(20) ? 1 : 0);
     await this.payInSomeWay(batch, random);
-    if (batch.ids && random.percent(5)) this.erasures.push(this.client.erase(batch.ids.at(-1)!));
+    const isQueueSafe = this.deployment.redis.name === 'single';
+    if (batch.ids && random.percent(5)) this.erasures.push(this.client.erase(batch.ids.at(-1)!, { isQueueSafe }));
     await paced;
   }
 
@@ -106,11 +117,11 @@ export class Load {
   }
 
   private async sendWithChanges(random: Random) {
-    const { history, client } = this;
+    const { history, client, repeatsRequests } = this;
     const payment = history.begin('payments', 1, random.percent(80) ? 1 : 0);
     payment.manual = payment.charged > 0 && random.percent(50);
     await client.pay(payment);
-    if (payment.ids) await changePayment(payment, client, history, random);
+    if (payment.ids) await changePayment(payment, { client, history, repeatsRequests }, random);
     await sleep(random.between(0, 4 * PAUSE_BETWEEN_SINGLES_MS));
   }
 

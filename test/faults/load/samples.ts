@@ -10,7 +10,7 @@ export interface SamplePayment {
   amount: string;
   currency: string | null;
   metadata: Record<string, string> | null;
-  provider: string | null;
+  provider: 'stripe' | 'paypal' | null;
   payment_method: string | null;
 }
 
@@ -35,9 +35,43 @@ const METHODS = [
   'pm_then_lost_answer',
   'pm_then_error_after',
 ];
+/** The PayPal simulator's scripts, and the payers of `playPayers`. */
+const ORDERS = [
+  'plain',
+  'plain',
+  'declined',
+  'absent',
+  'pp_lost_order',
+  'pp_lost_request',
+  'pp_lost_answer',
+  'pp_error_before',
+  'pp_error_after',
+  'pp_conflict',
+  'pp_rate_limited',
+  'pp_pending',
+  'pp_pending_refund',
+];
+
+/** How the provider and the payer will treat a payment that is charged. */
+export function scriptOf(number: number): string {
+  const scripts = mix(10, number) % 5 < 2 ? ORDERS : METHODS;
+  return scripts[mix(11, number) % scripts.length];
+}
+
+/** What a request for a PayPal order has in place of a payment method. */
+export function sampleCheckout(number: number) {
+  const description = scriptOf(number);
+  return {
+    checkout: 'hosted',
+    return_url: 'https://shop.example/back',
+    provider_options: { description },
+    ...(description === 'absent' && { expires_in: 1 }),
+  };
+}
 
 export function samplePayment(number: number, charged: boolean): SamplePayment {
   const pick = <T>(field: number, choices: T[]) => choices[mix(field, number) % choices.length];
+  const provider = charged ? (ORDERS.includes(scriptOf(number)) ? 'paypal' : 'stripe') : null;
   const whole = charged ? 1 + (mix(5, number) % 5000) : 1 + mix(5, number) * pick(6, [0, 1, 2000]);
   const fraction = String(mix(7, number) % 10_000).padStart(4, '0');
   return {
@@ -48,8 +82,8 @@ export function samplePayment(number: number, charged: boolean): SamplePayment {
     amount: `${whole}.${charged ? `${fraction.slice(0, 2)}00` : fraction}`,
     currency: charged ? 'USD' : pick(4, CURRENCIES),
     metadata: number % 7 === 0 ? { order: `№ ${number}` } : null,
-    provider: charged ? 'stripe' : null,
-    payment_method: charged ? pick(8, METHODS) : null,
+    provider,
+    payment_method: provider === 'stripe' ? scriptOf(number) : null,
   };
 }
 
