@@ -1,18 +1,16 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { LessThanOrEqual } from 'typeorm';
+import { In, LessThanOrEqual } from 'typeorm';
 import {
   BackgroundTasks,
   Clock,
   Database,
-  DependencyDownError,
-  exclusively,
   RedisQueueClient,
 } from '#platform';
 import { ProviderBooks } from '../books/index.js';
-import type { PaymentProvider } from '../model/provider.js';
 import { Providers } from '../providers/providers.js';
 import { DailyRun } from './daily-run.entity.js';
-import { LONGEST_RECONCILIATION_MS, Reconciliation } from './reconciliation.js';
+import { type DuePeriods, reconcileDue } from './reconcile-due.js';
+import { Reconciliation } from './reconciliation.js';
 
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
@@ -22,7 +20,8 @@ const FOLLOW_MS = 7 * DAY_MS;
 
 /** Compares each UTC day with each provider's list, an hour after its end. It takes over disputes, fees and payouts. */
 @Injectable()
-export class DailyReconciler {
+export class DailyReconciler implements DuePeriods<DailyRun> {
+  readonly lock = 'daily-runs';
   private readonly logger = new Logger('Reconciliation');
 
   constructor(
@@ -34,21 +33,37 @@ export class DailyReconciler {
     tasks: BackgroundTasks,
   ) {
     if (!providers.all.some(({ list }) => list)) return;
-    tasks.add('reconcile each day', (signal) => this.reconcileDue(signal), { everyMs: LOOK_EVERY_MS });
+    tasks.add('reconcile each day', (signal) => reconcileDue(database, this, signal), { everyMs: LOOK_EVERY_MS });
   }
 
-  private async reconcileDue(signal: AbortSignal): Promise<void> {
-    const reconcileAll = async (): Promise<void> => {
-      for (const provider of this.providers.all.filter(({ list }) => list)) {
-        await this.planUntilToday(provider.name);
-        const where = { provider: provider.name, due_at: LessThanOrEqual(this.clock.date()) };
-        const due = await this.database.run((manager) => manager.findBy(DailyRun, where));
-        for (const run of due) if (!signal.aborted) await this.reconcile(provider, run, signal);
-      }
-    };
-    await this.database.run((manager) => exclusively(manager, { name: 'daily-runs' }, reconcileAll), {
-      timeout: LONGEST_RECONCILIATION_MS,
+  async findDue(): Promise<DailyRun[]> {
+    const names = this.providers.all.flatMap(({ name, list }) => (list ? name : []));
+    for (const name of names) await this.planUntilToday(name);
+    const where = { provider: In(names), due_at: LessThanOrEqual(this.clock.date()) };
+    return this.database.run((manager) => manager.findBy(DailyRun, where));
+  }
+
+  async reconcile(run: DailyRun, signal: AbortSignal): Promise<void> {
+    const provider = this.providers.named(run.provider)!;
+    const period = { from: run.starts_at, to: run.ends_at };
+    const reconciliation = new Reconciliation(this.database, provider, period, { clock: this.clock, signal });
+    await reconciliation.compare();
+    await reconciliation.repair(this.queue, { only: 'dispute' });
+    await this.books.read(provider, period, {
+      signal,
+      reportCompleteUntil: (time) => reconciliation.limitTo(time),
     });
+    const differences = reconciliation.differences.length;
+    if (differences > 0) this.logger.warn('A day differs', { provider: provider.name, ...period, differences });
+    const isFollowed = differences > 0 && this.clock.now() < +period.to + FOLLOW_MS;
+    const waitMs = reconciliation.completeUntil < period.to ? HOUR_MS : isFollowed ? DAY_MS : null;
+    await this.record(run, { differences, has_failed: false }, waitMs);
+  }
+
+  async recordFailure(run: DailyRun, error: unknown): Promise<void> {
+    const { provider, starts_at: from, ends_at: to } = run;
+    this.logger.error('A day could not be compared', { provider, from, to, error });
+    await this.record(run, { has_failed: true }, HOUR_MS);
   }
 
   /** Days on which no processor ran become one period. */
@@ -71,33 +86,9 @@ export class DailyReconciler {
     });
   }
 
-  private async reconcile(provider: PaymentProvider, run: DailyRun, signal: AbortSignal): Promise<void> {
-    const period = { from: run.starts_at, to: run.ends_at };
-    const now = this.clock.now();
-    let outcome: Partial<DailyRun> = { due_at: new Date(now + HOUR_MS), has_failed: false };
-    try {
-      const reconciliation = new Reconciliation(this.database, provider, period, {
-        clock: this.clock,
-        signal,
-      });
-      await reconciliation.compare();
-      await reconciliation.repair(this.queue, { only: 'dispute' });
-      await this.books.read(provider, period, {
-        signal,
-        reportCompleteUntil: (time) => reconciliation.limitTo(time),
-      });
-      const differences = reconciliation.differences.length;
-      if (differences > 0)
-        this.logger.warn('A day differs', { provider: provider.name, ...period, differences });
-      const isFollowed = differences > 0 && now < +period.to + FOLLOW_MS;
-      if (reconciliation.completeUntil < period.to) outcome.differences = differences;
-      else outcome = { differences, has_failed: false, due_at: isFollowed ? new Date(now + DAY_MS) : null };
-    } catch (error) {
-      if (error instanceof DependencyDownError || signal.aborted) throw error;
-      this.logger.error('A day could not be compared', { provider: provider.name, ...period, error });
-      outcome.has_failed = true;
-    }
-    const key = { provider: run.provider, starts_at: run.starts_at };
-    await this.database.run((manager) => manager.update(DailyRun, key, outcome));
+  /** With a wait of null, the day is not compared again. */
+  private async record({ provider, starts_at }: DailyRun, outcome: Partial<DailyRun>, waitMs: number | null): Promise<void> {
+    const due_at = waitMs === null ? null : new Date(this.clock.now() + waitMs);
+    await this.database.run((manager) => manager.update(DailyRun, { provider, starts_at }, { ...outcome, due_at }));
   }
 }

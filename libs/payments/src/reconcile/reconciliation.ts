@@ -16,7 +16,6 @@ const MARGIN_MS = { before: 5 * 60_000, after: 24 * 3_600_000 };
 const REPAIR_POLL_MS = 200;
 const END_OF_TIME = new Date(8.64e15);
 const REPAIR_PATIENCE_MS = 15_000;
-export const LONGEST_RECONCILIATION_MS = 6 * 3_600_000;
 
 export interface ReconciliationOptions {
   /** Counts a charge that was made outside Paybelt as one that `repair` can add. */
