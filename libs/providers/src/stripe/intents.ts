@@ -146,6 +146,8 @@ export class StripeIntents {
     const unlessRefused = <Result>(request: Promise<Result>): Promise<Result | undefined> =>
       request.catch((error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)));
     const marked = await unlessRefused(this.api.update(intentId, { metadata: declineMark(charge, code) }));
+    // Another call has closed the intent since it was read, and its mark must stay.
+    if (marked?.status === 'canceled') return marked;
     // An earlier confirmation may have got through, and made this one's token or method look used.
     if (marked && !isDeclined(marked) && !isUnconfirmed(marked)) {
       return this.api.update(intentId, { metadata: { [DECLINE_KEY]: '' }, ...expansionFor(charge) });
