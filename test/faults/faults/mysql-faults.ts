@@ -56,7 +56,8 @@ export const MYSQL_FAILOVER: Fault = {
     ]);
     await context.timeNextRow();
     await context.hold();
-    return `the replica lagged by ${lag} ms and lacked ${lost} commits or more; the next one's clock is ${skew} s off`;
+    const healed = Math.round(context.figures.commitsBackMs!);
+    return `the replica lagged by ${lag} ms and lacked ${lost} commits or more, healed in ${healed} ms; the next one's clock is ${skew} s off`;
   },
 };
 
