@@ -3,6 +3,7 @@ import { ChangeWaiter } from './events/change-waiter.js';
 import { EventReader } from './events/event-reader.js';
 import { PaymentIntake } from './intake/payment-intake.js';
 import { PaymentRecorder } from './intake/payment-recorder.js';
+import { RepairedPayments } from './intake/repaired-payments.js';
 import { StoredKeysReader } from './intake/stored-keys-reader.js';
 import { OperationsGatewayModule, OperationsProcessorModule } from './operations.module.js';
 import { ReadingModule } from './reading/reading.module.js';
@@ -37,7 +38,7 @@ export class PaymentsGatewayModule {}
 /** Stores and redacts payments. */
 @Module({
   imports: [OperationsProcessorModule, PaymentStorageModule, ReadingModule, RecoveryModule],
-  providers: [PaymentRecorder, PaymentRedactor, QueuedEventEraser],
-  exports: [PaymentRecorder, PaymentRedactor],
+  providers: [PaymentRecorder, RepairedPayments, PaymentRedactor, QueuedEventEraser],
+  exports: [PaymentRecorder, RepairedPayments, PaymentRedactor],
 })
 export class PaymentsProcessorModule {}

@@ -136,6 +136,11 @@ export class PayPalSimulator extends SimulatorServer {
     this.refunds.reverse(this.saleOf(paymentId), this.capturesOf(paymentId)[0]);
   }
 
+  /** PayPal returns what its last reversal took, as when a chargeback is won. Only its report shows that. */
+  giveBack(paymentId: string): void {
+    this.refunds.giveBack(this.saleOf(paymentId), this.capturesOf(paymentId)[0]);
+  }
+
   /** Returns the dispute's id. */
   openDispute(paymentId: string, units?: number): string {
     const [capture] = this.capturesOf(paymentId);

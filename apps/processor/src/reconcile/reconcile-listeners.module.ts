@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
-import { PaymentRepairs } from '#payments';
+import { PaymentRepairs, PaymentsProcessorModule } from '#payments';
 import { ClientSettings, provideSettings } from '#platform';
 import { RepairsListener } from './repairs.listener.js';
 
-@Module({ controllers: [RepairsListener], providers: [PaymentRepairs, provideSettings(ClientSettings)] })
+@Module({ imports: [PaymentsProcessorModule], controllers: [RepairsListener], providers: [PaymentRepairs, provideSettings(ClientSettings)] })
 export class ReconcileListenersModule {}

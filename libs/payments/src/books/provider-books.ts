@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
-import { In } from 'typeorm';
+import { type EntityManager, In } from 'typeorm';
 import { Clock, Database, insertSql, sqlValue } from '#platform';
 import { fromTenThousandths, toTenThousandths } from '../model/money.js';
 import { parseId } from '../model/payment-id.js';
@@ -14,9 +14,10 @@ import type {
   PayoutItem,
   PayoutRecord,
 } from '../model/provider.js';
+import { sendAll } from '../storage/commits/connection-steps.js';
 import { Commits } from '../storage/index.js';
 import { bookMovements, type NewMovement } from './booking.js';
-import { Movement, Payout } from './entities.js';
+import { Movement, type MovementKind, Payout } from './entities.js';
 
 const SIGNED_DECIMAL = /^(-?\d{1,13})(?:\.(\d{1,4})0*)?$/;
 
@@ -40,23 +41,26 @@ export class ProviderBooks {
   private async bookFees(provider: string, fees: FeeRecord[]): Promise<void> {
     const missing = new Map(fees.map((fee) => [fee.providerId, fee]));
     for (const { kind, source_id } of await this.movementsNamedBy(provider, fees)) {
-      if (kind === 'fee') missing.delete(source_id!);
+      const fee = missing.get(source_id!);
+      if (fee && kind === kindOf(fee)) missing.delete(source_id!);
     }
-    if (missing.size === 0) return;
-    const paymentOf = await this.paymentsOf(provider, [...missing.values()]);
-    const movements = [...missing.values()].map((fee): NewMovement => ({
-      payment: paymentOf(fee),
-      number: numberOf(provider, fee.providerId),
-      kind: 'fee',
-      amount: unitsOf(fee.amount),
-      currency: fee.currency.toUpperCase(),
-      provider,
-      sourceId: fee.providerId,
-      movedAt: new Date(fee.bookedAt),
-      learnedAt: this.clock.date(),
-    }));
-    const statements = bookMovements(movements.filter(({ amount }) => amount !== 0n));
-    if (statements.length > 0) await this.commits.commit({ statements });
+    const unbooked = [...missing.values()].filter(({ amount }) => unitsOf(amount) !== 0n);
+    if (unbooked.length === 0) return;
+    await this.commits.transaction(async (manager) => {
+      const paymentOf = await lockPayments(manager, provider, unbooked);
+      const movements = unbooked.map((fee): NewMovement => ({
+        payment: paymentOf(fee),
+        number: numberOf(provider, fee.providerId),
+        kind: kindOf(fee),
+        amount: unitsOf(fee.amount),
+        currency: fee.currency.toUpperCase(),
+        provider,
+        sourceId: fee.providerId,
+        movedAt: new Date(fee.bookedAt),
+        learnedAt: this.clock.date(),
+      }));
+      await sendAll(manager, bookMovements(movements));
+    });
   }
 
   /**
@@ -112,21 +116,29 @@ export class ProviderBooks {
         .getMany(),
     );
   }
+}
 
-  private async paymentsOf(
-    provider: string,
-    fees: FeeRecord[],
-  ): Promise<(fee: FeeRecord) => Payment | undefined> {
-    const payments = await this.database.run((manager) =>
-      manager.findBy(Payment, [
-        { provider, provider_id: In(fees.flatMap(({ chargeProviderId }) => chargeProviderId ?? [])) },
-        { provider, id: In(fees.flatMap(({ paymentId = '' }) => parseId(paymentId) ?? [])) },
-      ]),
-    );
-    return ({ chargeProviderId, paymentId }) =>
-      payments.find(({ provider_id }) => provider_id === chargeProviderId) ??
-      payments.find(({ id }) => id === paymentId);
-  }
+function kindOf({ kind = 'fee', amount }: FeeRecord): MovementKind {
+  return kind === 'dispute' && !amount.startsWith('-') ? 'dispute_reversal' : kind;
+}
+
+/** A fee is summed under its payment's mode, and the lock keeps a resend from giving a repaired payment one meanwhile. */
+async function lockPayments(
+  manager: EntityManager,
+  provider: string,
+  fees: FeeRecord[],
+): Promise<(fee: FeeRecord) => Payment | undefined> {
+  const found = await manager.findBy(Payment, [
+    { provider, provider_id: In(fees.flatMap(({ chargeProviderId }) => chargeProviderId ?? [])) },
+    { provider, id: In(fees.flatMap(({ paymentId = '' }) => parseId(paymentId) ?? [])) },
+  ]);
+  const payments = await manager.find(Payment, {
+    where: { payment_id: In(found.map(({ payment_id }) => payment_id)) },
+    lock: { mode: 'pessimistic_write' },
+  });
+  return ({ chargeProviderId, paymentId }) =>
+    payments.find(({ provider_id }) => provider_id === chargeProviderId) ??
+    payments.find(({ id }) => id === paymentId);
 }
 
 /** A refund and its reversal have one id at the provider, and differ in their sign. */

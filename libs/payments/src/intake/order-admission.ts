@@ -14,7 +14,6 @@ const CLOSED: readonly StoredStatus[] = ['failed', 'canceled'];
 
 interface Order {
   attempts: number;
-  ids: string[];
   /** The attempts that have taken money or still may. */
   live: { id: string; status: StoredStatus }[];
 }
@@ -41,15 +40,15 @@ export class OrderAdmission {
   async admit(payments: NewPayment[], mayWait: (id: string) => boolean): Promise<Admission> {
     const keys = new Map(payments.filter(isForOrder).map((each) => [each, keyOf(each)]));
     if (keys.size === 0) return { rows: payments, waiting: [] };
-    const { orders, usedKeys } = await this.database.run(async (manager) => {
+    const { orders, usedKeys, rejected } = await this.database.run(async (manager) => {
       const orders = await readOrders(manager, [...new Set(keys.values())]);
       // An idempotency key matters here only where its payment could close or reject another.
       const followers = [...keys].filter(([, key]) => orders.get(key)!.attempts > 0);
-      const { owners } = await readKeys(
+      const { owners, rejected } = await readKeys(
         manager,
         followers.map(([{ id }]) => splitId(id).keyHash),
       );
-      return { orders, usedKeys: owners };
+      return { orders, usedKeys: owners, rejected };
     });
 
     const admission: Admission = { rows: [], waiting: [] };
@@ -59,14 +58,13 @@ export class OrderAdmission {
       const order = orders.get(keys.get(payment) ?? '');
       const owner = order && usedKeys.get(splitId(id).keyHash);
       // This repeats a payment that the order has rejected.
-      if (owner === id && !order!.ids.includes(id)) continue;
+      if (owner === id && rejected.has(id)) continue;
       if (!order || owner) {
         // The store finds a repeat stored already, and rejects another payment under a key that is taken.
         admission.rows.push(payment);
       } else if (order.live.length === 0) {
         admission.rows.push({ ...payment, order_attempt: ++order.attempts });
         order.live.push(payment);
-        order.ids.push(id);
         usedKeys.set(splitId(id).keyHash, id);
       } else if (order.live.every(({ status }) => status === 'requires_action') && mayWait(id)) {
         admission.waiting.push(id);
@@ -94,7 +92,7 @@ function keyOf({ client, order_ref }: NewPayment): string {
 }
 
 async function readOrders(manager: EntityManager, keys: string[]): Promise<Map<string, Order>> {
-  const orders = new Map(keys.map((key): [string, Order] => [key, { attempts: 0, ids: [], live: [] }]));
+  const orders = new Map(keys.map((key): [string, Order] => [key, { attempts: 0, live: [] }]));
   for (let start = 0; start < keys.length; start += MOST_VALUES_PER_LIST) {
     const list = keys
       .slice(start, start + MOST_VALUES_PER_LIST)
@@ -108,7 +106,6 @@ async function readOrders(manager: EntityManager, keys: string[]): Promise<Map<s
     for (const { order_key, attempt, id, status } of rows) {
       const order = orders.get(order_key.toString('hex'))!;
       order.attempts = Math.max(order.attempts, attempt);
-      order.ids.push(idFromBytes(id));
       if (!CLOSED.includes(status)) order.live.push({ id: idFromBytes(id), status });
     }
   }

@@ -26,6 +26,7 @@ import { decodePayment, paymentIdOf, toAccepted } from '../model/payment-codec.j
 import { OrderAdmission } from './order-admission.js';
 import { paymentErrors } from './payment-rules.js';
 import { withoutCardNumbers } from './refused-push.js';
+import { RepairedPayments } from './repaired-payments.js';
 
 const WAIT_FOR_NEWER_REPLICA_MS = 5000;
 const WAIT_FOR_ORDER = { first: 20, max: 1000 };
@@ -42,6 +43,7 @@ export class PaymentRecorder {
     private readonly store: PaymentStore,
     private readonly providers: Providers,
     private readonly orders: OrderAdmission,
+    private readonly repaired: RepairedPayments,
     private readonly publisher: EventPublisher,
     private readonly activity: PaymentActivity,
   ) {}
@@ -89,7 +91,9 @@ export class PaymentRecorder {
     for (let tries = 1; ; tries++) {
       const { rows, waiting } = await this.orders.admit(payments, mayWait);
       try {
-        this.activity.stored((await this.store.insert(rows)).stored);
+        const { stored, repeated } = await this.store.insert(rows);
+        this.activity.stored(stored);
+        if (repeated.length > 0) await this.repaired.fillIn(repeated);
       } catch (error) {
         const hasLostRace = forOrders.size > 0 && [error, (error as Error).cause].some(isDuplicateKey);
         if (!hasLostRace) throw error;

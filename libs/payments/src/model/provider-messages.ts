@@ -21,6 +21,8 @@ export interface Charge extends Money {
   /** Empty with a `checkout`, where the payer chooses one. */
   paymentMethod: string;
   reference: string;
+  /** The request's `order_ref`. A provider that keeps it lets a repair give it back. */
+  orderRef?: string;
   metadata: Record<string, string> | null;
   /** With `manual`, only reserve the money and answer `authorized`. */
   capture: 'automatic' | 'manual';

@@ -26,7 +26,7 @@ export interface ChargeRecord extends RecordFields {
   amountCaptured?: string;
   savedPaymentMethod?: string;
   /** What the charge was sent with, as far as the provider kept it. A repair gives it to a payment that had no row. */
-  sentWith?: Partial<Pick<Charge, 'reference' | 'metadata' | 'paymentMethod'>>;
+  sentWith?: Partial<Pick<Charge, 'reference' | 'orderRef' | 'metadata' | 'paymentMethod'>>;
 }
 
 export interface RefundRecord extends RecordFields {
@@ -71,6 +71,8 @@ export interface BalanceEntry {
 }
 
 export interface FeeRecord extends BalanceEntry {
+  /** `dispute` is for money of a dispute that no other record tells of, such as a chargeback that is given back. */
+  kind?: 'fee' | 'dispute';
   /** In ISO 8601. */
   bookedAt: string;
   /** Both are absent for a fee that belongs to no payment. */

@@ -2,12 +2,14 @@ import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
 import { ClientSettings, Clock, Database, DEFAULT_CLIENT, RedisQueueClient } from '#platform';
 import { OPERATION_REQUESTS_QUEUE, type ProviderReport } from '#topology';
+import { RepairedPayments } from '../intake/repaired-payments.js';
 import { metadataProblem, paymentMethodProblem, referenceProblem } from '../model/field-rules.js';
 import { mayBelongTo } from '../model/payment-id.js';
 import type { ChargeRecord } from '../model/provider.js';
 import type { NewPayment } from '../model/new-payment.js';
 import { PaymentStore } from '../storage/payment-store.js';
 import { Payment } from '../model/payment.entity.js';
+import { Providers } from '../providers/providers.js';
 import type { ListedRecord } from './differences.js';
 
 /** Brings back the payments that a restored database lacks, and has the provider's records applied as a webhook's are. */
@@ -16,6 +18,8 @@ export class PaymentRepairs {
   constructor(
     private readonly database: Database,
     private readonly store: PaymentStore,
+    private readonly repaired: RepairedPayments,
+    private readonly providers: Providers,
     private readonly queue: RedisQueueClient,
     private readonly clients: ClientSettings,
     private readonly clock: Clock,
@@ -28,7 +32,9 @@ export class PaymentRepairs {
     const where = { id: In(rows.map(({ id }) => id)) };
     const found = await this.database.run((manager) => manager.findBy(Payment, where));
     const stored = new Set(found.map(({ id }) => id));
-    await this.store.insert(rows.filter(({ id }) => !stored.has(id)));
+    // A repaired payment exists whatever its order would decide, so it joins the order only once it has its row.
+    await this.store.insert(rows.filter(({ id }) => !stored.has(id)).map(({ order_ref, ...row }) => row));
+    await this.repaired.fillIn(rows.filter(({ order_ref }) => order_ref));
     await this.queue.enqueueAll(OPERATION_REQUESTS_QUEUE, reports);
   }
 
@@ -37,7 +43,7 @@ export class PaymentRepairs {
     const id = record.paymentId!;
     const createdAt = new Date(record.createdAt ?? this.clock.now());
     const isPartial = (record.amountCaptured ?? record.amount) !== record.amount;
-    const { reference, metadata, paymentMethod } = record.sentWith ?? {};
+    const { reference, orderRef, metadata, paymentMethod } = record.sentWith ?? {};
     const row = {
       id,
       status: 'pending',
@@ -46,9 +52,11 @@ export class PaymentRepairs {
       amount: record.amount,
       currency: record.currency.toUpperCase(),
       payment_ref_no: ifValid(reference, referenceProblem),
+      order_ref: ifValid(orderRef, referenceProblem),
       metadata: metadata && Object.keys(metadata).length > 0 ? ifValid(metadata, metadataProblem) : undefined,
       payment_method: ifValid(paymentMethod, paymentMethodProblem),
       provider,
+      livemode: this.providers.named(provider)?.livemode,
       provider_id: record.providerId,
       capture: record.status === 'authorized' || isPartial ? 'manual' : undefined,
       charge_started_at: new Date(createdAt),

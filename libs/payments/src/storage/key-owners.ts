@@ -2,10 +2,11 @@ import type { EntityManager } from 'typeorm';
 import { columnSql } from '#platform';
 import { idFromBytes, idRangeOfKeyHash, splitId } from '../model/payment-id.js';
 import { Payment } from '../model/payment.entity.js';
-import { IS_REPAIRED_SQL } from './complete-repaired.js';
 
 // MySQL tests each row that it finds against the ranges one by one, so long lists take quadratic time.
 const KEYS_PER_QUERY = 100;
+/** A repair brings a payment back from its provider, who was never told the payer's name or the mode. */
+const IS_REPAIRED_SQL = 'COALESCE(first_name, payer_name, payment_mode, redacted_at) IS NULL';
 
 interface KeyRow {
   id: Buffer;

@@ -12,7 +12,6 @@ import {
 import { EventLog } from '../events/event-log.js';
 import { splitId } from '../model/payment-id.js';
 import { Commits } from './commits/commits.js';
-import { completeRepaired } from './complete-repaired.js';
 import { readKeys } from './key-owners.js';
 import { asRejected, type NewPayment } from '../model/new-payment.js';
 import { FIRST_PAYMENT_ID, PaymentHooks, paymentIdSql } from '../model/payment-hooks.js';
@@ -115,8 +114,6 @@ export class PaymentStore {
     const rows: NewPayment[] = [];
     const seen = new Set<string>();
     for (const [index, payment] of payments.entries()) {
-      if (repaired.has(payment.id))
-        await this.commits.transaction((manager) => completeRepaired(manager, payment));
       if (accepted.has(payment.id) || repaired.has(payment.id)) known.repeated.push(payment);
       else if (rejected.has(payment.id)) known.rejected.push(asRejected(payment));
       else if (seen.has(payment.id)) continue;

@@ -2,7 +2,7 @@ import type { FeeRecord, ListCall, ListedPeriod, ProviderRecord } from '#payment
 import { moneyOf } from './amounts.js';
 import { recordOfDispute, recordOfRefund } from './answers.js';
 import { type PayPalApi, PayPalError } from './api.js';
-import type { Authorization, Dispute, Link, Refund, SearchPage, Transaction } from './objects.js';
+import type { Amount, Authorization, Dispute, Link, Refund, SearchPage, Transaction } from './objects.js';
 import { AUTHORIZATIONS, DISPUTES, REFUNDS, TRANSACTIONS } from './paths.js';
 
 const DAY_MS = 86_400_000;
@@ -15,6 +15,8 @@ const PAYMENT = /^T00/;
 const REFUND = 'T1107';
 /** A payment that PayPal reversed, and a chargeback. */
 const REVERSALS = ['T1106', 'T1201'];
+/** What follows a chargeback: it is reversed, reimbursed, upheld after all, or canceled. */
+const AFTER_CHARGEBACK = ['T1202', 'T1205', 'T1207', 'T1208'];
 /** A fee that is no part of a payment, and a fee that is given back. */
 const FEE = /^T(01\d\d|110[89])$/;
 
@@ -33,17 +35,24 @@ export class PayPalLists {
   async *fees(period: ListedPeriod, call: ListCall): AsyncIterable<FeeRecord> {
     for await (const transaction of this.transactions(period, call)) {
       const { transaction_id: id, transaction_event_code: code, transaction_status: status } = transaction;
-      const fee = FEE.test(code) ? transaction.transaction_amount : transaction.fee_amount;
-      if (!fee || !/[1-9]/.test(fee.value) || status === 'P' || status === 'D') continue;
-      const { amount, currency } = moneyOf(fee);
-      yield {
-        // A transaction's id is not unique: it can come with several codes.
-        providerId: `${id}:${code}`,
-        amount: fee.value.startsWith('-') ? `-${amount}` : amount,
-        currency,
+      if (status === 'P' || status === 'D') continue;
+      const { transaction_amount: amount, fee_amount: fee } = transaction;
+      // A transaction's id is not unique: it can come with several codes.
+      const providerId = `${id}:${code}`;
+      const entry = (money: Amount): FeeRecord => ({
+        providerId,
+        ...moneyOf(money),
+        ...(money.value.startsWith('-') && { amount: `-${moneyOf(money).amount}` }),
         bookedAt: isoTime(transaction.transaction_initiation_date),
         chargeProviderId: PAYMENT.test(code) ? id : transaction.paypal_reference_id,
-      };
+        paymentId: transaction.custom_field,
+      });
+      const charged = FEE.test(code) ? amount : fee;
+      if (charged && /[1-9]/.test(charged.value)) yield entry(charged);
+      // Nothing says which reversal such a line undoes, so it is booked by itself and the reversal stays as it is.
+      const isGivenBack = REVERSALS.includes(code) && !amount.value.startsWith('-');
+      if (isGivenBack || AFTER_CHARGEBACK.includes(code))
+        yield { ...entry(amount), providerId: `${providerId}:amount`, kind: 'dispute' };
     }
   }
 

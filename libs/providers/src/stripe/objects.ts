@@ -13,6 +13,7 @@ import { fromStripeAmount } from './amounts.js';
 
 export const PAYMENT_ID_KEY = 'paybelt_id';
 export const REFERENCE_KEY = 'paybelt_reference';
+const ORDER_KEY = 'paybelt_order';
 export const REFUND_ID_KEY = 'paybelt_refund_id';
 
 /** Holds the decline code of an intent that the adapter cancels, which tells it from one that a person cancels. */
@@ -42,8 +43,8 @@ export function stripeMetadata(
   return { ...Object.fromEntries(fitting.slice(0, METADATA_KEYS - Object.keys(own).length)), ...own };
 }
 
-export function metadataOfCharge({ id, reference, metadata }: Charge): Record<string, string> {
-  return stripeMetadata({ [PAYMENT_ID_KEY]: id, [REFERENCE_KEY]: reference }, metadata);
+export function metadataOfCharge({ id, reference, orderRef, metadata }: Charge): Record<string, string> {
+  return stripeMetadata({ [PAYMENT_ID_KEY]: id, [REFERENCE_KEY]: reference, ...(orderRef && { [ORDER_KEY]: orderRef }) }, metadata);
 }
 
 /** The change of metadata that marks a declined intent. Where no key is free, the reference gives up its place. */
@@ -129,11 +130,12 @@ export function answerOfRefund(refund: Stripe.Refund): ProviderAnswer & Pick<Ref
 
 export function recordOfIntent(intent: Stripe.PaymentIntent): ChargeRecord {
   const { status, reason, amountCaptured, movedAt, savedPaymentMethod } = answerOfIntent(intent);
-  const { [PAYMENT_ID_KEY]: paymentId, [REFERENCE_KEY]: reference, ...metadata } = intent.metadata ?? {};
+  const { [PAYMENT_ID_KEY]: paymentId, [REFERENCE_KEY]: reference, [ORDER_KEY]: orderRef, ...metadata } = intent.metadata ?? {};
   delete metadata[DECLINE_KEY];
   const [customer, method] = [idOf(intent.customer), idOf(intent.payment_method)];
   const sentWith = {
     reference: reference ?? intent.description ?? undefined,
+    orderRef,
     metadata,
     paymentMethod: customer && method ? `${customer}/${method}` : method,
   };

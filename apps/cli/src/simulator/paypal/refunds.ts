@@ -60,6 +60,12 @@ export class Refunds {
     this.account.save(sale, 'PAYMENT.CAPTURE.REVERSED', reversal);
   }
 
+  giveBack(sale: Sale, capture: Capture): void {
+    const { amount } = sale.refunds.findLast((refund) => unitsOf(refund.amount) < 0)!;
+    book(sale, 'T1202', newId(), amountOf(-unitsOf(amount), amount.currency_code), capture.id);
+    this.account.save(sale);
+  }
+
   resolveDispute(sale: Sale, dispute: Dispute, outcome: 'won' | 'lost'): void {
     const outcome_code = outcome === 'won' ? 'RESOLVED_SELLER_FAVOUR' : 'RESOLVED_BUYER_FAVOUR';
     Object.assign(dispute, {

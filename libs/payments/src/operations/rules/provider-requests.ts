@@ -14,6 +14,7 @@ export function toCharge(payment: Payment): Charge {
     currency,
     paymentMethod: payment.payment_method ?? '',
     reference: payment.payment_ref_no!,
+    orderRef: payment.order_ref ?? undefined,
     metadata: payment.metadata,
     capture: payment.capture,
     returnUrl: payment.return_url,

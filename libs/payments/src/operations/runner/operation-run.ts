@@ -24,6 +24,8 @@ const MAYBE_SENT = 'it may have been sent before a restore, and the provider no 
 export interface RunContext extends Pick<Progress, 'doubt' | 'isFirstDelivery'> {
   provider: PaymentProvider;
   timing: Timing;
+  /** The provider has an open suspect period. */
+  isSuspect: boolean;
   store: PaymentStateStore;
   calls: ProviderCalls;
   /** The queue's clock, which a processor's own clock cannot move. */
@@ -67,12 +69,16 @@ export class OperationRun {
   }
 
   private ask(): Promise<CallResult> {
-    const { provider, timing, calls, doubt, now } = this.context;
+    const { provider, timing, calls, doubt, isSuspect, now } = this.context;
     const { operation, state } = this;
     const { started_at, kind } = operation;
-    const mayBeRestored =
-      started_at === null || doubt === 'restored' || !isKeyAlive(+started_at, timing, now());
     const { name, request } = KINDS[kind].check;
+    // A charge whose data is stored is found by that data, however old its key is. Only a loss of later commits, such
+    // as the mark of its completion, can then make the provider's answer mislead.
+    const isFoundByData = name === 'check' && state.payment.provider_data !== null;
+    const mayBeRestored =
+      started_at === null ||
+      (isFoundByData ? isSuspect : doubt === 'restored' || !isKeyAlive(+started_at, timing, now()));
     return calls.make(provider.name, name, (call) =>
       request(provider, state.payment, operation, Object.assign(call, { mayBeRestored })),
     );

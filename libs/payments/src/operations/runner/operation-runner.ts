@@ -41,6 +41,7 @@ export class OperationRunner {
     const context: RunContext = {
       provider,
       timing: this.timingOf(provider, operation),
+      isSuspect,
       store: this.store,
       calls: this.calls,
       doubt: doubtOf(operation, message) ?? (isSuspect ? 'resent' : null),
