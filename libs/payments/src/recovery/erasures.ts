@@ -68,7 +68,7 @@ export class Erasures {
   }
 
   private async remember({ id }: Payment): Promise<boolean> {
-    await this.queue.command(this.key, 'EVAL', ADD_EVEN_IF_FULL, 1, this.key, id);
+    await this.queue.durableCommand(this.key, 'EVAL', ADD_EVEN_IF_FULL, 1, this.key, id);
     return true;
   }
 
