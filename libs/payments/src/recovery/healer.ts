@@ -21,8 +21,9 @@ import { Erasures } from './erasures.js';
 import { Replay } from './replay.js';
 import { SuspectPeriod } from './suspect-period.entity.js';
 
-/** How long a processor leaves the work to another that has overtaken it. */
-const GIVE_WAY_MS = 100;
+/** A processor leaves the work to another that has overtaken it, until MySQL's head has stood still for this long. */
+const GIVE_WAY_MS = 1000;
+const LOOK_EVERY_MS = 100;
 /** No payment gets this many revisions between two losses. */
 const SEQUENCES_PER_LOSS = 10_000;
 const SEQUENCE_CLOCK_START = Date.UTC(2026, 0);
@@ -52,6 +53,7 @@ export class Healer {
   }
 
   private async heal(): Promise<void> {
+    let overtaken: { position: string; at: number } | undefined;
     for (;;) {
       const state = await this.kept.state();
       const head = await this.run((manager) => this.commits.readHead(manager));
@@ -62,11 +64,16 @@ export class Healer {
         await this.kept.beginHealing(state, Math.max(state.epoch, head.epoch) + 1, head.thisServer);
         continue;
       }
+      if (overtaken && overtaken.position !== head.position) overtaken = { position: head.position, at: performance.now() };
+      if (overtaken && performance.now() - overtaken.at < GIVE_WAY_MS) {
+        await sleep(LOOK_EVERY_MS);
+        continue;
+      }
       try {
         await this.raiseEpoch(head, await this.putBack(head, state), state.epoch);
       } catch (error) {
         if (!isRefusal(error)) throw error;
-        await sleep(GIVE_WAY_MS);
+        overtaken = { position: head.position, at: performance.now() };
       }
     }
   }

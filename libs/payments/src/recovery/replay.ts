@@ -5,7 +5,8 @@ import { type CommitLink, holdsWebhooks } from '../storage/commits/commit-link.e
 import { setBinaries } from '../storage/commits/connection-steps.js';
 import type { KeptCommits, Loss } from '../storage/commits/kept-commits.js';
 
-const LINKS_PER_STEP = 200;
+/** The copies of these are read together, and so are in memory together. */
+const LINKS_PER_STEP = 50;
 const BYTES_PER_STEP = 2 ** 20;
 /** A change of a locked row is refused too, and the locks of a frozen process last for its lease. */
 const PATIENCE_MS = 20_000;
@@ -49,8 +50,9 @@ export class Replay {
       (links = await this.kept.linksAfter(this.reached, LINKS_PER_STEP)).length;
     ) {
       let [copies, bytes] = [[] as Copy[], 0];
-      for (const link of links) {
-        const copy = await this.kept.copy(link.id);
+      const found = await Promise.all(links.map(({ id }) => this.kept.copy(id)));
+      for (const [place, link] of links.entries()) {
+        const copy = found[place];
         // Each commit numbers its binaries from 0, so one that has any goes alone.
         const size = !copy || copy.binaries.length > 0 ? Infinity : copy.sql.length;
         const follows = link.previous === (copies.at(-1)?.link.position ?? this.reached);
