@@ -15,8 +15,19 @@ const whole = (value: number) => Math.round(value).toLocaleString('en-US');
 
 /** Times and memory depend on the machine, so they are shown and never fail a run. */
 export function report(result: RunResult): string {
-  const { plan, seconds, drainSeconds, payments, webhooks, changes, erasures, operations, faults, memory, broken } =
-    result;
+  const {
+    plan,
+    seconds,
+    drainSeconds,
+    payments,
+    webhooks,
+    changes,
+    erasures,
+    operations,
+    faults,
+    memory,
+    broken,
+  } = result;
   const kinds = new Set(faults.map(({ name }) => name)).size;
   const outcomes = Object.entries({
     Payments: payments,
@@ -35,7 +46,10 @@ export function report(result: RunResult): string {
     `${plan.topology}, seed ${plan.seed}: ${faults.length} faults of ${kinds} kinds in ${whole(seconds)} s, ` +
       `${whole(erasures)} erasures, drained in ${drainSeconds.toFixed(1)} s`,
     table(['', 'Acknowledged', 'Unknown', 'Refused'], outcomes),
-    table(['Provider', 'Operation', 'Succeeded'], operations.map(({ provider, kind, count }) => [provider, kind, Number(count)])),
+    table(
+      ['Provider', 'Operation', 'Succeeded'],
+      operations.map(({ provider, kind, count }) => [provider, kind, Number(count)]),
+    ),
     table(
       ['After a fault that was injected alone', 'Cases', 'Median ms', 'Worst ms', 'Worst after'],
       timings(result),

@@ -97,7 +97,8 @@ export class Run {
     await deployment.heal();
     // The load picks its requests at random, so a short run may not have reached every kind yet.
     const hasEveryKind = async () => (await this.operations()).length === KINDS_AT_PROVIDERS;
-    if (!plan.only) await until(hasEveryKind, { timeout: WAIT_LIMIT_MS, interval: 200 }).catch(() => undefined);
+    if (!plan.only)
+      await until(hasEveryKind, { timeout: WAIT_LIMIT_MS, interval: 200 }).catch(() => undefined);
     await within(load.stop(), 'the last answers').catch((error: Error) =>
       history.wrongAnswers.push(error.message),
     );
@@ -106,7 +107,9 @@ export class Run {
     await load.close();
     const drainSeconds = this.seconds - seconds;
     const memory = watch.stop();
-    const { broken } = await check(await gatherEvidence(deployment, { history, faults: injections, undrained }));
+    const { broken } = await check(
+      await gatherEvidence(deployment, { history, faults: injections, undrained }),
+    );
     const [payments, webhooks, changes] = [history.payments, history.webhooks, history.changes].map(tally);
     return {
       plan,

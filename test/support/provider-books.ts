@@ -16,7 +16,9 @@ export function atStripe(stripe: Simulator, id: string): Books {
   return {
     charges: intents.flatMap(({ amount_received }) => amount_received || []),
     refunds: stripe.refundsOf(id).map(({ metadata, amount }) => ({ id: metadata.paybelt_refund_id, amount })),
-    isOpen: intents.some(({ status }) => ['requires_capture', 'requires_action', 'processing'].includes(status)),
+    isOpen: intents.some(({ status }) =>
+      ['requires_capture', 'requires_action', 'processing'].includes(status),
+    ),
   };
 }
 

@@ -42,7 +42,8 @@ async function passTime(ms: number) {
   await settle();
 }
 
-const suspects = async () => (await apps.gateway.get(SuspectPeriods).open()).flatMap(({ provider }) => provider ?? []);
+const suspects = async () =>
+  (await apps.gateway.get(SuspectPeriods).open()).flatMap(({ provider }) => provider ?? []);
 
 /** Resolves to the payment, and to the function that sends it again. */
 async function charge(fields: Record<string, unknown>) {
@@ -58,11 +59,19 @@ async function charge(fields: Record<string, unknown>) {
 describe('a payment that a repair brings back', () => {
   it('holds its order, and gets its mode and a name that search finds from a resend', async () => {
     const lose = await markLoss();
-    const [{ id }, resend] = await charge({ order_ref: 'order-1', last_name: 'Latecomer', payment_mode: 'WEB' });
+    const [{ id }, resend] = await charge({
+      order_ref: 'order-1',
+      last_name: 'Latecomer',
+      payment_mode: 'WEB',
+    });
     await refund(id, { amount: '8.40' });
     await lose();
     await passTime(HOUR_MS);
-    expect(await get(`/payments/${id}`)).toMatchObject({ order_ref: 'order-1', livemode: false, payment_mode: null });
+    expect(await get(`/payments/${id}`)).toMatchObject({
+      order_ref: 'order-1',
+      livemode: false,
+      payment_mode: null,
+    });
     expect((await charge({ order_ref: 'order-1' }))[0].status_reason).toBe('order_already_paid');
 
     // A segment is indexed once a later one has a payment.
@@ -71,7 +80,11 @@ describe('a payment that a repair brings back', () => {
     await settle();
     expect(await servers.database.count('payment_search_segments', 'newest IS NOT NULL')).toBe(1);
 
-    expect(await resend()).toMatchObject({ last_name: 'Latecomer', payment_mode: 'WEB', amount_refunded: '8.4000' });
+    expect(await resend()).toMatchObject({
+      last_name: 'Latecomer',
+      payment_mode: 'WEB',
+      amount_refunded: '8.4000',
+    });
     expect((await get('/admin/payments/search?q=latecomer')).data).toMatchObject([{ id }]);
     expect((await get('/admin/movements/sums?group_by=payment_mode')).data).toContainEqual(
       expect.objectContaining({ payment_mode: 'WEB', amount: '70.0000' }),
@@ -89,7 +102,9 @@ describe('a payment that a repair brings back', () => {
     await passTime(HOUR_MS);
     await paid('pm_card_visa', { order_ref: 'order-1' });
     expect(await resend()).toMatchObject({ status: 'succeeded', order_ref: 'order-1' });
-    expect((await get('/admin/status')).problems).toContainEqual(expect.objectContaining({ kind: 'order_paid_twice' }));
+    expect((await get('/admin/status')).problems).toContainEqual(
+      expect.objectContaining({ kind: 'order_paid_twice' }),
+    );
   });
 
   it('stays without a mode in closed books', async () => {
@@ -114,8 +129,12 @@ describe('a PayPal order that is gone when it is first checked', () => {
   });
 
   it("waits after a loss, as does the suspect period, until PayPal's list has caught up", async () => {
-    const [captured, abandoned] = [await checkOut({ provider: 'paypal' }), await checkOut({ provider: 'paypal' })];
-    const statuses = () => Promise.all([captured, abandoned].map(async ({ id }) => (await get(`/payments/${id}`)).status));
+    const [captured, abandoned] = [
+      await checkOut({ provider: 'paypal' }),
+      await checkOut({ provider: 'paypal' }),
+    ];
+    const statuses = () =>
+      Promise.all([captured, abandoned].map(async ({ id }) => (await get(`/payments/${id}`)).status));
     const lose = await markLoss();
     at.paypal.approve(captured.id);
     await post(`/payments/${captured.id}/refresh`);
@@ -124,13 +143,18 @@ describe('a PayPal order that is gone when it is first checked', () => {
 
     at.paypal.api.reports.lagMs = 3 * HOUR_MS;
     await passTime(HOUR_MS);
-    expect([await suspects(), await statuses()]).toEqual([['paypal'], ['requires_action', 'requires_action']]);
+    expect([await suspects(), await statuses()]).toEqual([
+      ['paypal'],
+      ['requires_action', 'requires_action'],
+    ]);
 
     at.paypal.api.reports.lagMs = 0;
     await passTime(HOUR_MS);
     expect(await suspects()).toEqual([]);
     // A processor remembers for a moment that the period was open, so the abandoned order may need another check.
-    await until(async () => (await passTime(HOUR_MS / 2), (await statuses())[1] !== 'requires_action'), { interval: 500 });
+    await until(async () => (await passTime(HOUR_MS / 2), (await statuses())[1] !== 'requires_action'), {
+      interval: 500,
+    });
     expect(await statuses()).toEqual(['succeeded', 'canceled']);
   });
 });
@@ -144,7 +168,9 @@ it('compares a suspect period as soon as no other processor holds the lock', asy
     expect(await suspects()).toHaveLength(2);
   };
   const lock = { name: 'suspect-periods' };
-  await apps.gateway.get(Database).run((manager) => exclusively(manager, lock, whileLocked), { timeout: 60_000 });
+  await apps.gateway
+    .get(Database)
+    .run((manager) => exclusively(manager, lock, whileLocked), { timeout: 60_000 });
   await settle();
   expect(await suspects()).toEqual([]);
 });
@@ -157,7 +183,9 @@ it('books what PayPal gives back after a chargeback, once', async () => {
   at.paypal.giveBack(id);
   const [from, to] = [-1, 1].map((hours) => new Date(Date.now() + hours * HOUR_MS).toISOString());
   for (let runs = 0; runs < 2; runs++)
-    expect(await runPaybelt(['reconcile', 'paypal', '--from', from, '--to', to, '--repair'], apps.env)).toMatchObject({ code: 0 });
+    expect(
+      await runPaybelt(['reconcile', 'paypal', '--from', from, '--to', to, '--repair'], apps.env),
+    ).toMatchObject({ code: 0 });
   const { data } = await get(`/admin/movements?payment=${id}`);
   expect(data.map(({ kind, amount }: any) => `${kind} ${amount}`).sort()).toEqual([
     'dispute_reversal 78.4000',
@@ -170,7 +198,18 @@ it('books what PayPal gives back after a chargeback, once', async () => {
 
 it("has doctor advise BGREWRITEAOF only where Redis's user may not call it, without starting one", async () => {
   const adviceFor = async (...rules: string[]) => {
-    await servers.redis.command('ACL', 'SETUSER', 'shop', 'reset', 'on', '>pw', '~*', '&*', '+@all', ...rules);
+    await servers.redis.command(
+      'ACL',
+      'SETUSER',
+      'shop',
+      'reset',
+      'on',
+      '>pw',
+      '~*',
+      '&*',
+      '+@all',
+      ...rules,
+    );
     const REDIS_URL = Object.assign(new URL(apps.env.REDIS_URL!), { username: 'shop', password: 'pw' }).href;
     const { stdout } = await runPaybelt(['doctor', '--json'], { ...apps.env, REDIS_URL });
     return JSON.parse(stdout).findings.filter(({ message }: any) => message.includes('BGREWRITEAOF'));

@@ -57,7 +57,11 @@ function soundRun(): Evidence & { payments: PaymentRow[]; books: Record<string, 
   all.add('refund.succeeded', 'ref_0');
   successes.add('payment.succeeded', 'pay_0');
   ofWebhooks.add(sampleWebhook(0).type, '0');
-  const books = { own: { ...EMPTY, charges: [100], refunds: [REFUND] }, other: { ...EMPTY }, ofPlain: { ...EMPTY } };
+  const books = {
+    own: { ...EMPTY, charges: [100], refunds: [REFUND] },
+    other: { ...EMPTY },
+    ofPlain: { ...EMPTY },
+  };
   return {
     history,
     payments,
@@ -129,13 +133,37 @@ const DEFECTS: [Rule, string, Defect][] = [
   ['charges', 'a charge called a failure', (run) => (run.payments[CHARGED].status = 'failed')],
   ['charges', 'a charge without a provider', (run) => (run.books.ofPlain.charges = [100])],
   ['charges', 'a charge at the other provider too', (run) => (run.books.other.charges = [100])],
-  ['charges', 'a failure that no decline explains', (run) => [(run.payments[CHARGED].status = 'failed'), run.books.own.charges.pop()]],
+  [
+    'charges',
+    'a failure that no decline explains',
+    (run) => [(run.payments[CHARGED].status = 'failed'), run.books.own.charges.pop()],
+  ],
   ['captures', 'money that is still reserved', (run) => (run.books.own.isOpen = true)],
-  ['events', 'an authorization of a payment that had none', (run) => run.subscribers.ofPayments[0].add('payment.authorized', 'pay_0')],
-  ['events', 'a refund that was never announced as pending', (run) => run.subscribers.ofPayments[0].take('refund.pending', 'ref_0')],
-  ['doubled', 'two rows of one capture', (run) => run.changes.push({ ...run.changes[0], status: 'rejected' })],
-  ['invented', 'an expiry of a payment that has none', (run) => run.changes.push({ ...run.changes[0], kind: 'cancel', reason: 'expired', status: 'failed' })],
-  ['drained', 'an open cancel of a payment that is not canceled', (run) => run.changes.push({ ...run.changes[0], kind: 'cancel', status: 'pending' })],
+  [
+    'events',
+    'an authorization of a payment that had none',
+    (run) => run.subscribers.ofPayments[0].add('payment.authorized', 'pay_0'),
+  ],
+  [
+    'events',
+    'a refund that was never announced as pending',
+    (run) => run.subscribers.ofPayments[0].take('refund.pending', 'ref_0'),
+  ],
+  [
+    'doubled',
+    'two rows of one capture',
+    (run) => run.changes.push({ ...run.changes[0], status: 'rejected' }),
+  ],
+  [
+    'invented',
+    'an expiry of a payment that has none',
+    (run) => run.changes.push({ ...run.changes[0], kind: 'cancel', reason: 'expired', status: 'failed' }),
+  ],
+  [
+    'drained',
+    'an open cancel of a payment that is not canceled',
+    (run) => run.changes.push({ ...run.changes[0], kind: 'cancel', status: 'pending' }),
+  ],
   ['rejections', 'a rejected refund whose amount is left', (run) => (run.changes[1].status = 'rejected')],
   ['rejections', 'a failed refund', (run) => (run.changes[1].status = 'failed')],
   [
@@ -171,11 +199,7 @@ const DEFECTS: [Rule, string, Defect][] = [
     'a refund without its event',
     (run) => run.subscribers.ofPayments[0].take('refund.succeeded', 'ref_0'),
   ],
-  [
-    'captures',
-    'another amount at the provider',
-    (run) => (run.books.own.charges = [101]),
-  ],
+  ['captures', 'another amount at the provider', (run) => (run.books.own.charges = [101])],
   ['captures', 'a cancel that nobody made', (run) => (run.payments[PLAIN].status = 'canceled')],
   ['refunds', 'a refund made twice', (run) => run.books.own.refunds.push(REFUND)],
   ['refunds', 'a refund that the provider lacks', (run) => run.books.own.refunds.pop()],

@@ -27,7 +27,10 @@ export async function drain(
   const { inspector } = queues;
   const deadline = Date.now() + deadlineMs;
   const inMysql = async () => {
-    const pending = await database.count('payments', "status IN ('pending', 'requires_action', 'authorized')");
+    const pending = await database.count(
+      'payments',
+      "status IN ('pending', 'requires_action', 'authorized')",
+    );
     const open = await database.query(
       `SELECT id, status, turn, doubt, due_at, (SELECT entry FROM payment_events AS e
          WHERE e.payment_id = o.payment_id ORDER BY revision DESC LIMIT 1) AS last_entry
@@ -113,7 +116,10 @@ export async function gatherEvidence(
     wrongTotals: await wrongTotals(database),
     suspectPeriods: (await database.query('SELECT * FROM suspect_periods')).map((row) => JSON.stringify(row)),
     booksOf: (id) => ({ stripe: atStripe(stripe, id), paypal: atPayPal(paypal, id) }),
-    subscribers: { ofPayments: [...subscribers.ofPayments, logReader.inbox], ofWebhooks: subscribers.ofWebhooks },
+    subscribers: {
+      ofPayments: [...subscribers.ofPayments, logReader.inbox],
+      ofWebhooks: subscribers.ofWebhooks,
+    },
     deadLetters: await deadLetters(deployment),
     crashes: apps.flatMap(({ crashes }) => crashes),
   };

@@ -29,7 +29,14 @@ export class Inbox {
 }
 
 /** Crosses an event off everywhere, and says who lacks it. An `optional` one must have reached all or none. */
-export function takeEvent(inboxes: Inbox[], type: string, subject: string, { optional = false } = {}): string[] {
+export function takeEvent(
+  inboxes: Inbox[],
+  type: string,
+  subject: string,
+  { optional = false } = {},
+): string[] {
   if (optional && !inboxes.some((inbox) => inbox.has(type, subject))) return [];
-  return inboxes.flatMap((inbox) => (inbox.take(type, subject) ? [] : `${inbox.name} lacks ${type} of ${subject}`));
+  return inboxes.flatMap((inbox) =>
+    inbox.take(type, subject) ? [] : `${inbox.name} lacks ${type} of ${subject}`,
+  );
 }

@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
-import { type PayPalSimulator, startPayPalSimulator } from '../../../apps/cli/src/simulator/paypal-simulator.js';
+import {
+  type PayPalSimulator,
+  startPayPalSimulator,
+} from '../../../apps/cli/src/simulator/paypal-simulator.js';
 import { type Simulator, startSimulator } from '../../../apps/cli/src/simulator/simulator.js';
 import { openDatabase, type TestDatabase } from '../../support/database.js';
 import { Network } from '../../support/network.js';
@@ -119,7 +122,12 @@ export class Deployment {
   async close() {
     await this.logReader?.stop();
     await Promise.all(this.apps.map((app) => app.close()));
-    await Promise.all([this.subscribers.close(), this.stripe?.close(), this.paypal?.close(), this.queues?.close()]);
+    await Promise.all([
+      this.subscribers.close(),
+      this.stripe?.close(),
+      this.paypal?.close(),
+      this.queues?.close(),
+    ]);
     await Promise.all([this.redis?.stop(), this.mysqlPair.stop(), this.network.close()]);
   }
 

@@ -85,7 +85,8 @@ export class MysqlPair {
     const earliest = Math.floor(Date.now() / 1000);
     const [{ now }] = await query(this.replica!, 'SELECT UNIX_TIMESTAMP() AS now');
     const unskewed = now - skewSeconds;
-    if (unskewed < earliest - 1 || unskewed > Date.now() / 1000) throw new Error('--skew needs the package faketime');
+    if (unskewed < earliest - 1 || unskewed > Date.now() / 1000)
+      throw new Error('--skew needs the package faketime');
     await this.follow(logEnd);
   }
 

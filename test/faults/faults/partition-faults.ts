@@ -56,7 +56,10 @@ export const PARTITION_FAULTS: Fault[] = [
       // The replica that is away never gets this backlog, and is the one that will be promoted.
       return withBacklog(context, async () => {
         // Only gateways that wait for no replica accept anything now, and those must have done so.
-        await Promise.all([context.hold(500), context.deployment.plan.break === 'no-wait' && context.untilAccepting()]);
+        await Promise.all([
+          context.hold(500),
+          context.deployment.plan.break === 'no-wait' && context.untilAccepting(),
+        ]);
         cutOff(context, [primary, near]);
         await far.restart();
         return `${await healAfterPromotion(context, [far])}, without what it had missed`;

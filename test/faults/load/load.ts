@@ -85,7 +85,9 @@ export class Load {
          OR (o.status = 'failed' AND p.payment_method = 'pm_processing'))`,
     );
     for (const { id } of rows) {
-      const hasCapture = this.history.changes.some(({ kind, payment }) => kind === 'capture' && payment === id);
+      const hasCapture = this.history.changes.some(
+        ({ kind, payment }) => kind === 'capture' && payment === id,
+      );
       if (!hasCapture) await this.client.change(this.history.beginChange('capture', id));
     }
   }
@@ -97,7 +99,8 @@ export class Load {
     const batch = this.history.begin('payments', count, random.percent(20) ? 1 : 0);
     await this.payInSomeWay(batch, random);
     const isQueueSafe = this.deployment.redis.name === 'single';
-    if (batch.ids && random.percent(5)) this.erasures.push(this.client.erase(batch.ids.at(-1)!, { isQueueSafe }));
+    if (batch.ids && random.percent(5))
+      this.erasures.push(this.client.erase(batch.ids.at(-1)!, { isQueueSafe }));
     await paced;
   }
 

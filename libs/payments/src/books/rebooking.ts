@@ -13,7 +13,9 @@ import { MOVEMENT_SUMS } from './movement-sources.js';
 /** Whether a closed period shows the payment. No period can be closed until this transaction ends. */
 export async function isInClosedBooks(manager: EntityManager, { payment_id }: Payment): Promise<boolean> {
   // TypeORM writes a shared lock as FOR SHARE, which MariaDB lacks.
-  const [{ closed_until }] = await manager.query<BooksRow[]>('SELECT closed_until FROM payment_books LOCK IN SHARE MODE');
+  const [{ closed_until }] = await manager.query<BooksRow[]>(
+    'SELECT closed_until FROM payment_books LOCK IN SHARE MODE',
+  );
   const movements = await manager.findBy(Movement, { payment_id });
   return movements.some(({ booked_at }) => +booked_at < 1000 * Number(closed_until));
 }

@@ -11,7 +11,14 @@ import { Commits } from '../storage/commits/commits.js';
 
 /** A movement shows these, so they stay empty for a payment that is in closed books. */
 const BOOKED_COLUMNS = ['payment_mode', 'payment_ref_no'] as const;
-const OTHER_COLUMNS = ['first_name', 'last_name', 'payer_name', 'metadata', 'return_url', 'order_ref'] as const;
+const OTHER_COLUMNS = [
+  'first_name',
+  'last_name',
+  'payer_name',
+  'metadata',
+  'return_url',
+  'order_ref',
+] as const;
 
 type Details = Pick<NewPayment, 'id' | 'provider'> &
   Partial<Pick<NewPayment, (typeof BOOKED_COLUMNS | typeof OTHER_COLUMNS)[number]>>;
@@ -42,7 +49,9 @@ async function fillRow(manager: EntityManager, details: Details): Promise<void> 
   const columns = [...OTHER_COLUMNS, ...((await isInClosedBooks(manager, row)) ? [] : BOOKED_COLUMNS)];
   const missing = columns.filter((name) => row[name] === null && details[name] !== undefined);
   if (missing.length === 0) return;
-  const values = (['id', ...missing] as const).map((name) => `${name} = ${columnSql(Payment, name, details[name]!)}`);
+  const values = (['id', ...missing] as const).map(
+    (name) => `${name} = ${columnSql(Payment, name, details[name]!)}`,
+  );
   const statements = [
     // An erasure finds a kept copy by the payment's id, and edits an UPDATE of this form. The new revision refuses a
     // change that was decided on the old row, and would count the payment under no mode.
@@ -58,6 +67,11 @@ async function fillRow(manager: EntityManager, details: Details): Promise<void> 
 async function joinOrderSql(manager: EntityManager, row: Payment, orderRef: string): Promise<string> {
   const order_key = orderKey(row.client, orderRef);
   const last = await manager.findOne(OrderAttempt, { where: { order_key }, order: { attempt: 'DESC' } });
-  const attempt = { order_key, attempt: (last?.attempt ?? 0) + 1, payment_id: row.payment_id, succeeded_late: last !== null };
+  const attempt = {
+    order_key,
+    attempt: (last?.attempt ?? 0) + 1,
+    payment_id: row.payment_id,
+    succeeded_late: last !== null,
+  };
   return insertSql(OrderAttempt, [attempt]);
 }

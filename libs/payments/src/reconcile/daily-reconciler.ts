@@ -1,11 +1,6 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { In, LessThanOrEqual } from 'typeorm';
-import {
-  BackgroundTasks,
-  Clock,
-  Database,
-  RedisQueueClient,
-} from '#platform';
+import { BackgroundTasks, Clock, Database, RedisQueueClient } from '#platform';
 import { ProviderBooks } from '../books/index.js';
 import { Providers } from '../providers/providers.js';
 import { DailyRun } from './daily-run.entity.js';
@@ -33,7 +28,9 @@ export class DailyReconciler implements DuePeriods<DailyRun> {
     tasks: BackgroundTasks,
   ) {
     if (!providers.all.some(({ list }) => list)) return;
-    tasks.add('reconcile each day', (signal) => reconcileDue(database, this, signal), { everyMs: LOOK_EVERY_MS });
+    tasks.add('reconcile each day', (signal) => reconcileDue(database, this, signal), {
+      everyMs: LOOK_EVERY_MS,
+    });
   }
 
   async findDue(): Promise<DailyRun[]> {
@@ -54,7 +51,8 @@ export class DailyReconciler implements DuePeriods<DailyRun> {
       reportCompleteUntil: (time) => reconciliation.limitTo(time),
     });
     const differences = reconciliation.differences.length;
-    if (differences > 0) this.logger.warn('A day differs', { provider: provider.name, ...period, differences });
+    if (differences > 0)
+      this.logger.warn('A day differs', { provider: provider.name, ...period, differences });
     const isFollowed = differences > 0 && this.clock.now() < +period.to + FOLLOW_MS;
     const waitMs = reconciliation.completeUntil < period.to ? HOUR_MS : isFollowed ? DAY_MS : null;
     await this.record(run, { differences, has_failed: false }, waitMs);
@@ -87,8 +85,14 @@ export class DailyReconciler implements DuePeriods<DailyRun> {
   }
 
   /** With a wait of null, the day is not compared again. */
-  private async record({ provider, starts_at }: DailyRun, outcome: Partial<DailyRun>, waitMs: number | null): Promise<void> {
+  private async record(
+    { provider, starts_at }: DailyRun,
+    outcome: Partial<DailyRun>,
+    waitMs: number | null,
+  ): Promise<void> {
     const due_at = waitMs === null ? null : new Date(this.clock.now() + waitMs);
-    await this.database.run((manager) => manager.update(DailyRun, { provider, starts_at }, { ...outcome, due_at }));
+    await this.database.run((manager) =>
+      manager.update(DailyRun, { provider, starts_at }, { ...outcome, due_at }),
+    );
   }
 }

@@ -1,11 +1,5 @@
 import { Injectable, Logger } from '@nestjs/common';
-import {
-  BackgroundTasks,
-  backoffDelay,
-  Clock,
-  Database,
-  RedisQueueClient,
-} from '#platform';
+import { BackgroundTasks, backoffDelay, Clock, Database, RedisQueueClient } from '#platform';
 import { ProviderSettings } from '../providers/provider-settings.js';
 import { Providers } from '../providers/providers.js';
 import type { SuspectPeriod } from '../recovery/suspect-period.entity.js';

@@ -64,7 +64,8 @@ export class Healer {
         await this.kept.beginHealing(state, Math.max(state.epoch, head.epoch) + 1, head.thisServer);
         continue;
       }
-      if (overtaken && overtaken.position !== head.position) overtaken = { position: head.position, at: performance.now() };
+      if (overtaken && overtaken.position !== head.position)
+        overtaken = { position: head.position, at: performance.now() };
       if (overtaken && performance.now() - overtaken.at < GIVE_WAY_MS) {
         await sleep(LOOK_EVERY_MS);
         continue;

@@ -44,7 +44,10 @@ export function stripeMetadata(
 }
 
 export function metadataOfCharge({ id, reference, orderRef, metadata }: Charge): Record<string, string> {
-  return stripeMetadata({ [PAYMENT_ID_KEY]: id, [REFERENCE_KEY]: reference, ...(orderRef && { [ORDER_KEY]: orderRef }) }, metadata);
+  return stripeMetadata(
+    { [PAYMENT_ID_KEY]: id, [REFERENCE_KEY]: reference, ...(orderRef && { [ORDER_KEY]: orderRef }) },
+    metadata,
+  );
 }
 
 /** The change of metadata that marks a declined intent. Where no key is free, the reference gives up its place. */
@@ -130,7 +133,12 @@ export function answerOfRefund(refund: Stripe.Refund): ProviderAnswer & Pick<Ref
 
 export function recordOfIntent(intent: Stripe.PaymentIntent): ChargeRecord {
   const { status, reason, amountCaptured, movedAt, savedPaymentMethod } = answerOfIntent(intent);
-  const { [PAYMENT_ID_KEY]: paymentId, [REFERENCE_KEY]: reference, [ORDER_KEY]: orderRef, ...metadata } = intent.metadata ?? {};
+  const {
+    [PAYMENT_ID_KEY]: paymentId,
+    [REFERENCE_KEY]: reference,
+    [ORDER_KEY]: orderRef,
+    ...metadata
+  } = intent.metadata ?? {};
   delete metadata[DECLINE_KEY];
   const [customer, method] = [idOf(intent.customer), idOf(intent.payment_method)];
   const sentWith = {
