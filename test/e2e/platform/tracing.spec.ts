@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http2';
 import type { AddressInfo } from 'node:net';
+import { freePort } from '../../../apps/cli/src/servers/free-port.js';
 import { migrateDatabase, request } from '../../support/apps.js';
 import { startGateway, startProcessor } from '../../support/paybelt-process.js';
 import { aPayment } from '../../support/payments.js';
@@ -79,15 +80,13 @@ it("sends no health check and no payer's name", async () => {
 });
 
 it('stops in good order although the collector is gone', async () => {
-  const gone = await startReceiver();
   const env = {
     DATABASE_URL: `${servers.database.url}_gone`,
     REDIS_URL: `${servers.redis.url}?prefix=gone`,
-    OTEL_EXPORTER_OTLP_ENDPOINT: gone.url,
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${await freePort()}`,
   };
   await migrateDatabase(env);
   const apps = await Promise.all([startGateway(env), startProcessor(env)]);
-  gone.close();
   const options = { body: aPayment(), headers: { prefer: 'wait=20' } };
   expect((await request(apps[0].url, 'POST', '/payments', options)).status).toBe(200);
   expect(await Promise.all(apps.map((app) => app.stop()))).toMatchObject([{ code: 0 }, { code: 0 }]);
