@@ -5,8 +5,9 @@ import { startPayPalSimulator } from '../../apps/cli/src/simulator/paypal-simula
 import { startSimulator } from '../../apps/cli/src/simulator/simulator.js';
 import type { TestDatabase } from './database.js';
 import { type PaybeltProcess, runPaybelt, startGateway, startProcessor } from './paybelt-process.js';
+import { playPayers } from './paypal-payers.js';
 import { compareBooks, LEFT_OPEN } from './storm-books.js';
-import { playPayers, samplePlans, sendRequests, sendWave } from './storm-clients.js';
+import { samplePlans, sendRequests, sendWave } from './storm-clients.js';
 import { until } from './until.js';
 
 const LEASE_MS = 1000;

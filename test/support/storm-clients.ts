@@ -1,4 +1,4 @@
-// What the shop and the payers do in a storm.
+// What the shop asks for in a storm.
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import type { PayPalSimulator } from '../../apps/cli/src/simulator/paypal-simulator.js';
@@ -84,20 +84,6 @@ type Plan = typeof PLANS extends fc.Arbitrary<infer Value> ? Value : never;
 
 export function samplePlans(size: number, seed: number): Plan[] {
   return fc.sample(PLANS, { seed, numRuns: size, unbiased: true });
-}
-
-/** Each payer approves as soon as the order exists or is declined, and never comes back. No webhook tells of it. */
-export function playPayers(paypal: PayPalSimulator) {
-  const paymentIds = new Map<string, string>();
-  paypal.api.onExchange = ({ path, body }, reply) => {
-    if (JSON.stringify(reply.body).includes('INSTRUMENT_DECLINED'))
-      paypal.approve(paymentIds.get(path.split('/')[4])!);
-    if (path !== '/v2/checkout/orders' || reply.status >= 300) return;
-    const [{ custom_id, description }] = JSON.parse(body).purchase_units;
-    const { id } = reply.body as { id: string };
-    if (!paymentIds.has(id)) paypal.approve(custom_id, { declined: description === 'declined' });
-    paymentIds.set(id, custom_id);
-  };
 }
 
 async function post(url: string, key: string, body: object) {

@@ -61,6 +61,23 @@ it('tells a declined intent from one that a person cancels as abandoned, also wi
   ]);
 });
 
+it('keeps the decline of an intent that another call cancels during a check', async () => {
+  const { charge } = await charged({
+    paymentMethod: 'pm_card_threeDSecure2Required',
+    returnUrl: HOSTED.returnUrl,
+  });
+  simulator.authenticate(charge.id, false);
+  const answer = simulator.api.answer.bind(simulator.api);
+  jest.spyOn(simulator.api, 'answer').mockImplementationOnce((...request) => {
+    const declined = structuredClone(answer(...request));
+    simulator.cancelInDashboard(charge.id, 'abandoned');
+    return declined;
+  });
+  expect([await stripe.check(charge, CALL), await stripe.check(charge, CALL)]).toMatchObject(
+    Array(2).fill({ status: 'failed', reason: 'authentication_required' }),
+  );
+});
+
 it('says that an intent which waits for its token was never sent, and confirms it once', async () => {
   const charge = newCharge({ paymentMethod: 'ctoken_1' });
   const saveProviderId = (id: string) => Promise.reject(new Error((charge.providerId = id)));
