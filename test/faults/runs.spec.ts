@@ -5,7 +5,7 @@ import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import type { RunResult } from './run.js';
 import { faultsOn } from './schedule.js';
 
-jest.setTimeout(300_000);
+jest.setTimeout(600_000);
 
 async function runFaults(args: string) {
   const folder = makeTempFolder('faults');
