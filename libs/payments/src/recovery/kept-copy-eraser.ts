@@ -1,14 +1,18 @@
 import { Injectable } from '@nestjs/common';
 import { getMetadataArgsStorage, IsNull, Not } from 'typeorm';
-import { columnSql, Database } from '#platform';
+import { Clock, columnSql, Database } from '#platform';
 import { EventLogEntry } from '../events/event-log.entity.js';
 import { Operation } from '../model/operation.entity.js';
 import { PAYMENT_FIELDS } from '../model/payment-fields.js';
 import { PaymentHooks } from '../model/payment-hooks.js';
-import { Payment } from '../model/payment.entity.js';
+import { acceptedAt, Payment } from '../model/payment.entity.js';
 import { TimelineRow } from '../model/timeline-row.entity.js';
+import { Commits } from '../storage/commits/commits.js';
 import { KeptCommits } from '../storage/commits/kept-commits.js';
 import type { RowEdit } from '../storage/commits/overwrite-cells.js';
+
+/** The shards of a Cluster date their payments by clocks of their own. */
+const CLOCK_MARGIN_MS = 60_000;
 
 const PERSONAL_COLUMNS = (Object.keys(PAYMENT_FIELDS) as (keyof Payment)[]).filter(
   (name) => PAYMENT_FIELDS[name].personal,
@@ -20,6 +24,8 @@ export class KeptCopyEraser {
   constructor(
     private readonly database: Database,
     private readonly kept: KeptCommits,
+    private readonly commits: Commits,
+    private readonly clock: Clock,
     hooks: PaymentHooks,
   ) {
     hooks.register({ afterRedact: (payment) => this.erase(payment) });
@@ -41,9 +47,20 @@ export class KeptCopyEraser {
         ...rowEdits(EventLogEntry, events, ['payment_id', 'sequence'], ['data']),
         ...rowEdits(Operation, operations, ['id'], ['reason', 'metadata', 'status_reason']),
       ],
+      lifeOf(payment, this.clock.now(), this.commits.sequenceFloor),
     );
     return true;
   }
+}
+
+/**
+ * For `KeptCommits.overwrite`: the milliseconds within which a commit can have named the payment. Once MySQL has
+ * lost rows, which a `sequenceFloor` shows, the payment may have had another row before this one. An adopted row can
+ * have no date, or one in the future.
+ */
+export function lifeOf(payment: Payment, now: number, sequenceFloor: number): number {
+  const life = now + CLOCK_MARGIN_MS - Number(acceptedAt(payment));
+  return sequenceFloor === 0 && life > 0 ? life : Infinity;
 }
 
 /** For `KeptCommits.overwrite`: these rows' values of `columns`, for the rows with the same `key`. */

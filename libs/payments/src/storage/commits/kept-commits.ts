@@ -8,6 +8,9 @@ import { signCopy, sqlOfCopy } from './signed-copy.js';
 
 type Argument = string | number | Buffer;
 
+/** Redis serves nobody else during one search. */
+const COPIES_PER_SEARCH = 50;
+
 export const LOSS_CAUSES = ['mysql_went_back', 'redis_lost_data', 'webhooks_lost'] as const;
 
 /** Commits that could not be put back. The times are in milliseconds since 1970. */
@@ -120,15 +123,17 @@ export class KeptCommits {
   /**
    * Gives rows other values in the copies that wrote them. Only copies that hold one of `texts` are read, such as
    * the literal of an id. Call it after the commit that wrote those values, so that a replay still ends with them.
+   * Redis has to search each copy, so give `withinMs` if only those of that last while can hold the rows.
    */
-  async overwrite(texts: readonly string[], edits: readonly RowEdit[]): Promise<void> {
+  async overwrite(texts: readonly string[], edits: readonly RowEdit[], withinMs = Infinity): Promise<void> {
     if (texts.length === 0) return;
-    let cursor = '0';
-    do {
-      let ids: string[];
-      [cursor, ids] = await this.run<[string, string[]]>(scripts.FIND, cursor, ...texts);
-      for (const id of ids) while (!(await this.tryToRewrite(id, edits)));
-    } while (cursor !== '0');
+    const within = Math.ceil(Math.min(withinMs, Number.MAX_SAFE_INTEGER));
+    const ids = (await this.run<string[][]>(scripts.LIST, within)).flat();
+    for (let start = 0; start < ids.length; start += COPIES_PER_SEARCH) {
+      const some = ids.slice(start, start + COPIES_PER_SEARCH);
+      for (const id of await this.run<string[]>(scripts.FIND, some.length, ...some, ...texts))
+        while (!(await this.tryToRewrite(id, edits)));
+    }
   }
 
   /** False if the state is no longer `seen`. */
@@ -144,7 +149,7 @@ export class KeptCommits {
     await this.run(scripts.END_HEALING, epoch, server, sequenceFloor);
   }
 
-  /** The oldest copies are dropped to fit it, those of webhooks first. */
+  /** The oldest copies are dropped to fit it. */
   async setBudget({ bytes, webhookBytes }: Budget): Promise<void> {
     await this.run(scripts.SET_BUDGET, bytes, webhookBytes);
   }

@@ -32,15 +32,21 @@ local function drop(id)
   end
 end
 
-local function drop_oldest(from)
-  local id = redis.call('ZRANGE', from, 0, 0)[1]
-  if id then drop(id) end
-  return id
-end
+local function oldest(from) return redis.call('ZRANGE', from, 0, 0)[1] end
 
+-- Webhooks give way first through their own budget, which is the first to shrink as Redis fills. The whole budget
+-- drops the oldest copy of either kind, or old payments that fill it would leave no room for any new webhook.
 local function fit_budget()
-  while number('webhook_bytes') > number('webhook_budget', math.huge) and drop_oldest(webhook_ages) do end
-  while number('bytes') > number('budget', math.huge) and (drop_oldest(webhook_ages) or drop_oldest(ages)) do end
+  while number('webhook_bytes') > number('webhook_budget', math.huge) and oldest(webhook_ages) do
+    drop(oldest(webhook_ages))
+  end
+  while number('bytes') > number('budget', math.huge) do
+    local id, webhook_id = oldest(ages), oldest(webhook_ages)
+    -- An id begins with its time.
+    if not id or (webhook_id and webhook_id < id) then id = webhook_id end
+    if not id then return end
+    drop(id)
+  end
 end
 `;
 
@@ -77,19 +83,27 @@ for place = 4, #ARGV do
 end
 return 1`;
 
-/** ARGV: a cursor, and texts. Returns the next cursor and the ids of the copies that hold one of the texts. */
+/**
+ * ARGV: a number of milliseconds. Returns the ids of at least those copies that were saved within that time. The
+ * state's age never runs faster than the clock, so no such copy has a lower age than the one that is asked for.
+ */
+export const LIST = `${HEADER}
+local lowest = math.max(0, number('age') - tonumber(ARGV[1]))
+return { redis.call('ZRANGE', ages, lowest, '+inf', 'BYSCORE'), redis.call('ZRANGE', webhook_ages, lowest, '+inf', 'BYSCORE') }`;
+
+/** ARGV: the number of ids, the ids, and texts. Returns the ids of the copies that hold one of the texts. */
 export const FIND = `${HEADER}
-local cursor, ids = unpack(redis.call('HSCAN', copies, ARGV[1], 'COUNT', 20))
-local found = {}
-for place = 1, #ids, 2 do
-  for text = 2, #ARGV do
-    if ids[place + 1]:find(ARGV[text], 1, true) then
-      table.insert(found, ids[place])
+local last_id, found = tonumber(ARGV[1]) + 1, {}
+for place = 2, last_id do
+  local copy = redis.call('HGET', copies, ARGV[place]) or ''
+  for text = last_id + 1, #ARGV do
+    if copy:find(ARGV[text], 1, true) then
+      table.insert(found, ARGV[place])
       break
     end
   end
 end
-return { cursor, found }`;
+return found`;
 
 /** ARGV: epoch, then links in order. Returns 0 if healing has begun since the commit's epoch. */
 export const CONFIRM = `${HEADER}
