@@ -35,17 +35,31 @@ it('drops the oldest copy when the budget is full, also to make room for a webho
   expect(await isKept()).toEqual([false, false, false, false, true, true, true]);
 });
 
-it('overwrites a row in the copies of the time that it is given, and otherwise in all', async () => {
+it("searches only the copies that a payment's scope leaves, and all without one", async () => {
   const insert = (name: string) => `INSERT INTO payers (id,name) VALUES (77,'${name}')`;
   const edits = [{ table: 'payers', key: { id: '77' }, values: { name: "''" } }];
-  const ids = [await saveAt(0, insert('Ann'))];
+  const saveLinked = async (second: number, first_row: string | null) => {
+    const id = await saveAt(second, insert('Ann'));
+    await kept.confirm(0, [
+      { id, first_row, position: String(1000 * (START + 1000 * second) + 1), previous: '0' },
+    ]);
+    return id;
+  };
+  const old = await saveLinked(0, null);
   // The age is counted only from a time at which there was a copy.
   await kept.age(START, HOUR_MS, HOUR_MS);
-  for (let second = 1; second <= 120; second++)
-    ids.push(await saveAt(100 + second, insert('Ann'), { isWebhooks: second % 2 === 0 }));
+  const [earlierRows, ownRows, laterRows] = [
+    await saveLinked(100, '1'),
+    await saveLinked(101, '70'),
+    await saveLinked(102, '78'),
+  ];
+  const searched = [ownRows, await saveAt(103, insert('Ann'))];
+  for (let second = 104; second < 220; second++) searched.push(await saveLinked(second, null));
+  const skipped = [old, earlierRows, laterRows, await saveAt(220, insert('Ann'), { isWebhooks: true })];
 
-  await kept.overwrite(['77'], edits, 120_000);
-  expect(await sqlOf(ids)).toEqual([insert('Ann'), ...Array(120).fill(insert(''))]);
+  await kept.overwrite(['77'], edits, { row: '77', withinMs: 120_000 });
+  expect(await sqlOf(searched)).toEqual(searched.map(() => insert('')));
+  expect(await sqlOf(skipped)).toEqual(skipped.map(() => insert('Ann')));
   await kept.overwrite(['77'], edits);
-  expect(await sqlOf([ids[0]])).toEqual([insert('')]);
+  expect(await sqlOf(skipped)).toEqual(skipped.map(() => insert('')));
 });

@@ -8,7 +8,7 @@ import { PaymentHooks } from '../model/payment-hooks.js';
 import { acceptedAt, Payment } from '../model/payment.entity.js';
 import { TimelineRow } from '../model/timeline-row.entity.js';
 import { Commits } from '../storage/commits/commits.js';
-import { KeptCommits } from '../storage/commits/kept-commits.js';
+import { KeptCommits, type PaymentScope } from '../storage/commits/kept-commits.js';
 import type { RowEdit } from '../storage/commits/overwrite-cells.js';
 
 /** The shards of a Cluster date their payments by clocks of their own. */
@@ -47,20 +47,19 @@ export class KeptCopyEraser {
         ...rowEdits(EventLogEntry, events, ['payment_id', 'sequence'], ['data']),
         ...rowEdits(Operation, operations, ['id'], ['reason', 'metadata', 'status_reason']),
       ],
-      lifeOf(payment, this.clock.now(), this.commits.sequenceFloor),
+      scopeOf(payment, this.clock.now(), this.commits.sequenceFloor),
     );
     return true;
   }
 }
 
 /**
- * For `KeptCommits.overwrite`: the milliseconds within which a commit can have named the payment. Once MySQL has
- * lost rows, which a `sequenceFloor` shows, the payment may have had another row before this one. An adopted row can
- * have no date, or one in the future.
+ * Undefined if any copy may name the payment. Once MySQL has lost rows, which a `sequenceFloor` shows, it may have had
+ * another row before this one. An adopted row can have no date, or one in the future.
  */
-export function lifeOf(payment: Payment, now: number, sequenceFloor: number): number {
-  const life = now + CLOCK_MARGIN_MS - Number(acceptedAt(payment));
-  return sequenceFloor === 0 && life > 0 ? life : Infinity;
+export function scopeOf(payment: Payment, now: number, sequenceFloor: number): PaymentScope | undefined {
+  const withinMs = Math.ceil(now + CLOCK_MARGIN_MS - Number(acceptedAt(payment)));
+  return sequenceFloor === 0 && withinMs > 0 ? { row: payment.payment_id, withinMs } : undefined;
 }
 
 /** For `KeptCommits.overwrite`: these rows' values of `columns`, for the rows with the same `key`. */

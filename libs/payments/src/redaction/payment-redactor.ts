@@ -10,7 +10,7 @@ import { isReasonCode, personalFieldsOf } from '../model/payment-fields.js';
 import { PaymentHooks } from '../model/payment-hooks.js';
 import { Payment } from '../model/payment.entity.js';
 import { TimelineRow } from '../model/timeline-row.entity.js';
-import { lifeOf, rowEdits } from '../recovery/kept-copy-eraser.js';
+import { scopeOf, rowEdits } from '../recovery/kept-copy-eraser.js';
 import { KeptCommits } from '../storage/commits/kept-commits.js';
 import { redactAuditRecord } from './audit-record.js';
 import { idsOfPayment } from '../model/ids-of-payment.js';
@@ -61,7 +61,7 @@ export class PaymentRedactor {
     await this.kept.overwrite(
       audited.map(({ id }) => id),
       rowEdits(AuditEntry, audited, ['id'], ['body']),
-      lifeOf(payment, this.clock.now(), this.commits.sequenceFloor),
+      scopeOf(payment, this.clock.now(), this.commits.sequenceFloor),
     );
     // While the charge is pending its payment method stays, and a later repeat erases it.
     areClean.push(personalFieldsOf(payment).length === 0);

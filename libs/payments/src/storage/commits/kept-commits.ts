@@ -41,6 +41,14 @@ export interface KeptState {
   budget?: Budget;
 }
 
+/** Narrows the copies that can name a payment. */
+export interface PaymentScope {
+  /** Its `payment_id`. */
+  row: string;
+  /** It was accepted within this many milliseconds. */
+  withinMs: number;
+}
+
 export interface Budget {
   bytes: number;
   webhookBytes: number;
@@ -123,12 +131,15 @@ export class KeptCommits {
   /**
    * Gives rows other values in the copies that wrote them. Only copies that hold one of `texts` are read, such as
    * the literal of an id. Call it after the commit that wrote those values, so that a replay still ends with them.
-   * Redis has to search each copy, so give `withinMs` if only those of that last while can hold the rows.
+   * Redis has to search each copy, so give the `scope` of rows that belong to one payment.
    */
-  async overwrite(texts: readonly string[], edits: readonly RowEdit[], withinMs = Infinity): Promise<void> {
+  async overwrite(texts: readonly string[], edits: readonly RowEdit[], scope?: PaymentScope): Promise<void> {
     if (texts.length === 0) return;
-    const within = Math.ceil(Math.min(withinMs, Number.MAX_SAFE_INTEGER));
-    const ids = (await this.run<string[][]>(scripts.LIST, within)).flat();
+    const [ofPayments, ofWebhooks] = await this.run<string[][]>(
+      scripts.LIST,
+      scope?.withinMs ?? Number.MAX_SAFE_INTEGER,
+    );
+    const ids = scope ? await this.withoutOtherPayments(ofPayments, scope) : [...ofPayments, ...ofWebhooks];
     for (let start = 0; start < ids.length; start += COPIES_PER_SEARCH) {
       const some = ids.slice(start, start + COPIES_PER_SEARCH);
       for (const id of await this.run<string[]>(scripts.FIND, some.length, ...some, ...texts))
@@ -169,6 +180,21 @@ export class KeptCommits {
     const info = await this.command<string>('INFO', 'memory');
     const field = (name: string): number => Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)?.[1] ?? 0);
     return { used: field('used_memory') - field('mem_not_counted_for_evict'), limit: field('maxmemory') };
+  }
+
+  /** Most bytes are those of new payments, and the rows of such a commit are numbered from its link's `first_row` on. */
+  private async withoutOtherPayments(ids: string[], { row }: PaymentScope): Promise<string[]> {
+    if (ids.length === 0) return [];
+    // Positions count microseconds. A commit whose link is not read here is only searched without need.
+    const links = await this.linksAfter(String(1000 * timeOfCommit(ids[0])), ids.length);
+    const inserts = links.filter(({ first_row }) => first_row !== null);
+    const ownFirstRow = inserts
+      .map(({ first_row }) => Number(first_row))
+      .reduce((own, first) => (first <= Number(row) ? Math.max(own, first) : own), -Infinity);
+    const others = new Set(
+      inserts.filter(({ first_row }) => Number(first_row) !== ownFirstRow).map(({ id }) => id),
+    );
+    return ids.filter((id) => !others.has(id));
   }
 
   private async tryToRewrite(id: string, edits: readonly RowEdit[]): Promise<boolean> {
