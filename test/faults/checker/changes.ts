@@ -55,14 +55,15 @@ export class ChangeChecker {
   /** A recorded payment has no books. */
   check(payment: PaymentRow, books: Books | undefined) {
     const [requests = [], rows = []] = [this.requests.get(payment.id), this.rows.get(payment.id)];
-    for (const request of requests) this.checkRequest(request, rows);
+    const isExpiry = ({ kind, reason }: ChangeRow) =>
+      scriptOfRow(payment) === 'absent' && kind === 'cancel' && reason === 'expired';
+    for (const request of requests) this.checkRequest(request, rows, rows.some(isExpiry));
     // A cancel whose charge the provider has not received cancels the payment, and goes on asking until its
     // deadline in case the charge still arrives.
     const isWatching = ({ kind, status }: ChangeRow) =>
       kind === 'cancel' && status === 'pending' && payment.status === 'canceled';
     for (const row of rows) {
-      const isExpiry = scriptOfRow(payment) === 'absent' && row.kind === 'cancel' && row.reason === 'expired';
-      if (!isExpiry && !requests.some((request) => belongsTo(row, request)))
+      if (!isExpiry(row) && !requests.some((request) => belongsTo(row, request)))
         this.findings.add('invented', `${row.id} of ${this.describe(payment)}`);
       if (!['succeeded', 'failed', 'rejected'].includes(row.status) && !isWatching(row))
         this.findings.add('drained', `${row.id} is still ${row.status}`);
@@ -81,11 +82,13 @@ export class ChangeChecker {
     return `${id} (${scriptOfRow(payment) ?? 'recorded'}; asked: ${asked?.join(', ')}; stored: ${stored?.join(', ')})`;
   }
 
-  private checkRequest(request: Change, rows: ChangeRow[]) {
+  private checkRequest(request: Change, rows: ChangeRow[], hasExpired: boolean) {
     const { kind, key, outcome, amount, id } = request;
     const own = rows.filter((row) => belongsTo(row, request));
     const name = `the ${kind} ${key} of ${request.payment}`;
-    if (outcome === 'acknowledged' && own.length === 0) this.findings.add('lost', name);
+    // A payment is canceled once, so a cancel that follows its expiry counts as a repeat and gets no row.
+    const isRepeat = kind === 'cancel' && hasExpired;
+    if (outcome === 'acknowledged' && own.length === 0 && !isRepeat) this.findings.add('lost', name);
     if (own.length > 1) this.findings.add('doubled', name);
     for (const row of own) {
       if (outcome === 'refused') this.findings.add('invented', name);

@@ -1,8 +1,9 @@
 import type { Books } from '../../support/provider-books.js';
 import { History, type Outcome } from '../load/history.js';
-import { samplePayment, sampleWebhook } from '../load/samples.js';
+import { samplePayment, sampleWebhook, scriptOf } from '../load/samples.js';
+import { ChangeChecker } from './changes.js';
 import { check, type Evidence, type PaymentRow } from './checker.js';
-import { type Rule, RULES } from './findings.js';
+import { Findings, type Rule, RULES } from './findings.js';
 import { Inbox, takeEvent } from './inbox.js';
 
 const [CHARGED, PLAIN, UNKNOWN, REFUSED] = [0, 7, 8, 9];
@@ -238,6 +239,19 @@ describe('the checker', () => {
     expect(take()).toEqual([]);
     inboxes[0].add('payment.authorized', 'pay_0');
     expect(take()).toEqual(['second lacks payment.authorized of pay_0']);
+  });
+
+  it('needs no row for a cancel that follows the expiry of its payment, and only for that', () => {
+    const lostAmong = (reason: string) => {
+      const number = [...Array(1000).keys()].find((each) => scriptOf(each) === 'absent');
+      const payment = { ...paymentRow(CHARGED), payment_ref_no: String(number), status: 'canceled' };
+      const [run, findings] = [soundRun(), new Findings()];
+      run.history.acknowledgeChange(run.history.beginChange('cancel', 'pay_0'), 'pay_0');
+      run.changes.push({ ...run.changes[0], kind: 'cancel', reason });
+      new ChangeChecker(run, findings).check(payment, EMPTY);
+      return findings.broken.lost?.count ?? 0;
+    };
+    expect([lostAmong('expired'), lostAmong('superseded')]).toEqual([0, 1]);
   });
 
   it('has no rule that cannot fail', () => {
