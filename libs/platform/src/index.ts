@@ -7,7 +7,7 @@ export { FailingTasks } from './background/failing-tasks.js';
 export { settle, type SettleOptions } from './background/settle.js';
 export { StatusChecks, type SystemProblem } from './monitoring/status-checks.js';
 export { freeBuffers } from './buffers.js';
-export { collectAllGarbage, collectYoungGarbage } from './garbage.js';
+export { collectAllGarbage } from './garbage.js';
 export { explainBindError } from './http/binding.js';
 export { Problem } from './http/problem.js';
 export * from './errors.js';

@@ -1,6 +1,5 @@
-import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
-import { allowForcedCollections } from './garbage.js';
+import { limitGarbage } from './garbage.js';
 
 export interface RunningApp {
   close(): Promise<void>;
@@ -24,7 +23,7 @@ export async function runUntilSignal(start: () => Promise<RunningApp>): Promise<
     process.stderr.write(`${(error as Error).message}\n`);
     process.exit(1);
   }
-  tuneGarbageCollection();
+  limitGarbage();
   // Node would print the error with all its properties, a failed statement's values among them.
   process.on('uncaughtException', (error) => {
     logger.fatal('The process crashed', { error });
@@ -37,14 +36,4 @@ export async function runUntilSignal(start: () => Promise<RunningApp>): Promise<
   }, STOP_LIMIT_MS);
   await app.close();
   process.exit(0);
-}
-
-/** Only after the start, because V8 rejects all cached code once a flag has changed. */
-function tuneGarbageCollection(): void {
-  // On a large machine V8 would let garbage grow to four times the live heap before it collects.
-  setFlagsFromString('--heap-growing-percent=30');
-  // When many requests wait at once, V8 concludes that such objects live long, and from then on allocates them in
-  // the old generation. There each keeps all that it points to until a full collection, which cost a quarter of the CPU time.
-  setFlagsFromString('--no-allocation-site-pretenuring');
-  allowForcedCollections();
 }

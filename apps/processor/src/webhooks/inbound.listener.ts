@@ -1,6 +1,6 @@
 import { Controller, type OnModuleInit } from '@nestjs/common';
 import { Ctx, EventPattern } from '@nestjs/microservices';
-import { collectYoungGarbage, DependencyDownError, freeBuffers, QueueContext, SettingError } from '#platform';
+import { DependencyDownError, freeBuffers, QueueContext, SettingError } from '#platform';
 import { LARGE_WEBHOOK_BYTES, WEBHOOKS_QUEUE } from '#topology';
 import { REQUIRED_PACKET_BYTES, WebhookSettings, WebhookStore } from '#webhooks';
 
@@ -38,9 +38,6 @@ export class InboundListener implements OnModuleInit {
   })
   async storeWebhooks(@Ctx() { messages }: QueueContext): Promise<void> {
     const largeBodies = messages.map(({ body }) => body).filter(({ length }) => length > LARGE_WEBHOOK_BYTES);
-    // Reading a large body from Redis and sending it on each leave a copy behind. Left to V8, those cause a full
-    // collection for every few bodies, which takes nearly half of the processor's time.
-    if (largeBodies.length > 0) collectYoungGarbage();
     await this.store.store(messages);
     if (largeBodies.length > 0) freeBuffers(largeBodies);
   }

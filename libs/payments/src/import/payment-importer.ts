@@ -2,7 +2,6 @@ import { Injectable } from '@nestjs/common';
 import { lastValueFrom } from 'rxjs';
 import {
   Clock,
-  collectYoungGarbage,
   Database,
   RedisQueueClient,
   ReplyTimeoutError,
@@ -29,7 +28,6 @@ const CHUNK_BYTES = 24_576;
 const BATCH_BYTES = 200_000;
 /** A live payment waits behind no more than these, and Redis never holds more of a file. */
 const BATCHES_UNDER_WAY = 3;
-const BYTES_BETWEEN_COLLECTIONS = 2 ** 19;
 
 export interface ImportJob {
   file: Spool;
@@ -66,7 +64,6 @@ export class PaymentImporter {
           throw new TooLargeError('A file can have 1 GiB: split this one by date');
         }
         await file.append(chunk);
-        freeSpentBuffers(file.size, chunk.length);
       }
       return file;
     } catch (error) {
@@ -137,7 +134,6 @@ export class PaymentImporter {
         sent.catch(() => undefined);
         underWay.push(sent);
         position += bytes;
-        freeSpentBuffers(position, bytes);
       }
       await Promise.all(underWay);
     } catch (error) {
@@ -148,11 +144,6 @@ export class PaymentImporter {
     if (rejected > 0)
       report.notes.push(`${rejected} rows were rejected, as other payments took their keys meanwhile.`);
   }
-}
-
-/** Passing bytes on makes so few objects that V8 would not collect until tens of megabytes had piled up. */
-function freeSpentBuffers(passedBytes: number, latestBytes: number): void {
-  if (passedBytes % BYTES_BETWEEN_COLLECTIONS < latestBytes) collectYoungGarbage();
 }
 
 function interruption(cause: unknown, { done, total }: ImportProgress): UnavailableError {
