@@ -45,7 +45,7 @@ end`;
 }
 
 /** Asks for a cent of each payment in turn. */
-export function sendRefunds(url: string, ids: string[], load: Pick<Load, 'connections' | 'seconds'>) {
+export function sendRefunds(url: string, ids: string[], load: Omit<Load, 'url' | 'script'>) {
   const body = '{"amount":"0.01"}';
   const script = `
 local ids, n = '${ids.join('')}', 0

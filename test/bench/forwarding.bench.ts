@@ -4,13 +4,12 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
-import { ADMIN_KEY } from '../support/keys.js';
 import { makeTempFolder, removeFolder } from '../support/temp-folder.js';
 import { until } from '../support/until.js';
 import { watchCpu } from './cpu-watch.js';
 import { type Bench, formatNumber } from './harness.js';
 import { reportMemory } from './memory.js';
-import { type Stack, startPaybeltStack, startPeerStack, tunePeer } from './payment-stacks.js';
+import { addEndpoint, type Stack, startPaybeltStack, startPeerStack, tunePeer } from './payment-stacks.js';
 import {
   CONNECTIONS,
   eventOf,
@@ -43,12 +42,7 @@ async function startStacks(bench: Bench, url: string, bytes: number): Promise<[o
       'webhooks',
     ),
   ]);
-  const { status } = await fetch(`${ours.url}/admin/endpoints`, {
-    method: 'POST',
-    headers: { authorization: `Bearer ${ADMIN_KEY}`, 'content-type': 'application/json' },
-    body: JSON.stringify({ url, webhook_topics: ['stripe.#'] }),
-  });
-  if (status !== 201) throw new Error(`Registering the endpoint gave ${status}`);
+  await addEndpoint(ours, { url, webhook_topics: ['stripe.#'] });
   return [ours, peer];
 }
 

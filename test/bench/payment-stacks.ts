@@ -1,6 +1,6 @@
 import { freePort } from '../../apps/cli/src/servers/free-port.js';
 import { createDatabase, openDatabase, type TestDatabase } from '../support/database.js';
-import { API_KEY } from '../support/keys.js';
+import { ADMIN_KEY, API_KEY } from '../support/keys.js';
 import {
   type Env,
   type PaybeltProcess,
@@ -49,6 +49,15 @@ export async function startPaybeltStack(bench: Bench, servers: Servers, settings
   const [gateway, processor] = await Promise.all([startGateway(env), startProcessor(env)]);
   bench.defer(() => Promise.all([gateway.kill(), processor.kill()]));
   return { ...servers, url: gateway.url, env, database, gateway, processor, indexes: true };
+}
+
+export async function addEndpoint({ url }: Stack, endpoint: object) {
+  const { status } = await fetch(`${url}/admin/endpoints`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${ADMIN_KEY}`, 'content-type': 'application/json' },
+    body: JSON.stringify(endpoint),
+  });
+  if (status !== 201) throw new Error(`Registering the endpoint gave ${status}`);
 }
 
 export async function startPeerStack(

@@ -17,6 +17,10 @@ export function childrenOf(pid: number): number[] {
   return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
 }
 
+export function residentMemoryMb(pid: number): number {
+  return Number(status(pid, 'VmRSS')) / 1024;
+}
+
 /** The most memory that the process has had resident since it started. */
 export function peakMemoryMb(pid: number): number {
   return Number(status(pid, 'VmHWM')) / 1024;
