@@ -4,6 +4,8 @@ import { runInNewContext } from 'node:vm';
 
 const MOST_SPENT_BUFFER_BYTES = 12 * 2 ** 20;
 const LOOK_EVERY_MS = 50;
+/** What was waiting for this process goes first. */
+const AFTER_FIRST_WORK_MS = 250;
 
 let collect: ((options?: { type: 'minor' }) => void) | undefined;
 
@@ -18,6 +20,8 @@ export function limitGarbage(): void {
   setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
   setFlagsFromString('--expose-gc');
   collect = runInNewContext('gc') as typeof collect;
+  // The limit on growth holds only from the next full collection. Without one, the first burst would take 70 MB more.
+  setTimeout(collectAllGarbage, AFTER_FIRST_WORK_MS).unref();
   freeSpentBuffers();
 }
 
