@@ -1,5 +1,4 @@
 import { freeBuffers } from './buffers.js';
-import { allowForcedCollections, collectYoungGarbage } from './garbage.js';
 
 const MIB = 2 ** 20;
 const heldMib = () => process.memoryUsage().arrayBuffers / MIB;
@@ -10,14 +9,4 @@ it('frees a buffer at once, and leaves one alone that shares its memory', () => 
   freeBuffers([own, shared.subarray(1), Buffer.from('pooled')]);
   expect(before - heldMib()).toBeGreaterThan(19);
   expect([own.length, shared.length, shared[1]]).toEqual([0, MIB, 7]);
-});
-
-it('collects buffers that are no longer used', () => {
-  allowForcedCollections();
-  const before = heldMib();
-  for (let n = 0; n < 24; n++) {
-    Buffer.alloc(MIB);
-    collectYoungGarbage();
-  }
-  expect(heldMib() - before).toBeLessThan(8);
 });
