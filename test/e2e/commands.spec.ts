@@ -123,13 +123,22 @@ describe('beside a running `up`', () => {
     expect((await paybelt('subscriptions')).stdout).not.toContain('abandoned');
   });
 
+  /** Two tests run `demo`. Each waits for all of its rows, and counts only those after the other's. */
+  async function countLaterDemoPayments() {
+    const [{ last }] = await up.database.query('SELECT COALESCE(MAX(payment_id), 0) AS last FROM payments');
+    return (condition = 'TRUE') =>
+      up.database.count('payments', `payment_id > ${last} AND payment_ref_no LIKE 'DEMO-%' AND ${condition}`);
+  }
+
   it('demo sends as many payments as it is asked to, and charges some', async () => {
+    const count = await countLaterDemoPayments();
     expect(await json('demo --count 250 --rate 1000')).toMatchObject({ code: 0, accepted: 250 });
-    await until(async () => (await up.database.count('payments', "payment_ref_no LIKE 'DEMO-%'")) === 250);
-    await until(() => up.database.count('payments', "status = 'succeeded'"));
+    await until(async () => (await count()) === 250);
+    await until(() => count("status = 'succeeded'"));
   });
 
   it("runs the manual's examples", async () => {
+    const countDemoPayments = await countLaterDemoPayments();
     await postJson(`${up.url}/payments`, FIRST_PAYMENTS[2]);
     await until(() => up.database.count('payments', "payment_ref_no = 'ABC-XYZ'"));
     const script = `paybelt() { node '${PAYBELT_MAIN}' "$@"; }\n${example('docs/cli.md', 'paybelt status')}`;
@@ -138,6 +147,7 @@ describe('beside a running `up`', () => {
     await until(() =>
       up.database.count('webhook_events', "source = 'default' AND event_type = 'order.paid'"),
     );
+    await until(async () => (await countDemoPayments()) === 50);
   });
 });
 
