@@ -83,13 +83,16 @@ export class ChangeChecker {
   }
 
   private checkRequest(request: Change, rows: ChangeRow[], hasExpired: boolean) {
-    const { kind, key, outcome, amount, id } = request;
+    const { kind, key, outcome, amount, id, attempts } = request;
     const own = rows.filter((row) => belongsTo(row, request));
     const name = `the ${kind} ${key} of ${request.payment}`;
     // A payment is canceled once, so a cancel that follows its expiry counts as a repeat and gets no row.
     const isRepeat = kind === 'cancel' && hasExpired;
     if (outcome === 'acknowledged' && own.length === 0 && !isRepeat) this.findings.add('lost', name);
-    if (own.length > 1) this.findings.add('doubled', name);
+    // A cancel has no key, so an attempt that follows one that was turned down is a request of its own.
+    const mostRows = kind === 'cancel' ? attempts : 1;
+    const standing = own.filter(({ status }) => status !== 'rejected' && status !== 'failed');
+    if (own.length > mostRows || standing.length > 1) this.findings.add('doubled', name);
     for (const row of own) {
       if (outcome === 'refused') this.findings.add('invented', name);
       if ((amount && units(row.amount) !== units(amount)) || (id && row.id !== id))

@@ -241,6 +241,19 @@ describe('the checker', () => {
     expect(take()).toEqual(['second lacks payment.authorized of pay_0']);
   });
 
+  it.each([
+    [2, ['rejected', 'succeeded'], false],
+    [1, ['rejected', 'succeeded'], true],
+    [2, ['succeeded', 'succeeded'], true],
+  ])('takes a cancel of %i attempts with the rows %j as doubled: %s', (attempts, statuses, isDoubled) => {
+    const [run, findings] = [soundRun(), new Findings()];
+    const cancel = Object.assign(run.history.beginChange('cancel', 'pay_0'), { attempts });
+    for (const status of statuses)
+      run.changes.push({ ...run.changes[0], kind: 'cancel', reason: cancel.key, status });
+    new ChangeChecker(run, findings).check(paymentRow(CHARGED), undefined);
+    expect('doubled' in findings.broken).toBe(isDoubled);
+  });
+
   it('needs no row for a cancel that follows the expiry of its payment, and only for that', () => {
     const lostAmong = (reason: string) => {
       const number = [...Array(1000).keys()].find((each) => scriptOf(each) === 'absent');

@@ -59,22 +59,26 @@ export async function drain(
       ...(unsent ? [`${unsent} deliveries are unsent`] : []),
     ];
   };
-  const inRedis = async () => {
+  const untilRedisIsIdle = async () => {
     const names = await inspector.queues();
     // These keep timers even when MySQL shows that all is done. Elsewhere a delayed message is unfinished work.
     const withTimers = ['stripe', 'paypal'].map((provider) => chargesQueue(provider));
     const withoutTimers = names.filter((name) => !withTimers.some((each) => name.startsWith(each)));
     await inspector.untilIdle(withoutTimers, { includeDelayed: true, timeout: 500 });
     await inspector.untilIdle([PAYMENTS_QUEUE, ...names], { timeout: 500 });
-    return [];
   };
+  const inRedis = () =>
+    untilRedisIsIdle().then(
+      () => [],
+      (error: Error) => [error.message],
+    );
   for (;;) {
-    const waiting = [...(await inRedis().catch((error: Error) => [error.message])), ...(await inMysql())];
+    const messages = await inRedis();
+    const waiting = [...messages, ...(await inMysql())];
     // The last change in MySQL may have published an event since Redis was read.
-    if (waiting.length === 0)
-      waiting.push(...(await inRedis().catch((error: Error) => [error.message])), ...(await inMysql()));
+    if (waiting.length === 0) waiting.push(...(await inRedis()), ...(await inMysql()));
     if (waiting.length === 0 || Date.now() > deadline) return waiting;
-    await load.captureUncanceled();
+    if (messages.length === 0) await load.repeatUntimelyChanges();
     await skipToNextCheck(database, queues);
     await sleep(100);
   }

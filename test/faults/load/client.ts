@@ -96,7 +96,7 @@ export class Client {
   /** Competing changes may be refused, so 409 and 422 are right answers too. */
   async change(change: Change) {
     const { kind, payment, key, amount } = change;
-    const answer = await this.untilAnswered({
+    const post: Post = {
       kind,
       path: `/payments/${payment}/${kind === 'refund' ? 'refunds' : kind}`,
       headers: {
@@ -105,14 +105,17 @@ export class Client {
         'idempotency-key': key,
       },
       body: JSON.stringify(kind === 'capture' ? { amount } : { amount, reason: key }),
-    });
+    };
+    const answer = await this.untilAnswered(post, false, change);
     if (!answer) return;
-    if (answer.status === 202) this.history.acknowledgeChange(change, JSON.parse(answer.text).id);
-    else if (![409, 422].includes(answer.status))
-      this.history.wrongAnswers.push(`the ${kind} of ${payment} got ${answer.status}: ${answer.text}`);
+    if (answer.status === 202) return this.history.acknowledgeChange(change, JSON.parse(answer.text).id);
+    if (![409, 422].includes(answer.status))
+      return void this.history.wrongAnswers.push(
+        `the ${kind} of ${payment} got ${answer.status}: ${answer.text}`,
+      );
+    change.refusal = JSON.parse(answer.text).code;
     // An earlier attempt that got no answer may still take effect, whatever the last one was told.
-    else if (change.outcome === 'unknown' && !answer.isRetry)
-      Object.assign(change, { outcome: 'refused', refusal: JSON.parse(answer.text).detail });
+    if (change.outcome === 'unknown' && !answer.isRetry) change.outcome = 'refused';
   }
 
   /** A failover of Redis can lose an erasure that is only accepted, so a 202 is a promise only with `isQueueSafe`. */
@@ -147,10 +150,10 @@ export class Client {
   }
 
   /** Resolves to the first answer that is not a 503, or to nothing if the client gives up. */
-  private async untilAnswered(post: Post, impatient = false, operation?: Operation) {
+  private async untilAnswered(post: Post, impatient = false, counted?: { attempts: number }) {
     const [first, sentAt] = [this.attempts++, performance.now()];
     for (let gateway = first; !this.dispatcher.destroyed; gateway++) {
-      if (operation) operation.attempts++;
+      if (counted) counted.attempts++;
       const answer = await this.attempt(this.gateways[gateway % this.gateways.length], post);
       this.history.countStatus(answer.status);
       if (post.kind && gateway === first && [200, 202].includes(answer.status))

@@ -25,9 +25,11 @@ export interface Change {
   /** Absent for all that is left. */
   amount?: string;
   outcome: Outcome;
+  /** How often it was sent. */
+  attempts: number;
   /** A refund's, once it is acknowledged. */
   id?: string;
-  /** What a refusal said. */
+  /** The code of the last refusal. */
   refusal?: string;
 }
 
@@ -71,6 +73,7 @@ export class History {
       amount,
       key: `change-${this.changes.length}`,
       outcome: 'unknown',
+      attempts: 0,
     };
     this.changes.push(change);
     return change;

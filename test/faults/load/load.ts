@@ -10,6 +10,7 @@ const BATCH_SENDERS = 4;
 const SINGLE_SENDERS = 4;
 const CHANGE_SENDERS = 2;
 const PAUSE_BETWEEN_SINGLES_MS = 80;
+const LONGEST_PAUSE_BEFORE_CHANGE_MS = 400;
 const LARGEST_BATCH = 1000;
 /** Enough for one request to reach every primary of a Cluster. */
 const SMALLEST_BATCH = 32;
@@ -24,6 +25,7 @@ export class Load {
   private readonly client: Client;
   private senders: Promise<void>[] = [];
   private readonly erasures: Promise<void>[] = [];
+  private readonly canceledAgain = new Set<string>();
   private running = false;
 
   constructor(
@@ -75,20 +77,26 @@ export class Load {
   }
 
   /**
-   * An accepted cancel may be refused in two cases: Stripe is still processing the charge, or PayPal's order is being
-   * completed. The payment is then authorized after all, and its client captures it.
+   * Asks again for what was turned down only because of its timing, now that its payment is authorized. A capture is
+   * while the payer still has to act. A cancel is while Stripe processes the charge or PayPal's order is being completed.
    */
-  async captureUncanceled() {
+  async repeatUntimelyChanges() {
+    const { history, client } = this;
     const rows = await this.deployment.database.query(
-      `SELECT CONCAT('pay_', LOWER(HEX(p.id))) AS id FROM payment_operations AS o JOIN payments AS p USING (payment_id)
-       WHERE p.status = 'authorized' AND o.kind = 'cancel' AND (o.status_reason = 'complete_in_progress'
-         OR (o.status = 'failed' AND p.payment_method = 'pm_processing'))`,
+      `SELECT CONCAT('pay_', LOWER(HEX(p.id))) AS id, COUNT(o.id) > 0 AND COUNT(o.id) = SUM(
+         o.status_reason <=> 'complete_in_progress' OR (o.status = 'failed' AND p.payment_method <=> 'pm_processing')
+       ) AS was_cancel_untimely
+       FROM payments AS p LEFT JOIN payment_operations AS o ON o.payment_id = p.payment_id AND o.kind = 'cancel'
+       WHERE p.status = 'authorized' GROUP BY p.id`,
     );
-    for (const { id } of rows) {
-      const hasCapture = this.history.changes.some(
-        ({ kind, payment }) => kind === 'capture' && payment === id,
-      );
-      if (!hasCapture) await this.client.change(this.history.beginChange('capture', id));
+    for (const { id, was_cancel_untimely } of rows) {
+      const capture = history.changes.find(({ kind, payment }) => kind === 'capture' && payment === id);
+      if (capture?.refusal === 'payment_requires_action') {
+        await client.change(Object.assign(capture, { outcome: 'unknown', refusal: undefined }));
+      } else if (Number(was_cancel_untimely) && !this.canceledAgain.has(id)) {
+        this.canceledAgain.add(id);
+        await client.change(history.beginChange('cancel', id));
+      }
     }
   }
 
@@ -124,6 +132,8 @@ export class Load {
     const payment = history.begin('payments', 1, random.percent(80) ? 1 : 0);
     payment.manual = payment.charged > 0 && random.percent(50);
     await client.pay(payment);
+    // An outage makes a change come late, so some always do, and meet each status that their payment passes.
+    if (random.percent(30)) await sleep(random.between(0, LONGEST_PAUSE_BEFORE_CHANGE_MS));
     if (payment.ids) await changePayment(payment, { client, history, repeatsRequests }, random);
     await sleep(random.between(0, 4 * PAUSE_BETWEEN_SINGLES_MS));
   }
