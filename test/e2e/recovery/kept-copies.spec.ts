@@ -1,4 +1,4 @@
-import { KeptCommits } from '#payments';
+import { CopyOverwriter, KeptCommits } from '#payments';
 import { RedisQueueClient } from '#queue';
 import { newCommitId } from '../../../libs/payments/src/storage/commits/commit-link.entity.js';
 import { useRedis } from '../../support/use-servers.js';
@@ -57,9 +57,10 @@ it("searches only the copies that a payment's scope leaves, and all without one"
   for (let second = 104; second < 220; second++) searched.push(await saveLinked(second, null));
   const skipped = [old, earlierRows, laterRows, await saveAt(220, insert('Ann'), { isWebhooks: true })];
 
-  await kept.overwrite(['77'], edits, { row: '77', withinMs: 120_000 });
+  const copies = new CopyOverwriter(kept);
+  await copies.overwrite(['77'], edits, { row: '77', withinMs: 120_000 });
   expect(await sqlOf(searched)).toEqual(searched.map(() => insert('')));
   expect(await sqlOf(skipped)).toEqual(skipped.map(() => insert('Ann')));
-  await kept.overwrite(['77'], edits);
+  await copies.overwrite(['77'], edits);
   expect(await sqlOf(skipped)).toEqual(skipped.map(() => insert('')));
 });

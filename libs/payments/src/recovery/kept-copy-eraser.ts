@@ -8,7 +8,7 @@ import { PaymentHooks } from '../model/payment-hooks.js';
 import { acceptedAt, Payment } from '../model/payment.entity.js';
 import { TimelineRow } from '../model/timeline-row.entity.js';
 import { Commits } from '../storage/commits/commits.js';
-import { KeptCommits, type PaymentScope } from '../storage/commits/kept-commits.js';
+import { CopyOverwriter, type PaymentScope } from '../storage/commits/copy-overwriter.js';
 import type { RowEdit } from '../storage/commits/overwrite-cells.js';
 
 /** The shards of a Cluster date their payments by clocks of their own. */
@@ -23,7 +23,7 @@ const PERSONAL_COLUMNS = (Object.keys(PAYMENT_FIELDS) as (keyof Payment)[]).filt
 export class KeptCopyEraser {
   constructor(
     private readonly database: Database,
-    private readonly kept: KeptCommits,
+    private readonly copies: CopyOverwriter,
     private readonly commits: Commits,
     private readonly clock: Clock,
     hooks: PaymentHooks,
@@ -39,7 +39,7 @@ export class KeptCopyEraser {
       operations: await manager.findBy(Operation, { payment_id }),
     }));
     // Each commit that stores or changes a payment names its id.
-    await this.kept.overwrite(
+    await this.copies.overwrite(
       [columnSql(Payment, 'id', payment.id)],
       [
         ...rowEdits(Payment, [payment], ['id', 'payment_id'], PERSONAL_COLUMNS),
@@ -62,7 +62,7 @@ export function scopeOf(payment: Payment, now: number, sequenceFloor: number): P
   return sequenceFloor === 0 && withinMs > 0 ? { row: payment.payment_id, withinMs } : undefined;
 }
 
-/** For `KeptCommits.overwrite`: these rows' values of `columns`, for the rows with the same `key`. */
+/** For `CopyOverwriter.overwrite`: these rows' values of `columns`, for the rows with the same `key`. */
 export function rowEdits<Row extends object>(
   entity: new () => Row,
   rows: readonly Row[],

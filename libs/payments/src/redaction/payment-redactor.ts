@@ -11,7 +11,7 @@ import { PaymentHooks } from '../model/payment-hooks.js';
 import { Payment } from '../model/payment.entity.js';
 import { TimelineRow } from '../model/timeline-row.entity.js';
 import { scopeOf, rowEdits } from '../recovery/kept-copy-eraser.js';
-import { KeptCommits } from '../storage/commits/kept-commits.js';
+import { CopyOverwriter } from '../storage/commits/copy-overwriter.js';
 import { redactAuditRecord } from './audit-record.js';
 import { idsOfPayment } from '../model/ids-of-payment.js';
 import { QueuedEventEraser } from './queued-event-eraser.js';
@@ -32,7 +32,7 @@ export class PaymentRedactor {
     private readonly queuedEvents: QueuedEventEraser,
     private readonly clock: Clock,
     private readonly commits: Commits,
-    private readonly kept: KeptCommits,
+    private readonly copies: CopyOverwriter,
     private readonly suspectPeriods: SuspectPeriods,
   ) {}
 
@@ -58,7 +58,7 @@ export class PaymentRedactor {
       for (const hook of this.hooks.all) await hook.redact?.(manager, payment);
       return { payment, audited };
     });
-    await this.kept.overwrite(
+    await this.copies.overwrite(
       audited.map(({ id }) => id),
       rowEdits(AuditEntry, audited, ['id'], ['body']),
       scopeOf(payment, this.clock.now(), this.commits.sequenceFloor),

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { type EntityManager, In, IsNull, LessThan, Not } from 'typeorm';
-import { Commits, idsOfPayment, KeptCommits, type Payment, PaymentHooks, rowEdits } from '#payments';
+import { Commits, CopyOverwriter, idsOfPayment, type Payment, PaymentHooks, rowEdits } from '#payments';
 import { Clock, columnSql, Database, QueueRecord, RedisQueueClient } from '#platform';
 import { type RedactionRequest, REDACTIONS_QUEUE } from '#topology';
 import { idBytes, WEBHOOK_ID, webhookId } from '../inbound/identity.js';
@@ -32,7 +32,7 @@ export class ReceivedWebhookEraser {
   constructor(
     private readonly database: Database,
     private readonly commits: Commits,
-    private readonly keptCommits: KeptCommits,
+    private readonly copies: CopyOverwriter,
     private readonly queue: RedisQueueClient,
     private readonly tasks: TaskList,
     private readonly publisher: WebhookPublisher,
@@ -112,7 +112,7 @@ export class ReceivedWebhookEraser {
     const erased = { body: Buffer.alloc(0), bytes: 0, query: null, redacted_at: this.clock.date() };
     await this.commits.transaction((manager) => manager.update(WebhookEvent, where, erased));
     const rows = webhookIds.map((id) => Object.assign(new WebhookEvent(), erased, { id: idBytes(id) }));
-    await this.keptCommits.overwrite(
+    await this.copies.overwrite(
       rows.map(({ id }) => columnSql(WebhookEvent, 'id', id)),
       rowEdits(WebhookEvent, rows, ['id'], ['body', 'query']),
     );

@@ -2,14 +2,10 @@ import { createHash } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { DependencyDownError, QueueUnavailableError, RedisQueueClient } from '#platform';
 import { type CommitLink, timeOfCommit } from './commit-link.entity.js';
-import { overwriteCells, type RowEdit } from './overwrite-cells.js';
 import * as scripts from './kept-scripts.js';
 import { signCopy, sqlOfCopy } from './signed-copy.js';
 
 type Argument = string | number | Buffer;
-
-/** Redis serves nobody else during one search. */
-const COPIES_PER_SEARCH = 50;
 
 export const LOSS_CAUSES = ['mysql_went_back', 'redis_lost_data', 'webhooks_lost'] as const;
 
@@ -39,14 +35,6 @@ export interface KeptState {
   webhookBytes: number;
   /** The limits of those two sizes, once a processor has set them. */
   budget?: Budget;
-}
-
-/** Narrows the copies that can name a payment. */
-export interface PaymentScope {
-  /** Its `payment_id`. */
-  row: string;
-  /** It was accepted within this many milliseconds. */
-  withinMs: number;
 }
 
 export interface Budget {
@@ -128,23 +116,31 @@ export class KeptCommits {
     return isWhole ? { sql, binaries } : null;
   }
 
-  /**
-   * Gives rows other values in the copies that wrote them. Only copies that hold one of `texts` are read, such as
-   * the literal of an id. Call it after the commit that wrote those values, so that a replay still ends with them.
-   * Redis has to search each copy, so give the `scope` of rows that belong to one payment.
-   */
-  async overwrite(texts: readonly string[], edits: readonly RowEdit[], scope?: PaymentScope): Promise<void> {
-    if (texts.length === 0) return;
-    const [ofPayments, ofWebhooks] = await this.run<string[][]>(
-      scripts.LIST,
-      scope?.withinMs ?? Number.MAX_SAFE_INTEGER,
-    );
-    const ids = scope ? await this.withoutOtherPayments(ofPayments, scope) : [...ofPayments, ...ofWebhooks];
-    for (let start = 0; start < ids.length; start += COPIES_PER_SEARCH) {
-      const some = ids.slice(start, start + COPIES_PER_SEARCH);
-      for (const id of await this.run<string[]>(scripts.FIND, some.length, ...some, ...texts))
-        while (!(await this.tryToRewrite(id, edits)));
-    }
+  /** The ids of the copies that are at most this old, the oldest first. */
+  async list(withinMs = Number.MAX_SAFE_INTEGER): Promise<{ ofPayments: string[]; ofWebhooks: string[] }> {
+    const [ofPayments, ofWebhooks] = await this.run<string[][]>(scripts.LIST, withinMs);
+    return { ofPayments, ofWebhooks };
+  }
+
+  /** The ids of those copies that hold one of the texts. */
+  search(ids: readonly string[], texts: readonly string[]): Promise<string[]> {
+    return this.run(scripts.FIND, ids.length, ...ids, ...texts);
+  }
+
+  /** False if another process has changed the copy meanwhile. */
+  async rewrite(
+    id: string,
+    edit: (sql: string) => { sql: string; unusedBinaries: number[] },
+  ): Promise<boolean> {
+    const copy = await this.bytes(this.keys.copies, id);
+    const old = sqlOfCopy(this.signingKey!, id, copy);
+    // No processor would put this one back.
+    if (old === null) return this.drop(id).then(() => true);
+    const { sql, unusedBinaries } = edit(old);
+    if (sql === old) return true;
+    const hash = createHash('sha1').update(copy!).digest('hex');
+    const signed = signCopy(this.signingKey!, id, sql);
+    return (await this.run(scripts.REPLACE, id, hash, signed, ...unusedBinaries)) === 1;
   }
 
   /** False if the state is no longer `seen`. */
@@ -180,35 +176,6 @@ export class KeptCommits {
     const info = await this.command<string>('INFO', 'memory');
     const field = (name: string): number => Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(info)?.[1] ?? 0);
     return { used: field('used_memory') - field('mem_not_counted_for_evict'), limit: field('maxmemory') };
-  }
-
-  /** Most bytes are those of new payments, and the rows of such a commit are numbered from its link's `first_row` on. */
-  private async withoutOtherPayments(ids: string[], { row }: PaymentScope): Promise<string[]> {
-    if (ids.length === 0) return [];
-    // Positions count microseconds. A commit whose link is not read here is only searched without need.
-    const links = await this.linksAfter(String(1000 * timeOfCommit(ids[0])), ids.length);
-    const inserts = links.filter(({ first_row }) => first_row !== null);
-    const ownFirstRow = inserts
-      .map(({ first_row }) => Number(first_row))
-      .reduce((own, first) => (first <= Number(row) ? Math.max(own, first) : own), -Infinity);
-    const others = new Set(
-      inserts.filter(({ first_row }) => Number(first_row) !== ownFirstRow).map(({ id }) => id),
-    );
-    return ids.filter((id) => !others.has(id));
-  }
-
-  private async tryToRewrite(id: string, edits: readonly RowEdit[]): Promise<boolean> {
-    const copy = await this.bytes(this.keys.copies, id);
-    const old = sqlOfCopy(this.signingKey!, id, copy);
-    // No processor would put this one back.
-    if (old === null) return this.drop(id).then(() => true);
-    const { sql, unusedBinaries } = overwriteCells(old, edits);
-    if (sql === old) return true;
-    const hash = createHash('sha1').update(copy!).digest('hex');
-    return (
-      (await this.run(scripts.REPLACE, id, hash, signCopy(this.signingKey!, id, sql), ...unusedBinaries)) ===
-      1
-    );
   }
 
   private run<Reply>(script: string, ...args: Argument[]): Promise<Reply> {
