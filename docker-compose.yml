@@ -31,7 +31,8 @@ x-replica: &replica
       - CMD
       - node
       - -e
-      - "fetch('http://127.0.0.1:' + process.env.METRICS_PORT + '/health/ready').then(({ ok }) => process.exit(ok ? 0 : 1))"
+      # Podman's API splits an argument at each space, so the script has none.
+      - "fetch('http://127.0.0.1:'+process.env.METRICS_PORT+'/health/ready').then(({ok})=>process.exit(ok?0:1))"
     interval: 10s
     timeout: 5s
     start_period: 30s

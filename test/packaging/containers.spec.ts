@@ -94,6 +94,13 @@ it('has no secret with a default, and publishes only the gateway, on loopback', 
   expect(services.processor.environment.MYSQL_ROOT_PASSWORD).toBe('');
 });
 
+it('has health checks that stay whole where an engine splits arguments at spaces', () => {
+  const commands = Object.values(services).map(({ healthcheck }) => healthcheck?.test ?? []);
+  const args = commands.filter(([kind]) => kind === 'CMD').flat();
+  expect(args).toContain('node');
+  expect(args.filter((arg) => /\s/.test(arg))).toEqual([]);
+});
+
 it('gives the apps time to drain', () => {
   for (const name of ['gateway', 'processor'])
     expect(parseInt(services[name].stop_grace_period)).toBeGreaterThan(DEFAULT_DRAIN_TIMEOUT_MS / 1000 + 5);
