@@ -3,6 +3,7 @@ import { lastValueFrom } from 'rxjs';
 import {
   Clock,
   Database,
+  freeBuffers,
   RedisQueueClient,
   ReplyTimeoutError,
   TooLargeError,
@@ -64,6 +65,7 @@ export class PaymentImporter {
           throw new TooLargeError('A file can have 1 GiB: split this one by date');
         }
         await file.append(chunk);
+        freeBuffers([chunk]);
       }
       return file;
     } catch (error) {

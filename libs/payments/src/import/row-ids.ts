@@ -102,7 +102,8 @@ function contentOf(payment: AcceptedPayment, time: number | undefined): string {
     amount,
     currency,
     entries,
-    time,
+    // V8 keeps the usual text of a large number until a full collection, which costs an import 20 MB.
+    time?.toFixed(),
   ].join('\0');
 }
 
