@@ -14,6 +14,15 @@ export default async function (bench: Bench) {
   const both = (load: PaymentLoad) =>
     bench.compare({ paybelt: () => runRound(paybelt, load), bullmq: () => runRound(bullmq, load) });
 
+  // A process is new only once, so this is a single round, and the peer has its usual settings.
+  const [ourFirst, peersFirst] = [await runRound(paybelt, flatOut), await runRound(bullmq, flatOut)];
+  bench.report({
+    name: `POST /payments, ${CONNECTIONS} connections, in new processes`,
+    unit: 'stored/s',
+    value: ourFirst.storedPerSecond,
+    peer: { name: 'BullMQ', value: peersFirst.storedPerSecond },
+  });
+
   await tunePaymentsPeer(bench, bullmq);
   await warmUp(bench, [paybelt, bullmq], flatOut);
 
