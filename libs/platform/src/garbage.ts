@@ -4,12 +4,13 @@ import { runInNewContext } from 'node:vm';
 
 const MOST_SPENT_BUFFER_BYTES = 12 * 2 ** 20;
 const LOOK_EVERY_MS = 50;
-/** What was waiting for this process goes first. */
-const AFTER_FIRST_WORK_MS = 250;
 
 let collect: ((options?: { type: 'minor' }) => void) | undefined;
 
-/** Call it after the start, because V8 rejects all cached code once a flag has changed. */
+/**
+ * Call it once the app's code is loaded, because V8 rejects all cached code after a flag has changed. Call it before
+ * the app starts, because a start may call a provider, and WebAssembly keeps the flags that it was compiled under.
+ */
 export function limitGarbage(): void {
   // On a large machine V8 would let garbage grow to four times the live heap before it collects.
   setFlagsFromString('--heap-growing-percent=30');
@@ -20,8 +21,6 @@ export function limitGarbage(): void {
   setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
   setFlagsFromString('--expose-gc');
   collect = runInNewContext('gc') as typeof collect;
-  // The limit on growth holds only from the next full collection. Without one, the first burst would take 70 MB more.
-  setTimeout(collectAllGarbage, AFTER_FIRST_WORK_MS).unref();
   freeSpentBuffers();
 }
 

@@ -3,8 +3,9 @@ import { pathToFileURL } from 'node:url';
 import { PaybeltProcess } from '../../support/paybelt-process.js';
 
 const GARBAGE = pathToFileURL(resolve('dist/libs/platform/src/garbage.js'));
+const RUN_UNTIL_SIGNAL = pathToFileURL(resolve('dist/libs/platform/src/run-until-signal.js'));
 
-// The first round may be freed by the one collection that follows the start, so it takes several to prove anything.
+// One round may be freed by a collection of V8's own, so it takes several to prove anything.
 const SPEND_BUFFERS = `
   import { setTimeout as sleep } from 'node:timers/promises';
   import { collectAllGarbage, limitGarbage } from '${GARBAGE}';
@@ -29,5 +30,35 @@ it('frees buffers that have grown old long before V8 would, with flags that V8 k
     expect(spender.output).toBe('All freed\n');
   } finally {
     await spender.kill();
+  }
+});
+
+// The tag of V8's cached code changes with each of its flags.
+const WATCH_FLAGS = `
+  import { cachedDataVersionTag } from 'node:v8';
+  import { runUntilSignal } from '${RUN_UNTIL_SIGNAL}';
+  const tags = { first: cachedDataVersionTag() };
+  setInterval(() => {}, 1000);
+  await runUntilSignal(() => {
+    tags.loading = cachedDataVersionTag();
+    return async () => {
+      tags.starting = cachedDataVersionTag();
+      console.log('Started');
+      return { close: async () => console.log(JSON.stringify({ ...tags, last: cachedDataVersionTag() })) };
+    };
+  });
+`;
+
+it("sets all of V8's flags after an app's code is loaded, and before the app starts", async () => {
+  const app = new PaybeltProcess(process.execPath, ['--input-type=module', '--eval', WATCH_FLAGS], {});
+  try {
+    await app.untilOutput(/Started/);
+    await app.stop();
+    const { first, loading, starting, last } = JSON.parse(/\{"first".*\}/.exec(app.stdout)![0]);
+    expect(loading).toBe(first);
+    expect(starting).not.toBe(first);
+    expect(last).toBe(starting);
+  } finally {
+    await app.kill();
   }
 });

@@ -13,19 +13,23 @@ interface ReplicaOptions {
 }
 
 export function runGateway({ keyless, onStarted }: ReplicaOptions = {}): Promise<void> {
-  return runUntilSignal(async () => {
+  return runUntilSignal(() => {
     const { startGateway } = load('../../../gateway/src/start.js') as typeof Gateway;
-    const app = await startGateway({ keyless });
-    onStarted?.();
-    return app;
+    return async () => {
+      const app = await startGateway({ keyless });
+      onStarted?.();
+      return app;
+    };
   });
 }
 
 export function runProcessor({ onStarted }: ReplicaOptions = {}): Promise<void> {
-  return runUntilSignal(async () => {
+  return runUntilSignal(() => {
     const { startProcessor } = load('../../../processor/src/start.js') as typeof Processor;
-    const app = await startProcessor({});
-    onStarted?.();
-    return app;
+    return async () => {
+      const app = await startProcessor({});
+      onStarted?.();
+      return app;
+    };
   });
 }
