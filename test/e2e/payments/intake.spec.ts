@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Metrics } from '#platform';
+import { Database, Metrics } from '#platform';
 import { QueueRecord, RedisQueueClient } from '#queue';
 import { PAYMENTS_QUEUE } from '#topology';
 import { useApps } from '../../support/apps.js';
@@ -45,7 +45,7 @@ afterEach(async () => {
 });
 
 describe('a new deployment', () => {
-  const servers = useServers();
+  const servers = useServers({ each: true });
   const apps = useApps(servers);
 
   it('stores the first three payments as rows 1 to 3', async () => {
@@ -83,6 +83,16 @@ describe('a new deployment', () => {
     ]);
     expect(Date.parse(`${rows[0].payment_date}Z`)).toBeGreaterThanOrEqual(before);
     expect(Date.parse(`${rows[0].payment_date}Z`)).toBeLessThanOrEqual(Date.now());
+  });
+
+  it('uses up no row number for the probes of its storage', async () => {
+    for (let count = 0; count < 4; count++) {
+      await apps.processor.get(Database).checkWritable();
+      await postPayment(apps.gateway, aPayment());
+      await apps.gateway.get(RedisQueueClient).inspector.untilIdle(PAYMENTS_QUEUE);
+    }
+    const rows = await servers.database.query('SELECT payment_id FROM payments ORDER BY payment_id');
+    expect(rows.map(({ payment_id }) => payment_id)).toEqual(['1', '2', '3', '4']);
   });
 });
 

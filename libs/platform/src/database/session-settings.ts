@@ -18,7 +18,9 @@ const PINNED = {
   time_zone: '+00:00',
   // The event log relies on consecutive numbers for the rows of one INSERT.
   auto_increment_increment: '1',
-  auto_increment_offset: '1',
+  // An offset above the increment is ignored. With an offset of 1, MariaDB would skip the number 2 if the storage probe
+  // inserted its negative number after a table's first row.
+  auto_increment_offset: '65535',
   // These would cut results short or change them, with no error.
   sql_select_limit: UNLIMITED,
   group_concat_max_len: '1048576',
