@@ -14,7 +14,10 @@ const AFTER_FIRST_WORK_MS = 250;
  * Gives this process to one app. Nest's own shutdown hooks are not used, since on a signal they destroy
  * the modules before the server has drained. `load` loads the app's code, and gives the function that starts it.
  */
-export async function runUntilSignal(load: () => () => Promise<RunningApp>): Promise<void> {
+export async function runUntilSignal(
+  load: () => () => Promise<RunningApp>,
+  onStarted?: () => void,
+): Promise<void> {
   const logger = new Logger('Process');
   // The listeners stay, because Ctrl-C under `up` arrives twice: from the terminal and from the parent.
   const signalled = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
@@ -23,6 +26,7 @@ export async function runUntilSignal(load: () => () => Promise<RunningApp>): Pro
     const start = load();
     limitGarbage();
     app = await start();
+    onStarted?.();
   } catch (error) {
     process.stderr.write(`${(error as Error).message}\n`);
     process.exit(1);

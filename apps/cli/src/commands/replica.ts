@@ -15,21 +15,13 @@ interface ReplicaOptions {
 export function runGateway({ keyless, onStarted }: ReplicaOptions = {}): Promise<void> {
   return runUntilSignal(() => {
     const { startGateway } = load('../../../gateway/src/start.js') as typeof Gateway;
-    return async () => {
-      const app = await startGateway({ keyless });
-      onStarted?.();
-      return app;
-    };
-  });
+    return () => startGateway({ keyless });
+  }, onStarted);
 }
 
 export function runProcessor({ onStarted }: ReplicaOptions = {}): Promise<void> {
   return runUntilSignal(() => {
     const { startProcessor } = load('../../../processor/src/start.js') as typeof Processor;
-    return async () => {
-      const app = await startProcessor({});
-      onStarted?.();
-      return app;
-    };
-  });
+    return () => startProcessor({});
+  }, onStarted);
 }
