@@ -1,4 +1,4 @@
-import type { Charge } from '#payments';
+import type { Charge, ChargeRecord } from '#payments';
 import {
   type PayPalSimulator,
   startPayPalSimulator,
@@ -67,7 +67,7 @@ it("sends and gets only what the SDK's schemas describe, on every route", async 
     description: 'Shoes',
   };
   expect(await paypal.account(CALL)).toBe('SIMULATOR');
-  await completed({ options });
+  await completed({ options, orderRef: 'order-1' });
   await cancel(await completed({ capture: 'manual' }));
   const charge = await completed({ capture: 'manual' });
   await capture(charge, '50.00');
@@ -90,6 +90,16 @@ it.each([
   const charge = await completed({ amount, currency });
   expect(simulator.capturesOf(charge.id)).toMatchObject([{ amount: { value, currency_code: currency } }]);
   expect((await paypal.check(charge, CALL)).amountCaptured).toBe(amount);
+});
+
+it("finds the order of a listed charge, but not of another program's, nor in an order that is gone", async () => {
+  const charge = await completed({ orderRef: 'order-1', capture: 'manual' });
+  await capture(charge, '50.00');
+  const [record] = (await all(paypal.list(lastHour(), CALL))) as ChargeRecord[];
+  expect(await paypal.findSentWith(record, CALL)).toEqual({ orderRef: 'order-1' });
+  expect(await paypal.findSentWith({ ...record, paymentId: newCharge().id }, CALL)).toBeUndefined();
+  simulator.expire(charge.id);
+  expect(await paypal.findSentWith(record, CALL)).toBeUndefined();
 });
 
 it('moves no money in a check, and takes a second completion for the success that it is', async () => {

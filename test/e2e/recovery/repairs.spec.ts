@@ -92,16 +92,32 @@ describe('a payment that a repair brings back', () => {
     expect(at.stripe.chargesOf(id)).toBe(1);
   });
 
-  it('shows its order as paid twice if that admitted another payment meanwhile', async () => {
-    const lose = await markLoss();
-    const order = { provider: 'paypal', checkout: 'hosted', return_url: 'https://shop.example/back' };
-    const [{ id }, resend] = await charge({ ...order, payment_method: undefined, order_ref: 'order-1' });
+  async function paidAtPayPal(order_ref?: string) {
+    const { id } = await checkOut({ provider: 'paypal', order_ref });
     at.paypal.approve(id);
     await post(`/payments/${id}/refresh`);
+    return id;
+  }
+
+  it('holds its order at PayPal too, whose list lacks it', async () => {
+    const lose = await markLoss();
+    const orders = ['order-1', 'default', '#1001', 'ö'.repeat(255), undefined];
+    const ids = await Promise.all(orders.map(paidAtPayPal));
     await lose();
     await passTime(HOUR_MS);
+    expect(await Promise.all(ids.map((id) => get(`/payments/${id}`)))).toMatchObject(
+      orders.map((order_ref) => ({ status: 'succeeded', payment_mode: null, order_ref: order_ref ?? null })),
+    );
+    expect((await charge({ order_ref: 'order-1' }))[0].status_reason).toBe('order_already_paid');
+  });
+
+  it('shows its order as paid twice if that admitted another payment meanwhile', async () => {
+    const lose = await markLoss();
+    const id = await paidAtPayPal('order-1');
+    await lose();
     await paid('pm_card_visa', { order_ref: 'order-1' });
-    expect(await resend()).toMatchObject({ status: 'succeeded', order_ref: 'order-1' });
+    await passTime(HOUR_MS);
+    expect(await get(`/payments/${id}`)).toMatchObject({ status: 'succeeded', order_ref: 'order-1' });
     expect((await get('/admin/status')).problems).toContainEqual(
       expect.objectContaining({ kind: 'order_paid_twice' }),
     );

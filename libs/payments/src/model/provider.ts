@@ -15,6 +15,7 @@ import type {
   Refund,
 } from './provider-messages.js';
 import type {
+  ChargeRecord,
   FeeRecord,
   PayoutRecord,
   ProviderRecord,
@@ -79,6 +80,8 @@ export interface PaymentProvider {
   ): WebhookNews[] | undefined | Promise<WebhookNews[] | undefined>;
   /** The charges, refunds and disputes that the provider created in the period, in any order. */
   list?(period: ListedPeriod, call: ListCall): AsyncIterable<ProviderRecord>;
+  /** What `list` leaves out of a charge's `sentWith`. A repair asks it only of a charge whose payment has no row. */
+  findSentWith?(charge: ChargeRecord, call: ProviderCall): Promise<ChargeRecord['sentWith']>;
   /** The fees that were booked in the period. */
   listFees?(period: ListedPeriod, call: ListCall): AsyncIterable<FeeRecord>;
   /** The payouts that arrived in the period. */

@@ -35,13 +35,16 @@ export class Reconciliation {
   private listed: RecordDifference[] = [];
   private unlisted: Difference[] = [];
   private mayLackRefund = false;
+  private readonly signal: AbortSignal;
 
   constructor(
     private readonly database: Database,
     private readonly provider: PaymentProvider,
     private readonly period: ListedPeriod,
     private readonly options: ReconciliationOptions = {},
-  ) {}
+  ) {
+    this.signal = options.signal ?? new AbortController().signal;
+  }
 
   get differences(): Difference[] {
     return [...this.listed.map(({ difference }) => difference), ...this.unlisted];
@@ -53,10 +56,10 @@ export class Reconciliation {
   }
 
   async compare(): Promise<void> {
-    const { provider, period } = this;
+    const { provider, period, signal } = this;
     if (!provider.list)
       throw new UnprocessableError(`The provider ${provider.name} has no list(), so it cannot be reconciled`);
-    const { adopt, clock = Date, signal = new AbortController().signal } = this.options;
+    const { adopt, clock = Date } = this.options;
     const listedAt = (this.completeUntil = new Date(clock.now()));
     const reportCompleteUntil = (time: Date): void => this.limitTo(time);
     const wider = {
@@ -97,13 +100,15 @@ export class Reconciliation {
     let left = this.listed.filter(isWanted);
     const others = this.listed.filter((each) => !isWanted(each));
     const provider = this.provider.name;
-    const reports = left.map(({ record }): ProviderReport => ({ type: 'report', provider, record }));
-    for (let at = 0; at < reports.length; at += BATCH) {
-      await queue.enqueueAll(PAYMENT_REPAIRS_QUEUE, reports.slice(at, at + BATCH));
+    for (let at = 0; at < left.length; at += BATCH) {
+      const reports: ProviderReport[] = [];
+      for (const each of left.slice(at, at + BATCH))
+        reports.push({ type: 'report', provider, record: await this.recordToApply(each) });
+      await queue.enqueueAll(PAYMENT_REPAIRS_QUEUE, reports);
     }
     let progressAt = performance.now();
     while (left.length > 0 && performance.now() - progressAt < REPAIR_PATIENCE_MS) {
-      await sleep(REPAIR_POLL_MS, undefined, { signal: this.options.signal });
+      await sleep(REPAIR_POLL_MS, undefined, { signal: this.signal });
       const comparison = new RecordComparison(provider, END_OF_TIME);
       await this.addAll(
         comparison,
@@ -117,6 +122,13 @@ export class Reconciliation {
     }
     await this.recordOutcome();
     return before - this.listed.length;
+  }
+
+  /** A payment must come back with its `order_ref`, or its order would admit another one. */
+  private async recordToApply({ record, difference }: RecordDifference): Promise<ListedRecord> {
+    if (record.kind !== 'charge' || difference.problem !== 'missing_in_paybelt') return record;
+    const found = await this.provider.findSentWith?.(record, { signal: this.signal });
+    return { ...record, sentWith: { ...record.sentWith, ...found } };
   }
 
   /**

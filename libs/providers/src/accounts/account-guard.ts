@@ -15,7 +15,7 @@ import { withMembers } from './with-members.js';
 const START_PATIENCE_MS = 3000;
 
 const ANSWERING = ['charge', 'check', 'complete', 'capture', 'cancel', 'refund', 'checkRefund'] as const;
-const READING = ['parseWebhook', 'listRefunds'] as const;
+const READING = ['parseWebhook', 'listRefunds', 'findSentWith'] as const;
 const LISTING = ['list', 'listFees', 'listPayouts'] as const;
 
 type Member<Result> = (...args: unknown[]) => Result;

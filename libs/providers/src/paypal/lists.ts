@@ -1,9 +1,20 @@
-import type { FeeRecord, ListCall, ListedPeriod, ProviderRecord } from '#payments';
+import type { ChargeRecord, FeeRecord, ListCall, ListedPeriod, ProviderRecord } from '#payments';
 import { moneyOf } from './amounts.js';
 import { recordOfDispute, recordOfRefund } from './answers.js';
 import { type PayPalApi, PayPalError } from './api.js';
-import type { Amount, Authorization, Dispute, Link, Refund, SearchPage, Transaction } from './objects.js';
-import { AUTHORIZATIONS, DISPUTES, REFUNDS, TRANSACTIONS } from './paths.js';
+import type {
+  Amount,
+  Authorization,
+  Capture,
+  Dispute,
+  Link,
+  Order,
+  Refund,
+  SearchPage,
+  Transaction,
+} from './objects.js';
+import { orderRefOf } from './parameters.js';
+import { AUTHORIZATIONS, CAPTURES, DISPUTES, ORDERS, REFUNDS, TRANSACTIONS } from './paths.js';
 
 const DAY_MS = 86_400_000;
 const LONGEST_SEARCH_MS = 31 * DAY_MS;
@@ -54,6 +65,16 @@ export class PayPalLists {
       if (isGivenBack || AFTER_CHARGEBACK.includes(code))
         yield { ...entry(amount), providerId: `${providerId}:amount`, kind: 'dispute' };
     }
+  }
+
+  /** The report lacks the purchase's reference, which only its order shows. */
+  async sentWith(charge: ChargeRecord, signal: AbortSignal): Promise<ChargeRecord['sentWith']> {
+    const capture = await this.api.find<Capture>(CAPTURES, charge.providerId, signal);
+    // The reference of a charge that is being adopted was written by another program.
+    const isOurs = capture?.custom_id === charge.paymentId;
+    const orderId = isOurs && capture?.supplementary_data?.related_ids?.order_id;
+    const order = orderId && (await this.api.find<Order>(ORDERS, orderId, signal));
+    return order ? { orderRef: orderRefOf(order) } : undefined;
   }
 
   private async recordOf(transaction: Transaction, signal: AbortSignal): Promise<ProviderRecord | undefined> {

@@ -41,6 +41,7 @@ export interface Refund extends PaymentResource {
 
 export interface PurchaseUnit {
   amount: Amount;
+  reference_id?: string;
   custom_id?: string;
   invoice_id?: string;
   description?: string;

@@ -1,9 +1,12 @@
 import type { Charge, PaymentProvider } from '#payments';
 import { CURRENCIES } from './amounts.js';
-import type { Amount, OrderRequest } from './objects.js';
+import type { Amount, Order, OrderRequest } from './objects.js';
 
 const UNIT_OPTIONS = ['description', 'soft_descriptor'];
 const PAGE_OPTIONS = ['brand_name', 'landing_page', 'locale', 'shipping_preference'];
+
+/** Tells an `order_ref` from the reference `default`, which PayPal gives to a purchase that has none. */
+const ORDER_PREFIX = '#';
 
 export const OPTION_NAMES = [...UNIT_OPTIONS, ...PAGE_OPTIONS];
 
@@ -36,6 +39,7 @@ export function orderRequest(charge: Charge, amount: Amount): OrderRequest {
     purchase_units: [
       {
         amount,
+        reference_id: charge.orderRef && ORDER_PREFIX + charge.orderRef,
         custom_id: charge.id,
         invoice_id: charge.id,
         description: charge.reference,
@@ -44,4 +48,9 @@ export function orderRequest(charge: Charge, amount: Amount): OrderRequest {
     ],
     payment_source: { paypal: { experience_context } },
   };
+}
+
+export function orderRefOf({ purchase_units }: Order): string | undefined {
+  const reference = purchase_units?.[0]?.reference_id;
+  return reference?.startsWith(ORDER_PREFIX) ? reference.slice(ORDER_PREFIX.length) : undefined;
 }

@@ -2,6 +2,7 @@ import type {
   Cancellation,
   Capture,
   Charge,
+  ChargeRecord,
   CheckCall,
   Completion,
   FeeRecord,
@@ -118,6 +119,10 @@ export class PayPalProvider implements PaymentProvider {
 
   list(period: ListedPeriod, call: ListCall): AsyncIterable<ProviderRecord> {
     return this.lists.records(period, call);
+  }
+
+  findSentWith(charge: ChargeRecord, { signal }: ProviderCall): Promise<ChargeRecord['sentWith']> {
+    return this.lists.sentWith(charge, signal);
   }
 
   listFees(period: ListedPeriod, call: ListCall): AsyncIterable<FeeRecord> {

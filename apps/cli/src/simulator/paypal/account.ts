@@ -73,7 +73,13 @@ export class Account {
     return {
       id,
       status,
-      purchase_units: [{ ...request.purchase_units[0], ...(status === 'COMPLETED' && { payments }) }],
+      purchase_units: [
+        {
+          reference_id: 'default',
+          ...request.purchase_units[0],
+          ...(status === 'COMPLETED' && { payments }),
+        },
+      ],
       links: isOpen ? [{ rel: 'payer-action', href: `${this.baseUrl()}/checkoutnow/${id}` }] : [],
     };
   }
