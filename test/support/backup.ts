@@ -1,11 +1,11 @@
-import { createConnection } from 'mysql2/promise';
+import { type Connection, createConnection } from 'mysql2/promise';
 import type { TestDatabase } from './database.js';
 
 /**
  * Copies all rows, and resolves to the function that brings them back. That ends no connection, so the apps meet
  * it as they would a failover behind a proxy.
  */
-export async function backUp(database: TestDatabase): Promise<() => Promise<void>> {
+export async function backUp(database: TestDatabase) {
   const connect = () =>
     createConnection({
       uri: database.url,
@@ -22,13 +22,14 @@ export async function backUp(database: TestDatabase): Promise<() => Promise<void
   for (const table of tables) rows.set(table, (await reader.query(`SELECT * FROM ${table}`))[0] as object[]);
   await reader.end();
 
-  return async () => {
+  return async (beforeAppsSeeIt?: (writer: Connection) => Promise<unknown>) => {
     const writer = await connect();
     await writer.query(`LOCK TABLES ${tables.map((table) => `${table} WRITE`).join()}`);
     for (const [table, old] of rows) {
       await writer.query(`DELETE FROM ${table}`);
       if (old.length > 0) await writer.query(`INSERT INTO ${table} VALUES ?`, [old.map(Object.values)]);
     }
+    await beforeAppsSeeIt?.(writer);
     await writer.query('ALTER TABLE payments AUTO_INCREMENT = 1');
     await writer.end();
   };

@@ -125,7 +125,7 @@ it('leads from the status to a suspect period, and closes it', async () => {
   );
   await visit('/');
   await region('System status').getByRole('link', { name: 'Open Needs review' }).first().press('Enter');
-  await see('MySQL lost commits', row('2020-06-01 15:30:00'));
+  await see('MySQL lost commits, or may have', row('2020-06-01 15:30:00'));
   await see('Redis can put back what MySQL has stored since');
   await day.expectSoundEverywhere();
   await confirm('Close');

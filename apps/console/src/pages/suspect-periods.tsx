@@ -9,7 +9,7 @@ import { Card, Facts } from '../ui/page.js';
 import { Table } from '../ui/table.js';
 
 const CAUSES: Record<SuspectPeriod['cause'], string> = {
-  mysql_went_back: 'MySQL lost commits',
+  mysql_went_back: 'MySQL lost commits, or may have',
   redis_lost_data: 'Redis lost data',
   webhooks_lost: 'Webhooks were lost',
 };

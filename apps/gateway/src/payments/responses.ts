@@ -126,7 +126,7 @@ class MysqlLoss implements RestoreNotice {
     description: 'The last commit that MySQL still has from before the loss',
   })
   last_kept_at!: string | null;
-  @ApiProperty({ ...TIME, description: 'The last commit that is known to be lost' }) lost_until!: string;
+  @ApiProperty({ ...TIME, description: 'Nothing that was stored after this is lost' }) lost_until!: string;
 }
 
 export class RestoreStatus {

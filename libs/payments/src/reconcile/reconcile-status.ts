@@ -7,7 +7,7 @@ import { SuspectPeriods } from '../recovery/suspect-periods.js';
 import { DailyRun } from './daily-run.entity.js';
 
 const SUMMARIES = {
-  mysql_went_back: 'MySQL went back in time.',
+  mysql_went_back: 'MySQL went back in time, or Redis cannot show that it did not.',
   redis_lost_data: 'Redis has lost its data.',
   webhooks_lost: 'MySQL has lost received webhooks.',
 };

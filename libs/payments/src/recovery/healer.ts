@@ -4,6 +4,7 @@ import { type EntityManager, LessThanOrEqual } from 'typeorm';
 import { Clock, Database, DependencyDownError, insertSql, sqlValue } from '#platform';
 import { Providers } from '../providers/providers.js';
 import {
+  hasChangedServer,
   type Head,
   isInStep,
   isOldPrimary,
@@ -95,17 +96,27 @@ export class Healer {
       if (head.epoch > 0) await noteLoss('redis_lost_data', head.position);
       return head.position;
     }
+    const replay = new Replay(this.database, this.kept, head.thisServer, head.position, noteLoss);
     if (Number(head.position) > Number(position)) {
       // MySQL may be ahead by commits that nobody has confirmed. They must build on the last one that was.
       const builds = await this.run((manager) => manager.existsBy(CommitLink, { previous: position }));
       if (!builds) await noteLoss('mysql_went_back', position, lastId);
-      return head.position;
-    }
-    const replay = new Replay(this.database, this.kept, head.thisServer, head.position, noteLoss);
-    await replay.run({ position, id: lastId! });
+    } else await replay.run({ position, id: lastId! });
     if (replay.count > 0)
       this.logger.warn('MySQL had lost commits, which are back', { commits: replay.count });
+    // A new server may lack later commits too, which a Redis that has gone back cannot show.
+    if (hasChangedServer(head) && (await this.hasRedisGoneBack(head, position)))
+      await noteLoss('mysql_went_back', replay.position);
     return replay.position;
+  }
+
+  /** Redis goes back when it promotes a replica that was missing. */
+  private async hasRedisGoneBack(head: Head, position: string): Promise<boolean> {
+    if (Number(this.commits.lastConfirmed) > Number(position)) return true;
+    if (Number(head.position) <= Number(position)) return false;
+    // A copy is saved before its transaction is sent, so Redis should have even that of an unconfirmed commit.
+    const link = await this.run((manager) => manager.findOneBy(CommitLink, { position: head.position }));
+    return !link || !(await this.kept.copy(link.id));
   }
 
   /** This commit is kept like any other, so a second failover cannot lose the suspect periods. */

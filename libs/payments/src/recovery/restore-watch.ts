@@ -7,7 +7,7 @@ export interface RestoreNotice {
   noticed_at: string;
   /** The last commit that MySQL still has from before the loss, or null if it has none. */
   last_kept_at: string | null;
-  /** The last commit that is known to be lost. */
+  /** Nothing that was stored after this is lost. */
   lost_until: string;
 }
 

@@ -32,8 +32,11 @@ export async function readCommitHead(manager: EntityManager): Promise<Head> {
 
 /** Whether MySQL has all that Redis has confirmed. Read `state` first, or a commit between the two looks lost. */
 export function isInStep(head: Head, state: KeptState): boolean {
-  const isSameServer = head.server === '' || head.server === head.thisServer;
-  return isSameServer && head.epoch === state.epoch && !isBehind(head, state);
+  return !hasChangedServer(head) && head.epoch === state.epoch && !isBehind(head, state);
+}
+
+export function hasChangedServer({ server, thisServer }: Head): boolean {
+  return server !== '' && server !== thisServer;
 }
 
 export function isBehind(head: Head, state: KeptState): boolean {

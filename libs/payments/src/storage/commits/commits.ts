@@ -83,6 +83,11 @@ export class Commits implements ConfirmedReads {
     return this.known.sequenceFloor;
   }
 
+  /** The position of the last commit that this process knows Redis to have had. */
+  get lastConfirmed(): string {
+    return this.known.position ?? '0';
+  }
+
   healWith(healer: () => Promise<void>): void {
     this.healer = healer;
   }
