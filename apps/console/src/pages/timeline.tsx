@@ -48,7 +48,7 @@ function Steps({ steps }: { steps: Step[] }): JSX.Element {
   return (
     <ol class="timeline">
       {steps
-        .toSorted((a, b) => Date.parse(a.at ?? "0") - Date.parse(b.at ?? "0"))
+        .toSorted((a, b) => Date.parse(a.at ?? '0') - Date.parse(b.at ?? '0'))
         .map(({ at, tone, title, notes }, index) => (
           <li key={index} class={tone}>
             <div>
