@@ -56,6 +56,13 @@ async function charge(fields: Record<string, unknown>) {
   return [await send(), send] as const;
 }
 
+async function paidAtPayPal(order_ref?: string) {
+  const { id } = await checkOut({ provider: 'paypal', order_ref });
+  at.paypal.approve(id);
+  await post(`/payments/${id}/refresh`);
+  return id;
+}
+
 describe('a payment that a repair brings back', () => {
   it('holds its order, and gets its mode and a name that search finds from a resend', async () => {
     const lose = await markLoss();
@@ -92,13 +99,6 @@ describe('a payment that a repair brings back', () => {
     expect(at.stripe.chargesOf(id)).toBe(1);
   });
 
-  async function paidAtPayPal(order_ref?: string) {
-    const { id } = await checkOut({ provider: 'paypal', order_ref });
-    at.paypal.approve(id);
-    await post(`/payments/${id}/refresh`);
-    return id;
-  }
-
   it('holds its order at PayPal too, whose list lacks it', async () => {
     const lose = await markLoss();
     const orders = ['order-1', 'default', '#1001', 'ö'.repeat(255), undefined];
@@ -118,6 +118,23 @@ describe('a payment that a repair brings back', () => {
     await paid('pm_card_visa', { order_ref: 'order-1' });
     await passTime(HOUR_MS);
     expect(await get(`/payments/${id}`)).toMatchObject({ status: 'succeeded', order_ref: 'order-1' });
+    expect((await get('/admin/status')).problems).toContainEqual(
+      expect.objectContaining({ kind: 'order_paid_twice' }),
+    );
+  });
+
+  it('gets its order from a resend if PayPal no longer shows it, and then shows that as paid twice', async () => {
+    const lose = await markLoss();
+    const order = { provider: 'paypal', checkout: 'hosted', return_url: 'https://shop.example/back' };
+    const [{ id }, resend] = await charge({ ...order, payment_method: undefined, order_ref: 'order-1' });
+    at.paypal.approve(id);
+    await post(`/payments/${id}/refresh`);
+    await lose();
+    at.paypal.expire(id);
+    await passTime(HOUR_MS);
+    expect(await get(`/payments/${id}`)).toMatchObject({ status: 'succeeded', order_ref: null });
+    await paid('pm_card_visa', { order_ref: 'order-1' });
+    expect(await resend()).toMatchObject({ status: 'succeeded', order_ref: 'order-1' });
     expect((await get('/admin/status')).problems).toContainEqual(
       expect.objectContaining({ kind: 'order_paid_twice' }),
     );
@@ -192,9 +209,7 @@ it('compares a suspect period as soon as no other processor holds the lock', asy
 });
 
 it('books what PayPal gives back after a chargeback, once', async () => {
-  const { id } = await checkOut({ provider: 'paypal' });
-  at.paypal.approve(id);
-  await post(`/payments/${id}/refresh`);
+  const id = await paidAtPayPal();
   at.paypal.reverse(id);
   at.paypal.giveBack(id);
   const [from, to] = [-1, 1].map((hours) => new Date(Date.now() + hours * HOUR_MS).toISOString());
